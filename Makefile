@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint types
+
+run: .venv/ready
+	$(BIN)/schedtree examples/gemm.c
+
+test: .venv/ready
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy cannot see through the editable install, so it reads the folders linked as they are installed.
+types: .venv/ready
+	mkdir -p build/types/schedtree
+	ln -sf $(abspath $(wildcard api/*.py) api/py.typed model explorer widgets examples) build/types/schedtree/
+	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --strict -p schedtree
+
+.venv/ready: pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

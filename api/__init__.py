@@ -1,0 +1,1 @@
+"""An interactive explorer for isl schedule trees."""

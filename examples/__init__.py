@@ -1,0 +1,1 @@
+"""Sample programs with their scripts."""

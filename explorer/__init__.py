@@ -1,0 +1,1 @@
+"""The schedtree command and the terminal app."""

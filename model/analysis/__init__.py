@@ -1,0 +1,1 @@
+"""Dependences, verdicts and facts about loops."""

@@ -1,0 +1,13 @@
+"""The error that every failure a user can cause is reported with."""
+
+
+class SchedtreeError(Exception):
+    """Bad input or a refused request. `place` is `file:line[:column]` where one is known."""
+
+    def __init__(self, message: str, place: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.place = place
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}" if self.place else self.message

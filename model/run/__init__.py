@@ -1,0 +1,1 @@
+"""Compile, compare, time and tune."""

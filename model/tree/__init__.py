@@ -1,0 +1,1 @@
+"""Immutable schedule trees, cursors into them, and isl text in and out."""

@@ -1,0 +1,323 @@
+"""Positions in a tree: a node with its ancestors, and a loop within its band."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import islpy
+
+from ..errors import SchedtreeError
+from .isltools import NO_PAIRS, names_of, natural_key, union_all
+from .nodes import (
+    Band,
+    Branching,
+    Condition,
+    Domain,
+    Expansion,
+    Extension,
+    Filter,
+    Leaf,
+    Member,
+    Node,
+    partial_schedule,
+)
+from .writer import to_isl
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cursor:
+    """A node and the way to it from the root. `Cursor(tree)` points at the root."""
+
+    node: Node
+    parent: Cursor | None = None
+    position: int = 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Cursor) and (self.tree, self.path) == (other.tree, other.path)
+
+    def __hash__(self) -> int:
+        return hash((self.tree, self.path))
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} at {self.path}>"
+
+    @property
+    def kind(self) -> str:
+        return self.node.kind
+
+    @cached_property
+    def ancestors(self) -> tuple[Cursor, ...]:
+        """From the root down to the parent."""
+        return (*self.parent.ancestors, self.parent) if self.parent else ()
+
+    @cached_property
+    def child_positions(self) -> tuple[int, ...]:
+        """Which child to take at each ancestor."""
+        return (*self.parent.child_positions, self.position) if self.parent else ()
+
+    @property
+    def path(self) -> str:
+        """The selector of this node, such as `/0/1`."""
+        return path_text(self.child_positions)
+
+    @property
+    def root(self) -> Cursor:
+        return self.ancestors[0] if self.parent else self
+
+    @property
+    def tree(self) -> Domain:
+        root = self.root.node
+        assert isinstance(root, Domain)
+        return root
+
+    @property
+    def depth(self) -> int:
+        """The number of ancestors."""
+        return len(self.ancestors)
+
+    @property
+    def children(self) -> list[Cursor]:
+        return [Cursor(child, self, position) for position, child in enumerate(self.node.children)]
+
+    def child(self, position: int = 0) -> Cursor:
+        children = self.node.children
+        if not 0 <= position < len(children):
+            valid = f"its children are 0 to {len(children) - 1}" if children else "it has no children"
+            raise SchedtreeError(f"the {self.kind} at {self.path} has no child {position}: {valid}")
+        return Cursor(children[position], self, position)
+
+    def descend(self, positions: Iterable[int]) -> Cursor:
+        cursor = self
+        for position in positions:
+            cursor = cursor.child(position)
+        return cursor
+
+    @property
+    def siblings(self) -> list[Cursor]:
+        """The parent's other children."""
+        return [c for c in self.parent.children if c.position != self.position] if self.parent else []
+
+    @property
+    def next_sibling(self) -> Cursor | None:
+        if self.parent and self.position + 1 < len(self.parent.node.children):
+            return self.parent.child(self.position + 1)
+        return None
+
+    @property
+    def previous_sibling(self) -> Cursor | None:
+        return self.parent.child(self.position - 1) if self.parent and self.position else None
+
+    @property
+    def is_branch(self) -> bool:
+        """Whether this is one of the filters of a sequence or set."""
+        return self.parent is not None and isinstance(self.parent.node, Branching)
+
+    def shared_ancestor(self, other: Cursor) -> Cursor:
+        """The deepest node whose subtree holds both."""
+        shared = self.root
+        for mine, theirs in zip((*self.ancestors, self), (*other.ancestors, other), strict=False):
+            if mine.position != theirs.position:
+                break
+            shared = mine
+        return shared
+
+    def contains(self, other: Cursor) -> bool:
+        return other.child_positions[: self.depth] == self.child_positions
+
+    def walk(self) -> Iterator[Cursor]:
+        """This node and all below it, parents first."""
+        stack = [self]
+        while stack:
+            cursor = stack.pop()
+            yield cursor
+            stack.extend(reversed(cursor.children))
+
+    @property
+    def leaves(self) -> list[Cursor]:
+        return [cursor for cursor in self.walk() if isinstance(cursor.node, Leaf)]
+
+    def replace(self, subtree: Node) -> Cursor:
+        """The same position in a new tree, which has `subtree` here and shares all the rest."""
+        if self.parent is None:
+            if not isinstance(subtree, Domain):
+                raise SchedtreeError(f"the root has to be a domain, not a {subtree.kind}")
+            return Cursor(subtree)
+        if isinstance(subtree, Domain):
+            raise SchedtreeError("a domain can only be the root")
+        if self.is_branch and not isinstance(subtree, Filter):
+            raise SchedtreeError(f"a child of a {self.parent.kind} has to be a filter, not a {subtree.kind}")
+        children = list(self.parent.node.children)
+        children[self.position] = subtree
+        return Cursor(subtree, self.parent.replace(self.parent.node.with_children(children)), self.position)
+
+    @property
+    def loops(self) -> list[Loop]:
+        """The members, if this is a band."""
+        return [Loop(self, i) for i in range(len(self.node.members))] if isinstance(self.node, Band) else []
+
+    @cached_property
+    def outer_loops(self) -> tuple[Loop, ...]:
+        return (*self.parent.outer_loops, *self.parent.loops) if self.parent else ()
+
+    @property
+    def schedule_depth(self) -> int:
+        """The number of loops around this node."""
+        return len(self.outer_loops)
+
+    @cached_property
+    def names_below(self) -> frozenset[str]:
+        """The statements that this node hands to its children, judged by name alone."""
+        node = self.node
+        if isinstance(node, Domain):
+            return names_of(node.instances)
+        above = self.parent.names_below if self.parent else frozenset()
+        if isinstance(node, Filter):
+            return above & names_of(node.instances)
+        if isinstance(node, Expansion):
+            return names_of(node.expansion.range())
+        if isinstance(node, Extension):
+            return above | names_of(node.extension.range())
+        return above
+
+    @cached_property
+    def statements(self) -> tuple[str, ...]:
+        """The statements that run in this subtree."""
+        if self.node.is_plain:
+            return tuple(sorted(self.names_below, key=natural_key))
+        return tuple(sorted({name for child in self.children for name in child.statements}, key=natural_key))
+
+    @cached_property
+    def instances(self) -> islpy.UnionSet:
+        """The statement instances that reach this node."""
+        return self.parent.instances_below if self.parent else self.instances_below
+
+    @cached_property
+    def instances_below(self) -> islpy.UnionSet:
+        """The instances that this node hands to its children."""
+        node = self.node
+        if isinstance(node, Domain):
+            return node.instances
+        if isinstance(node, Filter):
+            return self.instances.intersect(node.instances)
+        if isinstance(node, Condition | Expansion | Extension):
+            return self.prefix_below.domain()
+        return self.instances
+
+    @cached_property
+    def prefix_schedule(self) -> islpy.UnionMap:
+        """From each instance that reaches this node to the values of the loops around it."""
+        return self.parent.prefix_below if self.parent else self.prefix_below
+
+    @cached_property
+    def prefix_below(self) -> islpy.UnionMap:
+        """The prefix schedule of this node's children."""
+        node = self.node
+        if isinstance(node, Domain):
+            return islpy.UnionMap.from_domain(node.instances)
+        prefix = self.prefix_schedule
+        if isinstance(node, Band) and node.members:
+            return prefix.flat_range_product(islpy.UnionMap.from_multi_union_pw_aff(node.schedule))
+        if isinstance(node, Filter):
+            return prefix.intersect_domain(node.instances)
+        if isinstance(node, Condition):
+            if node.condition.is_params():
+                return prefix.intersect_params(node.condition)
+            return prefix.intersect_range(islpy.UnionSet.from_set(node.condition))
+        if isinstance(node, Expansion):
+            return prefix.apply_domain(node.expansion)
+        if isinstance(node, Extension):
+            # isl runs added instances only in outer iterations that exist without them.
+            return prefix.union(node.extension.intersect_domain(prefix.range()).reverse())
+        return prefix
+
+    @property
+    def subtree_schedule(self) -> islpy.UnionMap:
+        """The order that this subtree gives its instances, as a flat map."""
+        from .timeline import timeline
+
+        return timeline(self)
+
+    @property
+    def subtree_expansion(self) -> islpy.UnionMap:
+        """From the instances that reach this node to those they stand for at the leaves."""
+        return _expansion(self.node, self.instances.universe().identity())
+
+    @property
+    def subtree_contraction(self) -> islpy.UnionPwMultiAff:
+        return islpy.UnionPwMultiAff.from_union_map(self.subtree_expansion.reverse())
+
+    @property
+    def isl(self) -> islpy.ScheduleNode:
+        """The same position in an islpy schedule."""
+        from .lowering import lower
+
+        node = to_isl(lower(self.tree)).get_root()
+        for position in self.child_positions:
+            node = node.child(position)
+        return node
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A member of the band at `cursor`."""
+
+    cursor: Cursor
+    index: int
+
+    @property
+    def band(self) -> Band:
+        assert isinstance(self.cursor.node, Band)
+        return self.cursor.node
+
+    @property
+    def member(self) -> Member:
+        return self.band.members[self.index]
+
+    @property
+    def name(self) -> str:
+        return self.member.name
+
+    @property
+    def path(self) -> str:
+        return f"{self.cursor.path}:{self.index}"
+
+    @property
+    def depth(self) -> int:
+        """The number of loops around this one."""
+        return self.cursor.schedule_depth + self.index
+
+    @property
+    def outer_loops(self) -> tuple[Loop, ...]:
+        return (*self.cursor.outer_loops, *self.cursor.loops[: self.index])
+
+    @property
+    def values(self) -> islpy.UnionMap:
+        """From each instance to the values of the outer loops and of this one."""
+        own = islpy.UnionMap.from_multi_union_pw_aff(partial_schedule(self.band.members[: self.index + 1]))
+        return self.cursor.prefix_schedule.flat_range_product(own)
+
+    def encloses(self, other: Loop) -> bool:
+        return self.depth < other.depth and self.cursor.contains(other.cursor)
+
+    def replace(self, *members: Member) -> Cursor:
+        """The band in a new tree, with `members` in this one's place."""
+        old = self.band.members
+        return self.cursor.replace(
+            replace(self.band, members=(*old[: self.index], *members, *old[self.index + 1 :]))
+        )
+
+
+def path_text(positions: Iterable[int]) -> str:
+    return "/" + "/".join(map(str, positions))
+
+
+def _expansion(node: Node, so_far: islpy.UnionMap) -> islpy.UnionMap:
+    if isinstance(node, Leaf):
+        return so_far
+    if isinstance(node, Filter):
+        so_far = so_far.intersect_range(node.instances)
+    if isinstance(node, Expansion):
+        so_far = so_far.apply_range(node.expansion)
+    return union_all((_expansion(child, so_far) for child in node.children), NO_PAIRS)

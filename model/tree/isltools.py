@@ -1,0 +1,211 @@
+"""Safe text for isl objects, and the small queries on them that every layer needs."""
+
+import copyreg
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, TypeVar
+
+import islpy as isl
+
+from .. import limits
+from ..errors import SchedtreeError
+
+T = TypeVar("T")
+R = TypeVar("R")
+Joinable = TypeVar("Joinable", isl.UnionSet, isl.UnionMap, isl.Map, isl.Set)
+
+CONTEXT = isl.DEFAULT_CONTEXT
+PARAM, IN, OUT, SET = isl.dim_type.param, isl.dim_type.in_, isl.dim_type.out, isl.dim_type.set
+NO_INSTANCES = isl.UnionSet("{ }")
+NO_PAIRS = isl.UnionMap("{ }")
+ANY_PARAMETERS = isl.Set("{ : }")
+
+# isl's parser matches these without regard to case, so none can name a statement or a variable.
+KEYWORDS = frozenset(
+    {"exists", "and", "or", "implies", "not", "infty", "infinity", "nan", "min", "max", "rat"}
+    | {"true", "false", "ceild", "floord", "mod", "ceil", "floor"}
+)
+
+_EXAMPLES: dict[type, str] = {
+    isl.Set: 'a set such as "[n] -> { : n > 0 }"',
+    isl.UnionSet: 'a set such as "[n] -> { S0[i] : i < n }"',
+    isl.Map: 'a map such as "{ S0[i] -> A[i] }"',
+    isl.UnionMap: 'a map such as "{ S0[i] -> A[i] }"',
+    isl.UnionPwMultiAff: 'a function such as "{ S0[i, j] -> G[i] }"',
+    isl.UnionPwAff: 'an expression such as "{ S0[i, j] -> [(i + j)] }"',
+    isl.MultiUnionPwAff: 'band members such as "[{ S0[i, j] -> [(i)] }, { S0[i, j] -> [(j)] }]"',
+}
+
+
+def remembered(function: Callable[[T], R]) -> Callable[[T], R]:
+    """Keep a function's result on its immutable argument, so both are freed together."""
+    slot = f"_schedtree_{function.__name__}"
+
+    @wraps(function)
+    def lookup(value: T) -> R:
+        known = value.__dict__
+        if slot not in known:
+            known[slot] = function(value)
+        result: R = known[slot]
+        return result
+
+    return lookup
+
+
+@remembered
+def text_of(value: object) -> str:
+    """isl text for an object. Parsed objects keep their spelling: reprinting can change isl's code."""
+    return str(value)
+
+
+def parse(kind: type[T], text: str, place: str | None = None) -> T:
+    """Read one isl object from users' text, refusing what isl would ignore or crash on."""
+    text = " ".join(re.sub(r"#.*", "", text).replace("\\\n", " ").split())
+    wanted = _EXAMPLES.get(kind, "isl text")
+    _check_brackets(text, wanted, place)
+    read: Callable[[isl.Context, str], T] = kind.read_from_str  # type: ignore[attr-defined]
+    try:
+        value = read(CONTEXT, text)
+    except isl.Error:
+        cause = _diagnose(read, text)
+        raise SchedtreeError(f"{cause}; expected {wanted}", place) from None
+    value.__dict__["_schedtree_text_of"] = text
+    return value
+
+
+def _check_brackets(text: str, wanted: str, place: str | None) -> None:
+    if strange := re.search(r'[^ -~]|["\\]', text):
+        raise SchedtreeError(f"isl text cannot hold the character {strange[0]!r}", place)
+    if not text.startswith(("{", "[", "(")) and "[" not in text:
+        raise SchedtreeError(f"expected {wanted}, got {text[:40]!r}", place)
+    depth = 0
+    for bracket in re.finditer(r"[][(){}]", text):
+        depth += 1 if bracket[0] in "[({" else -1
+        if depth > limits.BRACKET_DEPTH:
+            raise SchedtreeError(f"brackets nest deeper than the limit of {limits.BRACKET_DEPTH}", place)
+        if depth == 0 and not text.startswith("->", bracket.end() + text.startswith(" ", bracket.end())):
+            if rest := text[bracket.end() :].strip():
+                raise SchedtreeError(f"unexpected text {rest[:40]!r} after the closing bracket", place)
+            return
+    if depth:
+        raise SchedtreeError(f"a bracket is not closed in {text[:60]!r}", place)
+
+
+def _diagnose(read: Callable[[isl.Context, str], object], text: str) -> str:
+    """isl tells the column and cause of a syntax error only to file descriptor 2."""
+    with tempfile.TemporaryFile() as log, options(on_error=0):
+        stderr = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            read(CONTEXT, text)
+        except isl.Error:
+            pass
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+        log.seek(0)
+        found = re.search(r"syntax error \(\d+, (\d+)\): (.*)", log.read().decode(errors="replace"))
+    if not found:
+        return f"isl cannot read {text[:60]!r}"
+    cause = found[2].replace("unknown identifier", 'unknown name (parameters are declared as "[n] -> {…}")')
+    return f"{cause} at {text[int(found[1]) - 1 :][:30]!r}"
+
+
+@contextmanager
+def options(**values: int) -> Iterator[None]:
+    """Set isl options for a while. The context is shared with users' own islpy code."""
+    before = {name: getattr(CONTEXT, f"get_{name}")() for name in values}
+    try:
+        for name, value in values.items():
+            getattr(CONTEXT, f"set_{name}")(value)
+        yield
+    finally:
+        for name, value in before.items():
+            getattr(CONTEXT, f"set_{name}")(value)
+
+
+@contextmanager
+def isl_errors(attempt: str) -> Iterator[None]:
+    """Report a failure inside isl as ours, led by what was being attempted."""
+    try:
+        yield
+    except isl.Error as error:
+        cause = re.sub(r"^call to \w+ failed: | in \S+\.c:\d+$| in \S+:-?\d+$", "", str(error))
+        raise SchedtreeError(f"{attempt}: isl reports: {cause}") from None
+
+
+def sets_of(union: isl.UnionSet) -> list[isl.Set]:
+    found: list[isl.Set] = []
+    union.foreach_set(found.append)
+    return sorted(found, key=lambda piece: natural_key(tuple_name(piece)))
+
+
+def maps_of(union: isl.UnionMap) -> list[isl.Map]:
+    found: list[isl.Map] = []
+    union.foreach_map(found.append)
+    return found
+
+
+def pieces_of(function: isl.UnionPwAff) -> list[isl.PwAff]:
+    """The expression for each statement."""
+    found: list[isl.PwAff] = []
+    function.foreach_pw_aff(found.append)
+    return sorted(found, key=lambda piece: natural_key(tuple_name(piece.get_domain_space())))
+
+
+def tuple_name(value: isl.Set | isl.Space) -> str:
+    space = value if isinstance(value, isl.Space) else value.get_space()
+    return "" if space.is_params() else space.get_tuple_name(SET) or ""
+
+
+@remembered
+def names_of(instances: isl.UnionSet) -> frozenset[str]:
+    """The statements that a set mentions."""
+    found: list[isl.Set] = []
+    instances.foreach_set(found.append)
+    return frozenset(map(tuple_name, found))
+
+
+def natural_key(name: str) -> tuple[str | int, ...]:
+    """Sorts S2 before S10."""
+    return tuple(int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name)))
+
+
+def union_all(parts: Iterable[Joinable], empty: Joinable) -> Joinable:
+    """Joined pairwise, because each union copies its left side."""
+    level = list(parts) or [empty]
+    while len(level) > 1:
+        joined = [a.union(b) for a, b in zip(level[::2], level[1::2], strict=False)]
+        level = joined + level[2 * len(joined) :]
+    return level[0]
+
+
+def union_of_sets(sets: Iterable[isl.Set]) -> isl.UnionSet:
+    return union_all(map(isl.UnionSet.from_set, sets), NO_INSTANCES)
+
+
+def union_of_maps(maps: Iterable[isl.Map]) -> isl.UnionMap:
+    return union_all(map(isl.UnionMap.from_map, maps), NO_PAIRS)
+
+
+def value_of(number: int) -> isl.Val:
+    """Through text, because isl's integer constructor takes only a C long."""
+    return isl.Val.read_from_str(CONTEXT, str(number))
+
+
+def _reduce(value: Any) -> tuple[Any, ...]:
+    return _restore, (type(value).__name__, text_of(value))
+
+
+def _restore(kind: str, text: str) -> object:
+    value = getattr(isl, kind).read_from_str(CONTEXT, text)
+    value.__dict__["_schedtree_text_of"] = text
+    return value
+
+
+for _kind in (isl.UnionSet, isl.UnionMap, isl.UnionPwAff, isl.UnionPwMultiAff, isl.PwAff):
+    copyreg.pickle(_kind, _reduce)

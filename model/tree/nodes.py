@@ -1,0 +1,203 @@
+"""The eleven kinds of schedule node, as immutable values that share their subtrees.
+
+Nodes compare by identity, which is what lets analyses and code be kept per unchanged subtree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Literal, Self
+
+import islpy as isl
+
+from .isltools import remembered
+
+LoopType = Literal["default", "atomic", "unroll", "separate"]
+
+PARALLEL = "parallel"
+VECTORIZE = "vectorize"
+ISOLATE = "isolate"  # on a point loop: its full tiles get code of their own
+CONCURRENT = frozenset({PARALLEL, VECTORIZE})
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One loop: a dimension of a band, with the name and tags that follow it through steps."""
+
+    schedule: isl.UnionPwAff
+    name: str
+    tags: frozenset[str] = frozenset()
+    loop_type: LoopType = "default"
+    coincident: bool = False  # a file's claim; analysis.flags has the truth
+    descending: bool = False  # the loop variable is minus the schedule, and counts down
+    aliases: tuple[tuple[str, str], ...] = ()  # (statement, its name for this loop) after a fusion
+    tile_loop: str | None = None  # the name of the loop that steps over this one's tiles
+
+    def name_for(self, statement: str) -> str:
+        return dict(self.aliases).get(statement, self.name)
+
+    @property
+    def function(self) -> isl.MultiUnionPwAff:
+        return _as_vector(self.schedule)
+
+
+@remembered
+def _as_vector(schedule: isl.UnionPwAff) -> isl.MultiUnionPwAff:
+    return isl.MultiUnionPwAff.from_union_pw_aff(schedule)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    kind: ClassVar[str]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return ()
+
+    def with_children(self, children: Iterable[Node]) -> Self:
+        return self
+
+    @property
+    def is_anchored(self) -> bool:
+        """Whether this node refers to the values of the outer bands."""
+        return False
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether only filters decide which instances run where in this subtree."""
+        special = isinstance(self, Context | Guard | Expansion | Extension)
+        return not special and all(child.is_plain for child in self.children)
+
+    @cached_property
+    def height(self) -> int:
+        return 1 + max((child.height for child in self.children), default=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf(Node):
+    kind = "leaf"
+
+
+LEAF = Leaf()
+
+
+@dataclass(frozen=True, eq=False)
+class Parent(Node):
+    """A node with exactly one child, which is always its first field."""
+
+    child: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.child,)
+
+    def with_children(self, children: Iterable[Node]) -> Self:
+        (child,) = children
+        return self if child is self.child else replace(self, child=child)
+
+
+@dataclass(frozen=True, eq=False)
+class Domain(Parent):
+    kind = "domain"
+    instances: isl.UnionSet
+
+
+@dataclass(frozen=True, eq=False)
+class Band(Parent):
+    kind = "band"
+    members: tuple[Member, ...]
+    permutable: bool = False  # a file's claim; analysis.flags has the truth
+    options: isl.UnionSet | None = None  # isl's AST build options, less the members' loop types
+    space_name: str = ""
+
+    @property
+    def is_anchored(self) -> bool:
+        return self.options is not None
+
+    @cached_property
+    def schedule(self) -> isl.MultiUnionPwAff:
+        return partial_schedule(self.members)
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Parent):
+    kind = "filter"
+    instances: isl.UnionSet
+
+
+@dataclass(frozen=True, eq=False)
+class Mark(Parent):
+    kind = "mark"
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Condition(Parent):
+    """Constraints on the parameters and the values of the outer bands."""
+
+    condition: isl.Set
+
+    @property
+    def is_anchored(self) -> bool:
+        return not self.condition.is_params()
+
+
+@dataclass(frozen=True, eq=False)
+class Context(Condition):
+    kind = "context"
+
+
+@dataclass(frozen=True, eq=False)
+class Guard(Condition):
+    kind = "guard"
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion(Parent):
+    kind = "expansion"
+    contraction: isl.UnionPwMultiAff
+    expansion: isl.UnionMap
+
+
+@dataclass(frozen=True, eq=False)
+class Extension(Parent):
+    kind = "extension"
+    extension: isl.UnionMap
+
+    @property
+    def is_anchored(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class Branching(Node):
+    """A node whose children are all filters."""
+
+    filters: tuple[Filter, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.filters
+
+    def with_children(self, children: Iterable[Node]) -> Self:
+        return replace(self, filters=tuple(children))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class Sequence(Branching):
+    kind = "sequence"
+
+
+@dataclass(frozen=True, eq=False)
+class Set(Branching):
+    kind = "set"
+
+
+def partial_schedule(members: Iterable[Member]) -> isl.MultiUnionPwAff:
+    """The members' values as one flat vector."""
+    result = None
+    for member in members:
+        result = member.function if result is None else result.flat_range_product(member.function)
+    return isl.MultiUnionPwAff("[]") if result is None else result

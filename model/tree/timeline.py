@@ -1,0 +1,51 @@
+"""A tree's execution order as one flat map, right for all node kinds, unlike isl's `get_map`."""
+
+import islpy as isl
+
+from .cursor import Cursor
+from .isltools import CONTEXT, IN, NO_PAIRS, OUT, maps_of, natural_key, union_all
+from .nodes import Band, Branching
+
+
+def timeline(top: Cursor) -> isl.UnionMap:
+    """From each instance below `top` to a time vector; all vectors have one length.
+
+    A set's children are put in sequence. Instances that the tree leaves tied are ordered
+    by statement name and then by their coordinates.
+    """
+    parts = [part for leaf in top.leaves for part in _leaf_times(top, leaf)]
+    length = max((part.dim(OUT) for part in parts), default=0)
+    return union_all((isl.UnionMap.from_map(padded(part, length)) for part in parts), NO_PAIRS)
+
+
+def padded(times: isl.Map, length: int) -> isl.Map:
+    """Zeros appended to the time vectors."""
+    known = times.dim(OUT)
+    times = times.add_dims(OUT, length - known)
+    for position in range(known, length):
+        times = times.fix_val(OUT, position, isl.Val.zero(CONTEXT))
+    return times
+
+
+def _leaf_times(top: Cursor, leaf: Cursor) -> list[isl.Map]:
+    prefix = leaf.prefix_schedule
+    parts = sorted(maps_of(prefix), key=lambda part: natural_key(part.get_tuple_name(IN) or ""))
+    tied = not prefix.is_injective()
+    result = []
+    for rank, times in enumerate(parts):
+        times, length = times.project_out(OUT, 0, top.schedule_depth), 0
+        for above, position in list(zip(leaf.ancestors, leaf.child_positions, strict=True))[top.depth :]:
+            if isinstance(above.node, Band):
+                length += len(above.node.members)
+            elif isinstance(above.node, Branching):
+                times = _with_constant(times, length, position)
+                length += 1
+        if tied:
+            coordinates = times.domain().identity().flatten_range().reset_tuple_id(OUT)
+            times = _with_constant(times, length, rank).flat_range_product(coordinates)
+        result.append(times)
+    return result
+
+
+def _with_constant(times: isl.Map, position: int, value: int) -> isl.Map:
+    return times.insert_dims(OUT, position, 1).fix_val(OUT, position, isl.Val.int_from_si(CONTEXT, value))

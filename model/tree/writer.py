@@ -1,0 +1,107 @@
+"""Trees as isl YAML and as islpy schedules."""
+
+import re
+from collections.abc import Iterator
+
+import islpy as isl
+
+from .isltools import CONTEXT, SET, isl_errors, text_of
+from .nodes import (
+    Band,
+    Branching,
+    Condition,
+    Domain,
+    Expansion,
+    Extension,
+    Filter,
+    Leaf,
+    Mark,
+    Member,
+    Node,
+    Parent,
+)
+
+
+def to_yaml(node: Node, *, loop_names: bool = False) -> str:
+    """A subtree in isl's block style. `loop_names` adds comments that `read_yaml` gets the loops back from."""
+    return "\n".join(_lines(node, "", 0, loop_names, exact=False)) + "\n"
+
+
+def to_isl(tree: Domain) -> isl.Schedule:
+    """Text is the only route by which islpy builds all node kinds as they are."""
+    with isl_errors("cannot build the schedule"):
+        return isl.Schedule.read_from_str(CONTEXT, "\n".join(_lines(tree, "", 0, False, exact=True)))
+
+
+def _lines(node: Node, indent: str, depth: int, loop_names: bool, exact: bool) -> Iterator[str]:
+    if loop_names and isinstance(node, Band) and node.members:
+        yield f"{indent}# loops: {', '.join(map(_describe, node.members))}"
+    for line in _fields(node, depth if exact else None):
+        yield indent + line
+    if isinstance(node, Branching):
+        for child in node.filters:
+            first, *rest = _lines(child, indent + "  ", depth, loop_names, exact)
+            yield f"{indent}- {first.lstrip()}"
+            yield from rest
+    elif isinstance(node, Parent):
+        if not isinstance(node.child, Leaf):
+            depth += len(node.members) if isinstance(node, Band) else 0
+            yield f"{indent}child:"
+            yield from _lines(node.child, indent + "  ", depth, loop_names, exact)
+        elif isinstance(node, Mark):
+            yield f"{indent}child: {{ leaf }}"  # isl cannot read a mark that has no child
+
+
+def _fields(node: Node, depth: int | None) -> Iterator[str]:
+    match node:
+        case Domain() | Filter():
+            yield f'{node.kind}: "{text_of(node.instances)}"'
+        case Band():
+            yield from _band_fields(node)
+        case Condition():
+            condition = node.condition
+            if depth is not None and condition.is_params():
+                condition = condition.from_params().add_dims(SET, depth)
+            yield f'{node.kind}: "{text_of(condition)}"'
+        case Mark():
+            yield f'mark: "{node.name}"'
+        case Expansion():
+            yield f'contraction: "{text_of(node.contraction)}"'
+            yield f'expansion: "{text_of(node.expansion)}"'
+        case Extension():
+            yield f'extension: "{text_of(node.extension)}"'
+        case Branching():
+            yield f"{node.kind}:"
+        case _:
+            yield "{ leaf }"
+
+
+def _band_fields(band: Band) -> Iterator[str]:
+    yield f'schedule: "{_schedule_text(band)}"'
+    if band.permutable:
+        yield "permutable: 1"
+    if any(member.coincident for member in band.members):
+        yield f"coincident: [ {', '.join(str(int(member.coincident)) for member in band.members)} ]"
+    types = [f"{m.loop_type}[{i}]" for i, m in enumerate(band.members) if m.loop_type != "default"]
+    if types:
+        options = isl.UnionSet(f"{{ {'; '.join(types)} }}")
+        yield f'options: "{options if band.options is None else band.options.union(options)}"'
+    elif band.options is not None:
+        yield f'options: "{text_of(band.options)}"'
+
+
+def _schedule_text(band: Band) -> str:
+    parameters: dict[str, None] = {}
+    bodies = []
+    for member in band.members:
+        head, brace, body = text_of(member.schedule).partition("{")
+        parameters |= dict.fromkeys(re.findall(r"[^][,\s>-]+", head))
+        bodies.append(brace + body)
+    declared = f"[{', '.join(parameters)}] -> " if parameters else ""
+    return f"{declared}{band.space_name}[{', '.join(bodies)}]"
+
+
+def _describe(member: Member) -> str:
+    words = [member.name, *sorted(member.tags), *(f"{s}.{name}" for s, name in member.aliases)]
+    words += ["descending"] * member.descending + [f"tile={member.tile_loop}"] * bool(member.tile_loop)
+    return " ".join(words)

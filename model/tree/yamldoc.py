@@ -1,0 +1,90 @@
+"""YAML as people and compilers write it, with the place of every value kept for messages."""
+
+import re
+from dataclasses import dataclass
+from typing import TypeVar
+
+import yaml
+
+from .. import limits
+from ..errors import SchedtreeError
+from .isltools import parse
+
+T = TypeVar("T")
+
+_ADJACENT_STRINGS = re.compile(r'"(\s*)"(?=[^"\n]*[][{};][^"\n]*")')
+
+
+@dataclass(frozen=True)
+class Item:
+    """A YAML value whose scalars are all text."""
+
+    node: yaml.Node
+    file: str
+    first_line: int = 1
+
+    @property
+    def line(self) -> int:
+        """From 0, within the text that was read."""
+        return int(self.node.start_mark.line)
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line + self.first_line}"
+
+    def error(self, message: str) -> SchedtreeError:
+        return SchedtreeError(message, self.place)
+
+    def text(self) -> str:
+        if not isinstance(self.node, yaml.ScalarNode):
+            raise self.error('expected text in quotes, as in domain: "{ S[i] : 0 <= i < 9 }"')
+        return str(self.node.value)
+
+    def isl(self, kind: type[T]) -> T:
+        return parse(kind, self.text(), self.place)
+
+    def items(self) -> list["Item"]:
+        if not isinstance(self.node, yaml.SequenceNode):
+            raise self.error("expected a list")
+        return [Item(node, self.file, self.first_line) for node in self.node.value]
+
+    def fields(self) -> dict[str, "Item"]:
+        if not isinstance(self.node, yaml.MappingNode):
+            raise self.error("expected lines of the form `key: value`")
+        result = {}
+        for key_node, value in self.node.value:
+            key = Item(key_node, self.file, self.first_line)
+            if key.text() in result:
+                raise key.error(f"the key {key.text()!r} appears twice")
+            result[key.text()] = Item(value, self.file, self.first_line)
+        return result
+
+
+def read_document(text: str, file: str, first_line: int = 1) -> Item:
+    """Parse one YAML document. Adjacent quoted strings, as logs split them, are joined."""
+    text = _ADJACENT_STRINGS.sub(lambda gap: gap[1].replace("\n", "\\\n"), text.expandtabs())
+    try:
+        _check_shape(text, file, first_line)
+        node = yaml.compose(text, yaml.CBaseLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f"{file}:{mark.line + first_line}:{mark.column + 1}" if mark else file
+        opened = error.context_mark
+        context = f" {error.context} that starts on line {opened.line + first_line}" if opened else ""
+        raise SchedtreeError(f"bad YAML: {error.problem}{context}", place) from None
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise SchedtreeError(f"bad YAML: {str(error).splitlines()[0]}", file) from None
+    if node is None:
+        raise SchedtreeError("there is nothing in it", file)
+    return Item(node, file, first_line)
+
+
+def _check_shape(text: str, file: str, first_line: int) -> None:
+    """libyaml overflows the stack on deep nesting, and aliases can make a small file endless."""
+    depth = 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > 2 * limits.TREE_DEPTH or isinstance(event, yaml.AliasEvent):
+            too_deep = f"nested deeper than the limit of {limits.TREE_DEPTH} nodes"
+            cause = "YAML aliases are not supported" if isinstance(event, yaml.AliasEvent) else too_deep
+            raise SchedtreeError(cause, f"{file}:{event.start_mark.line + first_line}")

@@ -1,0 +1,1 @@
+"""Plain data for front ends."""
