@@ -13,6 +13,12 @@ from .isltools import parse
 T = TypeVar("T")
 
 _ADJACENT_STRINGS = re.compile(r'"(\s*)"(?=[^"\n]*[][{};][^"\n]*")')
+# isl's own reader takes its objects without quotes, which YAML would read as lists and mappings.
+_UNQUOTED_OBJECT = re.compile(
+    r"""^([- ]*+(?!child|statements)\w+: *+(?:\s*+(?:#.*\s*+)*+)?)"""
+    r"""((?:\[[^][{}"]*+\]\s*->\s*)?(?:\{[^{}"]*+\}|\w*\[(?:\s*+\{[^{}"]*+\}\s*+,?)++\]))(?= *(?:#|$))""",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -59,10 +65,19 @@ class Item:
             result[key.text()] = Item(value, self.file, self.first_line)
         return result
 
+    def picked(self, **keys: str) -> "Item":
+        """A mapping with only these keys, each with the value that the named key has here."""
+        fields, start = self.fields(), self.node.start_mark
+        pairs = [
+            (yaml.ScalarNode("", new, start), fields[old].node) for new, old in keys.items() if old in fields
+        ]
+        return Item(yaml.MappingNode("", pairs, start), self.file, self.first_line)
+
 
 def read_document(text: str, file: str, first_line: int = 1) -> Item:
     """Parse one YAML document. Adjacent quoted strings, as logs split them, are joined."""
     text = _ADJACENT_STRINGS.sub(lambda gap: gap[1].replace("\n", "\\\n"), text.expandtabs())
+    text = _UNQUOTED_OBJECT.sub(_quoted, text)
     try:
         _check_shape(text, file, first_line)
         node = yaml.compose(text, yaml.CBaseLoader)
@@ -77,6 +92,11 @@ def read_document(text: str, file: str, first_line: int = 1) -> Item:
     if node is None:
         raise SchedtreeError("there is nothing in it", file)
     return Item(node, file, first_line)
+
+
+def _quoted(found: re.Match[str]) -> str:
+    key, value = found.groups()
+    return key + '"' + re.sub(r"#.*", "", value) + '"'
 
 
 def _check_shape(text: str, file: str, first_line: int) -> None:

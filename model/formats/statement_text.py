@@ -1,0 +1,112 @@
+"""A statement's C text, cut at its counters and array references."""
+
+import re
+from collections.abc import Sequence
+
+import islpy as isl
+
+from .. import limits
+from ..errors import SchedtreeError
+from ..program import Access, Counter, Reference, Text
+from ..tree.isltools import CONTEXT, IN, OUT, PARAM
+
+_TOKEN = re.compile(
+    r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+    r"|\.?\d[\w.]*|(?:\.|->)\s*\w+|\w+|\s+|[\s\S]"
+)
+_AFFINE = re.compile(r"[\w\s+*()-]+", re.ASCII)
+
+
+def with_holes(text: str, counters: Sequence[str], domain: isl.Set, accesses: Sequence[Access]) -> Text:
+    """`counters` names the coordinates. A reference is a hole if its subscripts are those of an access."""
+    text = text.strip()
+    tokens = _TOKEN.findall(text if text.endswith((";", "}")) or "//" in text else f"{text};")
+    return _Cutter(tokens, counters, domain, accesses).cut(0, len(tokens))
+
+
+def merged(parts: Sequence[str | Counter | Reference]) -> Text:
+    """Adjacent strings as one."""
+    result: list[str | Counter | Reference] = []
+    for part in parts:
+        if isinstance(part, str) and result and isinstance(result[-1], str):
+            result[-1] += part
+        elif part != "":
+            result.append(part)
+    return tuple(result)
+
+
+class _Cutter:
+    def __init__(
+        self, tokens: list[str], counters: Sequence[str], domain: isl.Set, accesses: Sequence[Access]
+    ) -> None:
+        self.tokens = tokens
+        self.counters = {name: Counter(name, position) for position, name in enumerate(counters) if name}
+        self.domain = domain
+        self.accesses = accesses
+        self.closers: dict[int, int] = {}
+        opened = []
+        for position, token in enumerate(tokens):
+            if token == "[":
+                opened.append(position)
+                if len(opened) > limits.BRACKET_DEPTH:
+                    raise SchedtreeError(f"brackets nest deeper than the limit of {limits.BRACKET_DEPTH}")
+            elif token == "]" and opened:
+                self.closers[opened.pop()] = position
+
+    def cut(self, position: int, end: int) -> Text:
+        parts: list[str | Counter | Reference] = []
+        while position < end:
+            token = self.tokens[position]
+            position += 1
+            if token not in self.counters and any(access.array == token for access in self.accesses):
+                spans = self._subscripts(position, end)
+                if matching := self._matching(token, spans):
+                    parts.append(Reference(token, tuple(self.cut(*span) for span in spans), matching))
+                    position = spans[-1][1] + 1 if spans else position
+                    continue
+            parts.append(self.counters.get(token, token))
+        return merged(parts)
+
+    def _subscripts(self, position: int, end: int) -> list[tuple[int, int]]:
+        spans = []
+        while position < end:
+            position += self.tokens[position].isspace()
+            if position not in self.closers:
+                break
+            spans.append((position + 1, self.closers[position]))
+            position = self.closers[position] + 1
+        return spans
+
+    def _matching(self, array: str, spans: list[tuple[int, int]]) -> tuple[int, ...]:
+        candidates = {
+            position: access.relation
+            for position, access in enumerate(self.accesses)
+            if access.array == array and access.relation.dim(OUT) == len(spans)
+        }
+        if not candidates or not spans:
+            return tuple(candidates)
+        written = self._relation(next(iter(candidates.values())), spans)
+        if written is None:
+            return ()
+        written = written.intersect_domain(self.domain)
+        return tuple(
+            position
+            for position, relation in candidates.items()
+            if relation.intersect_domain(self.domain).is_equal(written)
+        )
+
+    def _relation(self, like: isl.Map, spans: list[tuple[int, int]]) -> isl.Map | None:
+        """What the subscripts say, if they are affine."""
+        renamed = {name: f"i_{counter.value}" for name, counter in self.counters.items()}
+        subscripts = ["".join(renamed.get(t, t) for t in self.tokens[start:end]) for start, end in spans]
+        if not all(_AFFINE.fullmatch(s) and s.count("(") < limits.BRACKET_DEPTH for s in subscripts):
+            return None
+        parameters = ", ".join(str(like.get_dim_name(PARAM, i)) for i in range(like.dim(PARAM)))
+        coordinates = ", ".join(f"i_{i}" for i in range(like.dim(IN)))
+        text = f"[{parameters}] -> {{ [{coordinates}] -> [{', '.join(f'({s})' for s in subscripts)}] }}"
+        try:
+            relation = isl.Map.read_from_str(CONTEXT, text)
+            relation = relation.set_tuple_id(IN, like.get_tuple_id(IN))
+            return relation.set_tuple_id(OUT, like.get_tuple_id(OUT))
+        except isl.Error:
+            return None
