@@ -11,6 +11,7 @@ from typing import TypeAlias
 import islpy as isl
 
 from .errors import SchedtreeError
+from .tree.caching import own_fields
 from .tree.cursor import Cursor
 from .tree.isltools import ANY_PARAMETERS, NO_INSTANCES, sets_of, tuple_name, union_all, union_of_sets
 from .tree.nodes import Context, Domain, Expansion
@@ -132,6 +133,9 @@ class Program:
     span: Span | None = None
     origin: object = None  # what the format's writer needs to give the file back; it has to pickle
 
+    def __getstate__(self) -> dict[str, object]:
+        return own_fields(self)
+
     @cached_property
     def by_name(self) -> Mapping[str, Statement]:
         return {statement.name: statement for statement in self.statements}
@@ -168,7 +172,7 @@ class Program:
 
 @dataclass(frozen=True, eq=False)
 class Document:
-    """A loaded file. A region is modelled when it is first asked for, so a bad one does not block the rest."""
+    """A loaded file. A region is modelled when first asked for, so a bad one does not block the rest."""
 
     name: str
     format: str

@@ -9,7 +9,7 @@ from functools import cached_property
 import islpy
 
 from ..errors import SchedtreeError
-from .isltools import NO_PAIRS, names_of, natural_key, union_all
+from .isltools import NO_PAIRS, names_of, natural_key, restricted, union_all
 from .nodes import (
     Band,
     Branching,
@@ -200,7 +200,7 @@ class Cursor:
         if isinstance(node, Domain):
             return node.instances
         if isinstance(node, Filter):
-            return self.instances.intersect(node.instances)
+            return restricted(self.instances, node.instances)
         if isinstance(node, Condition | Expansion | Extension):
             return self.prefix_below.domain()
         return self.instances
@@ -216,6 +216,8 @@ class Cursor:
         node = self.node
         if isinstance(node, Domain):
             return islpy.UnionMap.from_domain(node.instances)
+        if self.is_branch and self.depth == 2:  # spares a pass over the whole program
+            return islpy.UnionMap.from_domain(self.instances_below)
         prefix = self.prefix_schedule
         if isinstance(node, Band) and node.members:
             return prefix.flat_range_product(islpy.UnionMap.from_multi_union_pw_aff(node.schedule))

@@ -170,6 +170,26 @@ def names_of(instances: isl.UnionSet) -> frozenset[str]:
     return frozenset(map(tuple_name, found))
 
 
+@remembered
+def sets_by_name(instances: isl.UnionSet) -> dict[str, list[isl.Set]]:
+    found: dict[str, list[isl.Set]] = {}
+    for piece in sets_of(instances):
+        found.setdefault(tuple_name(piece), []).append(piece)
+    return found
+
+
+@remembered
+def is_whole(instances: isl.UnionSet) -> bool:
+    """Whether a filter only names statements, without constraints."""
+    return all(piece.plain_is_universe() for pieces in sets_by_name(instances).values() for piece in pieces)
+
+
+def restricted(instances: isl.UnionSet, to: isl.UnionSet) -> isl.UnionSet:
+    """The intersection, at a cost that follows the size of `to`."""
+    known = sets_by_name(instances)
+    return union_of_sets(piece for name in sets_by_name(to) for piece in known.get(name, ())).intersect(to)
+
+
 def natural_key(name: str) -> tuple[str | int, ...]:
     """Sorts S2 before S10."""
     return tuple(int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name)))

@@ -1,7 +1,7 @@
 """Names for loops that come without one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Container
 from dataclasses import replace
 
 import islpy as isl
@@ -12,10 +12,10 @@ from .nodes import Band, Domain, Expansion, Extension, Member, Node
 _DIV = isl.dim_type.div
 
 
-def fresh_name(wanted: str, taken: Collection[str]) -> str:
+def fresh_name(wanted: str, *taken: Container[object]) -> str:
     """`wanted`, or the first of `wanted2`, `wanted3`, … that is free."""
     name, count = wanted, 1
-    while name in taken:
+    while any(name in some for some in taken):
         count += 1
         name = f"{wanted}_{count}" if wanted[-1].isdigit() else f"{wanted}{count}"
     return name

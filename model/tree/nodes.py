@@ -12,6 +12,7 @@ from typing import ClassVar, Literal, Self
 
 import islpy as isl
 
+from .caching import own_fields
 from .isltools import remembered
 
 LoopType = Literal["default", "atomic", "unroll", "separate"]
@@ -51,6 +52,9 @@ def _as_vector(schedule: isl.UnionPwAff) -> isl.MultiUnionPwAff:
 @dataclass(frozen=True, eq=False)
 class Node:
     kind: ClassVar[str]
+
+    def __getstate__(self) -> dict[str, object]:
+        return own_fields(self)
 
     @property
     def children(self) -> tuple[Node, ...]:

@@ -23,7 +23,7 @@ from .nodes import (
 
 
 def to_yaml(node: Node, *, loop_names: bool = False) -> str:
-    """A subtree in isl's block style. `loop_names` adds comments that `read_yaml` gets the loops back from."""
+    """A subtree in isl's block style. `loop_names` adds comments that `read_yaml` understands."""
     return "\n".join(_lines(node, "", 0, loop_names, exact=False)) + "\n"
 
 

@@ -1,0 +1,172 @@
+"""The pairs of instances that have to keep their order.
+
+These are memory-based: any two instances that touch one element, at least one of them writing, in the
+order of the reference tree. They are cheaper than exact dataflow, allow exactly the same orders, and
+stay right when instances are dropped. Each pair of statements is worked out when first needed.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import islpy as isl
+
+from ..program import Access, Mode, Program, Reference, Statement
+from ..tree.cursor import Cursor
+from ..tree.isltools import IN, NO_PAIRS, maps_of, remembered, union_of_maps, union_of_sets
+from ..tree.nests import Nest, nests_of
+from ..tree.timeline import timeline
+
+
+@dataclass(frozen=True, eq=False)
+class Conflict:
+    """Two accesses to one array, of which at least one writes."""
+
+    source: Statement
+    sink: Statement
+    first: Access
+    second: Access
+
+    @property
+    def kind(self) -> str:
+        return "anti" if not self.first.writes else "output" if self.second.writes else "flow"
+
+    @property
+    def is_certain(self) -> bool:
+        """False if the two might never touch the same element when the program runs."""
+        return all(a.exact and a.mode is not Mode.MAY_WRITE for a in (self.first, self.second))
+
+    @property
+    def pairs(self) -> isl.Map:
+        """The instances that touch the same element, in either order and outside the domains too."""
+        return self.first.relation.apply_range(self.second.relation.reverse())
+
+
+class Dependences:
+    """One program's dependences. Get it from `dependences_of`."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._among: dict[frozenset[str], tuple[isl.UnionMap, isl.UnionMap]] = {}
+        self._between: dict[tuple[str, str], tuple[isl.Map | None, isl.Map | None]] = {}
+        self.nests = nests_of(program.tree)
+        self.nest_number = {name: i for i, nest in enumerate(self.nests) for name in nest.statements}
+
+    def instances(self, names: frozenset[str]) -> isl.UnionSet:
+        return union_of_sets(s.domain for name in names for s in self._statements.get(name, ()))
+
+    def among(self, names: frozenset[str]) -> tuple[isl.UnionMap, isl.UnionMap]:
+        """The dependences within a group of statements: those that bind, and those between reductions."""
+        if names not in self._among:
+            if self.program.validity is not None:
+                instances = self.instances(names)
+                stated = self.program.validity.intersect_domain(instances).intersect_range(instances)
+                self._among[names] = stated.subtract(instances.identity()), NO_PAIRS
+            else:
+                found = [self._pair(a, b) for a, b in self.candidates(names)]
+                binding, reductions = ([m for pair in found if (m := pair[i]) is not None] for i in (0, 1))
+                self._among[names] = union_of_maps(binding), union_of_maps(reductions)
+        return self._among[names]
+
+    def between(self, source: str, sink: str) -> isl.UnionMap:
+        if self.program.validity is not None:
+            sources, sinks = self.instances(frozenset([source])), self.instances(frozenset([sink]))
+            return self.program.validity.intersect_domain(sources).intersect_range(sinks)
+        pairs = self._pair(source, sink)[0]
+        return NO_PAIRS if pairs is None else isl.UnionMap.from_map(pairs)
+
+    def candidates(self, names: frozenset[str]) -> list[tuple[str, str]]:
+        """The ordered pairs among `names` that can have a dependence, found without isl."""
+        if self.program.validity is not None:
+            return [(a, b) for a in names for b in names]
+        users: dict[str, set[str]] = {}
+        writers: dict[str, set[str]] = {}
+        for name in names & self.program.by_name.keys():
+            for access in self.program.by_name[name].accesses or ():
+                users.setdefault(access.array, set()).add(name)
+                if access.writes:
+                    writers.setdefault(access.array, set()).add(name)
+        pairs = {(w, u) for array, some in writers.items() for w in some for u in users[array]}
+        number = self.nest_number
+        both_ways = pairs | {(u, w) for w, u in pairs}
+        return sorted((a, b) for a, b in both_ways if a in number and b in number and number[a] <= number[b])
+
+    def conflicts(self, source: str, sink: str) -> Iterator[Conflict]:
+        a, b = self.program.by_name[source], self.program.by_name[sink]
+        for first in a.accesses or ():
+            for second in b.accesses or ():
+                if first.array == second.array and (first.writes or second.writes):
+                    yield Conflict(a, b, first, second)
+
+    def commutes(self, conflict: Conflict) -> bool:
+        """Whether both accesses update a reduction that the script allows to be reordered."""
+        return (
+            "reassociate" in self.program.assumed
+            and conflict.first.reduction is not None
+            and conflict.first.reduction == conflict.second.reduction
+            and self._can_share(conflict.source, conflict.first)
+            and self._can_share(conflict.sink, conflict.second)
+        )
+
+    def times(self, name: str) -> isl.Map | None:
+        """When a statement's instances run within their nest of the reference tree."""
+        return _times(self.nests[self.nest_number[name]]).get(name) if name in self.nest_number else None
+
+    @cached_property
+    def _statements(self) -> dict[str, list[Statement]]:
+        """Bare trees can give one name to several spaces."""
+        found: dict[str, list[Statement]] = {}
+        for statement in self.program.statements:
+            found.setdefault(statement.name, []).append(statement)
+        return found
+
+    def _can_share(self, statement: Statement, access: Access) -> bool:
+        """OpenMP shares a scalar by a clause, but an element only through `x op= …` made atomic."""
+        array = self.program.arrays.get(access.array)
+        if not statement.text or (array is not None and array.rank == 0 and array.label is None):
+            return True
+        target, *rest = statement.text
+        return isinstance(target, Reference) and bool(re.match(r"\s*[-+*&|^]=|\+\+|--", str(rest[0])))
+
+    def _pair(self, source: str, sink: str) -> tuple[isl.Map | None, isl.Map | None]:
+        if (source, sink) not in self._between:
+            conflicts = list(self.conflicts(source, sink))
+            self._between[source, sink] = (
+                self._ordered([c for c in conflicts if not self.commutes(c)]),
+                self._ordered([c for c in conflicts if self.commutes(c)]),
+            )
+        return self._between[source, sink]
+
+    def _ordered(self, conflicts: list[Conflict]) -> isl.Map | None:
+        if not conflicts:
+            return None
+        source, sink = conflicts[0].source, conflicts[0].sink
+        distinct = {(_spelling(c.first), _spelling(c.second)): c for c in conflicts}
+        pairs, *others = (conflict.pairs for conflict in distinct.values())
+        for other in others:
+            pairs = pairs.union(other)
+        before, after = self.nest_number[source.name], self.nest_number[sink.name]
+        if before == after:
+            first, second = self.times(source.name), self.times(sink.name)
+            if first is None or second is None:
+                return None
+            pairs = pairs.intersect(first.lex_lt_map(second))
+        pairs = pairs.intersect_domain(source.domain).intersect_range(sink.domain).coalesce()
+        return None if before > after or pairs.is_empty() else pairs
+
+
+@remembered
+def dependences_of(program: Program) -> Dependences:
+    return Dependences(program)
+
+
+@remembered
+def _spelling(access: Access) -> str:
+    return str(access.relation)
+
+
+@remembered
+def _times(nest: Nest) -> dict[str, isl.Map]:
+    parts = maps_of(timeline(Cursor(nest.tree)))
+    return {part.get_tuple_name(IN) or "": part.gist_domain(part.domain()) for part in parts}

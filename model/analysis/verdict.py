@@ -1,0 +1,134 @@
+"""The answer to whether a state still computes the same result, and if not, why."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import islpy as isl
+
+from ..errors import SchedtreeError
+from ..program import Program
+from ..tree.cursor import path_text
+from .witness import Witness, dependence_witness, instance_witness
+
+Kind = Literal["order", "unordered", "parallel", "vectorize", "dropped", "repeated", "added", "context"]
+
+_REVERSED = {
+    "flow": "a read would run before the write that it needs",
+    "anti": "a value would be overwritten before it is read",
+    "output": "two writes to one element would change places",
+    "validity": "an instance would run before one that it depends on",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Violation:
+    """One thing that is wrong, at the node that makes it so."""
+
+    kind: Kind
+    program: Program = field(repr=False)
+    culprits: isl.UnionMap | isl.UnionSet = field(repr=False)  # dependent pairs, or instances
+    positions: tuple[int, ...] = ()
+    member: int | None = None
+    loop: str | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        """Travels with its witness in place of the whole program."""
+        return {**vars(self), "witness": self.witness, "program": None}
+
+    @property
+    def path(self) -> str:
+        return path_text(self.positions) + ("" if self.member is None else f":{self.member}")
+
+    @cached_property
+    def witness(self) -> Witness:
+        if isinstance(self.culprits, isl.UnionMap):
+            return dependence_witness(self.program, self.culprits)
+        return instance_witness(self.program, self.culprits)
+
+    @property
+    def reason(self) -> str:
+        match self.kind:
+            case "order":
+                return _REVERSED[self.witness.kind or ""]
+            case "unordered":
+                return f"nothing at {self.path} orders two instances that depend on each other"
+            case "parallel" | "vectorize":
+                return f"iterations of {self.loop} depend on each other, so they cannot run at the same time"
+            case "dropped":
+                return f"some instances would never run: none gets past {self.path}"
+            case "repeated":
+                return f"some instances would run more than once below {self.path}"
+            case "added":
+                return "instances would run that the program does not have"
+        return f"the context at {self.path} is false for some instances"
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.reason, *self.witness.lines])
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`legal` is True, False, or None where it cannot be known; `doubts` says why not."""
+
+    violations: tuple[Violation, ...] = ()
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def legal(self) -> bool | None:
+        return False if self.violations else None if self.doubts else True
+
+    @property
+    def word(self) -> str:
+        return {True: "legal", False: "illegal", None: "unknown"}[self.legal]
+
+    @cached_property
+    def violation(self) -> Violation | None:
+        """The one to show: the first that is certain, else the first."""
+        certain = (v for v in self.violations if not v.witness.conservative)
+        return next(certain, self.violations[0] if self.violations else None)
+
+    @property
+    def witness(self) -> Witness | None:
+        return self.violation.witness if self.violation else None
+
+    @property
+    def conservative(self) -> bool:
+        """Whether the state is illegal only by accesses that had to be over-approximated."""
+        return self.witness is not None and self.witness.conservative
+
+    @property
+    def summary(self) -> str:
+        """One line."""
+        if self.violation:
+            return f"illegal{' (conservative)' * self.conservative}: {self.violation.reason}"
+        return f"unknown: {'; '.join(self.doubts)}" if self.doubts else "legal"
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.summary, *(self.witness.lines if self.witness else ())])
+
+    def __repr__(self) -> str:
+        return f"<Verdict {self.summary}>"
+
+    def __bool__(self) -> bool:
+        return self.legal is True
+
+
+class IllegalStep(SchedtreeError):
+    """A step, or an export, that was refused because the state would be or is illegal."""
+
+    def __init__(
+        self,
+        message: str,
+        verdict: Verdict,
+        repairs: tuple[tuple[str, ...], ...] = (),
+        place: str | None = None,
+    ) -> None:
+        super().__init__(message, place)
+        self.verdict = verdict
+        self.repairs = repairs  # each is the steps to apply in place of the refused one
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return IllegalStep, (self.message, self.verdict, self.repairs, self.place)

@@ -1,0 +1,108 @@
+"""isl's AST expressions as `Expr`, and the algebra that lets a downward loop count down."""
+
+from collections.abc import Mapping
+
+import islpy as isl
+
+from .syntax import Expr, Op
+
+_T = isl.ast_expr_op_type
+_OPERATORS = {
+    _T.and_: "&&",
+    _T.and_then: "&&",
+    _T.or_: "||",
+    _T.or_else: "||",
+    _T.max: "max",
+    _T.min: "min",
+    _T.minus: "neg",
+    _T.add: "+",
+    _T.sub: "-",
+    _T.mul: "*",
+    _T.div: "/",
+    _T.fdiv_q: "floord",
+    _T.pdiv_q: "/",
+    _T.pdiv_r: "%",
+    _T.zdiv_r: "%",
+    _T.cond: "?:",
+    _T.select: "?:",
+    _T.eq: "==",
+    _T.le: "<=",
+    _T.lt: "<",
+    _T.ge: ">=",
+    _T.gt: ">",
+}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
+_ID, _INT = isl.ast_expr_type.id, isl.ast_expr_type.int
+
+
+def convert(expression: isl.AstExpr, variables: Mapping[str, Expr]) -> Expr:
+    """`variables` gives what stands for each of isl's iterators: a name, or minus a name."""
+    result = _convert(expression, variables)
+    return tidy(result) if any(isinstance(value, Op) for value in variables.values()) else result
+
+
+def negated(expression: Expr) -> Expr:
+    return tidy(Op("neg", (expression,)))
+
+
+def tidy(expression: Expr) -> Expr:
+    """Fold signs into sums, and turn `-i <= -n` into `i >= n`."""
+    if not isinstance(expression, Op):
+        return expression
+    op, args = expression
+    if op in ("+", "-", "*", "neg"):
+        terms: dict[Expr, int] = {}
+        _add_terms(expression, 1, terms)
+        return _sum(terms)
+    args = tuple(map(tidy, args))
+    if op in _MIRRORED and isinstance(args[0], Op) and args[0].op == "neg":
+        return Op(_MIRRORED[op], (args[0].args[0], negated(args[1])))
+    return Op(op, args)
+
+
+def _convert(expression: isl.AstExpr, variables: Mapping[str, Expr]) -> Expr:
+    kind = expression.get_type()
+    if kind == _ID:
+        name = expression.id_get_id().get_name()
+        return variables.get(name, name)
+    if kind == _INT:
+        return int(expression.int_get_val().to_str())
+    args = [_convert(expression.op_get_arg(i), variables) for i in range(expression.op_get_n_arg())]
+    return Op(_OPERATORS[expression.op_get_type()], tuple(args))
+
+
+def _add_terms(expression: Expr, factor: int, terms: dict[Expr, int]) -> None:
+    """The constant is the coefficient of the term 1."""
+    match expression:
+        case int():
+            terms[1] = terms.get(1, 0) + factor * expression
+        case Op("+" | "-" as op, (left, right)):
+            _add_terms(left, factor, terms)
+            _add_terms(right, factor if op == "+" else -factor, terms)
+        case Op("neg", (operand,)):
+            _add_terms(operand, -factor, terms)
+        case Op("*", (int() as scale, operand)) | Op("*", (operand, int() as scale)):
+            _add_terms(operand, factor * scale, terms)
+        case Op("min" | "max" as op, args) if factor < 0:
+            _add_terms(Op("max" if op == "min" else "min", tuple(map(negated, args))), -factor, terms)
+        case _:
+            term = (
+                Op(expression.op, tuple(map(tidy, expression.args)))
+                if isinstance(expression, Op)
+                else expression
+            )
+            terms[term] = terms.get(term, 0) + factor
+
+
+def _sum(terms: dict[Expr, int]) -> Expr:
+    result: Expr | None = None
+    for term, factor in sorted(terms.items(), key=lambda item: (item[0] == 1, item[1] < 0)):
+        if factor:
+            size: Expr = (
+                abs(factor) if term == 1 else term if abs(factor) == 1 else Op("*", (abs(factor), term))
+            )
+            if result is not None:
+                result = Op("+" if factor > 0 else "-", (result, size))
+            else:
+                result = size if factor > 0 else -size if isinstance(size, int) else Op("neg", (size,))
+    return 0 if result is None else result

@@ -1,0 +1,240 @@
+"""Runs isl's AST generator on one nest, and ties each loop and statement back to its node."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+import islpy as isl
+
+from ..analysis.scope import plain_nest, scope_at
+from ..analysis.witness import causes
+from ..errors import SchedtreeError
+from ..program import Counter, Program, Reference, Text
+from ..tree.cursor import Cursor, Loop
+from ..tree.isltools import CONTEXT, IN, PARAM, isl_errors, maps_of, options, remembered
+from ..tree.lowering import lower
+from ..tree.naming import fresh_name
+from ..tree.nests import Nest
+from ..tree.nodes import CONCURRENT, Domain
+from ..tree.writer import to_isl
+from . import storage
+from .expressions import convert, negated
+from .syntax import Block, Declare, Expr, For, If, Marked, Op, Run
+
+_NODE = isl.ast_node_type
+_ITERATORS = 64  # deeper loops get isl's own names, and no tags
+
+
+@dataclass
+class _Site:
+    """A place in the AST where a statement runs."""
+
+    leaf: Cursor
+    counters: dict[Counter, isl.AstExpr] = field(default_factory=dict)
+    subscripts: dict[Reference, list[isl.AstExpr]] = field(default_factory=dict)
+
+
+def generate(program: Program, nest: Nest) -> Block:
+    """The nest's code. Temporaries that other nests use too are left for the caller to declare."""
+    with (
+        isl_errors("cannot generate code"),
+        options(ast_build_detect_min_max=1, ast_build_atomic_upper_bound=1),
+    ):
+        return _Generator(program, nest).run()
+
+
+def holes(text: Text) -> Iterator[Counter | Reference]:
+    for part in text:
+        if not isinstance(part, str):
+            yield part
+        if isinstance(part, Reference):
+            for subscript in part.subscripts:
+                yield from holes(subscript)
+
+
+@remembered
+def taken_names(program: Program) -> frozenset[str]:
+    """What a loop variable must not be called."""
+    space = program.tree.instances.get_space()
+    parameters = {space.get_dim_name(PARAM, i) or "" for i in range(space.dim(PARAM))}
+    return program.reserved | parameters | {*program.parameters, *program.arrays, "min", "max", "floord"}
+
+
+def _without_extensions(program: Program, nest: Nest) -> Domain:
+    """isl cannot group below an extension, as placing a temporary takes."""
+    if unknown := nest.statements - program.by_name.keys():
+        raise SchedtreeError(f"cannot place temporaries beside {min(unknown)}, whose accesses are not known")
+    return plain_nest(nest, program)
+
+
+@cache
+def _iterators() -> isl.IdList:
+    names = isl.IdList.alloc(CONTEXT, _ITERATORS)
+    for depth in range(_ITERATORS):
+        names = names.add(isl.Id(f"#{depth}", context=CONTEXT))
+    return names
+
+
+class _Generator:
+    def __init__(self, program: Program, nest: Nest) -> None:
+        self.program, self.nest = program, nest
+        self.layouts: dict[str, storage.Layout] = {}
+        self.sites: list[_Site] = []
+        self.failure: Exception | None = None
+        self.leaves: dict[str, list[Cursor]] = {}
+
+    def run(self) -> Block:
+        program, tree = self.program, self.nest.tree
+        local = []
+        for array, users in storage.users_of_temporaries(program).items():
+            if users <= self.nest.statements:
+                local.append(array)
+            elif not users.isdisjoint(self.nest.statements):
+                self.layouts[array] = storage.shared_layout(program, array)
+        if local:
+            tree = _without_extensions(program, self.nest)
+            schedule, layouts = storage.place(program, tree, local)
+            self.layouts |= layouts
+        else:
+            schedule = to_isl(lower(tree))
+        for leaf in Cursor(tree).leaves:
+            for name in leaf.statements:
+                self.leaves.setdefault(name, []).append(leaf)
+        build = isl.AstBuild.from_context(program.valid_parameters).set_iterators(_iterators())
+        callback = None  # isl crashes if this handle is dropped while it still calls back
+        if self.layouts or any(map(self._needs_site, self.leaves)):
+            build, callback = build.set_at_each_domain(self._at_statement)
+        ast = build.node_from_schedule(schedule)
+        del callback
+        if self.failure:
+            raise self.failure
+        return self._block(ast, {})
+
+    def _needs_site(self, name: str) -> bool:
+        return len(self.leaves[name]) > 1 or bool(self._computed_counters(name))
+
+    def _holes(self, name: str) -> list[Counter | Reference]:
+        statement = self.program.by_name.get(name)
+        return [*holes(statement.text or ()), *statement.hidden_counters] if statement else []
+
+    def _computed_counters(self, name: str) -> list[tuple[Counter, isl.PwAff]]:
+        return [
+            (h, h.value) for h in self._holes(name) if isinstance(h, Counter) and not isinstance(h.value, int)
+        ]
+
+    def _at_statement(self, node: isl.AstNode, build: isl.AstBuild) -> isl.AstNode:
+        try:
+            self.sites.append(self._site(_called(node), build))
+        except Exception as error:  # isl would print it and lose its message
+            self.failure = self.failure or error
+        return node.set_annotation(isl.Id(str(len(self.sites) - 1), context=CONTEXT))
+
+    def _site(self, name: str, build: isl.AstBuild) -> _Site:
+        (schedule,) = maps_of(build.get_schedule())
+        here = isl.UnionSet.from_set(schedule.domain())
+        leaves = self.leaves[name]
+        site = _Site(next((c for c in leaves[:-1] if not c.instances.is_disjoint(here)), leaves[-1]))
+        counters = self._computed_counters(name)
+        accesses = self.program.by_name[name].accesses or () if name in self.program.by_name else ()
+        references = [
+            (hole, accesses[hole.accesses[0]])
+            for hole in self._holes(name)
+            if isinstance(hole, Reference)
+            and hole.accesses
+            and accesses[hole.accesses[0]].array in self.layouts
+        ]
+        if not counters and not references:
+            return site
+        instance = isl.PwMultiAff.from_map(schedule.reverse())
+
+        def spell(value: isl.PwAff) -> isl.AstExpr:
+            return build.expr_from_pw_aff(value.pullback_pw_multi_aff(instance))
+
+        site.counters = {counter: spell(value) for counter, value in counters}
+        (prefix,) = (m for m in maps_of(site.leaf.prefix_schedule) if m.get_tuple_name(IN) == name)
+        for reference, access in references:
+            subscripts = self.layouts[access.array].subscripts(access.relation, prefix)
+            site.subscripts[reference] = [spell(subscript) for subscript in subscripts]
+        return site
+
+    def _site_of(self, node: isl.AstNode) -> _Site:
+        """The first statement in a piece of the AST."""
+        while (kind := node.get_type()) != _NODE.user:
+            if kind == _NODE.block:
+                node = node.block_get_children().get_at(0)
+            elif kind == _NODE.if_:
+                node = node.if_get_then_node()
+            else:
+                node = node.for_get_body() if kind == _NODE.for_ else node.mark_get_node()
+        if self.sites:
+            return self.sites[int(node.get_annotation().get_name())]
+        return _Site(self.leaves[_called(node)][0])
+
+    def _block(self, node: isl.AstNode, variables: Mapping[str, Expr]) -> Block:
+        kind = node.get_type()
+        if kind == _NODE.block:
+            children = node.block_get_children()
+            return tuple(
+                i for at in range(len(children)) for i in self._block(children.get_at(at), variables)
+            )
+        if kind == _NODE.for_:
+            return (self._loop(node, variables),)
+        if kind == _NODE.if_:
+            otherwise = self._block(node.if_get_else_node(), variables) if node.if_has_else_node() else ()
+            then = self._block(node.if_get_then_node(), variables)
+            return (If(convert(node.if_get_cond(), variables), then, otherwise),)
+        if kind == _NODE.mark:
+            name, body = node.mark_get_id().get_name(), self._block(node.mark_get_node(), variables)
+            if not name.startswith(storage.MARK):
+                return (Marked(name, body),)
+            return (Declare(tuple(self.layouts[array].buffer for array in name.split()[1:]), body),)
+        return (self._run(node, variables),)
+
+    def _run(self, node: isl.AstNode, variables: Mapping[str, Expr]) -> Run:
+        call, site, name = node.user_get_expr(), self._site_of(node), _called(node)
+        return Run(
+            name,
+            self.program.by_name.get(name),
+            tuple(convert(call.op_get_arg(i), variables) for i in range(1, call.op_get_n_arg())),
+            site.leaf.child_positions,
+            {counter: convert(value, variables) for counter, value in site.counters.items()},
+            {ref: tuple(convert(s, variables) for s in some) for ref, some in site.subscripts.items()},
+        )
+
+    def _loop(self, node: isl.AstNode, variables: Mapping[str, Expr]) -> For:
+        iterator = node.for_get_iterator().id_get_id().get_name()
+        leaf = self._site_of(node).leaf
+        depth = int(iterator[1:]) if iterator.startswith("#") else _ITERATORS
+        loop = leaf.outer_loops[depth] if depth < min(leaf.schedule_depth, _ITERATORS) else None
+        outer = {value.args[0] if isinstance(value, Op) else value for value in variables.values()}
+        name = fresh_name(loop.name if loop else f"c{depth}", outer, taken_names(self.program))
+        descending = loop is not None and loop.member.descending
+        inner = {**variables, iterator: Op("neg", (name,)) if descending else name}
+        start = convert(node.for_get_init(), variables)
+        once = node.for_is_degenerate()
+        step = 1 if once else int(node.for_get_inc().int_get_val().to_str())
+        tags = loop.member.tags & CONCURRENT if loop and not once else frozenset()
+        return For(
+            name,
+            negated(start) if descending else start,
+            None if once else convert(node.for_get_cond(), inner),
+            -step if descending else step,
+            self._block(node.for_get_body(), inner),
+            loop.cursor.child_positions if loop else leaf.child_positions,
+            loop.index if loop else None,
+            tags,
+            self._reductions(loop) if loop and tags and "reassociate" in self.program.assumed else (),
+        )
+
+    def _reductions(self, loop: Loop) -> tuple[tuple[str, str], ...]:
+        scope, plain = scope_at(self.program, Cursor(self.nest.tree).descend(loop.cursor.child_positions))
+        for outer in plain.loops[: loop.index]:
+            scope = scope.through(outer.member).below
+        carried = scope.through(plain.loops[loop.index].member).carried_reductions
+        found = {(c.first.reduction, c.first.array) for c, _ in causes(self.program, carried)}
+        return tuple(sorted((operator, array) for operator, array in found if operator))
+
+
+def _called(node: isl.AstNode) -> str:
+    """isl calls a statement without a name by an empty one."""
+    return node.user_get_expr().op_get_arg(0).id_get_id().get_name() or ""

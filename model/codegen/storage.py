@@ -1,0 +1,169 @@
+"""Where temporaries are declared, and how far they shrink.
+
+The model gives a temporary one element for each iteration that uses it, so that reuse of storage never
+blocks a step. The code declares it inside the innermost loop whose iterations share none of its
+elements, with room for one iteration only. That also makes it private to the threads of parallel loops.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from math import prod
+
+import islpy as isl
+
+from ..errors import SchedtreeError
+from ..program import Program
+from ..tree.caching import recently_used
+from ..tree.cursor import Cursor
+from ..tree.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, maps_of, remembered, union_all
+from ..tree.lowering import lower
+from ..tree.nodes import Band, Domain, Mark, Node
+from ..tree.writer import to_isl
+from .expressions import convert
+from .syntax import Buffer, Expr
+
+MARK = "#storage "  # followed by the names of the temporaries that live below it
+_STACK_ELEMENTS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A temporary's buffer, and where an element goes in it."""
+
+    buffer: Buffer
+    depth: int  # the number of loops around the declaration
+    offsets: tuple[
+        tuple[int, isl.PwAff], ...
+    ]  # each kept dimension, and its first index by outer loop values
+
+    def subscripts(self, relation: isl.Map, prefix: isl.Map) -> list[isl.PwAff]:
+        """For one access, as functions of the instance. `prefix` gives the values of the loops around it."""
+        outer = isl.PwMultiAff.from_map(_first_outputs(prefix, self.depth))
+        return [
+            isl.PwMultiAff.from_map(_output(relation, position))
+            .get_at(0)
+            .sub(offset.pullback_pw_multi_aff(outer))
+            for position, offset in self.offsets
+        ]
+
+
+@remembered
+def users_of_temporaries(program: Program) -> dict[str, frozenset[str]]:
+    users: dict[str, set[str]] = {name: set() for name, array in program.arrays.items() if array.temporary}
+    for statement in program.statements if users else ():
+        for access in statement.accesses or ():
+            if access.array in users:
+                users[access.array].add(statement.name)
+    return {array: frozenset(names) for array, names in users.items() if names}
+
+
+@recently_used
+def shared_layout(program: Program, array: str) -> Layout:
+    """For a temporary that several nests use, which is declared around all of them."""
+    instances = [program.by_name[name].domain for name in users_of_temporaries(program)[array]]
+    return _layout(program, array, _footprint(program, array, map(isl.Map.from_domain, instances)))
+
+
+def place(program: Program, tree: Domain, arrays: Iterable[str]) -> tuple[isl.Schedule, dict[str, Layout]]:
+    """A plain tree's schedule with a mark wherever temporaries have to be declared, and their layouts."""
+    layouts: dict[str, Layout] = {}
+    marks: dict[tuple[int, ...], dict[int, list[str]]] = {}
+    for array in arrays:
+        users = users_of_temporaries(program)[array]
+        leaves = [leaf for leaf in Cursor(tree).leaves if not users.isdisjoint(leaf.statements)]
+        prefixes = [
+            m for leaf in leaves for m in maps_of(leaf.prefix_schedule) if m.get_tuple_name(IN) in users
+        ]
+        if not prefixes:
+            continue
+        home = leaves[0].shared_ancestor(leaves[-1])
+        footprint = _footprint(program, array, (_first_outputs(m, home.schedule_depth) for m in prefixes))
+        while footprint.dim(IN) and not footprint.is_injective():
+            footprint = footprint.project_out(IN, footprint.dim(IN) - 1, 1)
+        layouts[array] = _layout(program, array, footprint)
+        depth = footprint.dim(IN)
+        if depth < home.schedule_depth:
+            home = home.outer_loops[depth].cursor
+        marks.setdefault(home.child_positions, {}).setdefault(depth - home.schedule_depth, []).append(array)
+    marked = _with_marks(Cursor(tree), marks)
+    assert isinstance(marked, Domain)
+    return _grouped(lower(marked)), layouts
+
+
+def _footprint(program: Program, array: str, prefixes: Iterable[isl.Map]) -> isl.Map:
+    """From the values of the outer loops to the generated subscripts that are used there."""
+    generated = program.arrays[array].generated
+    parts = [
+        _first_outputs(access.relation, generated).apply_domain(prefix)
+        for prefix in prefixes
+        for access in program.by_name[prefix.get_tuple_name(IN) or ""].accesses or ()
+        if access.array == array
+    ]
+    return union_all(parts, parts[0]).intersect_params(program.valid_parameters).coalesce()
+
+
+def _layout(program: Program, array: str, footprint: isl.Map) -> Layout:
+    sizes: list[Expr] = []
+    offsets = []
+    for position in range(footprint.dim(OUT)) if not footprint.is_empty() else ():
+        line = _output(footprint, position)
+        if line.is_single_valued():
+            continue
+        size, offset = _fixed_box(line) or _whole_range(program.label(array), line)
+        sizes.append(size)
+        offsets.append((position, offset))
+    fixed = [size for size in sizes if isinstance(size, int)]
+    small = len(fixed) == len(sizes) and prod(fixed) <= _STACK_ELEMENTS
+    on_heap = bool(sizes) and (not small or bool(program.arrays[array].inner_sizes))
+    return Layout(Buffer(array, tuple(sizes), on_heap), footprint.dim(IN), tuple(offsets))
+
+
+def _fixed_box(line: isl.Map) -> tuple[Expr, isl.PwAff] | None:
+    box = line.get_range_simple_fixed_box_hull()
+    if not box.is_valid():
+        return None
+    return int(box.get_size().get_at(0).to_python()), isl.PwAff.from_aff(box.get_offset().get_at(0))
+
+
+def _whole_range(label: str, line: isl.Map) -> tuple[Expr, isl.PwAff]:
+    used = line.range().remove_divs()
+    if not used.is_bounded():
+        raise SchedtreeError(f"{label} would need unbounded storage in this order")
+    first, one = used.dim_min(0), isl.PwAff("{ [(1)] }")
+    size = used.dim_max(0).sub(first).add(one).union_max(one).coalesce()
+    text = isl.AstBuild.from_context(ANY_PARAMETERS.align_params(size.get_space())).expr_from_pw_aff(size)
+    return convert(text, {}), first.insert_domain(line.get_space().domain())
+
+
+def _first_outputs(relation: isl.Map, count: int) -> isl.Map:
+    return relation.project_out(OUT, count, relation.dim(OUT) - count).reset_tuple_id(OUT)
+
+
+def _output(relation: isl.Map, position: int) -> isl.Map:
+    return _first_outputs(relation, position + 1).project_out(OUT, 0, position)
+
+
+def _with_marks(cursor: Cursor, marks: dict[tuple[int, ...], dict[int, list[str]]]) -> Node:
+    """`marks` has, by node, the temporaries to declare after so many of its members."""
+    node = cursor.node.with_children([_with_marks(child, marks) for child in cursor.children])
+    for members, arrays in sorted(marks.get(cursor.child_positions, {}).items(), reverse=True):
+        name = MARK + " ".join(arrays)
+        if members:
+            assert isinstance(node, Band)
+            inner = Mark(Band(node.child, node.members[members:]), name)
+            node = replace(node, child=inner, members=node.members[:members], options=None)
+        else:
+            node = Mark(node, name)
+    return node
+
+
+def _grouped(tree: Domain) -> isl.Schedule:
+    """Without a group below the mark, isl may peel a statement away from others of the same iteration."""
+    schedule = to_isl(tree)
+    marks = [c for c in Cursor(tree).walk() if isinstance(c.node, Mark) and c.node.name.startswith(MARK)]
+    for number, mark in enumerate(reversed(marks)):
+        node = schedule.get_root()
+        for position in (*mark.child_positions, 0):
+            node = node.child(position)
+        schedule = node.group(isl.Id(f"#group{number}", context=CONTEXT)).get_schedule()
+    return schedule

@@ -1,0 +1,50 @@
+"""Memoization by identity, for functions of immutable values that are costly or impossible to compare."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Any, TypeVar, TypeVarTuple
+
+Args = TypeVarTuple("Args")
+R = TypeVar("R")
+
+_RECENT_RESULTS = 2048
+
+
+def recently_used(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
+    """Keep a bounded number of results, so that a long history does not hold on to all its analyses."""
+    results: OrderedDict[tuple[int, ...], tuple[R, object]] = OrderedDict()
+
+    @wraps(function)
+    def lookup(*args: *Args) -> R:
+        key = tuple(map(id, args))
+        # The entry holds the arguments, so that their ids are not given to other objects.
+        entry = results.pop(key, None) or (function(*args), args)
+        results[key] = entry
+        if len(results) > _RECENT_RESULTS:
+            results.popitem(last=False)
+        return entry[0]
+
+    return lookup
+
+
+def kept_on_first(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
+    """Keep the latest result on the first argument, for as long as the others stay the same objects."""
+    slot = f"_schedtree_{function.__name__}"
+
+    @wraps(function)
+    def lookup(*args: *Args) -> R:
+        key = tuple(map(id, args))
+        known = args[0].__dict__
+        entry: tuple[R, object, object] | None = known.get(slot)
+        if entry is None or entry[1] != key:
+            entry = known[slot] = (function(*args), key, args[1:])
+        return entry[0]
+
+    return lookup
+
+
+def own_fields(value: Any) -> dict[str, object]:
+    """What to pickle of a dataclass: its fields, and none of the results kept on it."""
+    return {field.name: getattr(value, field.name) for field in fields(value)}

@@ -1,0 +1,98 @@
+"""Turns `isolate` tags into isl's isolate options.
+
+isl's option names the values of all outer loops, so it breaks when they change. The tag does not, and
+the option is worked out only when a tree leaves for isl. Whatever set it holds, isl runs every instance
+once and in order: a poor set costs speed, never correctness.
+"""
+
+from dataclasses import replace
+
+import islpy as isl
+
+from .cursor import Cursor, Loop
+from .isltools import CONTEXT, IN, OUT, SET, maps_of, remembered, union_all
+from .nodes import ISOLATE, Band, Domain, Node
+
+
+def lower(tree: Domain) -> Domain:
+    """The same tree with isolate options on the bands from each tagged loop's tile loop down to it."""
+    if not _has_tags(tree):
+        return tree
+    full: dict[tuple[int, ...], isl.Set] = {}
+    for leaf in Cursor(tree).leaves:
+        tagged = [loop for loop in leaf.outer_loops if ISOLATE in loop.member.tags]
+        for times in maps_of(leaf.prefix_schedule) if tagged else ():
+            _collect(leaf, tagged, times.range(), full)
+    lowered = _with_options(Cursor(tree), full)
+    assert isinstance(lowered, Domain)
+    return lowered
+
+
+def extent(points: isl.Set) -> int | None:
+    """The most that the last coordinate varies while the others are fixed; None if there is no bound."""
+    spread = _same_prefix(points).deltas()
+    most = spread.project_out(isl.dim_type.param, 0, spread.dim(isl.dim_type.param)).dim_max_val(
+        points.n_dim() - 1
+    )
+    return None if most.is_infty() else 0 if not most.is_int() else int(most.to_python())
+
+
+@remembered
+def _has_tags(node: Node) -> bool:
+    own = isinstance(node, Band) and any(ISOLATE in member.tags for member in node.members)
+    return own or any(map(_has_tags, node.children))
+
+
+def _collect(leaf: Cursor, tagged: list[Loop], points: isl.Set, full: dict[tuple[int, ...], isl.Set]) -> None:
+    """Narrow each band's isolated set to the iterations in which one statement's tagged loops are full."""
+    for loop in reversed(tagged):
+        line = points.project_out(SET, loop.depth + 1, points.n_dim() - loop.depth - 1)
+        if length := extent(line):
+            starts = _full_prefixes(line, length)
+            points = points.intersect(starts.add_dims(SET, points.n_dim() - starts.n_dim()))
+    tile_loops = {loop.member.tile_loop for loop in tagged}
+    first = min(
+        (loop.depth for loop in leaf.outer_loops if loop.name in tile_loops), default=tagged[0].depth - 1
+    )
+    for cursor in leaf.ancestors:
+        end = cursor.schedule_depth + len(cursor.loops)
+        if cursor.loops and end > first and cursor.schedule_depth <= tagged[-1].depth:
+            own = points.project_out(SET, end, points.n_dim() - end).remove_unknown_divs()
+            key = cursor.child_positions
+            full[key] = full[key].union(own) if key in full else own
+
+
+def _same_prefix(points: isl.Set) -> isl.Map:
+    pairs = isl.Map.from_domain_and_range(points, points)
+    for position in range(points.n_dim() - 1):
+        pairs = pairs.equate(IN, position, OUT, position)
+    return pairs
+
+
+def _full_prefixes(line: isl.Set, length: int) -> isl.Set:
+    last = line.n_dim() - 1
+    advance = isl.MultiAff.identity_on_domain_space(line.get_space())
+    advance = advance.set_at(
+        last, advance.get_at(last).add_constant_val(isl.Val.int_from_si(CONTEXT, length))
+    )
+    return line.intersect(line.preimage_multi_aff(advance)).project_out(SET, last, 1).coalesce()
+
+
+def _with_options(cursor: Cursor, full: dict[tuple[int, ...], isl.Set]) -> Node:
+    node = cursor.node
+    if not _has_tags(node):
+        return node
+    node = node.with_children([_with_options(child, full) for child in cursor.children])
+    points = full.get(cursor.child_positions)
+    if not isinstance(node, Band) or points is None or node.options is not None:
+        return node
+    split = isl.Map.from_range(points.coalesce()).move_dims(IN, 0, OUT, 0, cursor.schedule_depth)
+    options = [isl.UnionSet.from_set(split.wrap().set_tuple_name("isolate"))]
+    members = list(node.members)
+    for i, member in enumerate(members):
+        if member.loop_type != "default":
+            options.append(isl.UnionSet(f"{{ [isolate[] -> {member.loop_type}[{i}]] }}"))
+        # The rest is small: one compact copy of it is better than a fast one.
+        if member.loop_type == "default" or ISOLATE in member.tags:
+            members[i] = replace(member, loop_type="atomic")
+    return replace(node, members=tuple(members), options=union_all(options, options[0]), space_name="")

@@ -1,0 +1,83 @@
+"""A tree as its top-level loop nests, the units that analyses and code are kept for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import islpy as isl
+
+from .caching import kept_on_first, recently_used
+from .cursor import Cursor
+from .isltools import is_whole, remembered, restricted, sets_by_name
+from .nodes import Domain, Filter, Sequence
+
+
+@dataclass(frozen=True, eq=False)
+class Nest:
+    """Statements that run together, as a tree of their own. It stays the same object while unchanged."""
+
+    tree: Domain
+    is_part: bool  # whether `tree.child` is one filter of the whole tree's top sequence
+
+    @cached_property
+    def statements(self) -> frozenset[str]:
+        return frozenset(Cursor(self.tree).statements)
+
+    def outer_path(self, index: int, positions: tuple[int, ...]) -> tuple[int, ...]:
+        """Child positions in the whole tree, where this is nest number `index`."""
+        return (0, index, *positions[1:]) if self.is_part else positions
+
+
+def nests_of(tree: Domain) -> tuple[Nest, ...]:
+    """In execution order. A tree that does not start by parting whole statements is a single nest."""
+    top = tree.child
+    if isinstance(top, Sequence) and _is_partition(top, tree.instances):
+        return tuple([_part(branch, tree.instances) for branch in top.filters])
+    return (_whole(tree),)
+
+
+def in_nest(cursor: Cursor) -> tuple[Nest, Cursor]:
+    """The nest of a node, and the same node in that nest's tree."""
+    tree, positions = cursor.tree, cursor.child_positions
+    if len(positions) >= 2 and isinstance(tree.child, Sequence) and _is_partition(tree.child, tree.instances):
+        nest, positions = _part(tree.child.filters[positions[1]], tree.instances), (0, *positions[2:])
+    else:
+        nest = _whole(tree)
+    return nest, Cursor(nest.tree).descend(positions)
+
+
+@kept_on_first
+def _is_partition(top: Sequence, domain: isl.UnionSet) -> bool:
+    spaces = [_spaces(branch.instances) for branch in top.filters]
+    if None in spaces:
+        return False
+    named = [space for some in spaces for space in some or ()]
+    return len(dict(named)) == len(named) and _all_spaces(domain) <= frozenset(named)
+
+
+@remembered
+def _spaces(instances: isl.UnionSet) -> frozenset[tuple[str, str]] | None:
+    return _all_spaces(instances) if is_whole(instances) else None
+
+
+@remembered
+def _all_spaces(instances: isl.UnionSet) -> frozenset[tuple[str, str]]:
+    return frozenset(
+        (name, str(piece.get_space()) if piece.is_wrapping() else str(piece.n_dim()))
+        for name, pieces in sets_by_name(instances).items()
+        for piece in pieces
+    )
+
+
+@kept_on_first
+def _part(branch: Filter, domain: isl.UnionSet) -> Nest:
+    return Nest(Domain(branch, _share(domain, branch.instances)), is_part=True)
+
+
+@recently_used
+def _share(domain: isl.UnionSet, statements: isl.UnionSet) -> isl.UnionSet:
+    return restricted(domain, statements)
+
+
+@remembered
+def _whole(tree: Domain) -> Nest:
+    return Nest(tree, is_part=False)

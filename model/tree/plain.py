@@ -1,0 +1,52 @@
+"""A tree with the same shape and order in which only bands and filters remain to be understood."""
+
+from dataclasses import replace
+
+import islpy as isl
+
+from .cursor import Cursor
+from .isltools import NO_PAIRS, OUT, maps_of, union_all, union_of_maps
+from .nodes import Band, Domain, Filter, Leaf, Mark, Node, Parent
+
+
+def plain_tree(tree: Domain, statements: isl.UnionSet) -> Domain:
+    """Expansions, extensions, guards and contexts become filters, and their ancestors are rewritten in
+    terms of the instances that finally run. Only instances in the spaces of `statements` are kept.
+
+    Where an extension runs an instance in several iterations, its first one is taken.
+    """
+    node, _ = _rewrite(Cursor(tree), statements.universe())
+    assert isinstance(node, Domain)
+    return node
+
+
+def _rewrite(cursor: Cursor, spaces: isl.UnionSet) -> tuple[Node, isl.UnionMap]:
+    """The plain subtree, and the values of the outer loops for the instances that run in it."""
+    node = cursor.node
+    if isinstance(node, Leaf):
+        return node, _first(cursor.prefix_schedule.intersect_domain(spaces))
+    children, prefixes = zip(*(_rewrite(child, spaces) for child in cursor.children), strict=True)
+    prefix = union_all(prefixes, NO_PAIRS)
+    node = node.with_children(children)
+    if isinstance(node, Band):
+        prefix, depth = _first(prefix), cursor.schedule_depth
+        members = (replace(m, schedule=_value_at(prefix, depth + i)) for i, m in enumerate(node.members))
+        outer = union_of_maps(part.project_out(OUT, depth, len(node.members)) for part in maps_of(prefix))
+        return Band(node.child, tuple(members), node.permutable), outer
+    if isinstance(node, Domain):
+        return Domain(node.child, prefix.domain().coalesce()), prefix
+    if isinstance(node, Parent) and not isinstance(node, Mark):
+        return Filter(node.child, prefix.domain().coalesce()), prefix
+    return node, prefix
+
+
+def _first(prefix: isl.UnionMap) -> isl.UnionMap:
+    return prefix if prefix.is_single_valued() else prefix.lexmin()
+
+
+def _value_at(prefix: isl.UnionMap, depth: int) -> isl.UnionPwAff:
+    result = isl.UnionPwAff.empty_space(prefix.get_space())
+    for part in maps_of(prefix):
+        value = part.project_out(OUT, depth + 1, part.dim(OUT) - depth - 1).project_out(OUT, 0, depth)
+        result = result.add_pw_aff(isl.PwMultiAff.from_map(value).get_at(0))
+    return result
