@@ -19,7 +19,7 @@ _TEXT_READERS = {
     "jscop": ("jscop", "read_jscop"),
     "polly": ("polly_log", "read_polly_log"),
     "pet": ("pet.reader", "read_pet"),
-    "openscop": ("openscop.reader", "read_openscop"),
+    "openscop": ("openscop", "read_openscop"),
 }
 FORMATS: tuple[str, ...] = ("c", *_TEXT_READERS)
 
@@ -35,7 +35,7 @@ _SIGNS = (
     ("openscop", r"\A\s*(?:#.*\s*)*+<OpenScop>|^<OpenScop>"),
     ("polly", r"^[ \t]*(?:Printing analysis 'Polly|Function: .*\s+Region: |Calculated schedule:)"),
     ("jscop", r'"statements"\s*:\s*\[|"(?:accesses|relation)"\s*:'),
-    ("pet", r"^[- \t]*(?:body:\s+\w+:|extent: *['\"]|indent: *['\"])"),
+    ("pet", r"^[- \t]*(?:body:\s+\w+:|extent: *['\"])|^indent:|^start: *\d+$"),
     ("isl-constraints", _key("validity|proximity|coincidence|condition|conditional_validity")),
     ("problem", _key("reads|writes|may[-_]writes") + r"|^(?:statements:|(?:schedule|context):)"),
     ("isl", _key("domain|child|filter|sequence") + r"""|\bdomain: *"[^"\n]*\{|^domain:"""),

@@ -1,14 +1,16 @@
 """A statement's C text, cut at its counters and array references."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import islpy as isl
 
 from .. import limits
 from ..errors import SchedtreeError
 from ..program import Access, Counter, Reference, Text
-from ..tree.isltools import CONTEXT, IN, OUT, PARAM
+from ..tree.isltools import CONTEXT, IN, KEYWORDS, OUT, PARAM
+from ..tree.naming import fresh_name
 
 _TOKEN = re.compile(
     r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
@@ -24,6 +26,17 @@ def with_holes(text: str, counters: Sequence[str], domain: isl.Set, accesses: Se
     return _Cutter(tokens, counters, domain, accesses).cut(0, len(tokens))
 
 
+def isl_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Distinct names that isl can read back. Those like `_i0` are kept for our own use."""
+    used = set(taken)
+    result = []
+    for name in names:
+        name = re.sub(r"\W|^(?=\d|_[oil]\d|$)", "_", name, flags=re.ASCII)
+        result.append(fresh_name(f"{name}_" if name.lower() in KEYWORDS else name, used))
+        used.add(result[-1])
+    return result
+
+
 def merged(parts: Sequence[str | Counter | Reference]) -> Text:
     """Adjacent strings as one."""
     result: list[str | Counter | Reference] = []
@@ -33,6 +46,35 @@ def merged(parts: Sequence[str | Counter | Reference]) -> Text:
         elif part != "":
             result.append(part)
     return tuple(result)
+
+
+class Expressions:
+    """C for functions of, and conditions on, a statement's instances, in terms of the given counters."""
+
+    def __init__(self, domain: isl.Set, counters: Sequence[str]) -> None:
+        self._domain = domain
+        self._counters = counters
+
+    def c_text(self, value: isl.PwAff) -> str:
+        """A partial function is printed for where it is defined."""
+        bound = value.bind_domain(self._ids(value.get_domain_space()))
+        where = self._known.intersect(bound.domain())
+        return str(isl.AstBuild.from_context(where).expr_from_pw_aff(bound.gist_params(where)).to_C_str())
+
+    def c_test(self, instances: isl.Set) -> str:
+        bound = instances.bind(self._ids(instances.get_space()))
+        build = isl.AstBuild.from_context(self._known.align_params(bound.get_space()))
+        return str(build.expr_from_set(bound.gist(self._known)).to_C_str())
+
+    @cached_property
+    def _known(self) -> isl.Set:
+        return self._domain.bind(self._ids(self._domain.get_space()))
+
+    def _ids(self, space: isl.Space) -> isl.MultiId:
+        ids = isl.IdList.alloc(CONTEXT, len(self._counters))
+        for name in self._counters:
+            ids = ids.add(isl.Id.read_from_str(CONTEXT, name))
+        return isl.MultiId.from_id_list(space, ids)
 
 
 class _Cutter:

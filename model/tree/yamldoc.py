@@ -65,6 +65,13 @@ class Item:
             result[key.text()] = Item(value, self.file, self.first_line)
         return result
 
+    def field(self, key: str) -> "Item":
+        """The value of a key that has to be there."""
+        fields = self.fields()
+        if key not in fields:
+            raise self.error(f"the key {key!r} is missing; there is only {', '.join(fields) or 'nothing'}")
+        return fields[key]
+
     def picked(self, **keys: str) -> "Item":
         """A mapping with only these keys, each with the value that the named key has here."""
         fields, start = self.fields(), self.node.start_mark

@@ -1,0 +1,255 @@
+"""Polly's JSCoP files, in and out."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import islpy as isl
+
+from ..errors import SchedtreeError
+from ..program import Access, Document, Mode, Program
+from ..tree.cursor import Cursor
+from ..tree.isltools import ANY_PARAMETERS, OUT, SET, isl_errors, maps_of, text_of
+from ..tree.natural import example_of
+from ..tree.nodes import Domain
+from ..tree.timeline import padded, timeline
+from ..tree.yamldoc import Item, read_document
+from .flat import over_parameters, times_by_statement
+from .polly_region import (
+    PollyArray,
+    PollyRegion,
+    PollyStatement,
+    parse_polly,
+    polly_access,
+    polly_domain,
+    polly_relation,
+    program_of,
+)
+from .problem import located
+
+_OWN_REFERENCE = (
+    "This file's schedule is the reference order, so it is legal by definition. "
+    "To check an edited file, open the original and apply `use-tree EDITED`."
+)
+_NEW_ARRAY_TYPES = (
+    "half",
+    "float",
+    "double",
+    "x86_fp80",
+    "fp128",
+    "ppc_fp128",
+    "i1",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "i128",
+)
+_LARGEST_SIZE = 2**31 - 1  # the importer reads a size with stoi
+_STACK_ELEMENTS = 4096
+
+
+def read_jscop(text: str, name: str) -> Document:
+    document = _json_document(text, name)
+    fields = document.fields()
+    statements = tuple(map(_statement, document.field("statements").items()))
+    context = fields.get("context")
+    region = PollyRegion(
+        fields["name"].text() if "name" in fields else "",
+        parse_polly(isl.Set, context.text(), context.place) if context else ANY_PARAMETERS,
+        tuple(map(_array, _listed(fields.get("arrays")))),
+        statements,
+        fields["location"].text() if "location" in fields else None,
+    )
+    with located(name):
+        return Document.of(name, "jscop", text, program_of(region, name, (_OWN_REFERENCE,)))
+
+
+def _json_document(text: str, name: str) -> Item:
+    """Read as YAML, which JSON is a part of, to know the line of each value."""
+    text = re.sub(r"(?m)^[ \t]*(?://|#).*", "", text)
+    try:
+        return read_document(text, name)
+    except SchedtreeError:
+        try:
+            json.loads(text)
+        except json.JSONDecodeError as error:
+            raise SchedtreeError(f"bad JSON: {error.msg}", f"{name}:{error.lineno}:{error.colno}") from None
+        except (RecursionError, ValueError):
+            pass
+        raise
+
+
+def _listed(item: Item | None) -> list[Item]:
+    """Old versions of Polly write an empty list as null."""
+    return [] if item is None or item.node.value == "null" else item.items()
+
+
+def _array(item: Item) -> PollyArray:
+    allocation = item.fields().get("allocation")
+    sizes = tuple(size.text() for size in item.field("sizes").items())
+    name, element_type = item.field("name").text(), item.field("type").text()
+    return PollyArray(name, sizes, element_type, allocation.text() if allocation else None)
+
+
+def _statement(item: Item) -> PollyStatement:
+    domain = polly_domain(item.field("domain").text(), item.field("domain").place)
+    schedule = item.field("schedule")
+    accesses = tuple(_access(access, domain) for access in _listed(item.field("accesses")))
+    return PollyStatement(
+        domain, polly_relation(schedule.text(), schedule.place, domain, "the schedule"), accesses
+    )
+
+
+def _access(item: Item, domain: isl.Set) -> Access:
+    kind, relation = item.field("kind"), item.field("relation")
+    if kind.text() not in ("read", "write"):
+        raise kind.error(f'the kind of an access is "read" or "write", not {kind.text()!r}')
+    access = polly_access(relation.text(), relation.place, domain, Mode(kind.text()))
+    # JSCoP has no may-writes. A region statement has branches inside, so its writes may not happen.
+    if access.writes and ("__TO__" in str(domain.get_tuple_name()) or not access.exact):
+        return replace(access, mode=Mode.MAY_WRITE)
+    return access
+
+
+def write_jscop(program: Program, tree: Domain) -> str:
+    """The file that Polly exported, with the tree's order and the program's current accesses."""
+    region = program.origin
+    if not isinstance(region, PollyRegion):
+        raise SchedtreeError(
+            "Polly imports JSCoP only for a region that it exported, whose statements and accesses it matches "
+            "by position; open the file from -polly-export-jscop, or export openscop"
+        )
+    with isl_errors("cannot write JSCoP"):
+        domains = {statement.name: statement.domain for statement in region.statements}
+        times = times_by_statement(maps_of(timeline(Cursor(tree))), domains, program.context, "Polly")
+        length = max([1, *(part.dim(OUT) for part in times.values())])
+        arrays = [array for array in region.arrays if array.sizes] + list(_new_arrays(program, region))
+        content = {
+            "arrays": [{k: v for k, v in vars(array).items() if v is not None} for array in arrays],
+            "context": _context(program, region),
+            **({"location": region.location} if region.location else {}),
+            "name": region.name,
+            "statements": [
+                {
+                    "accesses": list(_accesses(program, statement, arrays)),
+                    "domain": text_of(statement.domain),
+                    "name": statement.name,
+                    "schedule": _schedule(statement, times[statement.name], length),
+                }
+                for statement in region.statements
+            ],
+        }
+    return json.dumps(content, indent=3) + "\n"
+
+
+def _context(program: Program, region: PollyRegion) -> str:
+    if program.context.is_equal(region.context):
+        return text_of(region.context)
+    known = isl.Map.from_domain(program.context.from_params())
+    return str(over_parameters(known, region.context.get_space(), "Polly").params())
+
+
+def _schedule(statement: PollyStatement, times: isl.Map, length: int) -> str:
+    """The importer crashes unless all vectors have one length and every instance has one."""
+    space = statement.domain.get_space()
+    missing = statement.domain.subtract(times.domain())  # outside the context, where any time will do
+    if times.is_empty():
+        missing = isl.Set.universe(space)
+    times = padded(times, length).union(padded(isl.Map.from_domain(missing), length))
+    return str(over_parameters(times, space, "Polly"))
+
+
+def _current(program: Program, statement: PollyStatement) -> Iterator[tuple[Access, Access]]:
+    """Each access as exported, and as it is now."""
+    now = (
+        program.by_name[statement.name].accesses if statement.name in program.by_name else statement.accesses
+    )
+    if now is None or len(now) != len(statement.accesses):
+        raise SchedtreeError(f"Polly cannot take another number of accesses for {statement.name}")
+    return zip(statement.accesses, now, strict=True)
+
+
+def _accesses(
+    program: Program, statement: PollyStatement, arrays: list[PollyArray]
+) -> Iterator[dict[str, str]]:
+    for old, new in _current(program, statement):
+        relation = old.relation
+        if _is_changed(old, new, statement.domain):
+            _check_change(old, new, statement, {array.name: array for array in arrays})
+            # The importer wants a read to be defined wherever the old one was.
+            relation = new.relation.gist_domain(statement.domain)
+            relation = relation.union(_elsewhere(old.relation, relation))
+            relation = over_parameters(relation, old.relation.get_space(), "Polly")
+        yield {"kind": "write" if old.writes else "read", "relation": text_of(relation)}
+
+
+def _elsewhere(old: isl.Map, new: isl.Map) -> isl.Map:
+    """Element zero, for points outside the domain that only the old relation covers."""
+    uncovered = padded(isl.Map.from_domain(old.domain().subtract(new.domain())), new.dim(OUT))
+    return uncovered.set_tuple_id(OUT, new.get_tuple_id(OUT))
+
+
+def _is_changed(old: Access, new: Access, domain: isl.Set) -> bool:
+    if new.relation is old.relation:
+        return False
+    before, after = (isl.UnionMap.from_map(a.relation.intersect_domain(domain)) for a in (old, new))
+    return not before.is_equal(after)
+
+
+def _check_change(old: Access, new: Access, statement: PollyStatement, arrays: dict[str, PollyArray]) -> None:
+    what = f"Polly cannot redirect the access of {statement.name} to {old.array}"
+    relation = new.relation.intersect_domain(statement.domain)
+    if not relation.dim(OUT):
+        raise SchedtreeError(f"{what}: it ignores a new target without subscripts; use {new.array}[0]")
+    if not old.exact or not relation.is_single_valued():
+        raise SchedtreeError(f"{what}: it needs one known element for each instance")
+    lost = old.relation.domain().intersect(statement.domain).subtract(relation.domain())
+    if not lost.is_empty():
+        raise SchedtreeError(f"{what}: {example_of(lost)} would have no element")
+    if (target := arrays.get(new.array)) is None:
+        raise SchedtreeError(f"{what}: {new.array} is a scalar there; give the array a new name")
+    if len(target.sizes) != relation.dim(OUT):
+        raise SchedtreeError(f"{what}: {new.array} has {len(target.sizes)} subscripts there; use a new name")
+    if old.array in arrays and arrays[old.array].type != target.type:
+        raise SchedtreeError(f"{what}: its elements are {arrays[old.array].type}, not {target.type}")
+    touched = relation.range()
+    for position, size in list(enumerate(target.sizes))[1:]:
+        inside = touched.lower_bound_val(SET, position, isl.Val(0))
+        if size.isdigit() and not touched.is_subset(inside.upper_bound_val(SET, position, isl.Val(size) - 1)):
+            raise SchedtreeError(f"{what}: subscript {position} of {new.array} leaves its size of {size}")
+
+
+def _new_arrays(program: Program, region: PollyRegion) -> Iterator[PollyArray]:
+    types = {array.name: array.type for array in region.arrays}
+    known = types.keys() | {access.array for s in region.statements for access in s.accesses}
+    elements: dict[str, isl.Set] = {}
+    for statement in region.statements:
+        for old, new in _current(program, statement):
+            if new.array not in known and new.relation.dim(OUT):
+                touched = statement.domain.apply(new.relation).intersect_params(program.context)
+                elements[new.array] = touched.union(elements.get(new.array, touched))
+                stated = program.arrays[new.array].element_type if new.array in program.arrays else None
+                types.setdefault(new.array, types.get(old.array) or stated or "")
+    for name, touched in elements.items():
+        if types[name] not in _NEW_ARRAY_TYPES:
+            cause = (
+                f"it has no new arrays of {types[name]}"
+                if types[name]
+                else (
+                    "JSCoP does not give the type of a scalar; open the output of -polly-print-scops instead"
+                )
+            )
+            raise SchedtreeError(f"Polly cannot create {name}: {cause}")
+        sizes, count = [], 1
+        for position in range(touched.n_dim()):
+            low, high = touched.dim_min_val(position), touched.dim_max_val(position)
+            if not (low.is_int() and high.is_int() and low >= 0 and high < _LARGEST_SIZE):
+                raise SchedtreeError(
+                    f"Polly cannot create {name}: a new array has constant sizes and subscripts from 0, "
+                    f"but subscript {position} runs from {low} to {high}"
+                )
+            sizes.append(str(high + 1))
+            count *= high.to_python() + 1
+        yield PollyArray(name, tuple(sizes), types[name], "heap" if count > _STACK_ELEMENTS else None)

@@ -1,0 +1,1 @@
+"""The YAML model of pet, the front end of PPCG."""

@@ -1,0 +1,183 @@
+"""pet's model as a program. The statements keep pet's names, which PPCG's schedules use."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import islpy as isl
+
+from ...errors import SchedtreeError
+from ...program import Document, Program, Span, Statement
+from ...tree.cursor import Cursor
+from ...tree.isltools import SET, maps_of, pieces_of, sets_of, tuple_name, union_of_maps, union_of_sets
+from ...tree.naming import name_loops
+from ...tree.natural import joined_pieces
+from ...tree.nodes import LEAF, Band, Branching, Domain, Filter, Node
+from ...tree.reader import read_yaml
+from ...tree.timeline import timeline
+from ...tree.yamldoc import Item, read_document
+from ..problem import located, parameter_set
+from .statements import StatementReader, instances_of, operation_of
+from .storage import Storage, path_of
+
+
+@dataclass(frozen=True)
+class PetInput:
+    """The origin of a program from pet."""
+
+    callers: frozenset[str]  # the statements that call a function
+
+
+@dataclass(frozen=True)
+class _Kill:
+    variable: str
+    instances: isl.Set
+
+
+def read_pet(text: str, name: str) -> Document:
+    document = read_document(text, name)
+    fields, schedule = document.fields(), document.field("schedule")
+    tree = read_yaml(schedule.text(), name, schedule.line + 1)
+    storage = Storage(fields["arrays"].items() if "arrays" in fields else [])
+    statements, kills, calls = [], [], {}
+    for item in document.field("statements").items():
+        if operation_of(item) == "kill":
+            kills.append(_kill(item))
+        elif operation_of(item) != "assume":  # what it says is in the context already
+            reader = StatementReader(item, storage)
+            statements.append(replace(reader.statement(), span=_span(item, name)))
+            calls[statements[-1].name] = reader.calls
+    with located(schedule.place):
+        _check_domain(tree, statements)
+    dead = _dead_at_the_end(tree, kills)
+    dead.update(array.name for array in storage.arrays.values() if not array.live_out)
+    statements = _without_counter_updates(statements, calls, tree, dead)
+    used = {access.array for statement in statements for access in statement.accesses or ()}
+    arrays = {
+        array.name: replace(array, live_out=(array.label or array.name).split(".")[0] not in dead)
+        for array in storage.arrays.values()
+        if array.name in used
+    }
+    with located(document.field("context").place):
+        context = parameter_set(document.field("context").isl(isl.Set)).coalesce()
+    notes = []
+    if functions := sorted(set().union(*calls.values())):
+        notes.append(f"As in pet, calls touch only what is passed to them: {', '.join(functions[:8])}.")
+    if "independences" in fields:
+        notes.append("`#pragma pencil independent` is not relied on, so verdicts may be conservative.")
+    program = Program(
+        name,
+        _only(tree, statements),
+        tuple(statements),
+        arrays,
+        context=context,
+        notes=tuple(notes),
+        origin=PetInput(frozenset(statement for statement, called in calls.items() if called)),
+    )
+    return Document.of(name, "pet", text, program)
+
+
+def _span(item: Item, file: str) -> Span:
+    """The line is one of the C file, whose name the model does not have."""
+    line = item.fields().get("line")
+    if line and line.text().isascii() and line.text().isdigit() and len(line.text()) < 10:
+        return Span("source", int(line.text()), int(line.text()))
+    return Span(file, item.line + 1, item.line + 1)
+
+
+def _kill(item: Item) -> _Kill:
+    """Only a kill of a whole variable counts."""
+    for argument in item.field("body").field("expr").field("arguments").items():
+        path = path_of(argument.field("index").isl(isl.MultiPwAff).get_space().range())
+        if len(path) == 1 and not path[0][1] and "arguments" not in item.fields():
+            return _Kill(path[0][0], instances_of(item))
+    return _Kill("", instances_of(item))
+
+
+def _check_domain(tree: Domain, statements: list[Statement]) -> None:
+    scheduled = {tuple_name(piece): isl.UnionSet.from_set(piece) for piece in sets_of(tree.instances)}
+    seen = set()
+    for statement in statements:
+        own = isl.UnionSet.from_set(statement.domain)
+        if statement.name in seen:
+            raise SchedtreeError(f"two statements are called {statement.name}")
+        if not own.is_empty() and not (
+            statement.name in scheduled and own.is_subset(scheduled[statement.name])
+        ):
+            raise SchedtreeError(f"the schedule lacks instances of {statement.name}")
+        seen.add(statement.name)
+
+
+def _dead_at_the_end(tree: Domain, kills: list[_Kill]) -> set[str]:
+    """The variables that pet kills after everything else, as nothing outside the region reads them."""
+    by_name = {tuple_name(kill.instances): kill for kill in kills}
+    dead = set()
+    for leaf in reversed(Cursor(tree).leaves):
+        if not by_name.keys() >= set(leaf.statements):
+            break
+        final = (by_name[name] for name in leaf.statements)
+        dead.update(kill.variable for kill in final if kill.instances.plain_is_universe())
+    return dead
+
+
+def _without_counter_updates(
+    statements: list[Statement], calls: dict[str, set[str]], tree: Domain, dead: set[str]
+) -> list[Statement]:
+    """pet has replaced the uses of a counter by its value, so only the last update can matter."""
+    counters = {s.domain.get_dim_name(SET, i) for s in statements for i in range(s.domain.n_dim())}
+    updates = defaultdict(list)
+    for statement in statements:
+        accesses = statement.accesses or ()
+        written = [access for access in accesses if access.writes]
+        for access in accesses:
+            if (
+                written == [access]
+                and not access.relation.dim(isl.dim_type.out)
+                and not calls[statement.name]
+            ):
+                updates[access.array].append(statement)
+            else:
+                counters.discard(access.array)
+    kept = {statement.name: statement for statement in statements}
+    for counter in counters & updates.keys():
+        last = {} if counter in dead else _last_instances(tree, updates[counter])
+        for update in updates[counter] if last is not None else ():
+            assert last is not None
+            nothing = isl.Set.empty(update.domain.get_space())
+            kept[update.name] = replace(update, domain=last.get(update.name, nothing), implicit=True)
+    return [statement for statement in kept.values() if not statement.domain.is_empty()]
+
+
+def _last_instances(tree: Domain, updates: list[Statement]) -> dict[str, isl.Set] | None:
+    """None if the last update depends on data, or a loop has no end."""
+    if any(len(update.accesses or ()) > 1 or not update.domain.is_bounded() for update in updates):
+        return None
+    times = union_of_maps(maps_of(timeline(Cursor(_only(tree, updates)))))
+    last = times.intersect_range(times.range().lexmax()).domain().coalesce()
+    return {tuple_name(instances): instances for instances in sets_of(last)}
+
+
+def _only(tree: Domain, statements: list[Statement]) -> Domain:
+    """The tree of some statements, without the nodes that only the others needed."""
+    child = _pruned(tree.child, frozenset(statement.name for statement in statements))
+    named = name_loops(Domain(child, union_of_sets(statement.domain for statement in statements)))
+    assert isinstance(named, Domain)
+    return named
+
+
+def _pruned(node: Node, names: frozenset[str]) -> Node:
+    if not names:
+        return LEAF
+    if isinstance(node, Filter):
+        parts = [part for part in sets_of(node.instances) if tuple_name(part) in names]
+        return Filter(_pruned(node.child, frozenset(map(tuple_name, parts))), union_of_sets(parts))
+    node = node.with_children([_pruned(child, names) for child in node.children])
+    if isinstance(node, Branching):
+        branches = [branch for branch in node.filters if not branch.instances.is_empty()]
+        return node.with_children(branches) if len(branches) > 1 else branches[0].child if branches else LEAF
+    if isinstance(node, Band):
+        members = []
+        for member in node.members:
+            pieces = [p for p in pieces_of(member.schedule) if tuple_name(p.get_domain_space()) in names]
+            members.append(replace(member, schedule=joined_pieces(pieces), name="", aliases=()))
+        return replace(node, members=tuple(members))
+    return node

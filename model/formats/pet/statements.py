@@ -1,0 +1,288 @@
+"""One of pet's statements: its accesses, and C text rebuilt from its expression tree."""
+
+import re
+from dataclasses import replace
+
+import islpy as isl
+
+from ... import limits
+from ...program import Access, Counter, Mode, Reference, Statement, Text
+from ...tree.isltools import IN, OUT, SET, maps_of, tuple_name
+from ...tree.yamldoc import Item
+from ..flat import parameters_of
+from ..problem import check_statement, located
+from ..statement_text import Expressions, isl_names, merged
+from .storage import Storage, path_of
+
+_ASSIGNMENT, _CHOICE, _PREFIX, _OPERAND = 2, 3, 14, 15
+_BINARY = {"||": 4, "&&": 5, "|": 6, "^": 7, "&": 8, "==": 9, "!=": 9, "<": 10, "<=": 10, ">": 10, ">=": 10}
+_BINARY |= {"<<": 11, ">>": 11, "+": 12, "-": 12, "*": 13, "/": 13, "%": 13}
+_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "&=", "^=", "|=")
+_REDUCTIONS = ("+=", "*=", "&=", "^=", "|=")
+
+
+def operation_of(item: Item) -> str:
+    """The outermost operator of a statement; `kill` and `assume` are statements that compute nothing."""
+    expression = item.field("body").fields().get("expr")
+    operation = expression.fields().get("operation") if expression else None
+    return operation.text() if operation else ""
+
+
+def instances_of(item: Item) -> isl.Set:
+    """A statement under a condition on data has the values of that data wrapped into its domain."""
+    domain = item.field("domain").isl(isl.Set)
+    domain = domain.unwrap().domain() if domain.is_wrapping() else domain
+    if not tuple_name(domain):
+        raise item.field("domain").error("the domain does not name its statement")
+    return domain
+
+
+class StatementReader:
+    def __init__(self, item: Item, storage: Storage) -> None:
+        self.item = item
+        self.storage = storage
+        self.domain = instances_of(item)
+        names = (self.domain.get_dim_name(SET, i) or f"i{i}" for i in range(self.domain.n_dim()))
+        self.counters = isl_names(names, parameters_of(self.domain))
+        self.expressions = Expressions(self.domain, self.counters)
+        self.accesses: list[Access] = []
+        self.calls: set[str] = set()
+        self.certain = True  # whether the part being read runs in every instance
+
+    def statement(self) -> Statement:
+        fields = self.item.fields()
+        if "arguments" in fields:
+            test = self._condition(fields["arguments"].items())
+            self.certain = False
+            text = ("if (", *test, ") ", *self._tree(self.item.field("body")))
+        else:
+            text = self._tree(self.item.field("body"))
+        return Statement(tuple_name(self.domain), self.domain, self._with_reduction(), merged(text))
+
+    def _with_reduction(self) -> tuple[Access, ...]:
+        """`x op= e`, where e has nothing to do with x."""
+        operation, accesses = operation_of(self.item), self.accesses
+        written = [access for access in accesses if access.writes]
+        if operation not in _REDUCTIONS or len(written) != 1 or not written[0].exact:
+            return tuple(accesses)
+        own = [access for access in accesses if access.array == written[0].array]
+        return tuple(
+            replace(a, reduction=operation[0]) if len(own) == 2 and a in own else a for a in accesses
+        )
+
+    def _condition(self, arguments: list[Item]) -> Text:
+        """An argument that has no value, such as the test of the iteration before the first, does not count."""
+        wrapped = self.item.field("domain").isl(isl.Set)
+        if not wrapped.is_wrapping() or wrapped.unwrap().dim(OUT) != len(arguments):
+            raise self.item.field("domain").error(f"expected the values of {len(arguments)} arguments here")
+        values = [self._expression(argument, _BINARY["<"] + 1) for argument in arguments]
+        for position, argument in enumerate(arguments):
+            index = argument.fields().get("index")
+            defined = index.isl(isl.MultiPwAff).domain() if index else self.domain
+            wanted = wrapped.unwrap().plain_get_val_if_fixed(OUT, position)
+            if not defined.is_wrapping() and not self.domain.is_subset(defined):
+                test = self._cut(self.expressions.c_test(defined))
+                values[position] = ("(", *test, " ? ", *values[position], f" : {wanted})")
+        scope = self._scope(wrapped.get_space(), len(values))
+        return self._cut(scope.c_test(wrapped), values)
+
+    def _scope(self, space: isl.Space, arguments: int) -> Expressions:
+        if not arguments:
+            return self.expressions
+        anything = isl.Map.universe(space.unwrap()).intersect_domain(self.domain).wrap()
+        return Expressions(anything, [*self.counters, *(f"_i{i}" for i in range(arguments))])
+
+    def _cut(self, text: str, arguments: list[Text] | None = None) -> Text:
+        holes: dict[str, Text] = {name: (Counter(name, i),) for i, name in enumerate(self.counters)}
+        holes |= {f"_i{i}": argument for i, argument in enumerate(arguments or ())}
+        return merged([part for word in re.split(r"(\w+)", text) for part in holes.get(word, (word,))])
+
+    def _tree(self, item: Item) -> Text:
+        kind = item.field("type").text()
+        if kind == "expression":
+            return (*self._expression(item.field("expr"), 0), ";")
+        self.certain = False  # pet promises nothing about the parts of a compound statement
+
+        def value(key: str) -> Text:
+            return self._expression(item.field(key), 0)
+
+        def body(key: str) -> Text:
+            return (
+                _braced([self._tree(item.field(key))])
+                if not _is_block(item.field(key))
+                else self._tree(item.field(key))
+            )
+
+        match kind:
+            case "block":
+                children = item.fields().get("children")
+                return _braced([self._tree(child) for child in (children.items() if children else ())])
+            case "break" | "continue":
+                return (f"{kind};",)
+            case "return":
+                return ("return ", *value("expr"), ";")
+            case "declaration":
+                return ("/* declares ", *value("variable"), " */")
+            case "declaration-init":
+                return (*value("variable"), " = ", *value("initialization"), ";")
+            case "if" | "if-else":
+                then = ("if (", *value("condition"), ") ", *body("then"))
+                return (*then, " else ", *body("else")) if kind == "if-else" else then
+            case "while":
+                return ("while (", *value("condition"), ") ", *body("body"))
+            case "infinite-loop":
+                return ("for (;;) ", *body("body"))
+            case "for":
+                counter = value("variable")
+                head = (*counter, " = ", *value("initialization"), "; ", *value("condition"), "; ", *counter)
+                return ("for (", *head, " += ", *value("increment"), ") ", *body("body"))
+        raise item.field("type").error(f"unknown kind of statement {kind!r}")
+
+    def _expression(self, item: Item, context: int) -> Text:
+        """In parentheses if it binds less tightly than the precedence `context`."""
+        fields = item.fields()
+        arguments = fields["arguments"].items() if "arguments" in fields else []
+        text: Text
+        match kind := item.field("type").text():
+            case "int" | "double":
+                text = (fields.get("string", item.field("value")).text(),)
+                own = _PREFIX if str(text[0]).startswith("-") else _OPERAND
+            case "access":
+                text, own = self._access(item, arguments)
+            case "call":
+                self.calls.add(name := item.field("name").text())
+                text, own = self._call(name, arguments), _OPERAND
+            case "cast" if len(arguments) == 1:
+                text = (f"({item.field('type_name').text()})", *self._expression(arguments[0], _PREFIX))
+                own = _PREFIX
+            case "op":
+                text, own = self._operation(item.field("operation"), arguments)
+            case _:
+                raise item.error(f"unknown kind of expression {kind!r} with {len(arguments)} arguments")
+        return ("(", *text, ")") if own < context else text
+
+    def _call(self, name: str, arguments: list[Item]) -> Text:
+        listed = [part for argument in arguments for part in (", ", *self._expression(argument, _ASSIGNMENT))]
+        return (f"{name}(", *listed[1:], ")")
+
+    def _operation(self, item: Item, arguments: list[Item]) -> tuple[Text, int]:
+        operator = item.text()
+        match arguments:
+            case [operand] if operator in ("++", "--"):  # pet writes ++x and x++ alike
+                return (*self._expression(operand, _OPERAND), operator), _OPERAND
+            case [operand] if operator in ("-", "&", "~", "!"):
+                return (operator, *self._expression(operand, _OPERAND)), _PREFIX
+            case [_] if operator in ("kill", "assume"):
+                return self._call(f"__pencil_{operator}", arguments), _OPERAND
+            case [left, right] if operator in _ASSIGNMENTS:
+                target = self._expression(left, _PREFIX)
+                return (*target, f" {operator} ", *self._expression(right, _ASSIGNMENT)), _ASSIGNMENT
+            case [left, right] if operator in _BINARY:
+                own = _BINARY[operator]
+                read = self._perhaps if operator in ("&&", "||") else self._expression
+                return (*self._expression(left, own), f" {operator} ", *read(right, own + 1)), own
+            case [test, yes, no] if operator == "?:":
+                head = self._expression(test, _CHOICE + 1)
+                return (
+                    *head,
+                    " ? ",
+                    *self._perhaps(yes, _CHOICE),
+                    " : ",
+                    *self._perhaps(no, _CHOICE),
+                ), _CHOICE
+        raise item.error(f"unknown operation {operator!r} with {len(arguments)} arguments")
+
+    def _perhaps(self, item: Item, context: int) -> Text:
+        before, self.certain = self.certain, False
+        text = self._expression(item, context)
+        self.certain = before
+        return text
+
+    def _access(self, item: Item, arguments: list[Item]) -> tuple[Text, int]:
+        index = item.field("index").isl(isl.MultiPwAff)
+        values = [self._expression(argument, _OPERAND) for argument in arguments]
+        space = index.get_space()
+        if (
+            space.is_set()
+            or space.domain().is_wrapping() != bool(values)
+            or space.dim(IN) != self.domain.n_dim() + len(values)
+        ):
+            raise item.field("index").error(
+                "the index does not fit the statement's coordinates and arguments"
+            )
+        with located(item.field("index").place):
+            check_statement(_of_instances(isl.Map.universe(space)), self.domain, "the index")
+        scope = self._scope(space.domain(), len(values))
+        subscripts = [self._subscript(index.get_at(i), scope, values) for i in range(index.dim(OUT))]
+        if not space.has_tuple_id(OUT) and not space.range().is_wrapping():
+            if len(subscripts) != 1:
+                raise item.field("index").error("expected an array or one value")
+            return subscripts[0], _OPERAND if _is_operand(subscripts[0]) else _CHOICE
+        first = len(self.accesses)
+        is_element = self._record(item, index)
+        path = path_of(space.range())
+        if is_element and len(path) == 1 and first < len(self.accesses):
+            own = tuple(range(first, len(self.accesses)))
+            return (Reference(path[0][0], tuple(subscripts), own),), _OPERAND
+        text: list[str | Counter | Reference] = []
+        for name, rank in path:
+            text.append(f".{name}" if text and name else name)
+            text += (part for _ in range(rank) for part in ("[", *subscripts.pop(0), "]"))
+        return tuple(text), _OPERAND
+
+    def _subscript(self, value: isl.PwAff, scope: Expressions, arguments: list[Text]) -> Text:
+        if value.involves_nan() or not value.n_piece():
+            return ("0",)  # never evaluated
+        if not arguments and (simple := re.search(r"\[([\w, ]*)\] -> \[\((\w+)\)\] \}$", str(value))):
+            names = simple[1].split(", ")
+            return self._cut(self.counters[names.index(simple[2])] if simple[2] in names else simple[2])
+        return self._cut(scope.c_text(value), arguments)
+
+    def _record(self, item: Item, index: isl.MultiPwAff) -> bool:
+        """Add an expression's accesses. Returns whether they are just the element that it names."""
+        fields = item.fields()
+        depth = fields["depth"].text() if "depth" in fields else "0"
+        if not re.fullmatch("[0-9]{1,9}", depth) or int(depth) > limits.RELATION_COLUMNS:
+            raise fields["depth"].error(f"a depth is a number up to {limits.RELATION_COLUMNS}, not {depth!r}")
+        named, is_element = [isl.Map.from_multi_pw_aff(index)], True
+        for flag, key, mode in ("read", "may_read", Mode.READ), ("write", "may_write", Mode.WRITE):
+            if "kill" in fields or item.field(flag).text() == "0":
+                continue
+            stated = fields[key].isl(isl.UnionMap) if key in fields else None
+            sure = (
+                stated is None
+                or "must_write" not in fields
+                or stated.is_subset(fields["must_write"].isl(isl.UnionMap))
+            )
+            for relation in named if stated is None else maps_of(stated):
+                direct = not relation.get_space().domain().is_wrapping()
+                relation = _of_instances(relation)
+                with located(item.place):
+                    check_statement(relation, self.domain, "the access")
+                for array, part in self.storage.relations(relation, int(depth) if stated is None else 0):
+                    whole = part.dim(OUT) == index.dim(OUT) and array == index.get_space().get_tuple_name(OUT)
+                    is_element &= whole and (stated is None or part.is_subset(_of_instances(named[0])))
+                    must = self.certain and sure and direct and part.dim(OUT) == relation.dim(OUT)
+                    own = Mode.MAY_WRITE if mode is Mode.WRITE and not must else mode
+                    self.accesses.append(
+                        Access(array, own, part, direct and part.dim(OUT) == relation.dim(OUT))
+                    )
+        return is_element
+
+
+def _of_instances(relation: isl.Map) -> isl.Map:
+    """For any value of the data that the subscripts depend on."""
+    return relation.domain_factor_domain() if relation.get_space().domain().is_wrapping() else relation
+
+
+def _is_block(item: Item) -> bool:
+    return item.field("type").text() == "block"
+
+
+def _is_operand(text: Text) -> bool:
+    return len(text) == 1 and (not isinstance(text[0], str) or bool(re.fullmatch(r"\w+", text[0])))
+
+
+def _braced(statements: list[Text]) -> Text:
+    lines = [part for statement in statements for part in ("\n", *statement)]
+    return ("{", *(part.replace("\n", "\n  ") if isinstance(part, str) else part for part in lines), "\n}")

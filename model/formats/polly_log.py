@@ -1,0 +1,184 @@
+"""Polly's printed output: the regions of -polly-print-scops and the trees of -polly-print-opt-isl."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import islpy as isl
+
+from ..errors import SchedtreeError
+from ..program import Document, Mode, Program
+from ..tree.isltools import ANY_PARAMETERS, isl_errors
+from ..tree.nodes import Domain
+from ..tree.reader import read_yaml
+from .polly_region import (
+    PollyArray,
+    PollyRegion,
+    PollyStatement,
+    parse_polly,
+    polly_access,
+    polly_domain,
+    polly_relation,
+    program_of,
+    readable,
+)
+from .problem import located
+from .tree_log import trees_in
+
+_HEADING = re.compile(
+    r"^[ \t]*(?:Function: (?P<function>.*)\s+Region: (?P<region>.*)"
+    r"|Printing analysis '.*?' for region: '(?P<entry>.*) => (?P<exit>.*)' in function '(?P<owner>.*)':"
+    r"|(?P<tree>Calculated schedule:))",
+    re.MULTILINE,
+)
+_MODES = {"ReadAccess": Mode.READ, "MustWriteAccess": Mode.WRITE, "MayWriteAccess": Mode.MAY_WRITE}
+_ARRAY = re.compile(r"(.+?) (MemRef\w*|\w+)((?:\[.*\])?)(?: \[BasePtrOrigin: \w+\])?; // Element size")
+
+
+@dataclass(frozen=True)
+class _Section:
+    """The text from one heading to the next."""
+
+    is_tree: bool
+    function: str
+    region: str
+    text: str
+    line: int
+
+    @property
+    def title(self) -> str:
+        where = f"{self.function}, {self.region}" if self.function else f"line {self.line}"
+        return f"{where}, as Polly scheduled it" if self.is_tree else where
+
+
+def read_polly_log(text: str, name: str) -> Document:
+    sections = list(_sections(text))
+    if not sections:
+        raise SchedtreeError(
+            "Polly printed no valid region and no schedule here; -polly-process-unprofitable keeps small ones",
+            name,
+        )
+    return Document(name, "polly", text, tuple(s.title for s in sections), partial(_read, name, sections))
+
+
+def _sections(text: str) -> Iterator[_Section]:
+    headings = list(_HEADING.finditer(text))
+    function = region = ""
+    line, position = 1, 0
+    for index, heading in enumerate(headings):
+        line, position = line + text.count("\n", position, heading.start()), heading.start()
+        body = text[position : headings[index + 1].start() if index + 1 < len(headings) else len(text)]
+        if heading["owner"] is not None:
+            leaving = (
+                "FunctionExit"
+                if heading["exit"] == "<Function Return>"
+                else f"%{heading['exit'].lstrip('%')}"
+            )
+            function, region = heading["owner"], f"%{heading['entry'].lstrip('%')}---{leaving}"
+        elif not heading["tree"]:
+            yield _Section(False, heading["function"].strip(), heading["region"].strip(), body, line)
+        elif not re.match(r"[^\n]*\s*n/a", body):
+            yield _Section(True, function, region, body, line)
+
+
+def _read(name: str, sections: list[_Section], index: int) -> Program:
+    section = sections[index]
+    with located(f"{name}:{section.line}"), isl_errors("cannot read the region"):
+        if not section.is_tree:
+            return program_of(_region(section, name), name)
+        tree = _tree(section, name)
+        for position, other in enumerate(sections):
+            if not other.is_tree and (other.function, other.region) == (section.function, section.region):
+                program = _read(name, sections, position)
+                if program.instances.is_equal(tree.instances):
+                    note = (
+                        "Polly's new schedule is the reference order here. To check it against the source's, "
+                        f"open --scop {position} and apply `use-tree` with this log."
+                    )
+                    return replace(program, name=section.title, tree=tree, notes=(note,))
+        return Program.bare(tree, section.title)
+
+
+def _tree(section: _Section, name: str) -> Domain:
+    for excerpt in trees_in("\n" * (section.line - 1) + section.text, name)[:1]:
+        text = re.sub(r"(?m)^(?!\s*mark:).+", lambda line: readable(line[0]), excerpt.text)
+        return read_yaml(text, name, excerpt.line)
+    raise SchedtreeError("no tree follows `Calculated schedule:`")
+
+
+class _Lines:
+    """The lines of a section that are not blank, each with its place."""
+
+    def __init__(self, section: _Section, name: str) -> None:
+        numbered = enumerate(section.text.split("\n"), section.line)
+        self._lines = (
+            (f"{name}:{n}", text.strip()) for n, text in numbered if text.strip()[:1] not in ("", "#")
+        )
+        self.place = f"{name}:{section.line}"
+
+    def take(self) -> str:
+        for self.place, text in self._lines:
+            return text
+        raise SchedtreeError("the log ends in the middle of a region", self.place)
+
+    def take_isl(self) -> str:
+        """One object, which a mail or a terminal may have wrapped."""
+        text, place = self.take(), self.place
+        while text != "n/a" and text.count("{") > text.count("}"):
+            text += " " + self.take()
+        self.place = place
+        return text.removesuffix(";")
+
+    def expect(self, heading: str) -> None:
+        if (text := self.take()) != heading:
+            raise SchedtreeError(f"expected `{heading}`, got {text[:40]!r}", self.place)
+
+
+def _region(section: _Section, name: str) -> PollyRegion:
+    lines = _Lines(section, name)
+    context, arrays = ANY_PARAMETERS, []
+    while (text := lines.take()) != "Statements {":
+        if text == "Context:":
+            context = parse_polly(isl.Set, lines.take_isl(), lines.place)
+        elif text == "Arrays {":
+            while (text := lines.take()) != "}":
+                if not (found := _ARRAY.match(text)):
+                    raise SchedtreeError(f"expected an array, got {text[:40]!r}", lines.place)
+                sizes = tuple(found[3][1:-1].split("][")) if found[3] else ()
+                arrays.append(PollyArray(found[2], sizes, found[1]))
+    statements = []
+    text = lines.take()
+    while text != "}":
+        statement, text = _statement(lines)
+        statements.append(statement)
+    return PollyRegion(section.region, context, tuple(arrays), tuple(statements), function=section.function)
+
+
+def _statement(lines: _Lines) -> tuple[PollyStatement, str]:
+    """The statement whose name was just read, and the line after it."""
+    lines.expect("Domain :=")
+    domain = polly_domain(lines.take_isl(), lines.place)
+    lines.expect("Schedule :=")
+    if (text := lines.take_isl()) == "n/a":
+        raise SchedtreeError(
+            "Polly printed no schedule; print the regions before it optimises them", lines.place
+        )
+    schedule = polly_relation(text, lines.place, domain, "the schedule")
+    accesses = []
+    while True:
+        text = lines.take()
+        if (kind := text.split()[0]) in _MODES:
+            found = re.search(r"\[Reduction Type: ([-+*&|^])\]", text)
+            reduction = found[1] if found else None
+            accesses.append(polly_access(lines.take_isl(), lines.place, domain, _MODES[kind], reduction))
+        elif kind == "new:" and accesses:
+            old, relation = accesses.pop(), text.removeprefix("new:").removesuffix(";")
+            accesses.append(polly_access(relation, lines.place, domain, old.mode, old.reduction))
+        elif text == "Instructions {":
+            while lines.take() != "}":
+                pass
+        elif text == "}" or re.fullmatch(r"\w+", text):
+            return PollyStatement(domain, schedule, tuple(accesses)), text
+        else:
+            raise SchedtreeError(f"expected an access or the next statement, got {text[:40]!r}", lines.place)
