@@ -1,1 +1,48 @@
-"""An interactive explorer for isl schedule trees."""
+"""An interactive explorer for isl schedule trees.
+
+Names are imported when first used, so that the terminal app starts without waiting for isl.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from . import widgets as widgets
+    from .model.analysis.dataflow import Dependence as Dependence
+    from .model.analysis.facts import LoopFacts as LoopFacts
+    from .model.analysis.verdict import IllegalStep as IllegalStep
+    from .model.analysis.verdict import Verdict as Verdict
+    from .model.analysis.witness import Witness as Witness
+    from .model.errors import SchedtreeError as SchedtreeError
+    from .model.session import Session as Session
+    from .model.session import load as load
+    from .model.steps.moves import Move as Move
+    from .model.steps.state import State as State
+    from .model.tree.cursor import Cursor as Cursor
+
+_HOMES = {
+    "Cursor": "model.tree.cursor",
+    "Dependence": "model.analysis.dataflow",
+    "IllegalStep": "model.analysis.verdict",
+    "LoopFacts": "model.analysis.facts",
+    "Move": "model.steps.moves",
+    "SchedtreeError": "model.errors",
+    "Session": "model.session",
+    "State": "model.steps.state",
+    "Verdict": "model.analysis.verdict",
+    "Witness": "model.analysis.witness",
+    "load": "model.session",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name):
+        if name == "widgets":
+            return import_module(".widgets", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+    def __dir__():
+        return [*_HOMES, "widgets"]

@@ -4,6 +4,8 @@
 class SchedtreeError(Exception):
     """Bad input or a refused request. `place` is `file:line[:column]` where one is known."""
 
+    exit_status = 2
+
     def __init__(self, message: str, place: str | None = None) -> None:
         super().__init__(message)
         self.message = message

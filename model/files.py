@@ -20,6 +20,13 @@ def read_bytes(path: str | Path) -> bytes:
     return data
 
 
+def read_named_file(path: str | Path) -> bytes:
+    """A file that a script names. A pipe or a terminal could keep the reader waiting for ever."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise SchedtreeError("cannot read it: not a regular file", str(path))
+    return read_bytes(os.path.join(".", path) if str(path) == "-" else path)
+
+
 def decode(data: bytes, name: str) -> str:
     """UTF-8 text with plain newlines."""
     try:

@@ -16,6 +16,8 @@ from .tree.cursor import Cursor
 from .tree.isltools import ANY_PARAMETERS, NO_INSTANCES, sets_of, tuple_name, union_all, union_of_sets
 from .tree.nodes import Context, Domain, Expansion
 
+NO_ALIAS = "no-alias"  # an assumption, and the `callee` of accesses that stand for an untestable overlap
+
 
 @dataclass(frozen=True)
 class Span:
@@ -86,6 +88,16 @@ class Statement:
     def source_text(self) -> str:
         return "".join(_spell(self.text)) if self.text else ""
 
+    def reference(self, access: int) -> Reference | None:
+        """Where the text spells an access."""
+        return next(
+            (h for h in holes(self.text or ()) if isinstance(h, Reference) and access in h.accesses), None
+        )
+
+    def spelling(self, access: int) -> str | None:
+        reference = self.reference(access)
+        return "".join(_spell((reference,))) if reference else None
+
 
 @dataclass(frozen=True, eq=False)
 class Array:
@@ -105,6 +117,7 @@ class Array:
     temporary: bool = False
     generated: int = 0
     inner_sizes: tuple[str, ...] = ()
+    padding: int = 0  # unused elements at the end of a temporary's rows
     live_out: bool = True  # whether code after the region can read it
 
 
@@ -193,6 +206,16 @@ class Document:
     def of(name: str, format: str, text: str, *programs: Program) -> Document:
         """A document whose regions are modelled already."""
         return Document(name, format, text, tuple(p.name for p in programs), programs.__getitem__)
+
+
+def holes(text: Text) -> Iterator[Counter | Reference]:
+    """The parts of a text that code generation fills in, those inside subscripts too."""
+    for part in text:
+        if not isinstance(part, str):
+            yield part
+        if isinstance(part, Reference):
+            for subscript in part.subscripts:
+                yield from holes(subscript)
 
 
 def _spell(text: Text) -> Iterator[str]:

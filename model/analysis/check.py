@@ -85,7 +85,7 @@ def _check_order_of_nests(program: Program, nests: tuple[Nest, ...]) -> Iterator
         latest, seen = max(latest, last), seen + count
     special = [nest for nest in nests if not nest.tree.is_plain]
     if special or seen < len(program.by_name):
-        absent = frozenset(program.by_name).difference(*(nest.statements for nest in nests))
+        absent = frozenset(program.by_name).difference(*map(_accounted_for, nests))
         if _any(program, dependences.instances(absent)):
             yield Violation("dropped", program, dependences.instances(absent))
     yield from _check_shared_statements(program, special, nests)
@@ -101,6 +101,11 @@ def _check_shared_statements(
                 twice = plain_nest(a, program).instances.intersect(plain_nest(b, program).instances)
                 if _any(program, twice):
                     yield Violation("repeated", program, twice, (0,))
+
+
+def _accounted_for(nest: Nest) -> frozenset[str]:
+    """The statements that run in a nest, and those that enter it to be expanded into others."""
+    return nest.statements | names_of(nest.tree.instances)
 
 
 @kept_on_first
@@ -125,7 +130,7 @@ def _check_nest(nest: Nest, program: Program) -> tuple[Found, tuple[str, ...]]:
         violations += _check_instances(program, tree.instances)
     else:
         excused = _check_special_nodes(program, Cursor(nest.tree), violations, doubts)
-        wanted = dependences_of(program).instances(nest.statements)
+        wanted = dependences_of(program).instances(_accounted_for(nest))
         violations += _compare_instances(program, wanted.subtract(excused), wanted, tree.instances)
     return tuple(violations), tuple(doubts)
 
@@ -169,6 +174,9 @@ def _check_special_nodes(
         elif isinstance(node, Expansion | Extension):
             made = node.expansion if isinstance(node, Expansion) else node.extension
             known = program.by_name.keys()
+            if isinstance(node, Expansion):
+                foreign = made.subtract_range(program.instances.universe())
+                excused = excused.union(foreign.domain().intersect(cursor.instances))
             for name in sorted(names_of(made.range()) & set(cursor.statements) - known, key=natural_key):
                 doubts.append(f"an {node.kind} adds {name}, whose accesses are not known")
         elif isinstance(node, Leaf):

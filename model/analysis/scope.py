@@ -13,7 +13,7 @@ import islpy as isl
 
 from ..program import Program
 from ..tree.caching import kept_on_first, recently_used
-from ..tree.cursor import Cursor
+from ..tree.cursor import Cursor, Loop
 from ..tree.isltools import NO_PAIRS, names_of, restricted
 from ..tree.nests import Nest, in_nest
 from ..tree.nodes import Band, Domain, Filter, Member
@@ -96,6 +96,14 @@ def scope_at(program: Program, cursor: Cursor) -> tuple[Scope, Cursor]:
             for member in above.node.members:
                 scope = scope.through(member).below
     return scope, plain
+
+
+def crossing_at(program: Program, loop: Loop) -> tuple[Crossing, Loop]:
+    """What a loop does to the dependences that reach it, and that loop in the plain tree of its nest."""
+    scope, plain = scope_at(program, loop.cursor)
+    for outer in plain.loops[: loop.index]:
+        scope = scope.through(outer.member).below
+    return scope.through(plain.loops[loop.index].member), plain.loops[loop.index]
 
 
 def _compare(pairs: isl.UnionMap, member: Member, relation: str) -> isl.UnionMap:

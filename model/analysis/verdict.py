@@ -119,6 +119,8 @@ class Verdict:
 class IllegalStep(SchedtreeError):
     """A step, or an export, that was refused because the state would be or is illegal."""
 
+    exit_status = 1
+
     def __init__(
         self,
         message: str,

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 import islpy as isl
 
-from ..program import Program, Span
+from ..program import NO_ALIAS, Program, Span
 from ..tree.isltools import IN, OUT, PARAM, SET, maps_of, natural_key, sets_of, tuple_name, value_of
 from .dependences import Conflict, dependences_of
 
@@ -65,6 +65,7 @@ class Witness:
         ]
         if self.conservative:
             cause = f"{self.callee}() may have side effects" if self.callee else "the access depends on data"
+            cause = "two arrays may overlap" if self.callee == NO_ALIAS else cause
             lines.append(f"conservative: {cause}, so the two might never meet")
         return lines
 

@@ -1,15 +1,15 @@
 """Runs isl's AST generator on one nest, and ties each loop and statement back to its node."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
 import islpy as isl
 
-from ..analysis.scope import plain_nest, scope_at
+from ..analysis.scope import crossing_at, plain_nest
 from ..analysis.witness import causes
 from ..errors import SchedtreeError
-from ..program import Counter, Program, Reference, Text
+from ..program import Counter, Program, Reference, holes
 from ..tree.cursor import Cursor, Loop
 from ..tree.isltools import CONTEXT, IN, PARAM, isl_errors, maps_of, options, remembered
 from ..tree.lowering import lower
@@ -41,15 +41,6 @@ def generate(program: Program, nest: Nest) -> Block:
         options(ast_build_detect_min_max=1, ast_build_atomic_upper_bound=1),
     ):
         return _Generator(program, nest).run()
-
-
-def holes(text: Text) -> Iterator[Counter | Reference]:
-    for part in text:
-        if not isinstance(part, str):
-            yield part
-        if isinstance(part, Reference):
-            for subscript in part.subscripts:
-                yield from holes(subscript)
 
 
 @remembered
@@ -227,10 +218,8 @@ class _Generator:
         )
 
     def _reductions(self, loop: Loop) -> tuple[tuple[str, str], ...]:
-        scope, plain = scope_at(self.program, Cursor(self.nest.tree).descend(loop.cursor.child_positions))
-        for outer in plain.loops[: loop.index]:
-            scope = scope.through(outer.member).below
-        carried = scope.through(plain.loops[loop.index].member).carried_reductions
+        band = Cursor(self.nest.tree).descend(loop.cursor.child_positions)
+        carried = crossing_at(self.program, Loop(band, loop.index))[0].carried_reductions
         found = {(c.first.reduction, c.first.array) for c, _ in causes(self.program, carried)}
         return tuple(sorted((operator, array) for operator, array in found if operator))
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
-from ..program import Counter, Program, Reference, Text
+from ..program import Counter, Program, Reference, Text, holes
 from ..tree.isltools import remembered
 from ..tree.naming import fresh_name
 from ..tree.nodes import PARALLEL, VECTORIZE
-from .generate import holes, taken_names
+from .generate import taken_names
 from .syntax import Block, Buffer, Declare, Expr, For, If, Item, Marked, Op, Positions, Run, runs
 
 HELPERS = ("min", "max", "floord")

@@ -19,8 +19,8 @@ from ..tree.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, maps_of, remembere
 from ..tree.lowering import lower
 from ..tree.nodes import Band, Domain, Mark, Node
 from ..tree.writer import to_isl
-from .expressions import convert
-from .syntax import Buffer, Expr
+from .expressions import convert, tidy
+from .syntax import Buffer, Expr, Op
 
 MARK = "#storage "  # followed by the names of the temporaries that live below it
 _STACK_ELEMENTS = 4096
@@ -112,6 +112,8 @@ def _layout(program: Program, array: str, footprint: isl.Map) -> Layout:
         size, offset = _fixed_box(line) or _whole_range(program.label(array), line)
         sizes.append(size)
         offsets.append((position, offset))
+    if sizes and (padding := program.arrays[array].padding):
+        sizes[-1] = tidy(Op("+", (sizes[-1], padding)))
     fixed = [size for size in sizes if isinstance(size, int)]
     small = len(fixed) == len(sizes) and prod(fixed) <= _STACK_ELEMENTS
     on_heap = bool(sizes) and (not small or bool(program.arrays[array].inner_sizes))

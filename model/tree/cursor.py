@@ -157,6 +157,11 @@ class Cursor:
         """The members, if this is a band."""
         return [Loop(self, i) for i in range(len(self.node.members))] if isinstance(self.node, Band) else []
 
+    @property
+    def first_loops(self) -> list[Loop]:
+        """The outermost loops of this subtree."""
+        return self.loops[:1] or [loop for child in self.children for loop in child.first_loops]
+
     @cached_property
     def outer_loops(self) -> tuple[Loop, ...]:
         return (*self.parent.outer_loops, *self.parent.loops) if self.parent else ()
@@ -299,6 +304,19 @@ class Loop:
         """From each instance to the values of the outer loops and of this one."""
         own = islpy.UnionMap.from_multi_union_pw_aff(partial_schedule(self.band.members[: self.index + 1]))
         return self.cursor.prefix_schedule.flat_range_product(own)
+
+    @property
+    def inner_loops(self) -> list[Loop]:
+        """The loops that hold all of this one's body, from the outermost in."""
+        found, cursor = self.cursor.loops[self.index + 1 :], self.cursor
+        while len(cursor.node.children) == 1:
+            cursor = cursor.child()
+            found += cursor.loops
+        return found
+
+    @property
+    def loops_just_inside(self) -> list[Loop]:
+        return self.cursor.loops[self.index + 1 : self.index + 2] or self.cursor.child().first_loops
 
     def encloses(self, other: Loop) -> bool:
         return self.depth < other.depth and self.cursor.contains(other.cursor)

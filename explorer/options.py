@@ -1,0 +1,85 @@
+"""The options that every command shares, and the session that they describe."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ..model.session import Session
+
+
+@dataclass(frozen=True)
+class Input:
+    """How to open a file and which steps to take on it."""
+
+    scripts: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+    cflags: tuple[str, ...] = ()
+    scop: int | None = None
+    format: str | None = None
+
+    def open(self, file: str, *, force: bool = False) -> Session:
+        """`force` lets every step leave an illegal state."""
+        from ..model.session import open_file
+
+        session, script = open_file(file, self.cflags, self.scop, self.format)
+        for each in (*([script] if script else []), *self.scripts):
+            session.replay(each, force=force)
+        for step in self.steps:
+            session.apply(step, force=force)
+        return session
+
+
+def input_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options, and hands them to the command as `given: Input`."""
+
+    @click.option(
+        "-s", "--script", "scripts", multiple=True, metavar="SCRIPT", help="Take this script's steps."
+    )
+    @click.option(
+        "-e", "--step", "steps", multiple=True, metavar="STEP", help="Then take this step; repeatable."
+    )
+    @click.option("-I", "include", multiple=True, metavar="DIR", help="Look for C headers here.")
+    @click.option("-D", "define", multiple=True, metavar="NAME[=VALUE]", help="Define a C macro.")
+    @click.option("-U", "undefine", multiple=True, metavar="NAME", help="Undefine a C macro.")
+    @click.option("-std", "--std", "standard", metavar="STANDARD", help="The C standard, as in -std=c99.")
+    @click.option("--scop", type=click.IntRange(min=0), metavar="N", help="Which region of the file, from 0.")
+    @click.option("--format", metavar="FORMAT", help="The input's format, if its content is misjudged.")
+    @wraps(command)
+    def with_input(**values: Any) -> None:
+        flags = [
+            f"-{o}{v}"
+            for o, key in (("I", "include"), ("D", "define"), ("U", "undefine"))
+            for v in values.pop(key)
+        ]
+        flags += [f"-std={standard}"] if (standard := values.pop("standard")) else []
+        given = Input(
+            values.pop("scripts"), values.pop("steps"), tuple(flags), values.pop("scop"), values.pop("format")
+        )
+        command(given=given, **values)
+
+    return with_input
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def echo_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def echo_notes(session: Session) -> None:
+    """What the user should know about how the file was read."""
+    document = session.state.document
+    if len(document.titles) > 1:
+        click.echo(f"{document.name} has {len(document.titles)} regions; choose one with --scop:", err=True)
+        for number, title in enumerate(document.titles):
+            click.echo(f" {'*' if number == session.state.region else ' '} {number}: {title}", err=True)
+    for note in session.program.notes:
+        click.echo(f"note: {note}", err=True)

@@ -1,0 +1,142 @@
+"""What is true of one loop in the current tree."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import islpy as isl
+
+from ..program import Access, Program, Statement
+from ..tree.cursor import Loop
+from ..tree.isltools import IN, PARAM, SET, maps_of, sets_of, value_of
+from ..tree.nodes import partial_schedule
+from .dataflow import Dependence, direct_dependences, distance_text
+from .scope import Crossing, crossing_at
+
+
+@dataclass(frozen=True)
+class Carried:
+    dependence: Dependence
+    distance: str  # along the loops that the two statements share in the current tree
+
+
+@dataclass(frozen=True)
+class Stride:
+    """How far one access moves when the loop advances and all other loops stand still."""
+
+    statement: str
+    access: str
+    array: str
+    writes: bool
+    step: tuple[int, ...] | None  # for each subscript; None if it is not constant
+
+    def __str__(self) -> str:
+        if self.step is None:
+            return "irregular"
+        moving = [(len(self.step) - position, count) for position, count in enumerate(self.step) if count]
+        units = {1: "element", 2: "row", 3: "plane"}
+        words = (f"{n} {units.get(rank, f'{rank - 1}-D block')}{'s' * (abs(n) != 1)}" for rank, n in moving)
+        return " and ".join(words) or "0"
+
+
+@dataclass(frozen=True)
+class LoopFacts:
+    """Each fact is worked out when first read. They are None where the dependences are not known."""
+
+    program: Program
+    loop: Loop
+
+    @cached_property
+    def parallel(self) -> bool | None:
+        return self._crossing.is_parallel if self.program.has_accesses else None
+
+    @cached_property
+    def permutable_with_outer(self) -> bool | None:
+        """Whether it can be swapped or tiled with the loop around it, for the statements of this one."""
+        outer = self.loop.outer_loops
+        if not outer or not self.program.has_accesses:
+            return False if self.program.has_accesses else None
+        above = crossing_at(self.program, outer[-1])[0].above.within(self._crossing.above.instances)
+        both = (above.through(loop.member) for loop in (self._plain.outer_loops[-1], self._plain))
+        return all(above.is_empty(crossing.backward) for crossing in both)
+
+    @property
+    def permutable_with(self) -> list[Loop]:
+        """Among the loop around it and those just inside it."""
+        inner = [
+            loop
+            for loop in self.loop.loops_just_inside
+            if LoopFacts(self.program, loop).permutable_with_outer
+        ]
+        return [*(self.loop.outer_loops[-1:] if self.permutable_with_outer else ()), *inner]
+
+    @cached_property
+    def carried(self) -> list[Carried]:
+        """The direct dependences that lead from one iteration to another."""
+        crossing, found = self._crossing, []
+        carried = crossing.carried.union(crossing.carried_reductions)
+        for dependence in (
+            direct_dependences(self.program, self._plain.cursor.statements) if carried.n_map() else ()
+        ):
+            pairs = carried.intersect(isl.UnionMap.from_map(dependence.relation))
+            if not crossing.above.is_empty(pairs):
+                found.append(Carried(dependence, self._distance(dependence, pairs)))
+        return found
+
+    @cached_property
+    def strides(self) -> list[Stride]:
+        """Empty for a tile loop, which cannot advance alone."""
+        found = []
+        for leaf in self._plain.cursor.leaves:
+            for times in maps_of(leaf.prefix_schedule):
+                statement = self.program.by_name.get(times.get_tuple_name(IN) or "")
+                following = self._following(times)
+                if statement and following is not None:
+                    found += [
+                        self._stride(statement, i, a, following)
+                        for i, a in enumerate(statement.accesses or ())
+                    ]
+        merged: dict[Stride, bool] = {}
+        for stride in found:
+            if stride.step != () and stride.access:
+                key = replace(stride, writes=False)
+                merged[key] = merged.get(key, False) or stride.writes
+        return [replace(stride, writes=writes) for stride, writes in merged.items()]
+
+    @cached_property
+    def _located(self) -> tuple[Crossing, Loop]:
+        return crossing_at(self.program, self.loop)
+
+    @property
+    def _crossing(self) -> Crossing:
+        return self._located[0]
+
+    @property
+    def _plain(self) -> Loop:
+        return self._located[1]
+
+    def _distance(self, dependence: Dependence, pairs: isl.UnionMap) -> str:
+        ends = {dependence.source, dependence.sink}
+        leaves = [leaf for leaf in self._plain.cursor.leaves if not ends.isdisjoint(leaf.statements)]
+        loops = leaves[0].shared_ancestor(leaves[-1]).outer_loops
+        values = isl.UnionMap.from_multi_union_pw_aff(partial_schedule(loop.member for loop in loops))
+        (deltas,) = sets_of(pairs.apply_domain(values).apply_range(values).deltas())
+        return distance_text(deltas.intersect_params(self.program.valid_parameters))
+
+    def _following(self, times: isl.Map) -> isl.Map | None:
+        """From an instance to the one in this loop's next iteration."""
+        depth = self.loop.depth
+        stride = times.range().get_stride(depth)
+        advance = isl.MultiAff.identity_on_domain_space(times.get_space().range())
+        advance = advance.set_at(depth, advance.get_at(depth).add_constant_val(stride.max(value_of(1))))
+        following = times.apply_range(isl.Map.from_multi_aff(advance)).apply_range(times.reverse())
+        return None if following.is_empty() else following
+
+    def _stride(self, statement: Statement, index: int, access: Access, following: isl.Map) -> Stride:
+        deltas = following.apply_domain(access.relation).apply_range(access.relation).deltas()
+        deltas = deltas.project_out(PARAM, 0, deltas.dim(PARAM))
+        step = None
+        if not deltas.is_empty() and deltas.is_singleton():
+            point = deltas.sample_point()
+            step = tuple(int(point.get_coordinate_val(SET, i).to_python()) for i in range(deltas.dim(SET)))
+        spelled = "" if access.callee else statement.spelling(index) or self.program.label(access.array)
+        return Stride(statement.name, spelled, access.array, access.writes, step)

@@ -1,0 +1,142 @@
+"""One line of a script: a step with its arguments, read from text, written back and applied."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .. import limits
+from ..errors import SchedtreeError
+from ..tree.isltools import isl_errors
+from .arguments import is_file
+from .registry import Parameter, Step, find_step
+from .selectors import find_loops
+from .state import State
+from .surgery import check_anchors
+
+
+@dataclass(frozen=True)
+class Call:
+    verb: str
+    words: tuple[str, ...] = ()
+    options: tuple[tuple[str, str], ...] = ()
+    force: bool = False
+
+    @staticmethod
+    def parse(line: str, directory: Path = Path()) -> Call:
+        """Paths are taken from `directory`, and kept absolute."""
+        text = line.strip()
+        verb, *rest = split_words(text.removeprefix("!")) or [""]
+        if not verb:
+            raise SchedtreeError("expected a step, such as `tile i j sizes=32`")
+        step = find_step(verb)
+        keys = {parameter.name for parameter in step.parameters if parameter.is_option}
+        takes_text = any(p.kind.name == "text" and not p.is_option for p in step.parameters)
+        words, options = [], {}
+        for word in rest:
+            option = re.fullmatch(r"([a-z][-\w]*)=(.*)", word, re.DOTALL)
+            key = option[1].replace("_", "-") if option else ""
+            if not option or (takes_text and key not in keys):
+                words.append(word)
+            elif key in options:
+                raise SchedtreeError(f"{key} is given twice")
+            else:
+                options[key] = option[2]
+        return Call(step.name, tuple(words), tuple(options.items()), text.startswith("!")).located(directory)
+
+    @property
+    def step(self) -> Step:
+        return find_step(self.verb)
+
+    def __str__(self) -> str:
+        words = [*map(quote, self.words), *(f"{key}={quote(value)}" for key, value in self.options)]
+        return "!" * self.force + " ".join([self.verb, *words])
+
+    def located(self, directory: Path) -> Call:
+        return self._with_paths(lambda path: os.path.abspath(directory / path))
+
+    def relative_to(self, directory: Path) -> Call:
+        return self._with_paths(lambda path: os.path.relpath(path, directory))
+
+    def apply(self, state: State) -> State:
+        """The next state, legal or not. Raises SchedtreeError where the step makes no sense."""
+        positional: list[object] = []
+        named: dict[str, object] = {}
+        with isl_errors(f"cannot {self.verb}"):
+            for parameter, word in self._bound():
+                try:
+                    if parameter.is_repeated and parameter.kind.name == "loop":
+                        positional += find_loops(state.tree, word)
+                    elif parameter.is_option:
+                        named[parameter.name.replace("-", "_")] = parameter.kind.read(word, state)
+                    else:
+                        positional.append(parameter.kind.read(word, state))
+                except SchedtreeError as error:
+                    named_too = parameter.kind.name not in ("loop", "node", "band")
+                    raise self._refusal(f"{parameter.name}: " * named_too + str(error)) from None
+            try:
+                result = self.step.function(state, *positional, **named)
+                result = result if isinstance(result, State) else state.at(result)
+                if result.tree.height > limits.TREE_DEPTH:
+                    raise SchedtreeError(f"the tree would nest deeper than the limit of {limits.TREE_DEPTH}")
+                check_anchors(result.root)
+                _ = result.verdict
+            except SchedtreeError as error:
+                raise self._refusal(str(error)) from None
+        return result
+
+    @property
+    def attempt(self) -> str:
+        """How a message starts: `cannot tile t, x`."""
+        short = [word for word in self.words if len(word) < 30 and " " not in word]
+        return f"cannot {self.verb} {', '.join(short)}".rstrip()
+
+    def _refusal(self, cause: str) -> SchedtreeError:
+        return SchedtreeError(f"{self.attempt}: {cause}")
+
+    def _bound(self) -> Iterator[tuple[Parameter, str]]:
+        step, words, options = self.step, list(self.words), dict(self.options)
+        for key in options.keys() - {p.name for p in step.parameters if p.is_option}:
+            raise SchedtreeError(f"{step.name} has no argument {key}; usage: {step.usage}")
+        for parameter in step.parameters:
+            if parameter.is_option:
+                given = [options[parameter.name]] if parameter.name in options else []
+            else:
+                count = len(words) if parameter.is_repeated else 1
+                given, words = words[:count], words[count:]
+            if parameter.is_required and not given:
+                missing = f"{parameter.name}=…" if parameter.is_option else parameter.name.upper()
+                raise SchedtreeError(f"{step.name} needs {missing}; usage: {step.usage}")
+            yield from ((parameter, word) for word in given)
+        if words:
+            raise SchedtreeError(f"{words[0]!r} is one argument too many; usage: {step.usage}")
+
+    def _with_paths(self, change: Callable[[str], str]) -> Call:
+        parameters = (p for p in self.step.parameters if not p.is_option)
+        changed = [
+            change(w) if is_file(p.kind, w) else w for w, p in zip(self.words, parameters, strict=False)
+        ]
+        return replace(self, words=(*changed, *self.words[len(changed) :]))
+
+
+def split_words(line: str) -> list[str]:
+    """As a shell would, with `#` starting a comment."""
+    if len(line) > limits.STEP_CHARACTERS:
+        raise SchedtreeError(f"the line is longer than the limit of {limits.STEP_CHARACTERS} characters")
+    if strange := re.search(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]", line):
+        raise SchedtreeError(f"the line holds the character {strange[0]!r}")
+    try:
+        return shlex.split(line, comments=True) if re.search(r"""["'\\#]""", line) else line.split()
+    except ValueError as error:
+        raise SchedtreeError(f"{str(error).lower()} in {line[:60]!r}") from None
+
+
+def quote(word: str) -> str:
+    """A word as a script holds it, always on one line."""
+    word = word.replace("\r\n", "\n").replace("\n", "\\n") if ": " in word else " ".join(word.splitlines())
+    plain = shlex.quote(word)
+    return f'"{word}"' if plain != word and not re.search(r'["\\$`]', word) else plain

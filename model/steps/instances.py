@@ -1,0 +1,167 @@
+"""isl's private operations on the instances that a tree is over: gist, expand, pullback, intersection."""
+
+from dataclasses import replace
+
+import islpy as isl
+
+from ..analysis.witness import instance_witness
+from ..errors import SchedtreeError
+from ..program import Counter, Program, Reference, Statement, Text
+from ..tree.cursor import Cursor
+from ..tree.isltools import CONTEXT, IN, NO_INSTANCES, OUT, maps_of, names_of, restricted, union_all
+from ..tree.nodes import Band, Domain, Expansion, Extension, Filter, Node
+from ..tree.writer import to_isl
+from .arguments import TreeSource
+from .assumptions import relying_on
+from .registry import step
+from .sources import named_for, subtree
+from .state import State
+from .surgery import insertion_point
+from .through_isl import through_isl
+
+
+@step("tree", 'insert-sequence j "{ S[i, j] : j < 9 }" "{ S[i, j] : j >= 9 }"', "gist /0/0")
+def gist(state: State, node: Cursor, context: isl.UnionSet | None = None) -> Domain:
+    """Simplify a subtree's bands and filters, given that only the instances of `context` get there.
+
+    Branches that none of them enters go. The default is the instances that do reach the node.
+    """
+    cursor = insertion_point(node)
+    instances = cursor.instances if context is None else context
+
+    def simplify(at: isl.ScheduleNode) -> isl.ScheduleNode:
+        # insert_sequence gists each copy of the subtree; the mark keeps its filter apart from one of ours.
+        at = at.insert_mark(isl.Id.read_from_str(CONTEXT, "gist")).insert_sequence(instances.to_list())
+        return at.delete().delete().delete()
+
+    return through_isl(cursor, simplify)
+
+
+@step("tree", 'expand /0/0 "{ T[i, j, k] -> S[i, j] }" \'domain: "{ T[i, j, k] : 0 <= k < 2 }"\'')
+def expand(state: State, node: Cursor, contraction: isl.UnionPwMultiAff, tree: TreeSource) -> Cursor:
+    """At every leaf below a node, expand the instances and go on with another tree.
+
+    `tree` starts with the domain of the new instances, and `contraction` maps those to the present ones.
+    """
+    cursor = insertion_point(node)
+    inner = subtree(state, tree, 0)
+    if not isinstance(inner, Domain):
+        raise SchedtreeError(f"the tree has to start with a domain, not a {inner.kind}")
+    if not cursor.node.is_plain or not inner.is_plain:
+        raise SchedtreeError("only subtrees of bands, filters, sequences, sets and marks can be expanded")
+    expansion = to_isl(inner)
+    alone = Cursor(Domain(cursor.node, cursor.instances))
+    expanded = through_isl(alone, lambda root: root.get_schedule().expand(contraction, expansion))
+    return cursor.replace(named_for(cursor, expanded.child))
+
+
+@step("tree", 'pullback / "{ T[a, b] -> S[b, a] }"', nodes=("domain", "band", "filter", "extension"))
+def pullback(state: State, node: Cursor, function: isl.UnionPwMultiAff) -> State | Cursor:
+    """Restate a node in terms of other instances, which `function` maps to the present ones.
+
+    At the root this restates the whole tree, and the statements with it.
+    """
+    if node.parent:
+        return node.replace(_pulled_back(node.node, function))
+    program, pairs = state.program, isl.UnionMap.from_union_pw_multi_aff(function)
+    pairs = pairs.intersect_range(program.instances)
+    statements = tuple(_restated(program, part) for part in maps_of(pairs))
+    if len({statement.name for statement in statements}) < len(statements):
+        raise SchedtreeError("each new statement has to stand for one present statement")
+    changes = _dropped(program, program.instances.subtract(pairs.range()), "pullback")
+    if not pairs.is_injective():
+        changes += ("pullback repeats instances",)
+    validity = program.validity and program.validity.apply_domain(pairs.reverse()).apply_range(
+        pairs.reverse()
+    )
+    reference, tree = (_all_pulled_back(each, function) for each in (program.tree, state.tree))
+    assert isinstance(reference, Domain) and isinstance(tree, Domain)
+    program = replace(
+        program, tree=reference, statements=statements, validity=validity, changes=program.changes + changes
+    )
+    return replace(state, program=program, tree=tree)
+
+
+@step("tree", 'intersect-domain "{ S[i, j] : j <= i }"')
+def intersect_domain(state: State, instances: isl.UnionSet) -> State:
+    """Keep only these instances. The verdict becomes unknown, and what remains is still checked."""
+    tree = through_isl(state.root, lambda root: root.get_schedule().intersect_domain(instances))
+    before, after = (
+        union_all((leaf.instances for leaf in Cursor(each).leaves), NO_INSTANCES)
+        for each in (state.tree, tree)
+    )
+    program = state.program
+    lost = restricted(program.instances, before.subtract(after))
+    statements = tuple(
+        replace(s, domain=s.domain.subtract(lost.extract_set(s.domain.get_space())).coalesce())
+        if s.name in names_of(lost)
+        else s
+        for s in program.statements
+    )
+    changes = program.changes + _dropped(program, lost, "intersect-domain")
+    return replace(state, tree=tree, program=replace(program, statements=statements, changes=changes))
+
+
+@step("square", 'intersect-domain "[m] -> { S0[i, j] : m > 0 }"', 'gist-params "[m] -> { : m > 0 }"')
+def gist_params(state: State, context: isl.Set) -> State:
+    """Simplify the domain, given a condition on the parameters. Exported C tests it at run time."""
+    if not context.is_params():
+        raise SchedtreeError('the context is about parameters alone, as in "[n] -> { : n > 0 }"')
+    tree = through_isl(state.root, lambda root: root.get_schedule().gist_domain_params(context))
+    return relying_on(state.at(tree), context)
+
+
+def _dropped(program: Program, lost: isl.UnionSet, verb: str) -> tuple[str, ...]:
+    if lost.intersect_params(program.valid_parameters).is_empty():
+        return ()
+    return (f"{verb} drops instances, such as {instance_witness(program, lost).lines[0]}",)
+
+
+def _pulled_back(node: Node, function: isl.UnionPwMultiAff) -> Node:
+    if isinstance(node, Expansion):
+        raise SchedtreeError("an expansion cannot be pulled back")
+    if isinstance(node, Domain | Filter):
+        return replace(node, instances=node.instances.preimage_union_pw_multi_aff(function))
+    if isinstance(node, Extension):
+        return replace(node, extension=node.extension.preimage_range_union_pw_multi_aff(function))
+    if isinstance(node, Band):
+        members = (
+            replace(m, schedule=m.schedule.pullback_union_pw_multi_aff(function)) for m in node.members
+        )
+        return replace(node, members=tuple(members))
+    return node
+
+
+def _all_pulled_back(node: Node, function: isl.UnionPwMultiAff) -> Node:
+    return _pulled_back(node, function).with_children([_all_pulled_back(c, function) for c in node.children])
+
+
+def _restated(program: Program, pairs: isl.Map) -> Statement:
+    old, function = program.by_name[pairs.get_tuple_name(OUT) or ""], isl.PwMultiAff.from_map(pairs)
+
+    def counter(known: Counter) -> Counter:
+        value = known.value
+        return replace(
+            known,
+            value=function.get_at(value) if isinstance(value, int) else value.pullback_pw_multi_aff(function),
+        )
+
+    def text(parts: Text) -> Text:
+        return tuple(
+            counter(part)
+            if isinstance(part, Counter)
+            else replace(part, subscripts=tuple(map(text, part.subscripts)))
+            if isinstance(part, Reference)
+            else part
+            for part in parts
+        )
+
+    return replace(
+        old,
+        name=pairs.get_tuple_name(IN) or "",
+        domain=pairs.domain(),
+        accesses=old.accesses
+        and tuple(replace(a, relation=pairs.apply_range(a.relation)) for a in old.accesses),
+        text=old.text and text(old.text),
+        hidden_counters=tuple(map(counter, old.hidden_counters)),
+    )

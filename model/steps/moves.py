@@ -1,0 +1,34 @@
+"""Candidate steps with their verdicts."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ..analysis.verdict import Verdict
+from ..errors import SchedtreeError
+from ..tree.cursor import Cursor, Loop
+from .call import Call
+from .registry import all_steps
+from .selectors import all_loops
+from .state import State
+
+
+@dataclass(frozen=True)
+class Move:
+    step: str  # text that `apply` takes
+    verdict: Verdict  # of the state that it leads to
+
+    @property
+    def legal(self) -> bool | None:
+        return self.verdict.legal
+
+
+def moves_at(state: State, where: Cursor | Loop | None = None) -> Iterator[Move]:
+    """The moves of one loop, of one band's loops, or of all loops. Each is checked as it is asked for."""
+    loops = all_loops(state.root) if where is None else [where] if isinstance(where, Loop) else where.loops
+    for loop in loops:
+        for step in all_steps().values():
+            for arguments in step.candidates(state, loop) if step.candidates else ():
+                text = f"{step.name} {arguments}"
+                with suppress(SchedtreeError):  # it does not apply here after all
+                    yield Move(text, Call.parse(text).apply(state).verdict)

@@ -1,0 +1,108 @@
+"""Makes an imperfect nest perfect, so that steps which permute loops work on any nest."""
+
+from collections.abc import Callable, Iterator
+from collections.abc import Sequence as List
+from dataclasses import replace
+
+import islpy as isl
+
+from ..tree.cursor import Cursor, Loop
+from ..tree.isltools import IN, NO_INSTANCES, OUT, maps_of, union_all
+from ..tree.nodes import Band, Branching, Expansion, Filter, Sequence, partial_schedule
+from .state import State
+from .surgery import (
+    body_of,
+    copies,
+    flat_branches,
+    in_sequence,
+    nested,
+    require_unanchored,
+    starting_at,
+)
+
+
+def on_perfect_nest(state: State, loops: List[Loop], transform: Callable[[list[Loop]], Cursor]) -> State:
+    """Call `transform` with the same loops, in a tree where nothing stands beside the inner ones.
+
+    What stood beside them gets loops of its own. If only that is illegal, it moves into the inner loops.
+    """
+    chain = nested(loops)
+    return first_legal(
+        state.at(transform([each[loop.depth - chain[0].depth] for loop in loops]))
+        for top in _perfect_forms(chain[0], chain[-1])
+        for each in [[top, *top.inner_loops]]
+    )
+
+
+def first_legal(states: Iterator[State]) -> State:
+    """Or else the first."""
+    first = next(states)
+    return first if first.verdict.legal is not False else next((s for s in states if s.verdict.legal), first)
+
+
+def _perfect_forms(outer: Loop, inner: Loop) -> Iterator[Loop]:
+    path = [*inner.cursor.ancestors[outer.cursor.depth :], inner.cursor]
+    if not any(isinstance(cursor.node, Branching) and len(cursor.node.filters) > 1 for cursor in path):
+        yield outer
+        return
+    require_unanchored(outer.cursor)
+    yield _distributed(outer, path)
+    if sunk := _sunk(outer, inner):
+        yield sunk
+
+
+def _distributed(outer: Loop, path: list[Cursor]) -> Loop:
+    top = starting_at(outer)
+    before, after, inside = NO_INSTANCES, NO_INSTANCES, top.instances.universe()
+    for cursor in path[1:]:
+        if cursor.parent and isinstance(cursor.parent.node, Branching):
+            filters = [branch.instances.intersect(inside) for branch in cursor.parent.node.filters]
+            before = union_all([before, *filters[: cursor.position]], NO_INSTANCES)
+            after = union_all([after, *filters[cursor.position + 1 :]], NO_INSTANCES)
+            inside = filters[cursor.position]
+    earlier = copies(top, [before])
+    middle = copies(top, [inside]) or [Filter(top.node, NO_INSTANCES)]
+    branches = in_sequence(top, [*earlier, *middle, *copies(top, [after])])
+    return Loop(branches[len(earlier)].child(), 0)
+
+
+def _sunk(outer: Loop, inner: Loop) -> Loop | None:
+    """Each inner loop is pulled above its sequence; the other branches run at its first or last value."""
+    if any(isinstance(cursor.node, Expansion) for cursor in inner.cursor.ancestors):
+        return None
+    wanted, root = inner.cursor.instances, outer.cursor.root
+    while True:
+        top = Loop(root.descend(outer.cursor.child_positions), outer.index)
+        last = [top, *top.inner_loops][-1]
+        if last.depth >= inner.depth:
+            return top
+        sequence = last.cursor.child()
+        if not isinstance(sequence.node, Sequence):
+            return None
+        branches = [flat for branch in sequence.node.filters for flat in flat_branches(branch)]
+        sequence = sequence.replace(Sequence(tuple(branches)))
+        holder = next(child for child in sequence.children if not child.instances_below.is_disjoint(wanted))
+        if not holder.child().loops:
+            return None
+        root = _pull_out(sequence, holder).root
+
+
+def _pull_out(sequence: Cursor, holder: Cursor) -> Cursor:
+    (loop,) = holder.first_loops
+    points = union_all([part.range() for part in maps_of(loop.values)], maps_of(loop.values)[0].range())
+    values = isl.Map.from_range(points).move_dims(IN, 0, OUT, 0, loop.depth)
+    first, last = (bound.get_pieces()[0][1] for bound in (values.dim_min(0), values.dim_max(0)))
+    outer = partial_schedule(each.member for each in sequence.outer_loops)
+    assert isinstance(holder.node, Filter)
+    schedule = loop.member.schedule.intersect_domain_union_set(holder.node.instances)
+    branches: list[Filter] = []
+    for child in sequence.children:
+        assert isinstance(child.node, Filter)
+        if child.position == holder.position:
+            branches += flat_branches(Filter(body_of(loop.cursor), child.node.instances))
+        else:
+            bound = first if child.position < holder.position else last.add_constant_val(isl.Val(1))
+            schedule = schedule.union_add(outer.intersect_domain(child.node.instances).apply_aff(bound))
+            branches.append(child.node)
+    member = replace(loop.member, schedule=schedule, coincident=False)
+    return sequence.replace(Band(Sequence(tuple(branches)), (member,)))

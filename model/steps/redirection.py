@@ -1,0 +1,195 @@
+"""What storage steps share: pointing accesses at a new array, and statements that copy to and from it.
+
+A storage step starts from a legal state, proves that every read still gets the same value, and then makes
+its own tree the reference order. Later steps are checked against the new accesses, copies included.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import islpy as isl
+
+from ..analysis.dataflow import Uses, accesses_to
+from ..errors import SchedtreeError
+from ..program import NO_ALIAS, Access, Array, Counter, Mode, Program, Reference, Statement, Text
+from ..tree.cursor import Cursor
+from ..tree.isltools import IN, NO_INSTANCES, OUT, maps_of, union_all
+from ..tree.naming import fresh_name
+from ..tree.nodes import LEAF, Band, Domain, Filter, Member
+from .state import State
+
+
+def require_legal(state: State) -> None:
+    if state.verdict.legal is False or not state.program.has_accesses or state.program.validity is not None:
+        raise SchedtreeError("storage can be changed only in a legal state whose accesses are known")
+
+
+def accesses_below(state: State, cursor: Cursor, array: str) -> list[tuple[Statement, Access]]:
+    """The accesses to an array in a subtree, which has to hold their statements whole."""
+    program = state.program
+    found = [(s, a) for s, a in accesses_to(program, array) if s.name in cursor.statements]
+    if not found:
+        raise SchedtreeError(f"nothing here accesses {program.label(array)}")
+    inside = union_all((leaf.instances for leaf in cursor.leaves), NO_INSTANCES)
+    for statement, _ in found:
+        if not isl.UnionSet.from_set(statement.domain).is_subset(inside):
+            raise SchedtreeError(
+                f"{statement.name} also runs elsewhere in the tree; change storage before splitting"
+            )
+    return found
+
+
+def require_movable(program: Program, accesses: Sequence[tuple[Statement, Access]]) -> None:
+    """Each access has to be spelled out, and known down to the element."""
+    for statement, access in accesses:
+        label, place = program.label(access.array), f" at {statement.span}" if statement.span else ""
+        if access.callee == NO_ALIAS:
+            raise SchedtreeError(f"a pointer{place} might lead into {label}; `assume no-alias` if not")
+        if access.callee:
+            raise SchedtreeError(
+                f"{access.callee}(){place} might use {label}; `assume pure {access.callee}` if not"
+            )
+        if not access.relation.intersect_domain(statement.domain).is_single_valued():
+            raise SchedtreeError(f"which element of {label} {statement.name}{place} uses depends on data")
+        if statement.text and statement.reference((statement.accesses or ()).index(access)) is None:
+            raise SchedtreeError(f"{statement.name}{place} uses {label} through a macro or a pointer")
+
+
+def require_safe_to_copy(
+    program: Program, accesses: Sequence[tuple[Statement, Access]], copied: isl.UnionSet
+) -> None:
+    """An access that happens only under a condition on data may lie outside the array when it does not."""
+    certain = Uses.of((s, a) for s, a in accesses if a.exact and a.mode is not Mode.MAY_WRITE).all.range()
+    array = accesses[0][1].array
+    if array_of(program, array).rank and not copied.intersect_params(program.valid_parameters).is_subset(
+        certain
+    ):
+        raise SchedtreeError(
+            f"some elements of {program.label(array)} are used only under a condition on data"
+        )
+
+
+def array_of(program: Program, name: str) -> Array:
+    return program.arrays.get(name) or Array(name, accesses_to(program, name)[0][1].relation.dim(OUT))
+
+
+def new_name(state: State, wanted: str, *taken: str) -> str:
+    """For an array or a statement."""
+    program = state.program
+    in_tree = (
+        {name for cursor in state.root.walk() for name in cursor.names_below}
+        if not state.tree.is_plain
+        else ()
+    )
+    return fresh_name(
+        wanted, program.reserved, program.arrays, program.by_name, program.parameters, in_tree, taken
+    )
+
+
+def temporary_like(old: Array, name: str, rank: int) -> Array:
+    return Array(name, rank, old.element_type, temporary=True, generated=rank, live_out=False)
+
+
+def redirected(
+    accesses: Sequence[tuple[Statement, Access]], name: str, relation: Callable[[Statement, Access], isl.Map]
+) -> dict[str, Statement]:
+    """The statements again, with these accesses going to the array `name`, all subscripts generated."""
+    changed: dict[str, Statement] = {}
+    for original, access in accesses:
+        statement = changed.get(original.name, original)
+        own = list(statement.accesses or ())
+        index = (original.accesses or ()).index(access)
+        own[index] = replace(
+            access, array=name, relation=relation(original, access).set_tuple_name(OUT, name)
+        )
+        text = statement.text and _with_bare_reference(statement.text, index, name)
+        changed[original.name] = replace(statement, accesses=tuple(own), text=text)
+    return changed
+
+
+def with_subscripts(statement: Statement, array: str) -> Statement:
+    """The statement with the subscripts of its redirected references spelled out."""
+    accesses = statement.accesses or ()
+
+    def spelled(part: Reference) -> Reference:
+        if part.subscripts or part.name != array:
+            return part
+        function = isl.PwMultiAff.from_map(accesses[part.accesses[0]].relation)
+        indices = (Counter(f"e{i}", function.get_at(i)) for i in range(function.dim(OUT)))
+        return replace(part, subscripts=tuple((index,) for index in indices))
+
+    text = statement.text and tuple(spelled(p) if isinstance(p, Reference) else p for p in statement.text)
+    return replace(statement, text=text)
+
+
+def copy_statement(
+    name: str, domain: isl.Set, source: tuple[Array, isl.Map], target: tuple[Array, isl.Map]
+) -> Statement:
+    """`target = source`. The maps lead from the unnamed `domain` to the elements."""
+    relations = [
+        pairs.set_tuple_name(IN, name).set_tuple_name(OUT, array.name) for array, pairs in (source, target)
+    ]
+    accesses = (
+        Access(source[0].name, Mode.READ, relations[0]),
+        Access(target[0].name, Mode.WRITE, relations[1]),
+    )
+    text = (*_element(target[0], relations[1], 1), " = ", *_element(source[0], relations[0], 0), ";")
+    return Statement(name, domain.set_tuple_name(name).coalesce(), accesses, text, implicit=True)
+
+
+def coordinates(space: isl.Set, first: int, count: int) -> isl.Map:
+    """From a point to some of its coordinates."""
+    identity = isl.Set.universe(space.get_space()).identity().reset_tuple_id(OUT)
+    return identity.project_out(OUT, first + count, space.n_dim() - first - count).project_out(OUT, 0, first)
+
+
+def copy_branch(copy: Statement, order: isl.Map, outer: Iterable[str]) -> Filter:
+    """A filter with the loops of a copy. `order` leads from its instances to their values."""
+    function, names = isl.PwMultiAff.from_map(order.set_tuple_name(IN, copy.name)), list(outer)
+    members = []
+    for position in range(order.dim(OUT)):
+        names.append(fresh_name(f"e{position}", names))
+        members.append(Member(isl.UnionPwAff.from_pw_aff(function.get_at(position)), names[-1]))
+    return Filter(
+        Band(LEAF, tuple(members)) if members else LEAF, isl.UnionSet.from_set(copy.domain).universe()
+    )
+
+
+def rebased(
+    state: State, tree: Domain, changed: Mapping[str, Statement], added: Sequence[Statement], array: Array
+) -> State:
+    program = state.program
+    statements = (*(changed.get(s.name, s) for s in program.statements), *added)
+    program = replace(program, tree=tree, statements=statements, arrays={**program.arrays, array.name: array})
+    return replace(state, program=program, tree=tree)
+
+
+def single(pairs: isl.UnionMap) -> isl.Map | None:
+    """The one map of a union, if it is not empty."""
+    return next((part.coalesce() for part in maps_of(pairs) if not part.is_empty()), None)
+
+
+def _with_bare_reference(text: Text, access: int, name: str) -> Text:
+    def changed(part: Reference) -> Reference:
+        if access in part.accesses:
+            return Reference(name, (), part.accesses)
+        return replace(part, subscripts=tuple(_with_bare_reference(s, access, name) for s in part.subscripts))
+
+    return tuple(changed(part) if isinstance(part, Reference) else part for part in text)
+
+
+def _element(array: Array, relation: isl.Map, access: int) -> Text:
+    """C for the element that a copy touches."""
+    function = isl.PwMultiAff.from_map(relation)
+    indices = [Counter(f"e{i}", function.get_at(i)) for i in range(array.rank)]
+    if array.temporary or array.element is None:
+        return (Reference(array.name, tuple((index,) for index in indices[array.generated :]), (access,)),)
+
+    def filled(template: str) -> Text:
+        return tuple(indices[int(p)] if i % 2 else p for i, p in enumerate(template.split("\0")) if p)
+
+    template = "".join(part if isinstance(part, str) else f"\0{part}\0" for part in array.element)
+    if plain := re.fullmatch(r"([^][\0]+)((?:\[[^][]*\])*)", template):
+        return (Reference(plain[1], tuple(map(filled, re.findall(r"\[([^][]*)\]", plain[2]))), (access,)),)
+    return filled(template)

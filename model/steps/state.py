@@ -1,0 +1,53 @@
+"""A state: a program with its current tree. Steps are functions from one to the next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..analysis.check import verdict_of
+from ..analysis.verdict import Verdict
+from ..codegen.code import Code, code_of
+from ..program import Document, Program
+from ..tree.caching import own_fields
+from ..tree.cursor import Cursor
+from ..tree.isltools import isl_errors
+from ..tree.nodes import Domain
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    document: Document
+    region: int
+    program: Program
+    tree: Domain
+    others: tuple[State, ...] = ()  # the file's other regions that have been worked on
+
+    def __getstate__(self) -> dict[str, object]:
+        return own_fields(self)
+
+    @staticmethod
+    def of(document: Document, region: int = 0) -> State:
+        program = document.region(region)
+        return State(document, region, program, program.tree)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        with isl_errors("cannot check the tree"):
+            return verdict_of(self.program, self.tree)
+
+    @cached_property
+    def code(self) -> Code:
+        return code_of(self.program, self.tree)
+
+    @property
+    def root(self) -> Cursor:
+        return Cursor(self.tree)
+
+    @property
+    def is_untouched(self) -> bool:
+        return self.program is self.document.region(self.region) and self.tree is self.program.tree
+
+    def at(self, where: Cursor | Domain) -> State:
+        """This state with another tree."""
+        return replace(self, tree=where.tree if isinstance(where, Cursor) else where)

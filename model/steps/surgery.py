@@ -1,0 +1,215 @@
+"""Cuts and joins that several steps share."""
+
+from collections.abc import Iterable, Mapping
+from collections.abc import Sequence as List
+from dataclasses import replace
+
+import islpy as isl
+
+from ..errors import SchedtreeError
+from ..tree.cursor import Cursor, Loop
+from ..tree.isltools import is_whole, names_of, remembered, restricted, sets_by_name, union_of_sets
+from ..tree.naming import fresh_name
+from ..tree.nodes import (
+    LEAF,
+    Band,
+    Branching,
+    Domain,
+    Expansion,
+    Extension,
+    Filter,
+    Member,
+    Node,
+    Sequence,
+)
+from ..tree.validation import check_node
+
+
+def starting_at(loop: Loop) -> Cursor:
+    """The band that starts with this loop, in a tree where its band is split if need be."""
+    if loop.index == 0:
+        return loop.cursor
+    return loop.cursor.replace(split(loop.cursor, loop.index)).child()
+
+
+def split(cursor: Cursor, count: int) -> Band:
+    """A band's first `count` members, above a band of the rest."""
+    band = cursor.node
+    assert isinstance(band, Band)
+    if count == len(band.members):
+        return band
+    if band.options is not None:
+        raise _anchored(cursor)
+    inner = Band(band.child, band.members[count:], band.permutable)
+    return Band(inner, band.members[:count], band.permutable)
+
+
+def body_of(cursor: Cursor) -> Node:
+    """What is inside the first loop of a band."""
+    return split(cursor, 1).child
+
+
+def with_schedule(member: Member, schedule: isl.UnionPwAff) -> Member:
+    return replace(member, schedule=schedule, coincident=False)
+
+
+def with_members(changes: Mapping[Loop, Member]) -> Cursor:
+    """Give loops that enclose one another new values. Returns the outermost band."""
+    top = min(changes, key=lambda loop: loop.depth).cursor
+    require_unanchored(top)
+    cursor = top.root
+    for loop, member in changes.items():
+        cursor = Loop(cursor.root.descend(loop.cursor.child_positions), loop.index).replace(member)
+    cursor = cursor.root.descend(top.child_positions)
+    return cursor.replace(without_claims(cursor.node))
+
+
+def nested(loops: List[Loop]) -> list[Loop]:
+    """The loops from the outermost in. Refuses loops that do not enclose one another."""
+    chain = sorted(loops, key=lambda loop: loop.depth)
+    for outer, inner in zip(chain, chain[1:], strict=False):
+        if outer == inner:
+            raise SchedtreeError(f"loop {outer.name} is named twice")
+        if not outer.encloses(inner):
+            raise SchedtreeError(f"neither of the loops {outer.name} and {inner.name} is inside the other")
+    for between in chain[-1].cursor.ancestors[chain[0].cursor.depth :]:
+        if isinstance(between.node, Expansion | Extension):
+            raise SchedtreeError(f"the {between.kind} at {between.path} stands between the loops")
+    return chain
+
+
+def new_loop_name(wanted: str, cursor: Cursor, *taken: str) -> str:
+    """A name that no loop around or inside this node has."""
+    inside = (loop for below in cursor.walk() for loop in below.loops)
+    members = [loop.member for loop in (*cursor.outer_loops, *inside)]
+    names = {name for member in members for name in (member.name, *dict(member.aliases).values())}
+    return fresh_name(wanted, names, taken)
+
+
+def require_unanchored(cursor: Cursor) -> None:
+    """Refuse to change the loops around a node that refers to their values."""
+    if _is_anchored(cursor.node):
+        raise _anchored(next(below for below in cursor.walk() if below.node.is_anchored))
+
+
+def check_anchors(cursor: Cursor) -> None:
+    if _is_anchored(cursor.node):
+        if cursor.node.is_anchored:
+            check_node(cursor.node, cursor.schedule_depth)
+        for position, child in enumerate(cursor.node.children):
+            if _is_anchored(child):
+                check_anchors(cursor.child(position))
+
+
+def without_claims(node: Node) -> Node:
+    """Flags from a file say nothing once the loops at or around them have changed."""
+    if not _has_claims(node):
+        return node
+    if isinstance(node, Band):
+        node = replace(
+            node, permutable=False, members=tuple(replace(m, coincident=False) for m in node.members)
+        )
+    return node.with_children([without_claims(child) for child in node.children])
+
+
+def pruned(node: Node, instances: isl.UnionSet) -> Node:
+    """The subtree for only these instances: other branches go, and so do filters that keep everything."""
+    if isinstance(node, Branching):
+        kept = [branch for branch in node.filters if not restricted(instances, branch.instances).is_empty()]
+        if len(kept) <= 1:
+            return pruned(kept[0], instances) if kept else LEAF
+        return node.with_children(_pruned_filter(branch, instances) for branch in kept)
+    if isinstance(node, Filter):
+        keeps_all = instances.is_subset(node.instances)
+        return pruned(node.child, instances) if keeps_all else _pruned_filter(node, instances)
+    if isinstance(node, Expansion | Extension):
+        return node
+    if isinstance(node, Band):
+        node = replace(node, members=tuple(_pruned_member(member, instances) for member in node.members))
+    return node.with_children([pruned(child, instances) for child in node.children])
+
+
+def copies(cursor: Cursor, parts: Iterable[isl.UnionSet]) -> list[Filter]:
+    """A copy of the subtree for each of the filters that is not empty."""
+    found = [(part, restricted(cursor.instances, part)) for part in parts]
+    return [Filter(pruned(cursor.node, own), part) for part, own in found if not own.is_empty()]
+
+
+def in_sequence(cursor: Cursor, branches: List[Filter]) -> list[Cursor]:
+    """Put branches in a node's place; they join the sequence above if there is one. Returns them."""
+    branch = cursor.parent
+    sequence = branch.parent if branch else None
+    joins = branch and sequence and isinstance(sequence.node, Sequence)
+    if joins and branch and sequence and isinstance(branch.node, Filter):
+        outer = branch.node.instances
+        # Top-level nests stay whole statements, so that each can be worked on alone.
+        if sequence.depth > 1 or all(is_whole(each.instances) for each in branches):
+            own = [
+                f if f.instances.is_subset(outer) else Filter(f.child, f.instances.intersect(outer))
+                for f in branches
+            ]
+            old, at = sequence.node.children, branch.position
+            joined = sequence.replace(sequence.node.with_children([*old[:at], *own, *old[at + 1 :]]))
+            return [joined.child(at + offset) for offset in range(len(own))]
+    return cursor.replace(Sequence(tuple(branches))).children
+
+
+def flat_branches(branch: Filter) -> list[Filter]:
+    """A filter, with the filters and sequences just below it dissolved into its siblings."""
+    below = branch.child
+    if not isinstance(below, Sequence | Filter):
+        return [branch]
+    inner = below.filters if isinstance(below, Sequence) else (below,)
+    narrowed = (Filter(each.child, each.instances.intersect(branch.instances)) for each in inner)
+    return [flat for each in narrowed for flat in flat_branches(each)]
+
+
+def statement_filter(instances: isl.UnionSet, names: Iterable[str]) -> isl.UnionSet:
+    """All instances of the named statements, which have to be among `instances`."""
+    known = sets_by_name(instances)
+    for name in names:
+        if name not in known:
+            raise SchedtreeError(f"{name} is not in this loop; it holds {', '.join(known)}")
+    return union_of_sets(piece for name in names for piece in known[name]).universe()
+
+
+def insertion_point(cursor: Cursor) -> Cursor:
+    """Nothing fits above the root or between a sequence and its filter, so there a new node goes below."""
+    return cursor.child() if isinstance(cursor.node, Domain) or cursor.is_branch else cursor
+
+
+def _pruned_filter(branch: Filter, instances: isl.UnionSet) -> Filter:
+    own = branch.instances
+    if not names_of(own) <= names_of(instances):
+        own = own.intersect(instances.universe())
+    return Filter(pruned(branch.child, restricted(instances, own)), own)
+
+
+def _pruned_member(member: Member, instances: isl.UnionSet) -> Member:
+    names = names_of(instances)
+    if member.schedule.n_pw_aff() <= len(names):
+        return member
+    own = {statement: member.name_for(statement) for statement in names}
+    name = member.name if member.name in own.values() or not own else min(own.values())
+    aliases = tuple(sorted((statement, alias) for statement, alias in own.items() if alias != name))
+    schedule = member.schedule.intersect_domain_union_set(instances.universe())
+    return replace(member, schedule=schedule, name=name, aliases=aliases)
+
+
+def _anchored(cursor: Cursor) -> SchedtreeError:
+    if isinstance(cursor.node, Band):
+        what, way_out = "the isolate option of the band", f'`set-options {cursor.path} "{{ }}"` drops it'
+    else:
+        what, way_out = f"the {cursor.kind}", "take this step before the one that put it there"
+    return SchedtreeError(f"{what} at {cursor.path} refers to the values of the loops around it; {way_out}")
+
+
+@remembered
+def _is_anchored(node: Node) -> bool:
+    return node.is_anchored or any(map(_is_anchored, node.children))
+
+
+@remembered
+def _has_claims(node: Node) -> bool:
+    own = isinstance(node, Band) and (node.permutable or any(member.coincident for member in node.members))
+    return own or any(map(_has_claims, node.children))

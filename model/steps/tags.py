@@ -1,0 +1,80 @@
+"""Steps that say how a loop is to be run or shown, and leave the order alone."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import islpy as isl
+
+from ..errors import SchedtreeError
+from ..tree.cursor import Cursor, Loop
+from ..tree.nodes import PARALLEL, VECTORIZE, Band, LoopType
+from ..tree.reader import with_options
+from .arguments import BandAt, Name
+from .registry import step
+from .selectors import all_loops, selector
+from .state import State
+from .surgery import new_loop_name
+
+
+def _not_parallel(_: State, loop: Loop) -> Iterator[str]:
+    if PARALLEL not in loop.member.tags and loop.member.loop_type != "unroll":
+        yield selector(loop)
+
+
+@step("grid", "parallel i", candidates=_not_parallel)
+def parallel(state: State, loop: Loop, *, off: bool = False) -> Cursor:
+    """Run a loop's iterations on several threads, with OpenMP.
+
+    The tag follows the loop, and every later state is checked against it. `off=true` removes it.
+    """
+    return _tagged(loop, PARALLEL, off)
+
+
+def _innermost(_: State, loop: Loop) -> Iterator[str]:
+    rolled = [each for each in (loop, *loop.loops_just_inside) if each.member.loop_type != "unroll"]
+    if rolled == [loop] and VECTORIZE not in loop.member.tags:
+        yield selector(loop)
+
+
+@step("grid", "vectorize j", candidates=_innermost)
+def vectorize(state: State, loop: Loop, *, off: bool = False) -> Cursor:
+    """Tell the compiler to run a loop's iterations in SIMD lanes. They have to be independent.
+
+    Compile with `-fopenmp-simd` or `-fopenmp`. `off=true` removes the tag.
+    """
+    return _tagged(loop, VECTORIZE, off)
+
+
+@step("grid", "rename i row")
+def rename(state: State, loop: Loop, name: Name) -> Cursor:
+    """Give a loop another name, in selectors and in the code."""
+    if name != loop.name and new_loop_name(name, loop.cursor) != name:
+        raise SchedtreeError(f"a loop around or inside it is called {name} already")
+    root = loop.replace(replace(loop.member, name=name, aliases=())).root
+    for point in all_loops(loop.cursor):
+        if point.member.tile_loop == loop.name:
+            here = Loop(root.descend(point.cursor.child_positions), point.index)
+            root = here.replace(replace(here.member, tile_loop=name)).root
+    return root
+
+
+@step("pipeline", "shift S1.i by=1", "fuse S0.i S1.i", "set-loop-type i separate")
+def set_loop_type(state: State, loop: Loop, type: LoopType) -> Cursor:
+    """Choose how isl generates a loop: in one piece (`atomic`), free of conditions (`separate`), or unrolled."""
+    return loop.replace(replace(loop.member, loop_type=type))
+
+
+@step("tree", 'set-options /0 "{ isolate[[] -> [i, j]] : 2 <= i <= 5 }"')
+def set_options(state: State, band: BandAt, options: isl.UnionSet) -> Cursor:
+    """Replace a band's AST build options, its members' loop types included.
+
+    An `isolate` option here is tied to the loops around the band, so these can no longer change. The
+    `isolate` step has no such limit.
+    """
+    assert isinstance(band.node, Band)
+    return band.replace(with_options(band.node, options))
+
+
+def _tagged(loop: Loop, tag: str, off: bool) -> Cursor:
+    tags = loop.member.tags
+    return loop.replace(replace(loop.member, tags=tags - {tag} if off else tags | {tag}))

@@ -1,0 +1,55 @@
+"""Runs one of isl's own operations on our tree, without losing the loops' names and tags."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import islpy as isl
+
+from ..tree.cursor import Cursor
+from ..tree.naming import name_loops
+from ..tree.nodes import Band, Domain, Mark, Node
+from ..tree.reader import from_isl
+from ..tree.writer import to_isl
+
+_LABEL = "#band "
+
+
+def through_isl(
+    cursor: Cursor, operation: Callable[[isl.ScheduleNode], isl.ScheduleNode | isl.Schedule]
+) -> Domain:
+    """Each band travels with a numbered mark above it, by which it is known again afterwards."""
+    bands: list[Band] = []
+    labelled = _labelled(cursor.tree, bands)
+    assert isinstance(labelled, Domain)
+    node = to_isl(labelled).get_root()
+    for above, position in zip(cursor.ancestors, cursor.child_positions, strict=True):
+        node = (node.child(0) if isinstance(above.node, Band) else node).child(position)
+    result = operation(node)
+    restored = name_loops(
+        _restored(from_isl(result if isinstance(result, isl.Schedule) else result.get_schedule()), bands)
+    )
+    assert isinstance(restored, Domain)
+    return restored
+
+
+def _labelled(node: Node, bands: list[Band]) -> Node:
+    copy = node.with_children([_labelled(child, bands) for child in node.children])
+    if not isinstance(node, Band):
+        return copy
+    bands.append(node)
+    return Mark(copy, f"{_LABEL}{len(bands) - 1}")
+
+
+def _restored(node: Node, bands: list[Band], known: Band | None = None) -> Node:
+    if isinstance(node, Mark) and node.name.startswith(_LABEL):
+        return _restored(node.child, bands, bands[int(node.name.removeprefix(_LABEL))])
+    if isinstance(node, Band):
+        if known is None or len(known.members) != len(node.members):
+            members = tuple(replace(member, name="") for member in node.members)
+        else:
+            members = tuple(
+                replace(old, schedule=new.schedule)
+                for old, new in zip(known.members, node.members, strict=True)
+            )
+        node = replace(node, members=members)
+    return node.with_children([_restored(child, bands) for child in node.children])

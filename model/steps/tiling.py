@@ -1,0 +1,221 @@
+"""Tiling and unrolling. A tile loop counts tiles, and the point loop keeps its name and values."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+import islpy as isl
+
+from .. import limits
+from ..analysis.unrolling import iterations
+from ..errors import SchedtreeError
+from ..tree.cursor import Cursor, Loop
+from ..tree.isltools import PARAM, sets_of, value_of
+from ..tree.nodes import ISOLATE, Band, Expansion, Member, Node
+from .arguments import Range
+from .expressions import loop_variable
+from .perfect import on_perfect_nest
+from .registry import step
+from .selectors import all_loops, selector
+from .state import State
+from .surgery import (
+    nested,
+    new_loop_name,
+    require_unanchored,
+    split,
+    starting_at,
+    without_claims,
+)
+
+Sizes = Annotated[tuple[int, ...], Range(1, usual=256)]
+Copies = Annotated[int, Range(2, limits.UNROLLED_COPIES, usual=16)]
+
+
+def _tile_candidates(_: State, loop: Loop) -> Iterator[str]:
+    chains = [[loop], *([loop, inner] for inner in loop.loops_just_inside)]
+    chains += [[*chain, *chain[1].inner_loops] for chain in chains[1:] if chain[1].inner_loops]
+    for chain in chains:
+        yield f"{' '.join(map(selector, chain))} sizes={','.join(['32'] * len(chain))}"
+
+
+@step("grid", "tile i j sizes=32,32", candidates=_tile_candidates)
+def tile(state: State, *loops: Loop, sizes: Sizes = (32,), inner: Sizes | None = None) -> State:
+    """Cut nested loops into tiles. The tile loop of `j` is `j_t`.
+
+    The tile loops go above the outermost of the loops, in the order given. One size serves for all loops.
+    `inner` adds a second level of tiles, `j_t2`, inside the first; so does tiling the same loops again.
+    Imperfect nests are handled as by `interchange`.
+    """
+    levels = [_one_each(level, loops) for level in (sizes, inner) if level]
+
+    def cut(found: list[Loop]) -> Cursor:
+        for level in levels:
+            top, found = _tiled(
+                found, [_tile_number(p.member, size) for p, size in zip(found, level, strict=True)]
+            )
+        return top
+
+    return on_perfect_nest(state, loops, cut)
+
+
+@step("steps", "diamond t x size=16")
+def diamond(
+    state: State,
+    time: Loop,
+    space: Loop,
+    *,
+    size: Annotated[int, Range(1, usual=256)] = 32,
+    slope: Annotated[int, Range(1, 1024, usual=4)] = 1,
+) -> State:
+    """Tile a time loop and a space loop into diamonds, of which a whole row can start at once.
+
+    The sides are `slope*time + space` and `slope*time - space`; `slope` is how far the stencil reaches in a
+    time step. The outer tile loop steps through the rows, so the inner one can be made parallel.
+    """
+
+    def cut(found: list[Loop]) -> Cursor:
+        t, x = found[0].member.schedule.scale_val(value_of(slope)), found[1].member.schedule
+        up, down = (side.scale_down_val(value_of(size)).floor() for side in (t.add(x), t.sub(x)))
+        return _tiled(found, [Member(up.add(down), ""), Member(up, "")])[0]
+
+    return on_perfect_nest(state, [time, space], cut)
+
+
+def _point_loops(_: State, loop: Loop) -> Iterator[str]:
+    points = [p for p in (loop, *loop.inner_loops) if p.member.tile_loop and ISOLATE not in p.member.tags]
+    if points and points[0] == loop:
+        yield " ".join(map(selector, points))
+
+
+@step("square", "tile i j sizes=8", "isolate i j", candidates=_point_loops)
+def isolate(state: State, *loops: Loop, off: bool = False) -> Cursor:
+    """Give full tiles code of their own, with loops of constant length, apart from the partial tiles.
+
+    Name the point loops or their tile loops. Later steps can still change any of the loops.
+    """
+    root = state.root
+    for loop in loops:
+        points = [p for p in all_loops(loop.cursor) if p.member.tile_loop == loop.name and loop.encloses(p)]
+        for point in points if points and not loop.member.tile_loop else [loop]:
+            if not off and iterations(state.program, point) is None:
+                raise SchedtreeError(f"{point.name} has no full tiles, as its length varies; tile it first")
+            tags = point.member.tags - {ISOLATE} if off else point.member.tags | {ISOLATE}
+            here = Loop(root.descend(point.cursor.child_positions), point.index)
+            root = here.replace(replace(point.member, tags=tags)).root
+    return root
+
+
+def _innermost(_: State, loop: Loop) -> Iterator[str]:
+    if not loop.loops_just_inside and loop.member.loop_type != "unroll":
+        yield f"{selector(loop)} factor=4"
+
+
+@step("grid", "unroll j factor=2", candidates=_innermost)
+def unroll(state: State, loop: Loop, *, factor: Copies | None = None) -> Cursor:
+    """Repeat a loop's body `factor` times, with a loop for the rest; without `factor`, for every iteration.
+
+    The loop keeps its name and takes longer strides. The unrolled part of `j` is the loop `j_u`.
+    """
+    if factor is None:
+        tags = loop.member.tags | {ISOLATE} if loop.member.tile_loop else loop.member.tags
+        return loop.replace(replace(loop.member, loop_type="unroll", tags=tags))
+    require_unanchored(loop.cursor)
+    cursor = loop.replace(*_strided(loop, factor))
+    return cursor.replace(without_claims(cursor.node))
+
+
+def _not_innermost(_: State, loop: Loop) -> Iterator[str]:
+    if any(inner.member.loop_type != "unroll" for inner in loop.loops_just_inside):
+        yield f"{selector(loop)} factor=4"
+
+
+@step("grid", "unroll-jam i factor=2", candidates=_not_innermost)
+def unroll_jam(state: State, loop: Loop, *, factor: Copies = 4) -> Cursor:
+    """Unroll an outer loop and fuse the copies of the loops inside it, so that they share loaded values."""
+    top = starting_at(loop)
+    require_unanchored(top)
+    outer, copy = _strided(loop, factor)
+    body = _jammed(top.replace(split(top, 1)).child(), copy)
+    return top.replace(without_claims(Band(body, (outer,))))
+
+
+def _one_each(sizes: tuple[int, ...], loops: tuple[Loop, ...]) -> tuple[int, ...]:
+    if len(sizes) not in (1, len(loops)):
+        count = f"{len(loops)} {{}}{'s' * (len(loops) != 1)}"
+        whole_band = list(loops) == loops[0].cursor.loops
+        given = (
+            f"the band has {count.format('member')}" if whole_band else f"you named {count.format('loop')}"
+        )
+        raise SchedtreeError(f"there are {len(sizes)} sizes, but {given}")
+    return sizes * len(loops) if len(sizes) == 1 else sizes
+
+
+def _tile_number(member: Member, size: int) -> Member:
+    number = loop_variable(member).scale_down_val(value_of(size)).floor()
+    return Member(number.neg() if member.descending else number, "", descending=member.descending)
+
+
+def _tiled(loops: list[Loop], numbers: list[Member]) -> tuple[Cursor, list[Loop]]:
+    """The new tile band above the loops, and the loops again."""
+    outermost = nested(loops)[0]
+    top = starting_at(outermost)
+    require_unanchored(top)
+    claimed = outermost.band.permutable and all(loop.cursor == outermost.cursor for loop in loops)
+    tiles: list[Member] = []
+    for loop, number in zip(loops, numbers, strict=True):
+        name = new_loop_name(f"{loop.name}_t", top, *(each.name for each in tiles))
+        aliases = tuple(
+            (statement, alias + name.removeprefix(loop.name)) for statement, alias in loop.member.aliases
+        )
+        tiles.append(replace(number, name=name, aliases=aliases))
+        point = _nth_loop(top, loop.depth - outermost.depth)
+        top = point.replace(replace(loop.member, tile_loop=name)).root.descend(top.child_positions)
+    body = top.node if claimed else without_claims(top.node)
+    top = top.replace(Band(body, tuple(tiles), permutable=claimed))
+    return top, [_nth_loop(top.child(), loop.depth - outermost.depth) for loop in loops]
+
+
+def _nth_loop(top: Cursor, count: int) -> Loop:
+    first = top.loops[0]
+    return [first, *first.inner_loops][count]
+
+
+def _strided(loop: Loop, factor: int) -> tuple[Member, Member]:
+    """The loop in strides of `factor`, and the unrolled loop within one stride."""
+    member = loop.member
+    if member.loop_type == "unroll":
+        raise SchedtreeError(f"loop {loop.name} is unrolled already")
+    start = _stride_start(loop, factor)
+    name = new_loop_name(f"{loop.name}_u", loop.cursor)
+    aliases = tuple((statement, alias + name.removeprefix(loop.name)) for statement, alias in member.aliases)
+    copy = Member(
+        member.schedule, name, frozenset({ISOLATE}), "unroll", False, member.descending, aliases, loop.name
+    )
+    return replace(member, schedule=start, coincident=False), copy
+
+
+def _stride_start(loop: Loop, factor: int) -> isl.UnionPwAff:
+    """Strides are counted from the first value if that is a constant, so no loop is needed before them."""
+    (points,) = sets_of(loop.values.range()) or [isl.Set("{ [0] }")]
+    last = points.n_dim() - 1
+    length = points.get_stride(last).mul(value_of(factor))
+    first = points.project_out(PARAM, 0, points.dim(PARAM)).dim_min_val(last)
+    schedule = loop.member.schedule
+    aligned = loop.member.tile_loop or not first.is_int()
+    origin = isl.UnionPwAff.val_on_domain(schedule.domain(), value_of(0) if aligned else first.mod(length))
+    return schedule.sub(origin).scale_down_val(length).floor().scale_val(length).add(origin)
+
+
+def _jammed(cursor: Cursor, copy: Member) -> Node:
+    """The subtree with `copy` around each largest part that has no loops left but unrolled ones."""
+    node = cursor.node
+    rolled = [loop for loop in all_loops(cursor) if loop.member.loop_type != "unroll"]
+    if not rolled and not cursor.is_branch:
+        own = copy.schedule.intersect_domain_union_set(cursor.instances.universe())
+        return Band(node, (replace(copy, schedule=own),))
+    if isinstance(node, Expansion):
+        raise SchedtreeError(f"the expansion at {cursor.path} stands in the way")
+    if isinstance(node, Band) and rolled[-1].cursor == cursor:
+        node = split(cursor, rolled[-1].index + 1)
+        cursor = cursor.replace(node)
+    return node.with_children([_jammed(child, copy) for child in cursor.children])

@@ -1,0 +1,1 @@
+"""Puts another tool's schedule on the loaded program."""
