@@ -118,7 +118,7 @@ def write_jscop(program: Program, tree: Domain) -> str:
     region = program.origin
     if not isinstance(region, PollyRegion):
         raise SchedtreeError(
-            "Polly imports JSCoP only for a region that it exported, whose statements and accesses it matches "
+            "Polly imports JSCoP only for a region that it exported, as it matches statements and accesses "
             "by position; open the file from -polly-export-jscop, or export openscop"
         )
     with isl_errors("cannot write JSCoP"):

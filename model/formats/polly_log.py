@@ -26,6 +26,7 @@ from .polly_region import (
 from .problem import located
 from .tree_log import trees_in
 
+SCHEDULED = ", as Polly scheduled it"  # ends the title of a calculated tree
 _HEADING = re.compile(
     r"^[ \t]*(?:Function: (?P<function>.*)\s+Region: (?P<region>.*)"
     r"|Printing analysis '.*?' for region: '(?P<entry>.*) => (?P<exit>.*)' in function '(?P<owner>.*)':"
@@ -49,14 +50,14 @@ class _Section:
     @property
     def title(self) -> str:
         where = f"{self.function}, {self.region}" if self.function else f"line {self.line}"
-        return f"{where}, as Polly scheduled it" if self.is_tree else where
+        return where + SCHEDULED * self.is_tree
 
 
 def read_polly_log(text: str, name: str) -> Document:
     sections = list(_sections(text))
     if not sections:
         raise SchedtreeError(
-            "Polly printed no valid region and no schedule here; -polly-process-unprofitable keeps small ones",
+            "Polly printed no valid region or schedule here; -polly-process-unprofitable keeps small ones",
             name,
         )
     return Document(name, "polly", text, tuple(s.title for s in sections), partial(_read, name, sections))
@@ -118,7 +119,8 @@ class _Lines:
         self.place = f"{name}:{section.line}"
 
     def take(self) -> str:
-        for self.place, text in self._lines:
+        for place, text in self._lines:
+            self.place = place
             return text
         raise SchedtreeError("the log ends in the middle of a region", self.place)
 

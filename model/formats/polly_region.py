@@ -50,6 +50,10 @@ class PollyRegion:
     function: str | None = None
 
     @property
+    def title(self) -> str:
+        return f"{self.function}, {self.name}"
+
+    @property
     def instances(self) -> isl.UnionSet:
         return union_of_sets(statement.domain for statement in self.statements)
 
@@ -108,7 +112,7 @@ def program_of(region: PollyRegion, file: str, notes: tuple[str, ...] = ()) -> P
     )
     types = {array.name: array.type for array in region.arrays}
     arrays = {name: _described(array, types.get(name)) for name, array in arrays_of(statements).items()}
-    name = f"{region.function}, {region.name}" if region.function else file
+    name = region.title if region.function else file
     context = parameter_set(region.context)
     return Program(
         name, tree, statements, arrays, context=context, notes=notes, span=_span(region), origin=region
@@ -116,7 +120,7 @@ def program_of(region: PollyRegion, file: str, notes: tuple[str, ...] = ()) -> P
 
 
 def _described(array: Array, element_type: str | None) -> Array:
-    """A PHI node has storage apart from its value: predecessors write it and the node's statement reads it."""
+    """A PHI node has storage apart from its value, which predecessors write and its statement reads."""
     is_phi = not array.rank and array.name.endswith("__phi")
     label = f"{array.name.removesuffix('__phi')} (phi)" if is_phi else None
     return replace(array, element_type=element_type, label=label)

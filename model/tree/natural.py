@@ -137,7 +137,12 @@ class TreeBuilder:
 
 def example_of(instances: isl.Set) -> str:
     """One instance, for a message."""
-    point = instances.sample_point()
+    small = instances
+    for position in range(instances.dim(PARAM)):
+        small = small.lower_bound_val(PARAM, position, value_of(0)).upper_bound_val(
+            PARAM, position, value_of(9)
+        )
+    point = (instances if small.is_empty() else small).sample_point()
     coordinates = ", ".join(str(point.get_coordinate_val(SET, i)) for i in range(instances.n_dim()))
     sizes = ", ".join(
         f"{instances.get_dim_name(PARAM, i)}={point.get_coordinate_val(PARAM, i)}"

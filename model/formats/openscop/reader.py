@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import islpy as isl
 
@@ -42,7 +43,7 @@ def read_openscop(text: str, name: str) -> Document:
     if not starts:
         raise SchedtreeError("there is no <OpenScop> in it; the tool that wrote it may have failed", name)
     lines = [1 + text.count("\n", 0, starts[0])]
-    for start, end in zip(starts, starts[1:], strict=False):
+    for start, end in pairwise(starts):
         lines.append(lines[-1] + text.count("\n", start, end))
     regions = list(zip(starts, [*starts[1:], len(text)], lines, strict=True))
     titles = tuple(f"the scop on line {line}" for line in lines)
@@ -184,7 +185,7 @@ class _Reader:
         return Access(array, MODES[raw.kind], relation.set_tuple_name(OUT, array))
 
     def _finished(self, statement: Statement, known: bool, counters: list[str], body: str) -> Statement:
-        """Clan writes `s` beside `s.x`, and `f(A)` beside `A[i]`: fewer subscripts mean all that is inside."""
+        """Clan writes `s` beside `s.x`, and `f(A)` beside `A[i]`. Missing subscripts take any value."""
         accesses = []
         for access in statement.accesses or ():
             relation = access.relation

@@ -39,7 +39,7 @@ def _check(program: Program) -> None:
     if not program.has_accesses and any(statement.accesses for statement in program.statements):
         raise SchedtreeError("OpenScop cannot say that the accesses of only some statements are unknown")
     for array in program.arrays.values():
-        if array.temporary:
+        if array.temporary and not isinstance(program.origin, OpenScopInput):
             cause = f"{program.label(array.name)} exists only inside the region"
             raise SchedtreeError(f"OpenScop has no declarations, and {cause}; export c")
     for statement in program.statements:
@@ -170,7 +170,7 @@ class _Writer:
             yield Extension("loop", "\n".join(rows))
 
     def _can_mark(self, loop: TaggedLoop) -> bool:
-        """A directive has no reduction clause, and applies to every loop of that name around its statements."""
+        """A directive has no reduction clause, and marks every loop of its name around its statements."""
         reduces = "reassociate" in self.program.assumed and any(
             access.reduction
             for name in loop.statements

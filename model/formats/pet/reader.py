@@ -8,23 +8,16 @@ import islpy as isl
 from ...errors import SchedtreeError
 from ...program import Document, Program, Span, Statement
 from ...tree.cursor import Cursor
-from ...tree.isltools import SET, maps_of, pieces_of, sets_of, tuple_name, union_of_maps, union_of_sets
-from ...tree.naming import name_loops
-from ...tree.natural import joined_pieces
-from ...tree.nodes import LEAF, Band, Branching, Domain, Filter, Node
+from ...tree.isltools import SET, sets_of, tuple_name, union_of_sets
+from ...tree.nodes import Domain
 from ...tree.reader import read_yaml
 from ...tree.timeline import timeline
 from ...tree.yamldoc import Item, read_document
 from ..problem import located, parameter_set
+from .origin import PetInput
+from .pruning import only
 from .statements import StatementReader, instances_of, operation_of
 from .storage import Storage, path_of
-
-
-@dataclass(frozen=True)
-class PetInput:
-    """The origin of a program from pet."""
-
-    callers: frozenset[str]  # the statements that call a function
 
 
 @dataclass(frozen=True)
@@ -51,6 +44,7 @@ def read_pet(text: str, name: str) -> Document:
     dead = _dead_at_the_end(tree, kills)
     dead.update(array.name for array in storage.arrays.values() if not array.live_out)
     statements = _without_counter_updates(statements, calls, tree, dead)
+    computing = union_of_sets(statement.domain for statement in statements if not statement.implicit)
     used = {access.array for statement in statements for access in statement.accesses or ()}
     arrays = {
         array.name: replace(array, live_out=(array.label or array.name).split(".")[0] not in dead)
@@ -66,12 +60,15 @@ def read_pet(text: str, name: str) -> Document:
         notes.append("`#pragma pencil independent` is not relied on, so verdicts may be conservative.")
     program = Program(
         name,
-        _only(tree, statements),
+        only(tree, union_of_sets(statement.domain for statement in statements)),
         tuple(statements),
         arrays,
         context=context,
         notes=tuple(notes),
-        origin=PetInput(frozenset(statement for statement, called in calls.items() if called)),
+        origin=PetInput(
+            frozenset(statement for statement, called in calls.items() if called),
+            tree.instances.subtract(computing.universe()),
+        ),
     )
     return Document.of(name, "pet", text, program)
 
@@ -151,33 +148,6 @@ def _last_instances(tree: Domain, updates: list[Statement]) -> dict[str, isl.Set
     """None if the last update depends on data, or a loop has no end."""
     if any(len(update.accesses or ()) > 1 or not update.domain.is_bounded() for update in updates):
         return None
-    times = union_of_maps(maps_of(timeline(Cursor(_only(tree, updates)))))
+    times = timeline(Cursor(only(tree, union_of_sets(update.domain for update in updates))))
     last = times.intersect_range(times.range().lexmax()).domain().coalesce()
     return {tuple_name(instances): instances for instances in sets_of(last)}
-
-
-def _only(tree: Domain, statements: list[Statement]) -> Domain:
-    """The tree of some statements, without the nodes that only the others needed."""
-    child = _pruned(tree.child, frozenset(statement.name for statement in statements))
-    named = name_loops(Domain(child, union_of_sets(statement.domain for statement in statements)))
-    assert isinstance(named, Domain)
-    return named
-
-
-def _pruned(node: Node, names: frozenset[str]) -> Node:
-    if not names:
-        return LEAF
-    if isinstance(node, Filter):
-        parts = [part for part in sets_of(node.instances) if tuple_name(part) in names]
-        return Filter(_pruned(node.child, frozenset(map(tuple_name, parts))), union_of_sets(parts))
-    node = node.with_children([_pruned(child, names) for child in node.children])
-    if isinstance(node, Branching):
-        branches = [branch for branch in node.filters if not branch.instances.is_empty()]
-        return node.with_children(branches) if len(branches) > 1 else branches[0].child if branches else LEAF
-    if isinstance(node, Band):
-        members = []
-        for member in node.members:
-            pieces = [p for p in pieces_of(member.schedule) if tuple_name(p.get_domain_space()) in names]
-            members.append(replace(member, schedule=joined_pieces(pieces), name="", aliases=()))
-        return replace(node, members=tuple(members))
-    return node

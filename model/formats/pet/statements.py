@@ -71,7 +71,7 @@ class StatementReader:
         )
 
     def _condition(self, arguments: list[Item]) -> Text:
-        """An argument that has no value, such as the test of the iteration before the first, does not count."""
+        """An argument without a value, such as the test of the iteration before the first, is ignored."""
         wrapped = self.item.field("domain").isl(isl.Set)
         if not wrapped.is_wrapping() or wrapped.unwrap().dim(OUT) != len(arguments):
             raise self.item.field("domain").error(f"expected the values of {len(arguments)} arguments here")
