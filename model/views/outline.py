@@ -1,31 +1,44 @@
-"""The tree as one short line a node."""
+"""The tree as one short line a node, and the frame that holds it with the code and the verdict."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import PurePath
 
 from ..analysis.flags import false_claims, true_flags
 from ..analysis.scope import crossing_at
-from ..program import Program
+from ..errors import SchedtreeError
+from ..program import Document, Program
 from ..steps.state import State
-from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import is_whole, names_of, natural_key, text_of
-from ..tree.nodes import Band, Condition, Domain, Expansion, Extension, Filter, Leaf, Mark
+from ..tree.caching import kept_on_first
+from ..tree.cursor import Cursor, Loop, path_text
+from ..tree.isltools import is_whole, isl_errors, names_of, natural_key, text_of
+from ..tree.nests import nests_of
+from ..tree.nodes import Band, Condition, Domain, Expansion, Extension, Filter, Leaf, Mark, Node
+from .data import CodeLine, Frame, Label, Row, StatementInfo
 
 _NAMES_SHOWN = 6
 
 
-@dataclass(frozen=True)
-class Label:
-    """Reads as `band i, j · permutable · i parallel`."""
-
-    kind: str
-    title: str = ""
-    facts: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()  # false flags
-
-    def __str__(self) -> str:
-        return " · ".join(
-            [f"{self.kind} {self.title}".strip(), *self.facts, *(f"! {w}" for w in self.warnings)]
+@lru_cache(maxsize=16)
+def frame_of(state: State) -> Frame:
+    """A state whose code cannot be generated has the reason in place of the code."""
+    try:
+        code = tuple(
+            CodeLine("  " * line.level + line.text, line.positions, line.member) for line in state.code.lines
+        )
+    except SchedtreeError as error:
+        code = tuple(CodeLine(f"// {line}", ()) for line in str(error).splitlines())
+    verdict, document = state.verdict, state.document
+    with isl_errors("cannot describe the tree"):
+        return Frame(
+            tuple(_rows(state.program, state.root, "", "")),
+            code,
+            _source(document),
+            _statements(state.program, document),
+            verdict.word,
+            (verdict.summary, *(verdict.witness.lines if verdict.witness else ())),
+            frozenset(violation.positions for violation in verdict.violations),
         )
 
 
@@ -64,20 +77,69 @@ def outline_text(state: State, width: int = 110) -> str:
     """The tree drawn with lines, each node with its path, and violations marked."""
     wrong = {violation.positions for violation in state.verdict.violations}
     rows = [
-        (cursor.path, f"{stem}{'✗ ' * (cursor.child_positions in wrong)}{label_of(state.program, cursor)}")
-        for cursor, stem in _stems(state.root, "", "")
+        (path_text(row.positions), f"{row.stem}{'✗ ' * (row.positions in wrong)}{row.label}")
+        for row in _rows(state.program, state.root, "", "")
     ]
     room = max(len(path) for path, _ in rows)
     column = min(max(len(text) for _, text in rows), max(width - room - 2, 60))
     return "".join(f"{_fitted(text, column):{column}}  {path}\n" for path, text in rows)
 
 
-def _stems(cursor: Cursor, own: str, below: str) -> Iterator[tuple[Cursor, str]]:
-    yield cursor, own
+def _rows(program: Program, cursor: Cursor, own: str, below: str) -> list[Row]:
+    members = [loop.member for loop in cursor.loops]
+    loops = tuple(member.name for member in members)
+    aliases = tuple((i, *alias) for i, member in enumerate(members) for alias in member.aliases)
+    rows = [Row(cursor.child_positions, own, label_of(program, cursor), cursor.statements, loops, aliases)]
     children = cursor.children
+    are_nests = cursor.depth == 1 and cursor.kind == "sequence" and nests_of(cursor.tree)[0].is_part
     for child in children:
         last = child.position == len(children) - 1
-        yield from _stems(child, below + ("└ " if last else "├ "), below + ("  " if last else "│ "))
+        stems = below + ("└ " if last else "├ "), below + ("  " if last else "│ ")
+        rows += (_nest_rows if are_nests else _rows)(program, child, *stems)
+    return rows
+
+
+def _nest_rows(program: Program, top: Cursor, own: str, below: str) -> list[Row]:
+    """Kept while the nest is unchanged, so that a step costs what it touches."""
+    known = _kept_rows(top.node, program, top.tree.instances)
+    place = top.position, own
+    if place not in known:
+        moved = next(iter(known.values()), None)
+        known.clear()
+        known[place] = (
+            [
+                row._replace(
+                    positions=(0, top.position, *row.positions[2:]),
+                    stem=below + row.stem[len(below) :] if number else own,
+                )
+                for number, row in enumerate(moved)
+            ]
+            if moved
+            else _rows(program, top, own, below)
+        )
+    return known[place]
+
+
+@kept_on_first
+def _kept_rows(top: Node, program: Program, instances: object) -> dict[tuple[int, str], list[Row]]:
+    return {}
+
+
+@kept_on_first
+def _source(document: Document) -> tuple[str, ...]:
+    return tuple(re.split(r"\r\n?|\n", document.text.rstrip("\r\n"))) if document.text else ()
+
+
+@kept_on_first
+def _statements(program: Program, document: Document) -> dict[str, StatementInfo]:
+    found, count = {}, len(_source(document))
+    for statement in program.statements:
+        span = statement.span
+        is_here = span and not statement.implicit and PurePath(span.file).name == PurePath(document.name).name
+        lines = range(span.line - 1, min(span.last_line, count)) if span and is_here else ()
+        arrays = dict.fromkeys(program.label(a.array) for a in statement.accesses or () if not a.callee)
+        found[statement.name] = StatementInfo(tuple(lines), tuple(arrays))
+    return found
 
 
 def _fitted(text: str, width: int) -> str:

@@ -1,0 +1,99 @@
+"""What front ends draw. Nothing here imports isl, so a process that only draws never loads it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+Positions: TypeAlias = tuple[int, ...]
+
+
+class Selection(NamedTuple):
+    """A node, and in a band one of its loops."""
+
+    positions: Positions = ()
+    member: int | None = None
+
+    @property
+    def path(self) -> str:
+        """As a selector."""
+        return "/" + "/".join(map(str, self.positions)) + ("" if self.member is None else f":{self.member}")
+
+
+class Label(NamedTuple):
+    """Reads as `band i, j · permutable · i parallel`."""
+
+    kind: str
+    title: str = ""
+    facts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # false flags
+
+    def __str__(self) -> str:
+        return " · ".join(
+            [f"{self.kind} {self.title}".strip(), *self.facts, *(f"! {w}" for w in self.warnings)]
+        )
+
+
+class Row(NamedTuple):
+    """A node. A band's title is its loops' titles, joined by commas."""
+
+    positions: Positions
+    stem: str  # the lines that lead to it
+    label: Label
+    statements: tuple[str, ...]  # that run below it
+    loops: tuple[str, ...] = ()
+    aliases: tuple[tuple[int, str, str], ...] = ()  # (member, statement, its own name for that loop)
+
+
+class CodeLine(NamedTuple):
+    text: str  # with its indentation
+    positions: Positions
+    member: int | None = None
+
+
+class StatementInfo(NamedTuple):
+    lines: tuple[int, ...]  # indices into Frame.source
+    arrays: tuple[str, ...]
+
+
+class Section(NamedTuple):
+    heading: str
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One state, ready to draw. Get it from `outline.frame_of`."""
+
+    rows: tuple[Row, ...]  # parents first
+    code: tuple[CodeLine, ...]
+    source: tuple[str, ...]  # the lines of the loaded file
+    statements: dict[str, StatementInfo]
+    verdict: str  # legal, illegal or unknown
+    explanation: tuple[str, ...]  # the verdict's summary, then its witness
+    wrong: frozenset[Positions]  # the nodes that make the state illegal
+
+    @cached_property
+    def row_numbers(self) -> dict[Positions, int]:
+        return {row.positions: number for number, row in enumerate(self.rows)}
+
+    def row(self, selection: Selection) -> Row:
+        return self.rows[self.row_numbers[selection.positions]]
+
+
+class DiffLine(NamedTuple):
+    sign: str  # "+", "-" or " "
+    text: str
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a step would do. Without a frame it does not apply, and `message` says why."""
+
+    step: str
+    frame: Frame | None = None
+    diff: tuple[DiffLine, ...] = ()  # the whole code, old and new lines together
+    changed: frozenset[Positions] = frozenset()  # rows of `frame` that are new or read differently
+    message: str = ""  # the refusal, with its witness
+    repairs: tuple[tuple[str, ...], ...] = ()  # each is for `Session.apply_all`, in place of the step

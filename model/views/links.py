@@ -1,0 +1,130 @@
+"""From a selected node to its lines of code and source and back, and from one state's selection to the next."""
+
+import re
+
+from .data import Frame, Positions, Row, Selection
+
+_LINES_SEARCHED = 200  # upwards from a statement, for its loop
+
+
+def select(frame: Frame, positions: Positions = (), member: int | None = None) -> Selection:
+    """A valid selection: the deepest node on that path, and in a band always one of its loops."""
+    while positions not in frame.row_numbers:
+        positions, member = positions[:-1], None
+    loops = frame.row(Selection(positions)).loops
+    return Selection(positions, min(member or 0, len(loops) - 1) if loops else None)
+
+
+def first_loop(frame: Frame) -> Selection:
+    return select(frame, next((row.positions for row in frame.rows if row.loops), ()))
+
+
+def ancestors(frame: Frame, selection: Selection) -> list[Row]:
+    """From the root down to the node itself."""
+    positions = selection.positions
+    return [frame.row(Selection(positions[:depth])) for depth in range(len(positions) + 1)]
+
+
+def code_lines(frame: Frame, selection: Selection) -> list[int]:
+    """The indices of the lines that the node, from the selected loop inwards, generates."""
+    positions, depth, member = selection.positions, len(selection.positions), selection.member or 0
+    return [
+        number
+        for number, line in enumerate(frame.code)
+        if line.positions[:depth] == positions
+        and (line.member is None or line.member >= member or len(line.positions) > depth)
+    ]
+
+
+def at_code_line(frame: Frame, number: int) -> Selection:
+    return select(frame, frame.code[number].positions, frame.code[number].member)
+
+
+def source_lines(frame: Frame, selection: Selection) -> list[int]:
+    """The indices of the lines of the node's statements, and of the `for` that the loop comes from."""
+    row, found = frame.row(selection), set[int]()
+    for name in row.statements:
+        lines = frame.statements[name].lines if name in frame.statements else ()
+        found.update(lines)
+        if lines and selection.member is not None:
+            counter = _name_for(row, selection.member, name).removesuffix("_t")
+            above = range(lines[0], max(lines[0] - _LINES_SEARCHED, -1), -1)
+            found.add(next((n for n in above if counter in _counters(frame.source[n])), lines[0]))
+    return sorted(found)
+
+
+def at_source_line(frame: Frame, number: int) -> Selection | None:
+    """The leaf of the statement on that line, or the loop that the line starts."""
+    later = [(s.lines, name) for name, s in frame.statements.items() if s.lines and s.lines[-1] >= number]
+    if not later:
+        return None
+    lines, name = min(later)
+    rows = [row for row in frame.rows if name in row.statements]
+    for counter in () if number in lines else _counters(frame.source[number]):
+        if found := _loop_named(rows, name, counter):
+            return found
+    leaves = (Selection(row.positions) for row in rows if row.label.kind == "leaf")
+    return next(leaves, None) if number in lines else None
+
+
+def follow(old: Frame, selection: Selection, new: Frame) -> Selection:
+    """The same loop or node in another state, or the nearest that is left of it."""
+    row = old.row(selection)
+    if not row.positions:
+        return Selection()
+    wanted = set(row.statements)
+    related = [each for each in new.rows if not wanted.isdisjoint(each.statements)]
+    # The same statements first, then the same place.
+    related.sort(
+        key=lambda each: (each.statements != row.statements, each.positions != row.positions),
+    )
+    if selection.member is None:
+        alike = [each for each in related if each.label.kind == row.label.kind]
+        same = (each for each in alike if each.label.title == row.label.title)
+        found = next(same, alike[0] if alike else None)
+        return select(new, (found or row).positions)
+    names = {name: _name_for(row, selection.member, name) for name in row.statements}
+    for suffix in ("", "_t"):  # where a tile loop is gone, its point loop stands in
+        for each in related:
+            name = next(name for name in each.statements if name in wanted)
+            if loop := _loop_named([each], name, names[name].removesuffix(suffix)):
+                return loop
+    return select(new, *selection)
+
+
+def search(frame: Frame, text: str) -> list[Selection]:
+    """Loops, statements, arrays, kinds of node and marks of that name; failing those, rows that contain it."""
+    text, found = text.strip(), list[Selection]()
+    statement, _, loop = text.rpartition(".")
+    users = {name for name, info in frame.statements.items() if text == name or text in info.arrays}
+    for row in frame.rows if text else ():
+        kind = row.label.kind
+        if statement in row.statements and (named := _loop_named([row], statement, loop)):
+            found.append(named)
+        elif text in row.loops:
+            found.append(Selection(row.positions, row.loops.index(text)))
+        elif (
+            text == kind
+            or (kind == "mark" and text.removeprefix("@") == row.label.title)
+            or (kind == "leaf" and (text in row.statements or not users.isdisjoint(row.statements)))
+        ):
+            found.append(select(frame, row.positions))
+    containing = (row for row in frame.rows if text and text.lower() in str(row.label).lower())
+    return found or [select(frame, row.positions) for row in containing]
+
+
+def _counters(line: str) -> list[str]:
+    return re.findall(r"\bfor\s*\([\w\s]*?(\w+)\s*=", line[:500])
+
+
+def _name_for(row: Row, member: int, statement: str) -> str:
+    own = (name for index, whose, name in row.aliases if (index, whose) == (member, statement))
+    return next(own, row.loops[member])
+
+
+def _loop_named(rows: list[Row], statement: str, name: str) -> Selection | None:
+    for row in rows:
+        for member in range(len(row.loops)):
+            if _name_for(row, member, statement) == name:
+                return Selection(row.positions, member)
+    return None

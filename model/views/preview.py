@@ -1,0 +1,52 @@
+"""What a step would do, before it is taken."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+from ..errors import SchedtreeError
+from ..refusal import refusal
+from ..steps.call import Call
+from ..steps.state import State
+from .data import DiffLine, Frame, Preview
+from .outline import frame_of
+
+
+def preview_of(state: State, step: str) -> Preview:
+    """Never raises for a bad step: the preview carries the message."""
+    try:
+        call = Call.parse(step)
+        result = call.apply(state)
+        preview = comparison(step, frame_of(state), frame_of(result))
+        if result.verdict.legal is not False:
+            return preview
+        refused = refusal(state, call, result.verdict)
+    except SchedtreeError as error:
+        return Preview(step, message=str(error))
+    return Preview(step, preview.frame, preview.diff, preview.changed, str(refused), refused.repairs)
+
+
+def comparison(title: str, old: Frame, new: Frame) -> Preview:
+    """The new frame, with what differs from the old one marked."""
+    rows = _aligned(*([(row.label, row.statements) for row in frame.rows] for frame in (old, new)))
+    changed = frozenset(new.rows[number].positions for sign, number in rows if sign == "+")
+    # A line that is only indented differently has not changed.
+    lines = _aligned(*([line.text.strip(" {") for line in frame.code] for frame in (old, new)))
+    diff = (DiffLine(sign, (old if sign == "-" else new).code[number].text) for sign, number in lines)
+    return Preview(title, new, tuple(diff), changed)
+
+
+def _aligned(old: Sequence[object], new: Sequence[object]) -> list[tuple[str, int]]:
+    """Signs with indices, into `old` for a minus and else into `new`. Equal ends are not searched."""
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    found = [(" ", number) for number in range(head)]
+    matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
+    for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes():
+        found += [("-", head + number) for number in range(old_from, old_to) if tag != "equal"]
+        found += [(" " if tag == "equal" else "+", head + number) for number in range(new_from, new_to)]
+    return found + [(" ", number) for number in range(len(new) - tail, len(new))]
+
+
+def _shared_start(old: Sequence[object], new: Sequence[object]) -> int:
+    differing = (number for number, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
