@@ -1,0 +1,76 @@
+"""Which loops and statements an iteration-space plot shows."""
+
+from collections.abc import Sequence
+
+from ..errors import SchedtreeError
+from ..steps.selectors import all_loops, find_loop, selector
+from ..steps.state import State
+from ..tree.cursor import Cursor, Loop
+from ..tree.isltools import pieces_of, text_of
+
+
+def default_axes(state: State, near: Cursor | None = None, count: int = 2) -> list[str]:
+    """Selectors of the outermost loops of the deepest nest at a node, leaving out tile loops."""
+    near = near or _trouble(state)
+    top = next((c for c in (near, *reversed(near.ancestors)) if c.first_loops or c.outer_loops), near)
+    if not top.outer_loops and top.first_loops:  # of many nests, the deepest among the first few
+        top = max((loop.cursor for loop in top.first_loops[:8]), key=lambda c: len(_deepest(c)))
+    loops = _deepest(top)
+    plain = [loop for loop in loops if not is_coarse(loop)]
+    here = [i for i, loop in enumerate(plain) if loop.cursor == near]
+    start = next(iter(here or [i for i, loop in enumerate(plain) if loop.member.tile_loop]), 0)
+    chosen = plain[max(0, min(start, len(plain) - count)) :] or loops[-count:]
+    return [selector(loop) for loop in chosen[:count]]
+
+
+def axis_choices(state: State, axes: Sequence[str]) -> list[str]:
+    """Selectors of all loops in the nest that the axes are in."""
+    if not axes:
+        return []
+    first = find_loop(state.tree, axes[0])
+    return [selector(loop) for loop in all_loops((*first.outer_loops, first)[0].cursor)]
+
+
+def find_axes(state: State, axes: Sequence[str]) -> list[Loop]:
+    loops = [find_loop(state.tree, text) for text in axes]
+    if not 1 <= len(loops) <= 3:
+        raise SchedtreeError("a plot takes one, two or three loops" if loops else "there is no loop to plot")
+    if len(set(loops)) < len(loops):
+        raise SchedtreeError("a loop can be on only one axis")
+    return loops
+
+
+def counterpart(axis: Loop, leaf: Cursor, statement: str) -> Loop | None:
+    """The loop around a leaf that goes on an axis: the axis itself, or else a loop of the same name."""
+    if axis.cursor.contains(leaf):
+        return axis
+    named = (p for p in leaf.outer_loops if axis.name in (p.name, p.member.name_for(statement)))
+    return next(named, None)
+
+
+def tile_loops(leaf: Cursor, axes: Sequence[Loop]) -> list[Loop]:
+    """The loops around a leaf that step over tiles of the axes."""
+    loops = leaf.outer_loops
+    own = {axis.member.tile_loop for axis in axes}
+    claimed = {loop.member.tile_loop for loop in loops}
+    if any(own):
+        return [loop for loop in loops if loop.name in own and loop not in axes]
+    # A tree from a file does not say which are tile loops: they are its outermost band that divides.
+    coarse = [loop for loop in loops if is_coarse(loop) and loop.name not in claimed]
+    return [loop for loop in coarse if loop.cursor == coarse[0].cursor and loop != loops[-1]]
+
+
+def is_coarse(loop: Loop) -> bool:
+    """Whether the loop's value is a quotient or a remainder."""
+    return any(
+        "floor" in (text := text_of(piece)) or " mod " in text for piece in pieces_of(loop.member.schedule)
+    )
+
+
+def _trouble(state: State) -> Cursor:
+    violation = state.verdict.violation
+    return state.root.descend(violation.positions) if violation else state.root
+
+
+def _deepest(top: Cursor) -> tuple[Loop, ...]:
+    return max((leaf.outer_loops for leaf in top.leaves), key=len, default=())

@@ -1,0 +1,141 @@
+"""Statement instances and their dependences, listed one by one at fixed parameter values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import islpy as isl
+
+from ..errors import SchedtreeError
+from ..tree.cursor import Cursor
+from ..tree.isltools import IN, PARAM, SET, natural_key, value_of
+from ..tree.nodes import Branching
+
+Coordinates = tuple[int, ...]
+_USUAL_SIZE = 8
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One statement at one leaf. `times` leads from its instances to the values of the loops around it."""
+
+    leaf: Cursor
+    times: isl.Map
+
+    @property
+    def statement(self) -> str:
+        return self.times.get_tuple_name(IN) or ""
+
+    def time(self, instance: Coordinates, values: Coordinates) -> tuple[object, ...]:
+        """Sorts in execution order, as `timeline` does."""
+        key: list[int] = []
+        for above, position in zip(self.leaf.ancestors, self.leaf.child_positions, strict=True):
+            if isinstance(above.node, Branching):
+                key.append(position)
+            else:
+                key += values[above.schedule_depth : above.schedule_depth + len(above.loops)]
+        return (key, natural_key(self.statement), instance)
+
+
+def parameters_of(relations: Iterable[isl.Map]) -> list[str]:
+    """The parameters that matter to some of the relations."""
+    names = (
+        relation.get_dim_name(PARAM, i) or ""
+        for relation in relations
+        for i in range(relation.dim(PARAM))
+        if relation.involves_dims(PARAM, i, 1)
+    )
+    return list(dict.fromkeys(names))
+
+
+def choose_parameters(
+    names: Sequence[str],
+    given: Mapping[str, int],
+    at_least: Mapping[str, int],
+    valid: isl.Set,
+    wanted: Iterable[isl.Set],
+) -> dict[str, int]:
+    """The given values, and for the rest small ones at which as many of `wanted` hold as can."""
+    for name in names:
+        if name in given:
+            valid = valid.intersect(_where(name, "=", given[name]))
+            if valid.is_empty():
+                raise SchedtreeError(f"the program's context rules out {name}={given[name]}")
+    for condition in wanted:
+        if not (both := valid.intersect(condition)).is_empty():
+            valid = both
+    chosen = {}
+    for name in names:
+        usual = max(_USUAL_SIZE, at_least.get(name, 0))
+        above = valid.intersect(_where(name, ">=", usual))
+        side = valid.intersect(_where(name, "<=", usual)) if above.is_empty() else above
+        values = side.move_dims(SET, 0, PARAM, side.find_dim_by_name(PARAM, name), 1)
+        values = values.project_out(PARAM, 0, values.dim(PARAM))
+        (chosen[name],) = points_of(values.lexmax() if above.is_empty() else values.lexmin(), 1)[0]
+        valid = valid.intersect(_where(name, "=", chosen[name]))
+    return chosen
+
+
+def at_parameters(relation: isl.Map, values: Mapping[str, int]) -> isl.Map:
+    """The relation without parameters."""
+    for position in range(relation.dim(PARAM)):
+        if (name := relation.get_dim_name(PARAM, position)) in values:
+            relation = relation.fix_val(PARAM, position, value_of(values[name]))
+    return relation.project_out(PARAM, 0, relation.dim(PARAM))
+
+
+def windows(domains: Sequence[isl.Set], limit: int) -> tuple[list[isl.Set], int | None]:
+    """A corner of each domain, with at most `limit` points in all, and its width if anything was cut off."""
+    bounds = [_bounds(domain) for domain in domains]
+
+    def size(width: int) -> int:
+        return sum(prod(min(width, high - low + 1) for low, high in box) for box in bounds)
+
+    if size(limit + 1) <= limit:
+        return list(domains), None
+    width = next(w for w in range(1, limit + 1) if size(w + 1) > limit)
+    corners = []
+    for domain, box in zip(domains, bounds, strict=True):
+        first = domain.lexmin() if domain.is_bounded() else isl.Set.from_point(domain.sample_point())
+        for position, (value, (low, _)) in enumerate(zip(points_of(first, 1)[0], box, strict=True)):
+            start = max(low, value - width + 1)
+            domain = domain.lower_bound_val(SET, position, value_of(start))
+            domain = domain.upper_bound_val(SET, position, value_of(start + width - 1))
+        corners.append(domain)
+    return corners, width
+
+
+def pairs_of(relation: isl.Map, most: int) -> list[tuple[Coordinates, Coordinates]]:
+    split = relation.dim(IN)
+    return [(point[:split], point[split:]) for point in points_of(relation.wrap().flatten(), most)]
+
+
+def points_of(points: isl.Set, most: int) -> list[Coordinates]:
+    """Some points of a bounded set, in no particular order."""
+    found: list[Coordinates] = []
+    positions = range(points.dim(SET))
+
+    def note(point: isl.Point) -> isl.stat:
+        found.append(tuple([int(point.get_coordinate_val(SET, i).to_str()) for i in positions]))
+        return isl.stat.ok if len(found) < most else isl.stat.error
+
+    try:
+        if most > 0:
+            points.foreach_point(note)
+    except isl.Error:  # reporting an error is the only way to stop isl's scan
+        if len(found) < most:
+            raise
+    return found
+
+
+def _where(name: str, relation: str, value: int) -> isl.Set:
+    return isl.Set(f"[p] -> {{ : p {relation} {value:d} }}").set_dim_name(PARAM, 0, name)
+
+
+def _bounds(domain: isl.Set) -> list[tuple[int, int]]:
+    far = 2**200  # stands for no bound
+    extremes = ((domain.dim_min_val(i), domain.dim_max_val(i)) for i in range(domain.dim(SET)))
+    return [
+        (int(low.to_str()) if low.is_int() else -far, int(high.to_str()) if high.is_int() else far)
+        for low, high in extremes
+    ]

@@ -1,0 +1,263 @@
+"""The geometry of an iteration-space plot: points, their order, tiles and dependence arrows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, product
+
+import islpy as isl
+
+from .. import limits
+from ..analysis.dataflow import Dependence, direct_dependences
+from ..analysis.witness import Instance
+from ..errors import SchedtreeError
+from ..steps.selectors import leaves_of
+from ..steps.state import State
+from ..tree.cursor import Loop
+from ..tree.isltools import IN, NO_PAIRS, isl_errors, maps_of, natural_key, union_all, union_of_sets
+from .axes import counterpart, default_axes, find_axes, tile_loops
+from .instances import Coordinates, Piece, at_parameters, choose_parameters, pairs_of, parameters_of, windows
+
+
+@dataclass(frozen=True)
+class Point:
+    """The instances of one statement at one position. There are several where loops are not on an axis."""
+
+    statement: str
+    position: Coordinates  # a value for each axis
+    instance: str  # the first one, such as `S0[t=0, x=4]`
+    times: tuple[int, ...]  # when each runs, counted from 0 over all plotted instances
+    tile: int | None = None  # tiles are numbered in the order in which they start
+    shade: int = 0  # a small number that differs between tiles that touch
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """A direct dependence between points, by their indices. The two are equal if no axis shows it."""
+
+    source: int
+    sink: int
+    kind: str
+    array: str | None
+    violated: bool
+
+
+@dataclass(frozen=True)
+class Plot:
+    loops: tuple[str, ...]  # selectors
+    axes: tuple[str, ...]  # their names
+    parameters: Mapping[str, int]  # those that matter, with the values used
+    statements: tuple[str, ...]
+    points: tuple[Point, ...]  # in the order in which they first run
+    arrows: tuple[Arrow, ...]
+    notes: tuple[str, ...]  # what was left out; always show these
+
+    @property
+    def instances(self) -> int:
+        return sum(len(point.times) for point in self.points)
+
+    @property
+    def tiles(self) -> int:
+        return len({point.tile for point in self.points} - {None})
+
+    @property
+    def bounds(self) -> list[tuple[int, int]]:
+        """The least and greatest value on each axis."""
+        columns = zip(*(point.position for point in self.points), strict=True)
+        return [(min(column), max(column)) for column in columns] or [(0, 0)] * len(self.axes)
+
+
+def plot_of(
+    state: State,
+    loops: Sequence[str] = (),
+    parameters: Mapping[str, int] | None = None,
+    *,
+    statements: Sequence[str] = (),
+    limit: int = limits.PLOTTED_INSTANCES,
+) -> Plot:
+    """Instances placed by the values of one to three loops, by default those of `default_axes`.
+
+    The statements are by default those in the outermost of the loops. One that is not in a chosen loop is
+    placed by its own loop of that name. Parameters that are not given get small values.
+    """
+    selectors = tuple(loops or default_axes(state))
+    axes = find_axes(state, selectors)
+    notes: list[str] = []
+    with isl_errors("cannot plot"):
+        placed = _placed(state, axes, statements, notes)
+        names = sorted({piece.statement for piece, _ in placed}, key=natural_key)
+        dependences = direct_dependences(state.program, names) if state.program.has_accesses else []
+        values = _parameter_values(state, [piece for piece, _ in placed], dependences, parameters or {})
+        placed = [(replace(piece, times=at_parameters(piece.times, values)), own) for piece, own in placed]
+        placed = [(piece, own) for piece, own in placed if not piece.times.is_empty()]
+        limit = min(limit, limits.PLOTTED_INSTANCES)
+        corners, width = windows([piece.times.domain() for piece, _ in placed], limit)
+        if width:
+            notes.append(f"over {limit} instances: only a corner is shown, {width} iterations wide")
+        placed = [
+            (replace(piece, times=piece.times.intersect_domain(corner)), own)
+            for (piece, own), corner in zip(placed, corners, strict=True)
+        ]
+        points, index = _points(state, placed, limit)
+        arrows = _arrows(state, dependences, values, union_of_sets(corners), index, notes)
+    plot = Plot(selectors, tuple(axis.name for axis in axes), values, tuple(names), points, arrows, ())
+    return replace(plot, notes=(*notes, *_remarks(state, plot)))
+
+
+Placed = list[tuple[Piece, list[Loop]]]  # each piece with its loop for each axis
+
+
+def _placed(state: State, axes: list[Loop], statements: Sequence[str], notes: list[str]) -> Placed:
+    leaves = min(axes, key=lambda axis: axis.depth).cursor.leaves
+    if statements:
+        leaves = list(dict.fromkeys(leaf for name in statements for leaf in leaves_of(state.tree, name)))
+    innermost = max(axes, key=lambda axis: axis.depth).cursor
+    placed: Placed = []
+    outside: dict[str, None] = {}
+    for leaf in sorted(leaves, key=lambda leaf: not innermost.contains(leaf)):
+        if len({piece.statement for piece, _ in placed}) >= limits.PLOTTED_STATEMENTS:
+            break
+        for times in maps_of(leaf.prefix_schedule):
+            piece = Piece(leaf, times)
+            own = [loop for axis in axes if (loop := counterpart(axis, leaf, piece.statement))]
+            if statements and piece.statement not in statements:
+                continue
+            if len(own) < len(axes):
+                outside[piece.statement] = None
+            else:
+                placed.append((piece, own))
+    if not placed:
+        raise SchedtreeError(f"no statement is in all of the loops {', '.join(axis.name for axis in axes)}")
+    kept = list(dict.fromkeys(piece.statement for piece, _ in placed))[: limits.PLOTTED_STATEMENTS]
+    present = {name for leaf in leaves for name in leaf.statements if not statements or name in statements}
+    if present.difference(kept, outside):
+        notes.append(f"only {len(kept)} of {len(present)} statements are shown")
+    if outside:
+        listed = ", ".join(list(outside)[:6]) + ", …" * (len(outside) > 6)
+        notes.append(f"left out, as outside these loops: instances of {listed}")
+    return [(piece, own) for piece, own in placed if piece.statement in kept]
+
+
+def _parameter_values(
+    state: State, pieces: list[Piece], dependences: list[Dependence], given: Mapping[str, int]
+) -> dict[str, int]:
+    names = parameters_of([*(piece.times for piece in pieces), *(each.relation for each in dependences)])
+    witness = state.verdict.witness
+    running = (piece.times.domain().params() for piece in pieces)
+    at_least = dict(witness.parameters if witness else ())
+    return choose_parameters(names, given, at_least, state.program.valid_parameters, running)
+
+
+def _points(
+    state: State, placed: Placed, limit: int
+) -> tuple[tuple[Point, ...], dict[tuple[str, Coordinates], int]]:
+    """The points, and for each instance the index of its point."""
+    runs = []
+    for piece, own in placed:
+        tiles = [loop.depth for loop in tile_loops(piece.leaf, own)]
+        axes = [(loop.depth, -1 if loop.member.descending else 1) for loop in own]
+        nest = piece.leaf.outer_loops[tiles[-1]].cursor.child_positions if tiles else ()
+        for instance, values in pairs_of(piece.times, limit):
+            position = tuple([sign * values[depth] for depth, sign in axes])
+            tile = (nest, *[values[depth] for depth in tiles]) if tiles else None
+            runs.append((piece.time(instance, values), piece, instance, position, tile))
+    runs.sort(key=lambda run: run[0])
+    numbers: dict[tuple[str, Coordinates], int] = {}
+    tile_numbers: dict[object, int] = {}
+    firsts: list[Point] = []
+    times: list[list[int]] = []
+    index = {}
+    for time, (_, piece, instance, position, tile) in enumerate(runs):
+        name = piece.statement
+        number = index[name, instance] = numbers.setdefault((name, position), len(numbers))
+        if number == len(firsts):
+            tile_number = tile_numbers.setdefault(tile, len(tile_numbers)) if tile else None
+            firsts.append(Point(name, position, _spelled(state, piece, instance), (), tile_number))
+            times.append([])
+        times[number].append(time)
+    shades = _shades(firsts)
+    points = (
+        replace(p, times=tuple(t), shade=shades.get(p.tile, 0)) for p, t in zip(firsts, times, strict=True)
+    )
+    return tuple(points), index
+
+
+def _spelled(state: State, piece: Piece, instance: Coordinates) -> str:
+    statement = state.program.by_name.get(piece.statement)
+    known = statement and statement.domain.n_dim() == len(instance)
+    space = isl.Map.from_domain(statement.domain) if statement and known else piece.times
+    counters = tuple(space.get_dim_name(IN, i) or "" for i in range(len(instance)))
+    return str(Instance(piece.statement, counters, instance))
+
+
+def _shades(points: list[Point]) -> dict[int | None, int]:
+    """A greedy colouring of the tiles."""
+    tiles_at: dict[Coordinates, set[int]] = {}
+    for point in points:
+        if point.tile is not None:
+            tiles_at.setdefault(point.position, set()).add(point.tile)
+    touching: dict[int, set[int]] = {}
+    for position, tiles in tiles_at.items():
+        near = product(*((value - 1, value, value + 1) for value in position))
+        around = {tile for each in near for tile in tiles_at.get(each, ())}
+        for tile in tiles:
+            touching.setdefault(tile, set()).update(around)
+    shades: dict[int | None, int] = {}
+    for tile in sorted(touching):
+        taken = {shades.get(other) for other in touching[tile]}
+        shades[tile] = next(shade for shade in count() if shade not in taken)
+    return shades
+
+
+def _arrows(
+    state: State,
+    dependences: list[Dependence],
+    values: Mapping[str, int],
+    shown: isl.UnionSet,
+    index: Mapping[tuple[str, Coordinates], int],
+    notes: list[str],
+) -> tuple[Arrow, ...]:
+    found: dict[tuple[int, int, str, str | None], bool] = {}
+    room = limits.PLOTTED_DEPENDENCES
+    # The violated ones come first, so that the limit cuts off others.
+    for violated, dependence, relation in sorted(_parts(state, dependences), key=lambda part: not part[0]):
+        among = isl.UnionMap.from_map(at_parameters(relation, values))
+        for part in maps_of(among.intersect_domain(shown).intersect_range(shown)):
+            for source, sink in pairs_of(part, room):
+                ends = index.get((dependence.source, source)), index.get((dependence.sink, sink))
+                if ends[0] is not None and ends[1] is not None:
+                    found.setdefault((ends[0], ends[1], dependence.kind, dependence.array), violated)
+                room -= 1
+    if room <= 0:
+        notes.append(f"only {limits.PLOTTED_DEPENDENCES} dependent pairs are shown")
+    return tuple(
+        Arrow(*key, violated) for key, violated in sorted(found.items(), key=lambda item: item[0][:3])
+    )
+
+
+def violated_pairs(state: State) -> isl.UnionMap:
+    """The dependent pairs that the verdict objects to."""
+    culprits = (violation.culprits for violation in state.verdict.violations)
+    return union_all((pairs for pairs in culprits if isinstance(pairs, isl.UnionMap)), NO_PAIRS)
+
+
+def _parts(state: State, dependences: list[Dependence]) -> Iterator[tuple[bool, Dependence, isl.Map]]:
+    wrong = violated_pairs(state)
+    for dependence in dependences:
+        pairs = isl.UnionMap.from_map(dependence.relation)
+        yield from ((True, dependence, part) for part in maps_of(pairs.intersect(wrong)))
+        yield from ((False, dependence, part) for part in maps_of(pairs.subtract(wrong)))
+
+
+def _remarks(state: State, plot: Plot) -> Iterator[str]:
+    if not plot.points:
+        yield "nothing runs at these parameter values"
+    elif plot.instances > len(plot.points):
+        yield "a point stands for all iterations of the loops that are not on an axis"
+    if plot.tiles == 1:
+        yield "all points are in one tile: raise the parameters or choose smaller tiles"
+    if not state.program.has_accesses:
+        yield "no arrows, as the accesses are not known"
+    elif not violated_pairs(state).is_empty() and not any(arrow.violated for arrow in plot.arrows):
+        yield "the violated dependences are not among these points"
