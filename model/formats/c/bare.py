@@ -1,0 +1,60 @@
+"""A loop nest with no function around it, as papers print them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from .source import Source, is_name
+
+_TYPES = frozenset("int long short char unsigned signed float double size_t _Bool const register".split())  # noqa: SIM905
+_KEYWORDS = _TYPES | {"for", "while", "do", "if", "else", "break", "continue", "switch", "case", "default"}
+_KEYWORDS |= {"sizeof", "return", "goto", "void", "static", "struct"}
+
+
+def is_bare(source: Source) -> bool:
+    """Whether a loop stands outside all braces."""
+    at = 0
+    while at < len(source.tokens):
+        if source.tokens[at] in ("for", "while"):
+            return True
+        at = source.closer(at) + 1 if source.tokens[at] == "{" and at else at + 1
+    return False
+
+
+def opening(source: Source, macros: Collection[str]) -> str:
+    """The head of a function that declares the names: integers if they count or subscript, else doubles."""
+    tokens = source.tokens
+    ranks: dict[str, int] = {}
+    integers: set[str] = set()
+    counters: set[str] = set()
+    integer_until = header_until = -1
+    for at, token in enumerate(tokens):
+        following = source.token(at + 1)
+        if token == "for" and following == "(":
+            header_until = integer_until = source.closer(at + 1)
+        elif token == "[":
+            integer_until = max(integer_until, source.closer(at))
+        elif token in ("if", "while") and following == "(":
+            # What is compared with counters only is a size too.
+            inside = tokens[at + 2 : source.closer(at + 1)]
+            if counters.intersection(inside) and "[" not in inside and not any("." in t for t in inside):
+                integer_until = source.closer(at + 1)
+        is_label = following == ":" and source.token(at - 1) in ("", ";", "{", "}", ")", "else")
+        if not is_name(token) or token in _KEYWORDS or token in macros or following == "(" or is_label:
+            continue
+        rank, after = 0, at + 1
+        while source.token(after) == "[":
+            rank, after = rank + 1, source.closer(after) + 1
+        ranks[token] = max(rank, ranks.get(token, 0))
+        if at < integer_until or "%" in (source.token(after), source.token(at - 1)):
+            integers.add(token)
+        if at < header_until and following in ("=", "++", "--"):
+            counters.add(token)
+    declared = {name: f"{'int' if name in integers else 'double'} {name}" for name in ranks}
+    arguments = [
+        declared[name] + "[]" * bool(rank) + "[1]" * (rank - 1)
+        for name, rank in ranks.items()
+        if name not in counters
+    ]
+    local = "".join(f"{declared[name]}; " for name in sorted(counters))
+    return f"typedef __SIZE_TYPE__ size_t; void nest({', '.join(arguments) or 'void'}) {{ {local}{{"

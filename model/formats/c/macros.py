@@ -1,0 +1,108 @@
+"""Every `#define` of a file and its headers, active or not: another -D may choose another one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from .source import NAME, is_name, tokens_of
+
+_DEFINE = re.compile(
+    rf"\#[ \t]*define[ \t]+({NAME})(\([^)]*\))?((?:[^\r\n\\/]+|\\\r?\n|/\*.*?\*/|[\\/])*+)",
+    re.DOTALL | re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Macro:
+    name: str
+    takes_arguments: bool
+    text: str
+    begin: int  # of `text` in its file
+
+    @cached_property
+    def body(self) -> list[str]:
+        return tokens_of(self.text)
+
+
+@lru_cache(maxsize=512)
+def definitions(text: str) -> Mapping[str, list[Macro]]:
+    found: dict[str, list[Macro]] = {}
+    for match in _DEFINE.finditer(text):
+        found.setdefault(match[1], []).append(Macro(match[1], bool(match[2]), match[3], match.start(3)))
+    return found
+
+
+class Macros:
+    def __init__(self, own: Mapping[str, str], system: Iterable[str]) -> None:
+        """`own` has the text of the user's files by name; `system` has that of the system's headers."""
+        self._files = {name: definitions(text) for name, text in own.items()}
+        self._own: dict[str, list[Macro]] = {}
+        for table in self._files.values():
+            for name, macros in table.items():
+                self._own.setdefault(name, []).extend(macros)
+        self.names = frozenset(self._own).union(*map(definitions, system), ("linux", "unix"))
+
+    def is_own(self, name: str) -> bool:
+        return name in self._own
+
+    def is_object(self, name: str) -> bool:
+        """Whether the user's files define this name, without arguments."""
+        return any(not macro.takes_arguments for macro in self._own.get(name, ()))
+
+    def holding(self, file: str, offset: int) -> Macro | None:
+        """The user's macro whose body covers a place."""
+        macros = (macro for same_name in self._files.get(file, {}).values() for macro in same_name)
+        return next((m for m in macros if m.begin <= offset < m.begin + len(m.text)), None)
+
+    def reached(self, tokens: Iterable[str]) -> list[Macro]:
+        """The user's macros that expanding these tokens can use."""
+        found: list[Macro] = []
+        pending, seen = list(tokens), set()
+        while pending:
+            if (name := pending.pop()) not in seen:
+                seen.add(name)
+                for macro in self._own.get(name, ()):
+                    found.append(macro)
+                    pending += macro.body
+        return found
+
+    def quotes_arguments(self, tokens: Iterable[str]) -> bool:
+        """Whether `#` or `##` could see the spelling of an argument."""
+        return any("@" in macro.body for macro in self.reached(tokens))
+
+    def is_operand(self, name: str) -> bool:
+        """Whether the expansion stays one operand whatever operators stand around it."""
+        pending, seen = [name], {name}
+        while pending:
+            for macro in self._own.get(pending.pop(), ()):
+                body = macro.body
+                if _is_group(body) or (len(body) == 2 and body[0] == "-" and not is_name(body[1])):
+                    continue
+                arguments = body[2:-1] if _is_group(body[1:]) else body[1:]
+                if any(token != "," and not token[0].isalnum() and token[0] != "_" for token in arguments):
+                    return False
+                pending += set(body) - seen
+                seen.update(body)
+        return True
+
+    def outer_name(self, macro: Macro, tokens: list[str]) -> str | None:
+        """The one name by which `tokens` reach a macro, through any `#define ALIAS NAME`."""
+        reached = self.reached(tokens)
+        aliases = [m for m in reached if len(m.body) == 1 and not m.takes_arguments]
+        names = {macro.name}
+        while more := {m.name for m in aliases if m.body[0] in names} - names:
+            names |= more
+        used = names & {*tokens, *(token for m in reached if m not in aliases for token in m.body)}
+        return used.pop() if len(used) == 1 else None
+
+
+def _is_group(tokens: list[str]) -> bool:
+    depth = 0
+    for position, token in enumerate(tokens):
+        depth += (token == "(") - (token == ")")
+        if depth == 0:
+            return position == len(tokens) - 1 > 0
+    return False

@@ -1,0 +1,62 @@
+"""What the export needs to know about a region of a C file. Nothing here needs clang."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import islpy as isl
+
+NO_ALIAS = "no-alias"  # as `Access.callee`: an overlap that no test can rule out
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The elements `pointer[i]` that a region uses. With `sizes`, i counts rows of that shape."""
+
+    pointer: str
+    indices: isl.Set | None  # None: `pointer` is the address of a variable, all of which is meant
+    sizes: tuple[isl.PwAff, ...] = ()
+    readable: isl.Set | None = None  # parameter values for which it is safe to evaluate `pointer`
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """`array` is an array inside a larger object, and the model relies on `indices` staying inside."""
+
+    array: str
+    indices: isl.Set
+
+
+@dataclass(frozen=True, eq=False)
+class Flat:
+    """A subscript that was taken apart, and computed in a type that wraps above `limit`."""
+
+    indices: isl.Set
+    sizes: tuple[isl.PwAff, ...]
+    limit: int
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    relied: isl.Set  # Program.tested, with the constraints against huge values
+    apart: tuple[tuple[Stretch, Stretch], ...]
+    rows: tuple[Row, ...]
+    flats: tuple[Flat, ...]
+    constants: frozenset[str]  # arrays that hold parameters or tested pointers: no statement may write them
+    counters: frozenset[str]  # arrays for counters that pointers could reach
+
+
+@dataclass(frozen=True, eq=False)
+class COrigin:
+    """Positions are byte offsets."""
+
+    begin: int  # of what the export replaces, with the pragmas
+    end: int
+    first: int  # of the code
+    last: int
+    indentation: str
+    indentation_step: str
+    declarations: tuple[str, ...]  # of what stays visible after the region
+    replacements: tuple[tuple[int, int, str], ...]  # what stands for those in the original code
+    counters: tuple[str, ...]  # variables from outside that only the original code may use
+    checks: Checks

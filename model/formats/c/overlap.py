@@ -1,0 +1,214 @@
+"""Which arrays may share memory, and what the exported code can test about that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import islpy as isl
+
+from ...tree.isltools import SET, union_all
+from .declarations import bracketed
+from .effects import ORDER, Context
+from .memory import Memory, Store, indices, text_of
+from .origin import Flat, Row, Stretch
+from .places import INDEX, LOAD, Key, Place
+from .scope import coordinate, number, parameter
+from .syntax import CType, Symbol
+
+
+@dataclass(eq=False)
+class _Object:
+    """A variable, or what one pointer points into."""
+
+    stores: list[Store]
+
+    @property
+    def place(self) -> Place:
+        return self.stores[0].place
+
+    @property
+    def is_written(self) -> bool:
+        return any(store.is_written for store in self.stores)
+
+    @cached_property
+    def is_table(self) -> bool:
+        """Whether the pointer is itself one of many, as in `double **rows`."""
+        start = self.place.start
+        steps = (step for store in self.stores for use in store.uses for step in use.place.steps[:start])
+        return any(step.shape == INDEX and not (step.value and step.value.is_zero) for step in steps)
+
+    @cached_property
+    def stretch(self) -> Stretch | None:
+        place, start = self.place, self.place.start
+        if any(_is_open_ended(step.type) for store in self.stores for step in store.place.steps[start:]):
+            return None
+        if not start and not _is_open_ended(place.variable.type):
+            return Stretch(f"&{place.variable.name}", None)
+        if self.is_table or len({str(store.sizes) for store in self.stores}) > 1:
+            return None
+        uses = [use for store in self.stores for use in store.uses]
+        first = self.stores[0].first
+        if any(use.subscripts[first] is None for use in uses) or place.steps[start].type.kind == "other":
+            return None
+        used = indices(uses, first)
+        readable = None
+        if place.key[1][:start].count(LOAD) > 1:
+            sure = [use.touch.where.params() for use in uses if use.touch.certain]
+            if not sure:
+                return None
+            readable = union_all(sure, sure[0]).coalesce()
+        return (
+            Stretch(text_of(place, start), used, self.stores[0].sizes, readable)
+            if used.is_bounded()
+            else None
+        )
+
+
+class Overlap:
+    def __init__(self, context: Context, memory: Memory) -> None:
+        self._context, self._usage, self._memory = context, context.usage, memory
+        objects: dict[Key, _Object] = {}
+        for store in memory.stores.values():
+            variable, shapes = store.place.key
+            if variable is not ORDER.variable and (store.place.start or self._usage.is_shared(variable)):
+                objects.setdefault((variable, shapes[: store.place.start]), _Object([])).stores.append(store)
+        self.apart: list[tuple[Stretch, Stretch]] = []
+        self.untested: dict[Store, list[Store]] = {}  # using the key may also use each of these
+        self.pointers: set[Store] = set()  # hold the pointers that the tests read
+        self._tested: set[Store] = set()
+        pointed = [found for found in objects.values() if found.place.start]
+        declared = [found for found in objects.values() if not found.place.start]
+        for one, other in (*combinations(pointed, 2), *((p, d) for p in pointed for d in declared)):
+            if (one.is_written or other.is_written) and self._may_overlap(one.place, other.place):
+                self._separate(one, other)
+        for found in pointed:
+            if found.is_table and found.is_written:
+                self._give_up(found, found)
+
+    def is_reachable(self, store: Store, through: CType) -> bool:
+        """Whether code that does not name it can use it, as a value of this type."""
+        place = store.place
+        if place.variable is ORDER.variable:
+            return True
+        if place.start:
+            return not self._is_restricted(place) or place.variable in self._usage.handed_on
+        return self._usage.is_shared(place.variable) and _may_alias(through, place.type)
+
+    def rows(self) -> Iterator[Row]:
+        found: dict[str, list[isl.Set]] = {}
+        for store in self._memory.stores.values():
+            place = store.place
+            if not (store.is_written or store in self._tested) or place.variable in self._memory.temporaries:
+                continue
+            position = store.first + len(store.sizes) * (place.key[1][place.start :][:1] == (INDEX,)) - 1
+            for at in range(place.start, len(place.steps)):
+                position += place.steps[at].shape == INDEX
+                if (
+                    at == place.start
+                    or place.steps[at].shape != INDEX
+                    or _is_open_ended(place.steps[at - 1].type)
+                ):
+                    continue
+                # A use that depends on data may not happen, and C forbids it to leave the row if it does.
+                sure = (use for use in store.uses if use.touch.certain or use.place.steps[at].loose)
+                used = indices((use for use in sure if use.subscripts[position] is not None), position)
+                if not self._fits(used, place, at):
+                    found.setdefault(text_of(place, at), []).append(used)
+        return (Row(array, union_all(sets, sets[0])) for array, sets in found.items())
+
+    def flats(self) -> Iterator[Flat]:
+        for store in self._memory.stores.values():
+            if store.limit is not None:
+                known = (use for use in store.uses if use.subscripts[store.first] is not None)
+                yield Flat(indices(known, store.first), store.sizes, store.limit)
+
+    def _separate(self, one: _Object, other: _Object) -> None:
+        is_single = not other.place.start and all(store.rank == 0 for store in other.stores)
+        if is_single and not any(
+            _may_alias(a.place.type, b.place.type) for a in one.stores for b in other.stores
+        ):
+            return
+        if one.stretch and other.stretch:
+            self.apart.append((one.stretch, other.stretch))
+            for found in (one, other):
+                self._tested.update(found.stores)
+                variable, shapes = found.place.key
+                cells = ((variable, shapes[:size]) for size in range(found.place.start))
+                self.pointers.update(self._memory.stores[key] for key in cells if key in self._memory.stores)
+        else:
+            self._give_up(*((other, one) if one.stretch else (one, other)))
+
+    def _give_up(self, unbounded: _Object, other: _Object) -> None:
+        for store in unbounded.stores:
+            alike = (each for each in other.stores if _may_alias(store.place.type, each.place.type))
+            self.untested.setdefault(store, []).extend(alike)
+
+    def _may_overlap(self, pointed: Place, other: Place) -> bool:
+        if not other.start:
+            own = other.variable.kind != "static"
+            fixed = other.variable.type.innermost.const
+            return not (fixed or self._is_restricted(pointed) or (own and self._is_as_passed(pointed)))
+        return not any(
+            self._is_restricted(a) and (self._is_as_passed(b) or a.variable not in self._usage.handed_on)
+            for a, b in ((pointed, other), (other, pointed))
+        )
+
+    def _is_restricted(self, place: Place) -> bool:
+        variable = place.variable
+        promised = variable.type.restrict and variable.kind == "argument"
+        return promised and self._is_as_passed(place)
+
+    def _is_as_passed(self, place: Place) -> bool:
+        """Whether the pointer is an argument that still has the caller's value."""
+        variable = place.variable
+        return variable.kind == "argument" and place.start == 1 and self._keeps_value(variable)
+
+    def _keeps_value(self, variable: Symbol) -> bool:
+        return variable not in self._usage.assigned and not self._usage.is_shared(variable)
+
+    def _fits(self, used: isl.Set, place: Place, at: int) -> bool:
+        """Whether the declaration shows that the row is long enough."""
+        parameters, unit = self._context.values.parameters, self._context.unit
+        shapes = [shape for shape in place.key[1][: at + 1] if shape != LOAD]
+        sizes = bracketed(place.variable, unit)
+        if set(shapes) != {INDEX} or len(sizes) < len(shapes):
+            return used.is_empty()
+        size = number(0, 1)
+        tokens = sizes[len(shapes) - 1]
+        if not tokens or any(sign != "+" for sign in tokens[1::2]):
+            return False
+        for token in tokens[::2]:
+            invariant = parameters.by_name.get(token)
+            variable = invariant and invariant.node.variable
+            if token.isdecimal() and token[0] != "0":
+                size = size.add(number(int(token), 1))
+            elif (
+                invariant
+                and invariant.parameter.text.endswith(f"({token})")
+                and not unit.source.undefines(token)
+            ) or (
+                variable
+                and variable.name == token
+                and variable.kind == place.variable.kind == "argument"
+                and self._keeps_value(variable)
+            ):
+                size = size.add(parameter(token, 1))
+            else:
+                return False
+        return parameters.is_impossible(used.intersect(coordinate(0, used.dim(SET)).ge_set(size)))
+
+
+def _is_open_ended(c_type: CType) -> bool:
+    return c_type.kind == "array" and ("[]" in c_type.canonical or "[0]" in c_type.canonical)
+
+
+def _may_alias(one: CType, other: CType) -> bool:
+    """C lets a value be used only through its own type, its unsigned twin, a character or an aggregate."""
+    if any(c.kind not in ("integer", "float", "pointer") or c.bits == 8 for c in (one, other)):
+        return True
+    if one.kind == other.kind == "float":
+        return one.canonical.removeprefix("_Complex ") == other.canonical.removeprefix("_Complex ")
+    return (one.kind, one.bits) == (other.kind, other.bits)

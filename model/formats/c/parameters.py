@@ -1,0 +1,144 @@
+"""A region's parameters, and what the model relies on about them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import islpy as isl
+
+from ...program import Parameter
+from ...tree.isltools import ANY_PARAMETERS, KEYWORDS, PARAM
+from ...tree.naming import fresh_name
+from .syntax import CType, Node
+
+# An assumption is worth making if it holds for some parameter values in this range.
+_USUAL = (8, 1 << 20)
+# A constraint that holds whenever the parameters are this small is left to the exported test alone.
+_MODEST = 1 << 24
+
+
+@dataclass(frozen=True, eq=False)
+class Invariant:
+    """An integer expression that keeps its value throughout the region."""
+
+    name: str
+    parameter: Parameter
+    least: int
+    most: int
+    node: Node
+    known: int | None  # its value with the macros as they are now
+
+
+def isl_name(wanted: str, taken: Collection[str] = ()) -> str:
+    """A name that isl's parser accepts."""
+    name = re.sub(r"[^A-Za-z0-9_]+", "_", wanted)
+    if name != wanted:
+        name = name.strip("_")
+    if not re.match(r"[A-Za-z_]", name):
+        name = f"v{name}"
+    return fresh_name(f"{name}_" if name.lower() in KEYWORDS else name, taken)
+
+
+def parameter_names(value: isl.Set | isl.Map | isl.PwAff) -> list[str]:
+    """Those that it really depends on."""
+    used = (i for i in range(value.dim(PARAM)) if value.involves_dims(PARAM, i, 1))
+    return [value.get_dim_name(PARAM, i) or "" for i in used]
+
+
+def has_huge_numbers(value: isl.Set | isl.PwAff) -> bool:
+    """Whether code for it would need more than 64 bits."""
+    return re.search(r"\d{19}", str(value)) is not None
+
+
+def box(bounds: Iterable[tuple[str, int, int]]) -> isl.Set:
+    return _box(tuple(bounds))
+
+
+@lru_cache(maxsize=1024)
+def _box(bounds: tuple[tuple[str, int, int], ...]) -> isl.Set:
+    names = ", ".join(name for name, _, _ in bounds)
+    return isl.Set(f"[{names}] -> {{ : {' and '.join(f'{a} <= {name} <= {b}' for name, a, b in bounds)} }}")
+
+
+class Parameters:
+    def __init__(self, identifiers: Collection[str]) -> None:
+        self.by_name: dict[str, Invariant] = {}
+        self.relied = ANY_PARAMETERS  # to undo assumptions, put the earlier value back
+        self._by_text: dict[str, Invariant] = {}
+        self._identifiers = identifiers
+
+    def add(self, text: str, c_type: CType, node: Node, known: int | None, is_operand: bool) -> Invariant:
+        key = "".join(text.split())
+        if key not in self._by_text:
+            words = text.replace("(long long)", "").replace("*", " times ").replace("->", ".")
+            name = isl_name(words, self.by_name)
+            while name != text and name in self._identifiers:
+                name = isl_name(f"{name}_", self.by_name)
+            operand = text if is_operand else f"({text})"
+            if c_type.most < 1 << 31:
+                parameter = Parameter(operand)
+            elif c_type.signed:
+                parameter = Parameter(operand, c_type.canonical)
+            else:
+                parameter = Parameter(f"(long long){operand}", "long long")
+            invariant = Invariant(name, parameter, c_type.least, min(c_type.most, (1 << 63) - 1), node, known)
+            self._by_text[key] = self.by_name[name] = invariant
+        return self._by_text[key]
+
+    def ranges(self, names: Iterable[str]) -> isl.Set:
+        """What the types allow."""
+        return box((name, self.by_name[name].least, self.by_name[name].most) for name in names)
+
+    def is_impossible(self, points: isl.Set) -> bool:
+        if points.is_empty():
+            return True
+        possible = self.ranges(parameter_names(points)).intersect(self.relied)
+        return points.intersect_params(possible).is_empty()
+
+    def exclude(self, bad: isl.Set, where: isl.Set) -> bool:
+        """Rely on no point of `where` being `bad`, unless that would rule out ordinary use."""
+        bad = bad.intersect(where)
+        if self.is_impossible(bad):
+            return True
+        reached = where.params().remove_divs()
+        good = bad.params().remove_divs().complement().gist(reached).coalesce()
+        good = good.gist(self.ranges(parameter_names(good)))
+        usual = box((name, *_USUAL) for name in parameter_names(good) if not self._is_pinned(name))
+        relied = self.relied.intersect(good).coalesce()
+        if relied.intersect(reached).intersect(usual).is_empty():
+            return False
+        self.relied = relied
+        return True
+
+    def pin(self, value: isl.PwAff) -> isl.PwAff | None:
+        """Rely on the macros in a value staying as they are, for a stride or a divisor has to be a number."""
+        names = parameter_names(value)
+        known = [(name, k, k) for name in names if (k := self.by_name[name].known) is not None]
+        relied = self.relied.intersect(box(known))
+        if len(known) < len(names) or relied.is_empty():
+            return None
+        self.relied = relied
+        return value.gist_params(box(known))
+
+    def text(self, value: isl.PwAff) -> str:
+        """C for a function of the parameters."""
+        value = value.project_domain_on_params()
+        text = isl.AstBuild.from_context(ANY_PARAMETERS.align_params(value.get_space())).expr_from_pw_aff(
+            value
+        )
+        names = {name: invariant.parameter.text for name, invariant in self.by_name.items()}
+        return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text.to_C_str())
+
+    def modest(self) -> isl.Set:
+        """The assumptions, less those that only guard against huge values."""
+        small = box((name, -_MODEST, _MODEST) for name in parameter_names(self.relied))
+        if self.relied.intersect(small).is_empty():
+            return self.relied
+        return self.relied.gist(small).union(self.relied).coalesce().drop_unused_params()
+
+    def _is_pinned(self, name: str) -> bool:
+        known = self.by_name[name].known
+        return known is not None and self.relied.is_subset(box([(name, known, known)]))

@@ -1,0 +1,198 @@
+"""Where a file's regions are, and the reasons that one cannot be modelled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from .declarations import is_split
+from .source import Directive, is_name
+from .syntax import LOOPS, Node, Symbol, assigned
+from .unit import Problem, Unit, refusal
+
+_REFUSED = {
+    "goto": "goto is not supported in a region; use break, continue or a flag",
+    "return": "a region cannot return; end it before this line, or set a flag and break",
+    "asm": "inline assembly is not supported in a region",
+}
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Byte offsets. `begin` and `end` take in the pragmas, and `first` and `last` only what is between."""
+
+    begin: int
+    end: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Region:
+    bounds: Bounds
+    function: Node
+    statements: Sequence[Node]
+
+
+def marked_bounds(unit: Unit) -> list[Bounds]:
+    """Those of the `#pragma scop` regions."""
+    source = unit.source
+    found: list[Bounds] = []
+    problems = []
+    opened: Directive | None = None
+    for directive in source.directives:
+        if directive.words[:2] not in (("pragma", "scop"), ("pragma", "endscop")):
+            continue
+        if any(directive.begin in skipped for skipped in unit.skipped):
+            continue
+        if directive.words[1] == "scop":
+            if opened:
+                problems.append(_problem(unit, opened.begin, "#pragma scop has no #pragma endscop"))
+            opened = directive
+        elif opened:
+            found.append(Bounds(opened.begin, directive.end, opened.end, directive.begin))
+            opened = None
+        else:
+            problems.append(_problem(unit, directive.begin, "#pragma endscop has no #pragma scop"))
+    if opened:
+        problems.append(_problem(unit, opened.begin, "#pragma scop has no #pragma endscop"))
+    if problems:
+        raise refusal(problems)
+    return found
+
+
+def marked_region(unit: Unit, bounds: Bounds) -> Region:
+    function = unit.function_around(bounds.begin)
+    if function is None:
+        raise refusal([*unit.errors, _problem(unit, bounds.begin, "the region is not inside a function")])
+    parent = function.children[-1]
+    while around := [c for c in parent.children if 0 <= c.begin < bounds.begin and bounds.first < c.end]:
+        parent = around[0]
+    inside = [child for child in parent.children if bounds.first <= child.begin < bounds.last]
+    ends = [parent.end] if parent.kind == "block" and parent.end >= 0 else []
+    is_body = parent.kind in ("if", "label", "case", *LOOPS) and len(inside) == 1
+    tokens = unit.source.between(bounds.first, bounds.last)
+    if (
+        not (parent.kind == "block" or is_body)
+        or any(end <= bounds.last for end in ends)
+        or any(child.end > bounds.last for child in inside)
+        or (is_body and unit.source.between(inside[0].end, bounds.last) not in ([], [";"]))
+        or (is_body and tokens[:1] == ["else"])
+    ):
+        message = "#pragma scop and #pragma endscop have to enclose whole statements of one block"
+        raise refusal(errors_in(unit, function) or [_problem(unit, bounds.begin, message)])
+    return Region(bounds, function, inside)
+
+
+def errors_in(unit: Unit, function: Node) -> list[Problem]:
+    """clang drops a statement that has an error, so an error anywhere in the function could hide a use."""
+    own = [e for e in unit.errors if unit.is_bare or function.begin <= e.offset <= function.end]
+    return [*_missing_headers(unit), *own] if own else []
+
+
+def obstacles(unit: Unit, statements: Sequence[Node], first: int, last: int) -> list[Problem]:
+    """All of them, in the order of the file."""
+    found = [_problem(unit, offset, message) for offset, message in _obstacles(unit, statements, first, last)]
+    invalid = any(problem.message.startswith("the declaration") for problem in found)
+    return [*(_missing_headers(unit) if invalid else ()), *sorted(found, key=lambda problem: problem.offset)]
+
+
+def _obstacles(unit: Unit, statements: Sequence[Node], first: int, last: int) -> Iterator[tuple[int, str]]:
+    for directive in unit.source.directives_between(first, last):
+        if directive.words[:1] not in ((), ("pragma",)):
+            yield directive.begin, f"#{directive.words[0]} cannot be kept inside a region; move it outside"
+    yield from _dropped_macros(unit, statements, first, last)
+    reported: set[Symbol] = set()
+    for statement in statements:
+        for node in _leaving(statement, frozenset({"break", "continue", "case"})):
+            yield node.begin, f"this {node.kind} belongs to a statement outside the region"
+        for node in statement.walk():
+            symbol = node.symbol
+            if node.kind in _REFUSED:
+                yield node.begin, _REFUSED[node.kind]
+            elif symbol and symbol.invalid and symbol not in reported:
+                reported.add(symbol)
+                yield node.begin, f"the declaration of {symbol.name} has an error"
+            elif (
+                node.kind == "variable"
+                and symbol
+                and symbol.kind == "static"
+                and node not in statement.children
+            ):
+                if not symbol.type.innermost.const:
+                    yield node.begin, f"declare the static variable {symbol.name} before the region"
+            elif node.kind == "label" and (node.in_macro or node.operator in unit.source.jump_targets):
+                yield node.begin, f"the label {node.operator} can be jumped to, or is inside a macro"
+            elif node.kind == "block" and not node.in_macro:
+                yield from _dropped_macros(unit, node.children, node.begin + 1, node.end - 1)
+
+
+def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Problem]:
+    """What is declared at the top of a region stays visible, so the export moves it to the front."""
+    found = []
+    changed, earlier = assigned(*statements), set[str]()
+    for at, statement in enumerate(statements):
+        if statement.kind == "declaration":
+            neighbours = statements[max(at - 1, 0) : at + 2]
+            if any(a.end > b.begin for a, b in zip(neighbours, neighbours[1:], strict=False)):
+                found.append(
+                    _problem(unit, statement.begin, "a macro holds a declaration and more statements")
+                )
+            splits = is_split(statement, unit)
+            for part in statement.children:
+                name = part.symbol.name if part.symbol else "it"
+                early = [child for child in part.children if not (splits and child is part.initializer)]
+                inner = [node for child in early for node in child.walk()]
+                if any(node.symbol in changed or node.kind == "call" or node.target for node in inner) or (
+                    not splits and part.initializer and any(node.variable for node in inner)
+                ):
+                    message = (
+                        f"declare {name} before the region, or inside braces: it cannot be moved to the front"
+                    )
+                    found.append(_problem(unit, part.symbol.at if part.symbol else part.begin, message))
+                elif name in earlier:
+                    found.append(
+                        _problem(unit, part.begin, f"{name} hides a name that the region has just used")
+                    )
+        own = {node.symbol for node in statement.walk() if node.kind == "variable"}
+        names = (node.symbol for node in statement.walk() if node.kind == "name")
+        earlier.update(symbol.name for symbol in names if symbol and symbol not in own)
+    return found
+
+
+def _dropped_macros(
+    unit: Unit, statements: Sequence[Node], first: int, last: int
+) -> Iterator[tuple[int, str]]:
+    """Those between statements, which expand to nothing now but to code under another -D."""
+    source = unit.source
+    ends = [first, *(statement.end for statement in statements)]
+    for begin, end in zip(ends, [*(statement.begin for statement in statements), last], strict=True):
+        at = source.index(begin)
+        while at < source.index(end):
+            if is_name(name := source.tokens[at]):
+                bodies = [macro.body for macro in unit.macros.reached([name])]
+                if any(bodies) and not any("_Pragma" in body for body in bodies):
+                    yield (
+                        source.starts[at],
+                        f"{name} is empty with these -D flags, and would be lost for others",
+                    )
+            at = source.closer(at) + 1 if name == "(" else at + 1
+
+
+def _leaving(node: Node, kinds: frozenset[str]) -> Iterator[Node]:
+    if node.kind in kinds:
+        yield node
+    if node.kind in LOOPS:
+        kinds -= {"break", "continue"}
+    elif node.kind == "switch":
+        kinds -= {"break", "case"}
+    for child in node.children if kinds else ():
+        yield from _leaving(child, kinds)
+
+
+def _missing_headers(unit: Unit) -> list[Problem]:
+    return [error for error in unit.errors if "file not found" in error.message]
+
+
+def _problem(unit: Unit, offset: int, message: str) -> Problem:
+    return Problem(offset, unit.source.place(max(offset, 0)), message)

@@ -1,0 +1,135 @@
+"""The text of a C file: its tokens, lines and directives."""
+
+import re
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+NAME = r"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*"
+COMMENT = r"/\*.*?(?:\*/|\Z)|//(?:\\\r?\n|[^\r\n])*"
+_LITERAL = r""""(?:\\\r\n|\\.|[^"\\\r\n])*"|'(?:\\.|[^'\\\r\n])*'"""
+_TOKEN = re.compile(
+    rf"(?P<skip>\A\xef\xbb\xbf|{COMMENT}|\\\r?\n)"
+    rf"|(?P<directive>\#(?:{COMMENT}|{_LITERAL}|\\\r?\n|[^\r\n])*)"
+    rf"|{_LITERAL}|{NAME}|\.?\d(?:[eEpP][-+]|[\w.])*|->|\+\+|--|\S",
+    re.DOTALL | re.ASCII,
+)
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+@dataclass(frozen=True)
+class Directive:
+    begin: int
+    end: int
+    words: tuple[str, ...]
+
+
+class Source:
+    """Offsets count bytes, as clang's do, so `raw` has one character for each byte."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.name = name
+        self.raw = data.decode("latin-1")
+        self.tokens: list[str] = []
+        self.starts: list[int] = []
+        self.directives: list[Directive] = []
+        for match in _TOKEN.finditer(self.raw):
+            if match.lastgroup is None:
+                self.tokens.append(match[0])
+                self.starts.append(match.start())
+            elif match.lastgroup == "directive":
+                self.directives.append(Directive(match.start(), match.end(), tuple(tokens_of(match[0][1:]))))
+        self._lines = [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.raw))]
+
+    def text(self, begin: int, end: int) -> str:
+        return readable(self.raw[begin:end])
+
+    def line(self, offset: int) -> int:
+        return bisect_right(self._lines, offset)
+
+    def line_start(self, offset: int) -> int:
+        return self._lines[self.line(offset) - 1]
+
+    def next_line(self, offset: int) -> int:
+        line = self.line(offset)
+        return self._lines[line] if line < len(self._lines) else len(self.raw)
+
+    def indentation(self, offset: int) -> str:
+        before = self.raw[self.line_start(offset) : offset]
+        return before[: len(before) - len(before.lstrip(" \t"))]
+
+    def place(self, offset: int) -> str:
+        return f"{self.name}:{self.line(offset)}:{len(self.text(self.line_start(offset), offset)) + 1}"
+
+    def index(self, offset: int) -> int:
+        """The first token that starts at or after an offset."""
+        return bisect_left(self.starts, offset)
+
+    def token(self, index: int) -> str:
+        return self.tokens[index] if 0 <= index < len(self.tokens) else ""
+
+    def token_at(self, offset: int) -> str:
+        index = self.index(offset)
+        return self.token(index) if self.starts[index : index + 1] == [offset] else ""
+
+    def end_of(self, index: int) -> int:
+        return self.starts[index] + len(self.tokens[index])
+
+    def between(self, begin: int, end: int) -> list[str]:
+        return self.tokens[self.index(begin) : self.index(end)]
+
+    def closer(self, index: int) -> int:
+        """The token that closes the bracket at `index`."""
+        return self._closers.get(index, len(self.tokens) - 1)
+
+    def end_of_call(self, offset: int) -> int:
+        """Where the macro call that starts at an offset ends."""
+        index = self.index(offset)
+        return self.end_of(self.closer(index + 1) if self.token(index + 1) == "(" else index)
+
+    def with_semicolon(self, end: int) -> int:
+        index = self.index(end)
+        return self.end_of(index) if self.token(index) == ";" else end
+
+    def directives_between(self, begin: int, end: int) -> list[Directive]:
+        first, last = (bisect_left(self.directives, at, key=lambda d: d.begin) for at in (begin, end))
+        return self.directives[first:last]
+
+    def undefines(self, name: str) -> bool:
+        return any(directive.words == ("undef", name) for directive in self.directives)
+
+    @cached_property
+    def jump_targets(self) -> frozenset[str]:
+        """Also those that macros jump to."""
+        lines = (self.tokens, *(directive.words for directive in self.directives))
+        return frozenset(after for line in lines for token, after in pairwise(line) if token == "goto")
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        words = {*self.tokens, *(word for directive in self.directives for word in directive.words)}
+        return frozenset(readable(word) for word in words if is_name(word))
+
+    @cached_property
+    def _closers(self) -> dict[int, int]:
+        found: dict[int, int] = {}
+        opened: dict[str, list[int]] = {closer: [] for closer in _CLOSERS.values()}
+        for index, token in enumerate(self.tokens):
+            if token in _CLOSERS:
+                opened[_CLOSERS[token]].append(index)
+            elif opened.get(token):
+                found[opened[token].pop()] = index
+        return found
+
+
+def tokens_of(text: str) -> list[str]:
+    """The tokens of a directive. `#` comes as `@`, which C does not use."""
+    return [match[0] for match in _TOKEN.finditer(text.replace("#", "@")) if match.lastgroup is None]
+
+
+def is_name(token: str) -> bool:
+    return re.fullmatch(NAME, token, re.ASCII) is not None
+
+
+def readable(raw: str) -> str:
+    return raw if raw.isascii() else raw.encode("latin-1").decode("utf-8", "surrogateescape")

@@ -1,0 +1,174 @@
+"""C's syntax tree as plain values, with the questions that need no context."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+LOOPS = frozenset({"for", "while", "do"})
+STEPS = {"x++": 1, "++x": 1, "x--": -1, "--x": -1}
+
+
+@dataclass(frozen=True, eq=False)
+class CType:
+    kind: Literal["integer", "float", "pointer", "array", "struct", "union", "other"]
+    spelling: str  # with typedef names, without qualifiers
+    canonical: str
+    bits: int = 0
+    signed: bool = False
+    target: CType | None = None  # what a pointer points to, or an array's element
+    volatile: bool = False
+    const: bool = False
+    restrict: bool = False
+    derivations: int = 0  # the `*` and `[]` that the declarator itself spells
+
+    @property
+    def least(self) -> int:
+        return -(1 << self.bits - 1) if self.signed else 0
+
+    @property
+    def most(self) -> int:
+        return (1 << self.bits - self.signed) - 1
+
+    @property
+    def wraps(self) -> bool:
+        """Whether stepping past the end is defined."""
+        return not self.signed or self.bits < 32
+
+    @property
+    def innermost(self) -> CType:
+        return self.target.innermost if self.kind == "array" and self.target else self
+
+    def holds(self, other: CType) -> bool:
+        return self.least <= other.least and other.most <= self.most
+
+
+NO_TYPE = CType("other", "void", "void")
+
+
+@dataclass(eq=False)
+class Symbol:
+    """What a name refers to."""
+
+    kind: Literal["local", "argument", "static", "function", "enumerator", "field", "other"]
+    name: str
+    type: CType
+    begin: int  # of its declaration; -1 in another file
+    at: int  # of its name there, or of the macro that holds the name
+    handle: object  # libclang's cursor
+    invalid: bool = False
+    shares_storage: bool = False  # a member of a union, or a bit-field
+
+    @property
+    def is_variable(self) -> bool:
+        return self.kind in ("local", "argument", "static")
+
+    @property
+    def is_pointer(self) -> bool:
+        return self.type.kind == "pointer" or (self.type.kind == "array" and self.kind == "argument")
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """A statement or an expression. Positions are byte offsets in the user's file, or -1 outside it."""
+
+    kind: str
+    begin: int  # `begin` and `end` take in the whole of any macro call that they fall in
+    end: int
+    at: int  # of the first token if the file spells it, else of the macro that does
+    in_macro: bool
+    handle: object
+    type: CType = NO_TYPE
+    operator: str = ""  # or a label
+    symbol: Symbol | None = None
+    children: list[Node] = field(default_factory=list)
+
+    def walk(self) -> Iterator[Node]:
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending += node.children[::-1]
+
+    @property
+    def bare(self) -> Node:
+        """Without parentheses and implicit conversions."""
+        node = self
+        while node.kind in ("paren", "convert"):
+            node = node.children[0]
+        return node
+
+    @property
+    def variable(self) -> Symbol | None:
+        """The variable, if this is just its name."""
+        node = self.bare
+        return node.symbol if node.kind == "name" and node.symbol and node.symbol.is_variable else None
+
+    @property
+    def target(self) -> Node | None:
+        """What an assignment, `++` or `--` changes."""
+        changes = self.kind == "assign" or (self.kind == "unary" and self.operator in STEPS)
+        return self.children[0].bare if changes else None
+
+    @property
+    def initializer(self) -> Node | None:
+        return self.children[-1] if self.kind == "variable" and self.operator == "=" else None
+
+    @property
+    def definition(self) -> tuple[Symbol, Node] | None:
+        """The variable and its value, for `x = value` and `T x = value`."""
+        if self.symbol and self.initializer:
+            return self.symbol, self.initializer
+        if self.kind == "assign" and self.operator == "=" and (variable := self.children[0].variable):
+            return variable, self.children[1]
+        return None
+
+    @property
+    def callee(self) -> Symbol | None:
+        symbol = self.children[0].bare.symbol
+        return symbol if symbol and symbol.kind == "function" else None
+
+    def mentions(self, symbol: Symbol) -> bool:
+        return any(node.symbol is symbol for node in self.walk())
+
+
+def assigned(*nodes: Node) -> set[Symbol]:
+    """The variables that are declared or changed by name."""
+    found = set()
+    for root in nodes:
+        for node in root.walk():
+            if node.kind == "variable" and node.symbol:
+                found.add(node.symbol)
+            elif (target := node.target) and (variable := target.variable):
+                found.add(variable)
+    return found
+
+
+def jumps(node: Node, wanted: frozenset[str] = frozenset({"break", "continue"})) -> set[str]:
+    """Which of `break` and `continue` leave this statement."""
+    if node.kind in wanted:
+        return {node.kind}
+    if node.kind in LOOPS:
+        return set()
+    inner = wanted - {"break"} if node.kind == "switch" else wanted
+    return {jump for child in node.children for jump in jumps(child, inner)}
+
+
+def operands(node: Node, operator: str) -> list[Node]:
+    """The parts of `a, b, c` or `a && b && c`."""
+    inner = node.bare
+    if inner.kind == "binary" and inner.operator == operator:
+        return [part for child in inner.children for part in operands(child, operator)]
+    return [node]
+
+
+def access_path(node: Node) -> tuple[Symbol | str, ...]:
+    """The variable and the members that an lvalue goes through; empty if it starts elsewhere."""
+    node = node.bare
+    if variable := node.variable:
+        return (variable,)
+    if node.kind not in ("member", "subscript", "unary", "binary", "cast") or not node.children:
+        return ()
+    outer = access_path(node.children[0])
+    return (*outer, node.symbol.name) if outer and node.symbol else outer

@@ -1,0 +1,113 @@
+"""How the function around a region uses its variables."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from functools import cached_property
+
+from .source import Source, readable
+from .syntax import LOOPS, Node, Symbol, assigned, operands
+
+
+class Usage:
+    """Computed once for a function, whatever the number of its regions."""
+
+    def __init__(self, function: Node, source: Source) -> None:
+        self._function, self._source = function, source
+        self.escaped: set[Symbol] = set()  # some pointer may point into them
+        self.handed_on: set[Symbol] = set()  # pointers that are copied
+        self.assigned = assigned(function)
+        self.has_goto = False
+        self._loops: list[Node] = []
+        # Each use by name, with the innermost `for` that has just given the variable its value.
+        self._uses: dict[Symbol, list[tuple[int, Node | None]]] = {}
+        self._visit(function, {})
+
+    def is_shared(self, variable: Symbol) -> bool:
+        """Whether it can be reached other than by its name in this function."""
+        return variable.kind == "static" or variable in self.escaped
+
+    def is_read_after(self, variable: Symbol, begin: int, end: int) -> bool:
+        """Whether the value that it has at `end` may be read by code outside `begin` to `end`."""
+        if self.is_shared(variable):
+            return True
+        if self.has_goto:
+            earliest = 0
+        else:
+            around = (loop.begin for loop in self._loops if loop.begin < begin < loop.end)
+            earliest = min((start for start in around if start > variable.begin), default=end)
+        for offset, loop in (*self._uses.get(variable, ()), *self._unparsed.get(variable.name, ())):
+            fresh = loop is not None and not self.has_goto and not loop.begin < begin < loop.end
+            if offset >= earliest and not begin <= offset < end and not fresh:
+                return True
+        return False
+
+    def repeats(self, offset: int, variable: Symbol) -> bool:
+        """Whether the code there can run again while the variable lives."""
+        return self.has_goto or any(variable.at < loop.begin < offset < loop.end for loop in self._loops)
+
+    def is_read_within(self, variable: Symbol, begin: int, end: int) -> bool:
+        """Whether code from `begin` to `end` may read the value that it has at `begin`."""
+        uses = self._uses.get(variable, [])
+        inside = uses[bisect_left(uses, begin, key=_first) : bisect_left(uses, end, key=_first)]
+        return any(loop is None or loop.begin < begin for _, loop in inside)
+
+    @cached_property
+    def _unparsed(self) -> dict[str, list[tuple[int, None]]]:
+        """Names in text that `#if` or a macro drops, and that another -D could bring back."""
+        parsed = {node.at for node in self._function.walk() if node.kind == "name"}
+        parsed |= {node.symbol.at for node in self._function.walk() if node.symbol}
+        source, found = self._source, dict[str, list[tuple[int, None]]]()
+        for index in range(source.index(self._function.begin), source.index(self._function.end)):
+            if source.starts[index] not in parsed and source.token(index - 1) not in (".", "->"):
+                found.setdefault(readable(source.tokens[index]), []).append((source.starts[index], None))
+        return found
+
+    def _visit(self, node: Node, fresh: dict[Symbol, Node], role: str = "value") -> None:
+        """`role` is how the parent uses an lvalue: its `value`, its `address`, or only a `part` of it."""
+        kind = node.kind
+        if role == "value" and node.type.kind == "array" and kind in ("name", "member", "subscript", "unary"):
+            role = "address"
+        if kind == "name" and (variable := node.variable):
+            self._uses.setdefault(variable, []).append((node.begin, fresh.get(variable)))
+            if variable.is_pointer and role in ("value", "address", "copy"):
+                self.handed_on.add(variable)
+            if role == "&" or (role == "address" and not variable.is_pointer):
+                self.escaped.add(variable)
+        elif kind in ("paren", "convert"):
+            self._visit(node.children[0], fresh, role)
+        elif kind in ("subscript", "member") or (kind == "unary" and node.operator == "*"):
+            for child in node.children:
+                inner = child.bare
+                through_pointer = inner.type.kind == "pointer" or (
+                    inner.variable and inner.variable.is_pointer
+                )
+                if child.type.kind == "integer":
+                    self._visit(child, fresh)
+                elif role in ("&", "address"):
+                    self._visit(child, fresh, "copy" if through_pointer else "address")
+                else:
+                    self._visit(child, fresh, "part")
+        elif kind == "unary" and node.operator == "&":
+            self._visit(node.children[0], fresh, "&")
+        else:
+            self.has_goto |= kind == "goto" or (
+                kind == "call" and "setjmp" in getattr(node.callee, "name", "")
+            )
+            if kind in LOOPS:
+                self._loops.append(node)
+            if kind == "for":
+                fresh = fresh | dict.fromkeys(self._initialized(node), node)
+            for child in node.children:
+                self._visit(child, fresh, {"sizeof": "part", "asm": "&"}.get(kind, "value"))
+
+    def _initialized(self, loop: Node) -> list[Symbol]:
+        first = loop.children[0]
+        if len(loop.children) < 4 and self._source.between(loop.begin, first.begin) != ["for", "("]:
+            return []
+        definitions = [d for part in operands(first, ",") if (d := part.bare.definition)]
+        return [v for v, _ in definitions if sum(node.symbol is v for node in first.walk()) == 1]
+
+
+def _first(use: tuple[int, Node | None]) -> int:
+    return use[0]
