@@ -78,6 +78,14 @@ class Frame:
     def row_numbers(self) -> dict[Positions, int]:
         return {row.positions: number for number, row in enumerate(self.rows)}
 
+    @cached_property
+    def rows_by_statement(self) -> dict[str, list[Row]]:
+        found: dict[str, list[Row]] = {}
+        for row in self.rows:
+            for name in row.statements:
+                found.setdefault(name, []).append(row)
+        return found
+
     def row(self, selection: Selection) -> Row:
         return self.rows[self.row_numbers[selection.positions]]
 
@@ -97,3 +105,26 @@ class Preview:
     changed: frozenset[Positions] = frozenset()  # rows of `frame` that are new or read differently
     message: str = ""  # the refusal, with its witness
     repairs: tuple[tuple[str, ...], ...] = ()  # each is for `Session.apply_all`, in place of the step
+
+
+class Offer(NamedTuple):
+    """A move with its verdict, or with no verdict the start of a step that needs more arguments."""
+
+    step: str
+    verdict: str | None
+    note: str  # why it is illegal, or what the step does
+
+
+class ParameterInfo(NamedTuple):
+    name: str
+    kind: str
+    is_option: bool
+    is_repeated: bool
+    choices: tuple[str, ...]
+
+
+class StepInfo(NamedTuple):
+    name: str
+    usage: str
+    summary: str
+    parameters: tuple[ParameterInfo, ...]

@@ -1,10 +1,11 @@
-"""From a selected node to its lines of code and source and back, and from one state's selection to the next."""
+"""From a selected node to its lines of code and source and back, and on to the next state."""
 
 import re
 
 from .data import Frame, Positions, Row, Selection
 
 _LINES_SEARCHED = 200  # upwards from a statement, for its loop
+_STATEMENTS_SEARCHED = 24
 
 
 def select(frame: Frame, positions: Positions = (), member: int | None = None) -> Selection:
@@ -43,11 +44,11 @@ def at_code_line(frame: Frame, number: int) -> Selection:
 def source_lines(frame: Frame, selection: Selection) -> list[int]:
     """The indices of the lines of the node's statements, and of the `for` that the loop comes from."""
     row, found = frame.row(selection), set[int]()
-    for name in row.statements:
+    for count, name in enumerate(row.statements):
         lines = frame.statements[name].lines if name in frame.statements else ()
         found.update(lines)
-        if lines and selection.member is not None:
-            counter = _name_for(row, selection.member, name).removesuffix("_t")
+        if lines and selection.member is not None and count < _STATEMENTS_SEARCHED:
+            counter = name_for(row, selection.member, name).removesuffix("_t")
             above = range(lines[0], max(lines[0] - _LINES_SEARCHED, -1), -1)
             found.add(next((n for n in above if counter in _counters(frame.source[n])), lines[0]))
     return sorted(found)
@@ -59,7 +60,7 @@ def at_source_line(frame: Frame, number: int) -> Selection | None:
     if not later:
         return None
     lines, name = min(later)
-    rows = [row for row in frame.rows if name in row.statements]
+    rows = frame.rows_by_statement.get(name, [])
     for counter in () if number in lines else _counters(frame.source[number]):
         if found := _loop_named(rows, name, counter):
             return found
@@ -83,7 +84,7 @@ def follow(old: Frame, selection: Selection, new: Frame) -> Selection:
         same = (each for each in alike if each.label.title == row.label.title)
         found = next(same, alike[0] if alike else None)
         return select(new, (found or row).positions)
-    names = {name: _name_for(row, selection.member, name) for name in row.statements}
+    names = {name: name_for(row, selection.member, name) for name in row.statements}
     for suffix in ("", "_t"):  # where a tile loop is gone, its point loop stands in
         for each in related:
             name = next(name for name in each.statements if name in wanted)
@@ -93,7 +94,7 @@ def follow(old: Frame, selection: Selection, new: Frame) -> Selection:
 
 
 def search(frame: Frame, text: str) -> list[Selection]:
-    """Loops, statements, arrays, kinds of node and marks of that name; failing those, rows that contain it."""
+    """Loops, statements, arrays, kinds and marks of that name; failing those, rows with the text."""
     text, found = text.strip(), list[Selection]()
     statement, _, loop = text.rpartition(".")
     users = {name for name, info in frame.statements.items() if text == name or text in info.arrays}
@@ -117,7 +118,7 @@ def _counters(line: str) -> list[str]:
     return re.findall(r"\bfor\s*\([\w\s]*?(\w+)\s*=", line[:500])
 
 
-def _name_for(row: Row, member: int, statement: str) -> str:
+def name_for(row: Row, member: int, statement: str) -> str:
     own = (name for index, whose, name in row.aliases if (index, whose) == (member, statement))
     return next(own, row.loops[member])
 
@@ -125,6 +126,6 @@ def _name_for(row: Row, member: int, statement: str) -> str:
 def _loop_named(rows: list[Row], statement: str, name: str) -> Selection | None:
     for row in rows:
         for member in range(len(row.loops)):
-            if _name_for(row, member, statement) == name:
+            if name_for(row, member, statement) == name:
                 return Selection(row.positions, member)
     return None

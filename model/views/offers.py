@@ -1,0 +1,60 @@
+"""The steps to offer at a selected node."""
+
+from contextlib import suppress
+
+from ..errors import SchedtreeError
+from ..steps.call import Call
+from ..steps.moves import Move, moves_at
+from ..steps.registry import Step, all_steps
+from ..steps.selectors import selector
+from ..steps.state import State
+from ..tree.cursor import Loop
+from .data import Offer, ParameterInfo, Selection, StepInfo
+from .details import target_of
+
+
+def offers_at(state: State, selection: Selection) -> tuple[Offer, ...]:
+    """Moves that are not illegal, then the illegal ones, then the other steps that apply."""
+    target = target_of(state, selection)
+    cursor = target.cursor if isinstance(target, Loop) else target
+    moves, others = list(moves_at(state, target)), []
+    listed = {move.step.partition(" ")[0] for move in moves}
+    for step in all_steps().values():
+        if step.name in listed or not step.applies_to(cursor):
+            continue
+        takes_target = step.parameters and step.parameters[0].kind.name in ("loop", "band", "node")
+        text = f"{step.name} {selector(target)}" if takes_target else step.name
+        if takes_target and len(step.parameters) == 1 and not step.parameters[0].is_repeated:
+            with suppress(SchedtreeError):  # it does not apply here after all
+                moves.append(Move(text, Call.parse(text).apply(state).verdict))
+        else:
+            others.append(Offer(f"{text} {_first_option(step)}", None, step.summary))
+    moves.sort(key=lambda move: move.legal is False)
+    return (*map(_offer, moves), *others)
+
+
+def catalogue() -> dict[str, StepInfo]:
+    """Every step, for `completion`."""
+    return {
+        name: StepInfo(
+            name,
+            step.usage,
+            step.summary,
+            tuple(
+                ParameterInfo(p.name, p.kind.name, p.is_option, p.is_repeated, p.kind.choices)
+                for p in step.parameters
+            ),
+        )
+        for name, step in all_steps().items()
+    }
+
+
+def _offer(move: Move) -> Offer:
+    violations = move.verdict.violations
+    return Offer(move.step, move.verdict.word, violations[0].reason if violations else "")
+
+
+def _first_option(step: Step) -> str:
+    """`by=` where that is what has to be typed next."""
+    needed = [parameter for parameter in step.parameters[1:] if parameter.is_required]
+    return f"{needed[0].name}=" if needed and needed[0].is_option else ""
