@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint types
+.PHONY: run notebook test generated bench lint types
 
 run: .venv/ready
 	$(BIN)/schedtree examples/gemm.c
 
+notebook: .venv/ready
+	$(BIN)/jupyter lab notebooks
+
 test: .venv/ready
 	$(BIN)/pytest -q -n auto
+
+generated: .venv/ready
+	$(BIN)/python docs/generate.py
+
+bench: .venv/ready
+	$(BIN)/pip install --quiet tadashi==0.5.1
+	$(BIN)/python benchmarks/run.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .
