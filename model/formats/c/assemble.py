@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import islpy as isl
 
-from ...program import Access, Counter, Mode, Program, Reference, Span, Statement
+from ...program import NO_ALIAS, Access, Counter, Mode, Program, Reference, Span, Statement
 from ...tree import nodes
 from ...tree.isltools import IN, OUT, SET, union_of_sets
 from ...tree.naming import fresh_name
 from .control import Control
+from .declarations import bracketed
 from .drafts import Draft, Item, drafts_in, loops_in
 from .effects import Context, Effects, Touch
 from .invariants import Invariants
@@ -19,9 +20,9 @@ from .layout import origin_of
 from .leftovers import with_last_values, without_unread
 from .loops import Loops
 from .memory import Memory, Store, Use
-from .origin import NO_ALIAS, Checks
+from .origin import Checks
 from .overlap import Overlap
-from .parameters import Parameters, box, isl_name, parameter_names
+from .parameters import Invariant, Parameters, box, isl_name, parameter_names
 from .regions import Region, declaration_obstacles, errors_in, obstacles
 from .scope import Count, Scope, deepened
 from .spelling import Speller
@@ -29,6 +30,8 @@ from .syntax import Symbol
 from .unit import Unit, refusal
 from .usage import Usage
 from .values import Values
+
+_NO_SIZE = -(1 << 16)
 
 
 def context_of(unit: Unit, usage: Usage, region: Region) -> Context:
@@ -90,6 +93,7 @@ class _Assembly:
         parameters.relied = parameters.relied.intersect(wide)
         unsigned = [p.name for p in used if p.least == 0 and p.most < 1 << 32]
         checks = Checks(
+            {invariant.name: self._range(invariant) for invariant in used},
             parameters.relied,
             tuple(self._overlap.apart),
             rows,
@@ -112,6 +116,19 @@ class _Assembly:
             span=Span(self._source.name, self._source.line(bounds.begin), self._source.line(bounds.end - 1)),
             origin=origin_of(self._context.unit, self._region, self._unused(statements), checks),
         )
+
+    def _range(self, invariant: Invariant) -> tuple[int, int]:
+        """Of `Parameter.text`."""
+        least, most = invariant.least, invariant.most
+        if least == 0:
+            return -most - 1 if most >= 1 << 32 else 0, most
+        # C wants the size of an array to be positive. People pass 0 or -1, but nothing that would overflow.
+        context, size = self._context, invariant.node.variable
+        if size and size.kind == "argument" and context.usage.keeps_value(size):
+            arrays = (symbol for symbol in context.invariants.named if symbol.kind == "argument")
+            if any([invariant.name] in bracketed(array, context.unit) for array in arrays):
+                least = max(least, _NO_SIZE)
+        return least, most
 
     def _is_live_out(self, variable: Symbol) -> bool:
         bounds = self._region.bounds

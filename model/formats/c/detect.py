@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from .assemble import context_of
 from .control import Control
@@ -40,7 +41,7 @@ class Detector:
             has_loop = any(inner.kind in LOOPS for inner in node.walk())
             static = self._is_static(node, allow_calls) if apart and (has_loop or run) else None
             if static is None or parent.kind != "block" or (run and self._has_gap(run[-1][0], node)):
-                yield from self._trimmed(run)
+                yield from self._trimmed(run, parent)
                 run = []
             if static is not None:
                 run.append((node, static))
@@ -50,7 +51,7 @@ class Detector:
                 and node.kind in ("block", "if", "switch", "case", "label", "attributed", *LOOPS)
             ):
                 yield from self._within(node, allow_calls)
-        yield from self._trimmed(run)
+        yield from self._trimmed(run, parent)
 
     def _is_static(self, node: Node, allow_calls: bool) -> bool | None:
         """True for a statement with an affine loop, False for one that may stand between such."""
@@ -79,10 +80,11 @@ class Detector:
             one.end, other.begin
         ) not in ([], [";"])
 
-    def _trimmed(self, run: list[tuple[Node, bool]]) -> Iterator[Region]:
+    def _trimmed(self, run: list[tuple[Node, bool]], parent: Node) -> Iterator[Region]:
         loops = [at for at, (_, has_loop) in enumerate(run) if has_loop]
         if loops:
-            yield self._region([node for node, _ in run[loops[0] : loops[-1] + 1]])
+            region = self._region([node for node, _ in run[loops[0] : loops[-1] + 1]])
+            yield replace(region, is_body=parent.kind != "block")
 
     def _region(self, statements: Sequence[Node]) -> Region:
         source = self._unit.source

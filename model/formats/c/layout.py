@@ -30,6 +30,7 @@ def origin_of(unit: Unit, region: Region, counters: Sequence[str], checks: Check
     start = region.statements[0].begin if region.statements else bounds.begin
     return COrigin(
         *(bounds.begin, bounds.end, bounds.first, bounds.last),
+        region.is_body,
         source.indentation(start),
         _indentation_step(source, region.statements),
         tuple(declarations),

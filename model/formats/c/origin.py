@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import islpy as isl
-
-NO_ALIAS = "no-alias"  # as `Access.callee`: an overlap that no test can rule out
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +37,7 @@ class Flat:
 
 @dataclass(frozen=True, eq=False)
 class Checks:
+    ranges: Mapping[str, tuple[int, int]]  # what each parameter's type allows
     relied: isl.Set  # Program.tested, with the constraints against huge values
     apart: tuple[tuple[Stretch, Stretch], ...]
     rows: tuple[Row, ...]
@@ -54,6 +54,7 @@ class COrigin:
     end: int
     first: int  # of the code
     last: int
+    is_body: bool  # of a loop or `if` without braces, so it has to stay one statement
     indentation: str
     indentation_step: str
     declarations: tuple[str, ...]  # of what stays visible after the region

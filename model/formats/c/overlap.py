@@ -16,7 +16,7 @@ from .memory import Memory, Store, indices, text_of
 from .origin import Flat, Row, Stretch
 from .places import INDEX, LOAD, Key, Place
 from .scope import coordinate, number, parameter
-from .syntax import CType, Symbol
+from .syntax import CType
 
 
 @dataclass(eq=False)
@@ -164,10 +164,7 @@ class Overlap:
     def _is_as_passed(self, place: Place) -> bool:
         """Whether the pointer is an argument that still has the caller's value."""
         variable = place.variable
-        return variable.kind == "argument" and place.start == 1 and self._keeps_value(variable)
-
-    def _keeps_value(self, variable: Symbol) -> bool:
-        return variable not in self._usage.assigned and not self._usage.is_shared(variable)
+        return variable.kind == "argument" and place.start == 1 and self._usage.keeps_value(variable)
 
     def _fits(self, used: isl.Set, place: Place, at: int) -> bool:
         """Whether the declaration shows that the row is long enough."""
@@ -193,7 +190,7 @@ class Overlap:
                 variable
                 and variable.name == token
                 and variable.kind == place.variable.kind == "argument"
-                and self._keeps_value(variable)
+                and self._usage.keeps_value(variable)
             ):
                 size = size.add(parameter(token, 1))
             else:

@@ -32,6 +32,7 @@ class Region:
     bounds: Bounds
     function: Node
     statements: Sequence[Node]
+    is_body: bool = False
 
 
 def marked_bounds(unit: Unit) -> list[Bounds]:
@@ -81,7 +82,7 @@ def marked_region(unit: Unit, bounds: Bounds) -> Region:
     ):
         message = "#pragma scop and #pragma endscop have to enclose whole statements of one block"
         raise refusal(errors_in(unit, function) or [_problem(unit, bounds.begin, message)])
-    return Region(bounds, function, inside)
+    return Region(bounds, function, inside, is_body)
 
 
 def errors_in(unit: Unit, function: Node) -> list[Problem]:

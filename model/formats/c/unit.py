@@ -20,20 +20,51 @@ from .syntax import CType, Node, Symbol
 
 # The numbers are those of clang-c/Index.h, which never changes them.
 _KINDS = {
-    8: "function", 9: "variable", 10: "argument", 100: "unknown", 101: "name", 102: "member", 103: "call",
-    106: "integer", 107: "literal", 108: "literal", 109: "literal", 110: "integer", 111: "paren",
-    112: "unary", 113: "subscript", 114: "binary", 115: "assign", 116: "choice", 117: "cast",
-    118: "list", 119: "list", 121: "block value", 122: "generic", 136: "sizeof", 200: "attributed",
-    201: "label", 202: "block", 203: "case", 204: "case", 205: "if", 206: "switch", 207: "while",
-    208: "do", 209: "for", 210: "goto", 211: "goto", 212: "continue", 213: "break", 214: "return",
-    215: "asm", 229: "asm", 230: "empty", 231: "declaration",
+    8: "function",
+    9: "variable",
+    10: "argument",
+    100: "unknown",
+    101: "name",
+    102: "member",
+    103: "call",
+    106: "integer",
+    107: "literal",
+    108: "literal",
+    109: "literal",
+    110: "integer",
+    111: "paren",
+    112: "unary",
+    113: "subscript",
+    114: "binary",
+    115: "assign",
+    116: "choice",
+    117: "cast",
+    118: "list",
+    119: "list",
+    121: "block value",
+    122: "generic",
+    136: "sizeof",
+    200: "attributed",
+    201: "label",
+    202: "block",
+    203: "case",
+    204: "case",
+    205: "if",
+    206: "switch",
+    207: "while",
+    208: "do",
+    209: "for",
+    210: "goto",
+    211: "goto",
+    212: "continue",
+    213: "break",
+    214: "return",
+    215: "asm",
+    229: "asm",
+    230: "empty",
+    231: "declaration",
 }
-_BINARY = (
-    "",
-    "",
-    "",
-    *["*", "/", "%", "+", "-", "<<", ">>", "<=>", "<", ">", "<=", ">=", "==", "!=", "&", "^", "|", "&&", "||", "=", "*=", "/=", "%=", "+=", "-=", "<<=", ">>=", "&=", "^=", "|=", ","],
-)
+_BINARY = " .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
 _UNARY = ("", "x++", "x--", "++x", "--x", "&", "*", "+", "-", "~", "!", "part", "part", "+", "")
 _SYMBOLS: dict[int, Any] = {6: "field", 7: "enumerator", 8: "function", 9: "local", 10: "argument"}
 _UNION, _FUNCTION, _CONST_ATTRIBUTE = 3, 8, 410
@@ -225,7 +256,7 @@ class Unit:
         inner = [c for c in clang.children(cursor) if c.kind < 40 or 100 <= c.kind < 400]
         node.children = [self._convert(child, depth + 1) for child in inner]
         if node.kind in ("binary", "assign"):
-            node.operator = _BINARY[clang.binary_operator(cursor)]
+            node.operator = _BINARY.split(" ")[clang.binary_operator(cursor)]
             node.kind = "assign" if node.operator == "=" else node.kind
         elif node.kind == "unary":
             node.operator = _UNARY[clang.unary_operator(cursor)]

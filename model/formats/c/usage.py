@@ -27,6 +27,9 @@ class Usage:
         """Whether it can be reached other than by its name in this function."""
         return variable.kind == "static" or variable in self.escaped
 
+    def keeps_value(self, variable: Symbol) -> bool:
+        return variable not in self.assigned and not self.is_shared(variable)
+
     def is_read_after(self, variable: Symbol, begin: int, end: int) -> bool:
         """Whether the value that it has at `end` may be read by code outside `begin` to `end`."""
         if self.is_shared(variable):

@@ -21,7 +21,11 @@ _DEEPEST_CALL = 4
 CUSTOMARY = {
     **dict.fromkeys(("min", "imin", "umin", "MIN"), "min"),
     **dict.fromkeys(("max", "imax", "umax", "MAX"), "max"),
-    "floord": "floor", "intFloor": "floor", "ceild": "ceil", "intCeil": "ceil", "intMod": "mod",
+    "floord": "floor",
+    "intFloor": "floor",
+    "ceild": "ceil",
+    "intCeil": "ceil",
+    "intMod": "mod",
 }
 
 
