@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from .model.analysis.verdict import Verdict as Verdict
     from .model.analysis.witness import Witness as Witness
     from .model.errors import SchedtreeError as SchedtreeError
+    from .model.run.results import Timing as Timing
+    from .model.run.results import Tuning as Tuning
+    from .model.run.results import Verification as Verification
+    from .model.run.settings import Watch as Watch
     from .model.session import Session as Session
     from .model.session import load as load
     from .model.steps.moves import Move as Move
@@ -29,6 +33,10 @@ _HOMES = {
     "SchedtreeError": "model.errors",
     "Session": "model.session",
     "State": "model.steps.state",
+    "Timing": "model.run.results",
+    "Tuning": "model.run.results",
+    "Verification": "model.run.results",
+    "Watch": "model.run.settings",
     "Verdict": "model.analysis.verdict",
     "Witness": "model.analysis.witness",
     "load": "model.session",

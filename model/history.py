@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from .errors import SchedtreeError
 from .steps.call import Call
 from .steps.state import State
+
+if TYPE_CHECKING:
+    from .run.results import Timing, Verification
 
 
 @dataclass(eq=False, repr=False)
@@ -19,6 +23,8 @@ class Point:
     parent: Point | None = None
     children: list[Point] = field(default_factory=list)
     redo: Point | None = None  # the child that was last visited
+    timing: Timing | None = None
+    verification: Verification | None = None
 
     def __repr__(self) -> str:
         return f"<Point {self.number}: {self.step or 'start'}>"

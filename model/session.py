@@ -22,6 +22,7 @@ from .history import History
 from .methods import StepMethods
 from .program import Document, Program
 from .refusal import refusal
+from .run.methods import RunMethods
 from .script import Script, Source, is_script, placed, script_text
 from .steps.call import Call
 from .steps.moves import Move, moves_at
@@ -35,7 +36,7 @@ from .tree.reader import from_isl, read_yaml
 from .tree.writer import to_isl
 
 
-class Session(StepMethods):
+class Session(StepMethods, RunMethods):
     """Make one with `schedtree.load`, or from an islpy schedule or its YAML.
 
     Without reads and writes the verdict is unknown. `texts` gives statements their C text, by name.

@@ -1,0 +1,79 @@
+"""What the commands that compile and run code share: their options, a progress line, and Ctrl-C."""
+
+from __future__ import annotations
+
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import wraps
+from typing import Any
+
+import click
+
+from ..model.run.results import Timing
+from ..model.run.settings import DEFAULTS, Settings, Watch, parse_params
+
+_OPTIONS = (
+    click.option("--param", "params", multiple=True, metavar="NAME=NUMBER", help="A size; repeatable."),
+    click.option("--cc", "compiler", metavar="COMPILER", help="By default $CC, else clang, gcc or cc."),
+    *(
+        click.option(
+            f"--{name}", default=getattr(DEFAULTS, name), show_default=True, metavar=metavar, help=text
+        )
+        for name, metavar, text in (
+            ("flags", "FLAGS", "The compiler's flags."),
+            ("threads", "N", "Threads for parallel loops."),
+            ("repeats", "N", "Runs of each version in a timing."),
+            ("timeout", "SECONDS", "The limit for one compilation or run."),
+            ("memory", "MB", "The limit for one process; 0 for none."),
+        )
+    ),
+)
+
+
+def run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options, and hands them to the command as `settings: Settings`."""
+
+    @wraps(command)
+    def with_settings(**values: Any) -> None:
+        chosen = {name: values.pop(name) for name in asdict(DEFAULTS)}
+        command(settings=Settings(**chosen | {"params": parse_params(chosen["params"])}), **values)
+
+    for option in reversed(_OPTIONS):
+        with_settings = option(with_settings)
+    return with_settings
+
+
+@contextmanager
+def watched() -> Iterator[Watch]:
+    """The first Ctrl-C asks the work to stop, and the second ends the process even inside isl."""
+    stop = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    before = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield Watch(_show_progress if sys.stderr.isatty() else None, stop)
+    finally:
+        signal.signal(signal.SIGINT, before)
+        if sys.stderr.isatty():
+            click.echo("\r\x1b[K", err=True, nl=False)
+
+
+def timing_data(timing: Timing) -> dict[str, object]:
+    measured = {"original": timing.original, "current": timing.current}
+    times = {
+        key: {"median": m.median, "spread": m.spread, "seconds": m.seconds} for key, m in measured.items()
+    }
+    return {"speedup": timing.speedup, **asdict(timing), **times}
+
+
+def _show_progress(text: str, fraction: float) -> None:
+    width = shutil.get_terminal_size().columns - 1
+    click.echo(f"\r\x1b[K{f'{fraction:4.0%} {text}'[:width]}", err=True, nl=False)

@@ -1,0 +1,52 @@
+"""The methods of a session that compile and run code. Each imports its machinery when it is called."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Self, TypedDict, Unpack
+
+from .settings import UNWATCHED, Settings, Watch
+
+if TYPE_CHECKING:
+    from ..history import History
+    from .results import Timing, Verification
+
+
+class Choices(TypedDict, total=False):
+    """The fields of `Settings`."""
+
+    params: Mapping[str, int]
+    compiler: str | None
+    flags: str
+    threads: int
+    repeats: int
+    timeout: float
+    memory: int
+
+
+class RunMethods:
+    history: History
+
+    def apply_all(self, steps: Iterable[str]) -> Self:
+        raise NotImplementedError
+
+    def _changed(self) -> Self:
+        raise NotImplementedError
+
+    def verify(self, *, watch: Watch = UNWATCHED, **settings: Unpack[Choices]) -> Verification:
+        """Run the original and the current code on the same random data, and compare what they write."""
+        from .verify import verify
+
+        point = self.history.current
+        point.verification = verify(point.state, Settings(**settings), watch)
+        self._changed()
+        return point.verification
+
+    def time(self, *, watch: Watch = UNWATCHED, **settings: Unpack[Choices]) -> Timing:
+        """Time the current code against the original. `params` gives sizes; the others are chosen."""
+        from .timing import time_state
+
+        point = self.history.current
+        point.timing = time_state(point.state, Settings(**settings), watch)
+        self._changed()
+        return point.timing

@@ -1,0 +1,80 @@
+"""Runs a command within limits, so that nothing it starts outlives this process."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .settings import Watch
+
+# The shell's input is a pipe from this process. It closes even if we are killed, and then the group goes too.
+_GUARD = """
+exec 3<&0 </dev/null 4>&2 2>/dev/null
+ulimit -c 0
+[ "$1" = 0 ] || ulimit -v "$1"
+shift
+(read line <&3; kill -KILL 0) &
+watcher=$!
+"$@" 3<&- 2>&4 &
+wait $!
+status=$?
+kill -KILL $watcher
+wait $watcher
+exit $status
+"""
+_KEPT_BYTES = 2**20
+_POLL_SECONDS = 0.005
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None  # None if it ran out of time
+    output: str
+    errors: str
+
+    @property
+    def signal(self) -> str | None:
+        number = (self.status or 0) - 128
+        return signal.strsignal(number) if number in signal.valid_signals() else None
+
+
+def run(
+    command: Sequence[str],
+    folder: Path,
+    seconds: float,
+    megabytes: int,
+    watch: Watch,
+    environment: Mapping[str, str] | None = None,
+) -> Finished:
+    """The command's output and its temporary files go to `folder`."""
+    watch.check()
+    deadline = time.monotonic() + seconds
+    with (
+        (folder / "output").open("w+b") as output,
+        (folder / "errors").open("w+b") as errors,
+        subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, "sh", str(megabytes * 1024), *command],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=errors,
+            env={**os.environ, "TMPDIR": str(folder), **(environment or {})},
+            start_new_session=True,
+        ) as child,
+    ):
+        try:
+            while (status := child.poll()) is None and time.monotonic() < deadline:
+                watch.check()
+                time.sleep(_POLL_SECONDS)
+        finally:
+            if child.poll() is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
+        output.seek(0)
+        errors.seek(0)
+        return Finished(
+            status, *(file.read(_KEPT_BYTES).decode(errors="replace") for file in (output, errors))
+        )

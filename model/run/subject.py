@@ -1,0 +1,92 @@
+"""A region that is to be run: what surrounds it, its code, and the sizes that it can take."""
+
+from __future__ import annotations
+
+import re
+
+import islpy as isl
+
+from ..codegen.c_file import changing_constants, region_text
+from ..codegen.printer import Printer
+from ..errors import SchedtreeError
+from ..files import encode
+from ..formats.c.origin import COrigin
+from ..formats.c.surroundings import Size, Surroundings, Variable, surroundings_of
+from ..program import Program
+from ..steps.state import State
+from ..tree.isltools import PARAM, isl_errors
+from .bench import Driver
+from .driver import HELPERS, driver_source
+from .sizes import Sizes, SizeSpace
+
+
+def has_text(state: State) -> bool:
+    """Whether the region can be compiled."""
+    statements = state.document.region(state.region).statements
+    return all(s.text is not None and s.accesses is not None for s in statements)
+
+
+class Subject:
+    """The region of a state. It serves for all states that further steps lead to."""
+
+    def __init__(self, state: State) -> None:
+        if not has_text(state):
+            raise SchedtreeError("the statements have no C text, so there is nothing to run")
+        self.state, self.original = state, State.of(state.document, state.region)
+        program = self.original.program
+        is_c = isinstance(program.origin, COrigin)
+        self.surroundings = surroundings_of(state.document, program) if is_c else _made_up(program)
+        self.space = SizeSpace(self.surroundings.sizes, state.program.valid_parameters)
+
+    def driver(self, state: State, constants: Sizes | None = None) -> Driver:
+        """With `constants`, sizes that are macros stay constants, and the driver runs only at those."""
+        title = "the original" if state is self.original else "the transformed code"
+        program = self.original.program
+        with isl_errors("cannot write a driver"):
+            dead = {name for name, array in self.state.program.arrays.items() if not array.live_out}
+            source = driver_source(program, self.surroundings, self._code(state), constants, dead)
+        indirect = any(not a.exact and not a.callee for s in program.statements for a in s.accesses or ())
+        return Driver(title, source, self.surroundings.cflags, indirect)
+
+    def _code(self, state: State) -> bytes:
+        origin = state.program.origin
+        if not isinstance(origin, COrigin):
+            lines = Printer(state.program, HELPERS).lines(state.code.syntax)
+            return encode("".join(f"{line.text}\n" for line in lines))
+        if state is self.original or state.is_untouched:
+            return encode(state.document.text)[origin.first : origin.last]
+        if changing := changing_constants(state.program):
+            raise SchedtreeError(
+                f"the export keeps the original code, because {', '.join(changing)} may change"
+            )
+        return encode(region_text(state.document, state.program, state.tree, FALLBACK))
+
+
+def _made_up(program: Program) -> Surroundings:
+    """For a format that has statements but no declarations. Other names in the text are real numbers."""
+    space = program.instances.get_space()
+    parameters = [space.get_dim_name(PARAM, i) or "" for i in range(space.dim(PARAM))]
+    texts = {
+        name: program.parameters[name].text if name in program.parameters else name for name in parameters
+    }
+    variables = {text: Variable(text, "int") for text in texts.values()}
+    ranks = {a.array: a.relation.dim(isl.dim_type.out) for s in program.statements for a in s.accesses or ()}
+    for name, rank in ranks.items():
+        array = program.arrays.get(name)
+        if not (array and array.temporary):
+            element = (array and array.element_type) or "double"
+            variable = Variable(name, element + "[schedtree_reach]" * (rank - 1), rank > 0, rank > 0)
+            variables.setdefault(name, variable)
+    words = " ".join(part for s in program.statements for part in s.text or () if isinstance(part, str))
+    for name in re.findall(
+        r"(?<![\w.])(?<!->)[A-Za-z_]\w*+(?!\s*[([])", re.sub(r"//.*|/\*.*?\*/", "", words)
+    ):
+        if name not in _C_WORDS and name not in ranks:
+            variables.setdefault(name, Variable(name, "double"))
+    headers = "#include <math.h>\n#include <stdlib.h>\n"
+    headers += "#define min schedtree_min\n#define max schedtree_max\n"
+    sizes = tuple(Size(text, name, text) for name, text in texts.items())
+    return Surroundings(headers.encode(), b"", tuple(variables.values()), sizes)
+
+
+_C_WORDS = frozenset({"int", "long", "short", "char", "unsigned", "signed", "float", "double", "else"})
