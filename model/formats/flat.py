@@ -43,7 +43,9 @@ def times_by_statement(
 def _simplified(times: isl.Map, domain: isl.Set) -> isl.Map:
     """Pieces that share one expression become one piece."""
     if times.is_single_valued():
-        for _, expression in isl.PwMultiAff.from_map(times).get_pieces():
+        expressions: list[isl.MultiAff] = []
+        isl.PwMultiAff.from_map(times).foreach_piece(lambda _, expression: expressions.append(expression))
+        for expression in expressions:
             if times.is_subset(whole := isl.Map.from_multi_aff(expression)):
                 return whole
     return times.coalesce().gist_domain(domain)

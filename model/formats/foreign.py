@@ -49,7 +49,7 @@ def foreign_tree(program: Program, document: Document, region: int) -> Domain:
             check_statement(times, statement.domain, "the schedule")
         return _from_flat(program.instances, other.origin.schedule)
     pairs = _paired(program, other, document.format == "openscop")
-    if document.format in ("jscop", "openscop") and type(other.origin) is type(program.origin):
+    if document.format in ("jscop", "polly", "openscop") and type(other.origin) is type(program.origin):
         _check_accesses(pairs)
     if isinstance(other.origin, PollyRegion) and document.format == "jscop":
         # Polly rejects a dependence between tied instances, so the ties must not be broken for it.
@@ -59,25 +59,20 @@ def foreign_tree(program: Program, document: Document, region: int) -> Domain:
 
 def matching_region(program: Program, document: Document, current: int) -> int:
     """In a log, the tree that Polly computed for this program; in another file, the region of its number."""
-    candidates = list(range(len(document.titles)))
-    if document.format == "polly":
-        origin = program.origin
-        title = (
-            (origin.title if origin.function else f", {origin.name}")
-            if isinstance(origin, PollyRegion)
-            else ""
-        )
-        candidates = [
-            i for i in candidates if document.titles[i].removesuffix(SCHEDULED).endswith(title)
-        ] or candidates
-        candidates = [i for i in candidates if document.titles[i].endswith(SCHEDULED)] or candidates
-    elif document.format in ("openscop", "c") and current in candidates:
+    titles, origin = document.titles, program.origin
+    candidates = list(range(len(titles)))
+    if document.format in ("openscop", "c") and current in candidates:
         return current
+    if document.format == "polly" and "Calculated schedule:" in document.text:
+        candidates = [i for i in candidates if titles[i].endswith(SCHEDULED)]
+    if document.format == "polly" and isinstance(origin, PollyRegion):
+        candidates = [i for i in candidates if _may_be(origin, titles[i])]
     if len(candidates) > 1:
         candidates = [i for i in candidates if _has_statements_of(program, document, i)]
     if len(candidates) != 1:
-        listed = "".join(f"\n  {i}: {title}" for i, title in enumerate(document.titles))
-        raise SchedtreeError(f"choose a region with scop=N:{listed}")
+        listed = "".join(f"\n  {i}: {title}" for i, title in enumerate(titles))
+        found = "several schedules fit" if candidates else "no schedule in it is for"
+        raise SchedtreeError(f"{found} this region; choose one with scop=N:{listed}")
     return candidates[0]
 
 
@@ -101,6 +96,12 @@ def _restated(tree: Domain, pairs: Pairs) -> Domain:
     )
     assert isinstance(restated, Domain)
     return restated
+
+
+def _may_be(region: PollyRegion, title: str) -> bool:
+    """JSCoP does not name the function, and a bare `Calculated schedule:` names nothing."""
+    function, _, name = title.removesuffix(SCHEDULED).rpartition(", ")
+    return not function or (name == region.name and region.function in (None, function))
 
 
 def _has_statements_of(program: Program, document: Document, region: int) -> bool:

@@ -70,7 +70,7 @@ def read_map(text: str, name: str) -> Document:
         schedule, notes = _once_each(given.schedule)
         types = _loop_types(given)
         tree = natural_tree(schedule.domain(), schedule, types)
-    if not given.options.is_empty():
+    if _has_other_options(given, types):
         notes.append("The tree has only those AST options of the file that hold for a whole loop.")
     program = Program.bare(tree, name)
     program = replace(program, context=given.context.params(), notes=tuple(notes), origin=given)
@@ -136,10 +136,23 @@ def _loop_types(given: MapInput) -> dict[int, LoopType]:
     return types
 
 
+def _has_other_options(given: MapInput, types: Mapping[int, LoopType]) -> bool:
+    """Whether an option applies to some loop that did not get it as its type."""
+    for option in maps_of(given.options.intersect_domain(given.schedule.range())):
+        kind = option.get_tuple_name(OUT)
+        if kind not in _LOOP_TYPES or option.dim(OUT) != 1:
+            return True
+        others = (position for position in range(option.dim(IN)) if types.get(position) != kind)
+        if any(not option.fix_val(OUT, 0, value_of(position)).is_empty() for position in others):
+            return True
+    return False
+
+
 def read_constraints(text: str, name: str) -> Document:
     document = read_document(text, name)
     fields = document.fields()
-    kinds = {"domain": isl.UnionSet, "context": isl.Set} | dict.fromkeys(_CONSTRAINT_KINDS, isl.UnionMap)
+    kinds: dict[str, type[object]] = {"domain": isl.UnionSet, "context": isl.Set}
+    kinds.update(dict.fromkeys(_CONSTRAINT_KINDS, isl.UnionMap))
     for key, item in fields.items():
         if key not in kinds:
             raise item.error(f"unknown key {key!r}; the keys are {', '.join(kinds)}")

@@ -4,13 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import islpy as isl
 
 from ..errors import SchedtreeError
 from ..program import Access, Document, Mode, Program
 from ..tree.cursor import Cursor
-from ..tree.isltools import ANY_PARAMETERS, OUT, SET, isl_errors, maps_of, text_of
+from ..tree.isltools import ANY_PARAMETERS, OUT, SET, isl_errors, maps_of
 from ..tree.natural import example_of
 from ..tree.nodes import Domain
 from ..tree.timeline import padded, timeline
@@ -51,6 +52,10 @@ _STACK_ELEMENTS = 4096
 
 
 def read_jscop(text: str, name: str) -> Document:
+    return Document(name, "jscop", text, (name,), partial(_read, text, name))
+
+
+def _read(text: str, name: str, _region: int) -> Program:
     document = _json_document(text, name)
     fields = document.fields()
     statements = tuple(map(_statement, document.field("statements").items()))
@@ -63,7 +68,7 @@ def read_jscop(text: str, name: str) -> Document:
         fields["location"].text() if "location" in fields else None,
     )
     with located(name):
-        return Document.of(name, "jscop", text, program_of(region, name, (_OWN_REFERENCE,)))
+        return program_of(region, name, (_OWN_REFERENCE,))
 
 
 def _json_document(text: str, name: str) -> Item:
@@ -97,9 +102,8 @@ def _statement(item: Item) -> PollyStatement:
     domain = polly_domain(item.field("domain").text(), item.field("domain").place)
     schedule = item.field("schedule")
     accesses = tuple(_access(access, domain) for access in _listed(item.field("accesses")))
-    return PollyStatement(
-        domain, polly_relation(schedule.text(), schedule.place, domain, "the schedule"), accesses
-    )
+    times = polly_relation(schedule.text(), schedule.place, domain, "the schedule")
+    return PollyStatement(domain, times, accesses, schedule.place)
 
 
 def _access(item: Item, domain: isl.Set) -> Access:
@@ -134,7 +138,7 @@ def write_jscop(program: Program, tree: Domain) -> str:
             "statements": [
                 {
                     "accesses": list(_accesses(program, statement, arrays)),
-                    "domain": text_of(statement.domain),
+                    "domain": str(statement.domain),
                     "name": statement.name,
                     "schedule": _schedule(statement, times[statement.name], length),
                 }
@@ -146,7 +150,7 @@ def write_jscop(program: Program, tree: Domain) -> str:
 
 def _context(program: Program, region: PollyRegion) -> str:
     if program.context.is_equal(region.context):
-        return text_of(region.context)
+        return str(region.context)
     known = isl.Map.from_domain(program.context.from_params())
     return str(over_parameters(known, region.context.get_space(), "Polly").params())
 
@@ -182,7 +186,7 @@ def _accesses(
             relation = new.relation.gist_domain(statement.domain)
             relation = relation.union(_elsewhere(old.relation, relation))
             relation = over_parameters(relation, old.relation.get_space(), "Polly")
-        yield {"kind": "write" if old.writes else "read", "relation": text_of(relation)}
+        yield {"kind": "write" if old.writes else "read", "relation": str(relation)}
 
 
 def _elsewhere(old: isl.Map, new: isl.Map) -> isl.Map:

@@ -8,7 +8,7 @@ from functools import partial
 import islpy as isl
 
 from ..errors import SchedtreeError
-from ..program import Document, Mode, Program
+from ..program import Access, Document, Mode, Program
 from ..tree.isltools import ANY_PARAMETERS, isl_errors
 from ..tree.nodes import Domain
 from ..tree.reader import read_yaml
@@ -167,7 +167,7 @@ def _statement(lines: _Lines) -> tuple[PollyStatement, str]:
             "Polly printed no schedule; print the regions before it optimises them", lines.place
         )
     schedule = polly_relation(text, lines.place, domain, "the schedule")
-    accesses = []
+    place, accesses = lines.place, list[Access]()
     while True:
         text = lines.take()
         if (kind := text.split()[0]) in _MODES:
@@ -181,6 +181,6 @@ def _statement(lines: _Lines) -> tuple[PollyStatement, str]:
             while lines.take() != "}":
                 pass
         elif text == "}" or re.fullmatch(r"\w+", text):
-            return PollyStatement(domain, schedule, tuple(accesses)), text
+            return PollyStatement(domain, schedule, tuple(accesses), place), text
         else:
             raise SchedtreeError(f"expected an access or the next statement, got {text[:40]!r}", lines.place)

@@ -32,6 +32,7 @@ class PollyStatement:
     domain: isl.Set
     schedule: isl.Map
     accesses: tuple[Access, ...]
+    place: str  # of the schedule
 
     @property
     def name(self) -> str:
@@ -48,10 +49,6 @@ class PollyRegion:
     statements: tuple[PollyStatement, ...]
     location: str | None = None
     function: str | None = None
-
-    @property
-    def title(self) -> str:
-        return f"{self.function}, {self.name}"
 
     @property
     def instances(self) -> isl.UnionSet:
@@ -101,7 +98,7 @@ def program_of(region: PollyRegion, file: str, notes: tuple[str, ...] = ()) -> P
     for rank, statement in enumerate(region.statements):
         if ranks.setdefault(statement.name, rank) != rank:
             raise SchedtreeError(f"two statements are called {statement.name}")
-    builder = TreeBuilder(ranks=ranks)
+    builder = TreeBuilder(ranks=ranks, places={s.name: s.place for s in region.statements})
     tree = builder.build(region.instances, region.schedule)
     if builder.broke_ties:
         notes += (
@@ -112,7 +109,7 @@ def program_of(region: PollyRegion, file: str, notes: tuple[str, ...] = ()) -> P
     )
     types = {array.name: array.type for array in region.arrays}
     arrays = {name: _described(array, types.get(name)) for name, array in arrays_of(statements).items()}
-    name = region.title if region.function else file
+    name = f"{region.function}, {region.name}" if region.function else file
     context = parameter_set(region.context)
     return Program(
         name, tree, statements, arrays, context=context, notes=notes, span=_span(region), origin=region

@@ -120,7 +120,7 @@ def check_statement(relation: isl.Map, domain: isl.Set, what: str) -> None:
 
 def _union(item: Item) -> isl.UnionMap:
     """One map or a list of them."""
-    if item.node.id == "sequence":
+    if item.is_list:
         return union_all((entry.isl(isl.UnionMap) for entry in item.items()), NO_PAIRS)
     return item.isl(isl.UnionMap) if item.text() else NO_PAIRS
 
@@ -132,13 +132,13 @@ def _tree(document: Item, fields: dict[str, Item], lines: list[str]) -> Domain:
             raise schedule.error("give either `schedule:` or a tree's `child:`, not both")
         return read_tree(document.picked(domain="domain", child="child"), lines)
     domain = fields["domain"].isl(isl.UnionSet) if "domain" in fields else None
-    if schedule and schedule.node.id == "mapping":
+    if schedule and schedule.is_mapping:
         if "domain" not in schedule.fields():
             if domain is None:
                 raise schedule.error("the tree needs a `domain:`")
             return read_tree(document.picked(domain="domain", child="schedule"), lines)
         tree = read_tree(schedule, lines)
-    elif schedule and schedule.node.id == "scalar" and re.match(r'[\s{"]*domain"?\s*:', schedule.text()):
+    elif schedule and not schedule.is_list and re.match(r'[\s{"]*domain"?\s*:', schedule.text()):
         tree = read_tree(read_document(schedule.text(), schedule.file, schedule.line + schedule.first_line))
     elif schedule:
         flat = _union(schedule)

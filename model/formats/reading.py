@@ -24,22 +24,26 @@ _TEXT_READERS = {
 FORMATS: tuple[str, ...] = ("c", *_TEXT_READERS)
 
 
+_VALUE = r"""["']?[ \t]*:\s*(?:["'|>{[]|- |[-\d]+[ \t]*(?:$|[,}])|\w+:\s)"""
+
+
 def _key(names: str) -> str:
-    """A YAML key with a value that no C label or `?:` is followed by."""
-    return rf"""(?:^[ \t]*|[{{,][ \t]*)["']?(?:{names})["']?[ \t]*:\s*(?:["'|>{{[]|- |\d+[ \t]*$)"""
+    """A YAML key, in block or flow style, with a value that no C label or `?:` is followed by."""
+    return rf"""(?:^[- \t]*+|[{{,][ \t]*+)["']?(?:{names}){_VALUE}"""
 
 
 # The first that matches decides.
 _SIGNS = (
-    ("c", r"^[ \t]*#[ \t]*pragma[ \t]+scop\b"),
-    ("openscop", r"\A\s*(?:#.*\s*)*+<OpenScop>|^<OpenScop>"),
-    ("polly", r"^[ \t]*(?:Printing analysis 'Polly|Function: .*\s+Region: |Calculated schedule:)"),
-    ("jscop", r'"statements"\s*:\s*\[|"(?:accesses|relation)"\s*:'),
-    ("pet", r"^[- \t]*(?:body:\s+\w+:|extent: *['\"])|^indent:|^start: *\d+$"),
+    ("c", r"^[ \t]*+#[ \t]*pragma[ \t]+scop\b"),
+    ("openscop", r"^[ \t]*+<OpenScop>"),
+    ("polly", r"^[ \t]*+(?:Printing analysis 'Polly|Function: .*\s+Region: |Calculated schedule:)"),
+    ("pet", _key("extent|indent|start|element_size")),
+    ("jscop", _key("accesses|relation") + r'|"statements"\s*:\s*\['),
     ("isl-constraints", _key("validity|proximity|coincidence|condition|conditional_validity")),
-    ("problem", _key("reads|writes|may[-_]writes") + r"|^(?:statements:|(?:schedule|context):)"),
-    ("isl", _key("domain|child|filter|sequence") + r"""|\bdomain: *"[^"\n]*\{|^domain:"""),
-    ("isl-map", r"\A\s*(?:#.*\s*)*+(?:\[[^][]*\]\s*->\s*\{|\{[^{}=]*\]\s*->)"),
+    ("problem", _key("reads|writes|may[-_]writes|statements") + rf"|^(?:schedule|context){_VALUE}"),
+    ("problem", r"""\bschedule["']?:\s*+["']?(?:\[[\w, ]*\]\s*->\s*)?\{\s*\w+\["""),
+    ("isl", _key("domain|child|filter|sequence") + r"""|\bdomain["']?: *"[^"\n]*\{"""),
+    ("isl-map", r"\A\s*+(?:\[[^][]*\]\s*->\s*\{|\{[^{}=]*\]\s*->)"),
 )
 
 
@@ -72,6 +76,7 @@ def recognise(data: bytes, name: str) -> str:
     if not text.strip():
         raise SchedtreeError("there is nothing in it", name)
     suffix = Path(name).suffix.lower()
+    text = re.sub(r"(?m)^[ \t]*+#(?![ \t]*pragma).*", "", text)
     found = next((format for format, sign in _SIGNS if re.search(sign, text, re.MULTILINE)), None)
     if suffix == ".sc" and found in ("isl", "problem") and not re.search(_key("schedule"), text, re.M):
         return "isl-constraints"

@@ -1,5 +1,6 @@
 """The step that puts another tool's schedule on the loaded program."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -9,9 +10,9 @@ import islpy as isl
 from ..analysis.dataflow import Uses, accesses_to
 from ..files import read_named_file
 from ..formats.pet.origin import PetInput
-from ..formats.pet.pruning import only
+from ..formats.pruning import only
 from ..program import Program
-from ..tree.isltools import names_of, natural_key, union_of_sets
+from ..tree.isltools import names_of, natural_key, sets_of, tuple_name, union_of_sets
 from ..tree.nodes import Domain
 from .arguments import Range
 from .registry import step
@@ -36,23 +37,36 @@ def use_tree(state: State, file: Path, *, scop: Annotated[int, Range(0)] | None 
     )
     region = matching_region(program, document, state.region) if scop is None else scop
     tree = foreign_tree(program, document, region)
-    if isinstance(program.origin, PetInput) and tree.is_plain:
+    if isinstance(program.origin, PetInput):
         tree = _without_idle_updates(program.origin, program, tree)
         program = _without_dead_code(program.origin, program, tree)
+    if document.format == "polly" and tree.is_plain:
+        program, tree = _without_copies(program, tree)
     return replace(state, program=program, tree=tree)
+
+
+def _without_copies(program: Program, tree: Domain) -> tuple[Program, Domain]:
+    """Polly packs the operands of a matrix product, and its tree does not say which accesses it redirects."""
+    parts = sets_of(tree.instances)
+    kept = [part for part in parts if not re.fullmatch(r"CopyStmt_\d+", tuple_name(part))]
+    if len(kept) == len(parts):
+        return program, tree
+    note = "Polly's copy statements are left out and not checked; the verdict is about the order of the rest."
+    return replace(program, notes=(*program.notes, note)), only(tree, union_of_sets(kept))
 
 
 def _without_idle_updates(origin: PetInput, program: Program, tree: Domain) -> Domain:
     """pet's own tree, and some of PPCG's, still have the kills and counter updates that we left out."""
     idle = tree.instances.intersect(origin.idle)
-    if idle.is_empty():
+    if idle.is_empty() or not tree.is_plain:
         return tree
     return only(tree, tree.instances.subtract(idle.subtract(program.instances)).coalesce())
 
 
 def _without_dead_code(origin: PetInput, program: Program, tree: Domain) -> Program:
     """PPCG leaves out the instances whose results nothing uses. That is checked here, and then accepted."""
-    lost = program.instances.subtract(tree.instances).intersect_params(program.valid_parameters)
+    kept = Program.bare(tree, program.name).instances
+    lost = program.instances.subtract(kept).intersect_params(program.valid_parameters)
     names = names_of(lost)
     if lost.is_empty() or not names.isdisjoint(origin.callers):
         return program
@@ -65,7 +79,7 @@ def _without_dead_code(origin: PetInput, program: Program, tree: Domain) -> Prog
             return program
 
     def remaining(domain: isl.Set) -> isl.Set:
-        return domain.intersect(tree.instances.extract_set(domain.get_space())).coalesce()
+        return domain.intersect(kept.extract_set(domain.get_space())).coalesce()
 
     shrunk = (replace(s, domain=remaining(s.domain)) if s.name in names else s for s in program.statements)
     statements = tuple(statement for statement in shrunk if not statement.domain.is_empty())

@@ -67,6 +67,7 @@ def parse(kind: type[T], text: str, place: str | None = None) -> T:
     text = " ".join(re.sub(r"#.*", "", text).replace("\\\n", " ").split())
     wanted = _EXAMPLES.get(kind, "isl text")
     _check_brackets(text, wanted, place)
+    _check_size(text, place)
     read: Callable[[isl.Context, str], T] = kind.read_from_str  # type: ignore[attr-defined]
     try:
         value = read(CONTEXT, text)
@@ -93,6 +94,17 @@ def _check_brackets(text: str, wanted: str, place: str | None) -> None:
             return
     if depth:
         raise SchedtreeError(f"a bracket is not closed in {text[:60]!r}", place)
+
+
+def _check_size(text: str, place: str | None) -> None:
+    """isl's parser recurses once for each of some operators, and computes powers in full."""
+    if re.search(r"\^ ?\(? ?[0-9]{4}", text) or re.search(rf"(?<![0-9])[0-9]{{{limits.ISL_TERMS}}}", text):
+        raise SchedtreeError(f"a number is longer than the limit of {limits.ISL_TERMS} digits", place)
+    for piece in text.split(";") if len(text) > limits.ISL_TERMS else ():
+        operators = len(re.findall(r"[*?]|- -|\b(?:exists|not|implies)\b", piece, re.IGNORECASE))
+        if max(operators, *(run.count(",") for run in re.split(r"[][]", piece))) > limits.ISL_TERMS:
+            cause = f"more coordinates, factors or quantifiers than the limit of {limits.ISL_TERMS}"
+            raise SchedtreeError(f"one piece has {cause}", place)
 
 
 def _diagnose(read: Callable[[isl.Context, str], object], text: str) -> str:

@@ -11,8 +11,6 @@ from ..errors import SchedtreeError
 from .isltools import (
     CONTEXT,
     IN,
-    NO_INSTANCES,
-    NO_PAIRS,
     OUT,
     PARAM,
     SET,
@@ -33,9 +31,8 @@ from .timeline import padded
 class UnevenSchedule(SchedtreeError):
     """A flat schedule that runs some instance never, or more than once."""
 
-    def __init__(self, message: str, place: str | None = None) -> None:
-        super().__init__(message, place)
-        self.domain, self.schedule = NO_INSTANCES, NO_PAIRS
+    domain: isl.UnionSet
+    schedule: isl.UnionMap
 
 
 @dataclass(frozen=True)
@@ -89,6 +86,7 @@ class TreeBuilder:
     loop_types: Mapping[int, LoopType] = field(default_factory=dict)
     tags: Mapping[tuple[str, int], frozenset[str]] = field(default_factory=dict)  # by statement and position
     ranks: Mapping[str, int] | None = None  # if given, ties go by coordinates and then by this order
+    places: Mapping[str, str] = field(default_factory=dict)  # where each statement's schedule is written
     broke_ties: bool = False
 
     def build(self, domain: isl.UnionSet, schedule: isl.UnionMap) -> Domain:
@@ -97,13 +95,14 @@ class TreeBuilder:
             for times in maps_of(schedule):
                 by_statement[times.get_tuple_name(IN) or ""].append(times)
             spaces: dict[str, list[_Part]] = defaultdict(list)
-            try:
-                for instances in sets_of(domain):
-                    for space, part in _parts(instances, by_statement[tuple_name(instances)]):
+            for instances in sets_of(domain):
+                name = tuple_name(instances)
+                try:
+                    for space, part in _parts(instances, by_statement[name]):
                         spaces[space].append(part)
-            except UnevenSchedule as error:
-                error.domain, error.schedule = domain, schedule
-                raise
+                except UnevenSchedule as error:
+                    error.domain, error.schedule, error.place = domain, schedule, self.places.get(name)
+                    raise
             branches = [self._branch(spaces[space], 0) for space in sorted(spaces, key=natural_key)]
             child = Set(tuple(branches)) if len(branches) > 1 else branches[0].child if branches else LEAF
             tree = name_loops(Domain(child, domain))

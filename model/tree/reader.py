@@ -150,14 +150,14 @@ def _band(fields: dict[str, Item], lines: Lines[str]) -> Band:
     schedule = value.isl(isl.MultiUnionPwAff)
     members = _spelled_members(schedule)
     if "coincident" in fields:
-        flags = [_flag(item) for item in fields["coincident"].items()]
+        flags = [item.flag() for item in fields["coincident"].items()]
         if len(flags) != len(members):
             raise fields["coincident"].error(f"{len(flags)} coincident flags for {len(members)} members")
         members = tuple(replace(m, coincident=flag) for m, flag in zip(members, flags, strict=True))
     comment = re.match(r"\s*# loops: (.*)", lines[value.line - 1]) if 0 < value.line < len(lines) else None
     if comment and len(notes := comment[1].split(",")) == len(members):
         members = tuple(map(_annotated, members, notes))
-    permutable = "permutable" in fields and _flag(fields["permutable"])
+    permutable = "permutable" in fields and fields["permutable"].flag()
     band = Band(LEAF, members, permutable, space_name=tuple_name(schedule.get_space()))
     return with_options(band, fields["options"].isl(isl.UnionSet)) if "options" in fields else band
 
@@ -185,10 +185,3 @@ def _annotated(member: Member, note: str) -> Member:
         aliases=tuple(re.findall(r"(\w+)\.(\w+)", note, re.ASCII)),
         tile_loop=next((word[5:] for word in words if word.startswith("tile=")), None),
     )
-
-
-def _flag(item: Item) -> bool:
-    word = item.text().lower()
-    if word not in ("0", "1", "false", "true", "no", "yes"):
-        raise item.error(f"a flag is 0 or 1, not {item.text()!r}")
-    return word in ("1", "true", "yes")

@@ -2,11 +2,9 @@
 
 import re
 
-import islpy as isl
-
 from ..errors import SchedtreeError
 from .isltools import IN, OUT, maps_of, pieces_of, sets_of, tuple_name
-from .nodes import Band, Branching, Condition, Domain, Expansion, Extension, Filter, Node
+from .nodes import Band, Branching, Condition, Domain, Extension, Filter, Node
 
 
 def check_mark(name: str) -> str:
@@ -26,9 +24,6 @@ def check_node(node: Node, schedule_depth: int) -> None:
         for part in maps_of(node.extension):
             if part.dim(IN) != schedule_depth or part.has_tuple_id(IN):
                 raise SchedtreeError(f"the extension maps from {part.dim(IN)} loop values, but {around}")
-    elif isinstance(node, Expansion):
-        if not node.expansion.reverse().is_subset(isl.UnionMap.from_union_pw_multi_aff(node.contraction)):
-            raise SchedtreeError("the contraction does not map the expanded instances back to their groups")
     elif isinstance(node, Domain | Filter):
         if any(part.is_params() for part in sets_of(node.instances)):
             raise SchedtreeError(f'a {node.kind} names statements, as in "{{ S0[i] : i < 4 }}"')

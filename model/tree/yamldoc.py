@@ -38,6 +38,14 @@ class Item:
     def place(self) -> str:
         return f"{self.file}:{self.line + self.first_line}"
 
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.node, yaml.SequenceNode)
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.node, yaml.MappingNode)
+
     def error(self, message: str) -> SchedtreeError:
         return SchedtreeError(message, self.place)
 
@@ -45,6 +53,12 @@ class Item:
         if not isinstance(self.node, yaml.ScalarNode):
             raise self.error('expected text in quotes, as in domain: "{ S[i] : 0 <= i < 9 }"')
         return str(self.node.value)
+
+    def flag(self) -> bool:
+        word = self.text().lower()
+        if word not in ("0", "1", "false", "true", "no", "yes"):
+            raise self.error(f"a flag is 0 or 1, not {self.text()!r}")
+        return word in ("1", "true", "yes")
 
     def isl(self, kind: type[T]) -> T:
         return parse(kind, self.text(), self.place)
@@ -114,4 +128,5 @@ def _check_shape(text: str, file: str, first_line: int) -> None:
         if depth > 2 * limits.TREE_DEPTH or isinstance(event, yaml.AliasEvent):
             too_deep = f"nested deeper than the limit of {limits.TREE_DEPTH} nodes"
             cause = "YAML aliases are not supported" if isinstance(event, yaml.AliasEvent) else too_deep
-            raise SchedtreeError(cause, f"{file}:{event.start_mark.line + first_line}")
+            line = event.start_mark.line if event.start_mark else 0
+            raise SchedtreeError(cause, f"{file}:{line + first_line}")

@@ -85,7 +85,9 @@ class _Reader:
             for s, raw in zip(statements, scop.statements, strict=True)
             for part in self._times(s.domain, raw)
         )
-        builder = TreeBuilder(tags=self._tags(), ranks={s.name: rank for rank, s in enumerate(statements)})
+        ranks = {statement.name: rank for rank, statement in enumerate(statements)}
+        places = {n: r.scattering.place for n, r in zip(ranks, scop.statements, strict=True) if r.scattering}
+        builder = TreeBuilder(tags=self._tags(), ranks=ranks, places=places)
         tree = builder.build(union_of_sets(s.domain for s in statements), union_of_maps(times))
         notes = [
             "Tied instances run as CLooG runs them: by iterators, then by statement."

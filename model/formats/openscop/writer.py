@@ -84,7 +84,9 @@ class _Writer:
         names = dict.fromkeys(self.origin.parameters if self.origin else ())
         accesses = (access.relation for s in self.statements for access in s.accesses or ())
         domains = (statement.domain for statement in self.statements)
-        for value in (*domains, self.program.valid_parameters, *self.scattering.times, *accesses):
+        values: list[isl.Set | isl.Map] = [*domains, self.program.valid_parameters]
+        values += [*self.scattering.times, *accesses]
+        for value in values:
             names |= dict.fromkeys(parameters_of(value))
         space = ANY_PARAMETERS.get_space().add_dims(PARAM, len(names))
         for position, name in enumerate(names):

@@ -14,8 +14,8 @@ from ...tree.reader import read_yaml
 from ...tree.timeline import timeline
 from ...tree.yamldoc import Item, read_document
 from ..problem import located, parameter_set
+from ..pruning import only
 from .origin import PetInput
-from .pruning import only
 from .statements import StatementReader, instances_of, operation_of
 from .storage import Storage, path_of
 
@@ -107,7 +107,7 @@ def _check_domain(tree: Domain, statements: list[Statement]) -> None:
 def _dead_at_the_end(tree: Domain, kills: list[_Kill]) -> set[str]:
     """The variables that pet kills after everything else, as nothing outside the region reads them."""
     by_name = {tuple_name(kill.instances): kill for kill in kills}
-    dead = set()
+    dead: set[str] = set()
     for leaf in reversed(Cursor(tree).leaves):
         if not by_name.keys() >= set(leaf.statements):
             break
@@ -120,7 +120,7 @@ def _without_counter_updates(
     statements: list[Statement], calls: dict[str, set[str]], tree: Domain, dead: set[str]
 ) -> list[Statement]:
     """pet has replaced the uses of a counter by its value, so only the last update can matter."""
-    counters = {s.domain.get_dim_name(SET, i) for s in statements for i in range(s.domain.n_dim())}
+    counters = {s.domain.get_dim_name(SET, i) or "" for s in statements for i in range(s.domain.n_dim())}
     updates = defaultdict(list)
     for statement in statements:
         accesses = statement.accesses or ()

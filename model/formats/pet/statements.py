@@ -7,7 +7,7 @@ import islpy as isl
 
 from ... import limits
 from ...program import Access, Counter, Mode, Reference, Statement, Text
-from ...tree.isltools import IN, OUT, SET, maps_of, tuple_name
+from ...tree.isltools import IN, OUT, PARAM, SET, maps_of, tuple_name
 from ...tree.yamldoc import Item
 from ..flat import parameters_of
 from ..problem import check_statement, located
@@ -84,7 +84,9 @@ class StatementReader:
                 test = self._cut(self.expressions.c_test(defined))
                 values[position] = ("(", *test, " ? ", *values[position], f" : {wanted})")
         scope = self._scope(wrapped.get_space(), len(values))
-        return self._cut(scope.c_test(wrapped), values)
+        anywhere = isl.Map.from_domain_and_range(isl.Set.universe(self.domain.get_space()), _values(wrapped))
+        is_same_everywhere = anywhere.intersect_domain(self.domain).wrap().is_equal(wrapped)
+        return self._cut(scope.c_test(anywhere.wrap() if is_same_everywhere else wrapped), values)
 
     def _scope(self, space: isl.Space, arguments: int) -> Expressions:
         if not arguments:
@@ -246,7 +248,7 @@ class StatementReader:
             raise fields["depth"].error(f"a depth is a number up to {limits.RELATION_COLUMNS}, not {depth!r}")
         named, is_element = [isl.Map.from_multi_pw_aff(index)], True
         for flag, key, mode in ("read", "may_read", Mode.READ), ("write", "may_write", Mode.WRITE):
-            if "kill" in fields or item.field(flag).text() == "0":
+            if "kill" in fields or not item.field(flag).flag():
                 continue
             stated = fields[key].isl(isl.UnionMap) if key in fields else None
             sure = (
@@ -273,6 +275,11 @@ class StatementReader:
 def _of_instances(relation: isl.Map) -> isl.Map:
     """For any value of the data that the subscripts depend on."""
     return relation.domain_factor_domain() if relation.get_space().domain().is_wrapping() else relation
+
+
+def _values(wrapped: isl.Set) -> isl.Set:
+    values = wrapped.unwrap().range()
+    return values.project_out(PARAM, 0, values.dim(PARAM)).coalesce()
 
 
 def _is_block(item: Item) -> bool:

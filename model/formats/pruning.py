@@ -1,13 +1,13 @@
-"""pet's tree without the statements that compute nothing."""
+"""A tree without some statements: those of pet that compute nothing, or the copies that Polly adds."""
 
 from dataclasses import replace
 
 import islpy as isl
 
-from ...tree.isltools import names_of, pieces_of, sets_of, tuple_name, union_of_sets
-from ...tree.naming import name_loops
-from ...tree.natural import joined_pieces
-from ...tree.nodes import LEAF, Band, Branching, Domain, Filter, Node
+from ..tree.isltools import names_of, pieces_of, sets_of, tuple_name, union_of_sets
+from ..tree.naming import name_loops
+from ..tree.natural import joined_pieces
+from ..tree.nodes import LEAF, Band, Branching, Domain, Filter, Node
 
 
 def only(tree: Domain, instances: isl.UnionSet) -> Domain:
