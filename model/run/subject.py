@@ -16,7 +16,7 @@ from ..program import Program
 from ..steps.state import State
 from ..tree.isltools import PARAM, isl_errors
 from .bench import Driver
-from .driver import HELPERS, driver_source
+from .driver import FALLBACK, HELPERS, driver_source
 from .sizes import Sizes, SizeSpace
 
 
