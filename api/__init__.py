@@ -4,7 +4,7 @@ Names are imported when first used, so that the terminal app starts without wait
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import widgets as widgets
@@ -41,6 +41,14 @@ _HOMES = {
     "Witness": "model.analysis.witness",
     "load": "model.session",
 }
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext schedtree` adds the `%%scop` cell magic."""
+    from .model.views.cell_magic import ScopMagic
+
+    shell.register_magics(ScopMagic)
+
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)

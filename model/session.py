@@ -19,13 +19,14 @@ from .files import decode, read_bytes, read_named_file, write_atomically
 from .formats.problem import make_program
 from .formats.reading import read_data
 from .history import History
+from .interruptible import apply_interruptibly
 from .methods import StepMethods
 from .program import Document, Program
 from .refusal import refusal
 from .run.methods import RunMethods
 from .script import Script, Source, is_script, placed, script_text
 from .steps.call import Call
-from .steps.moves import Move, moves_at
+from .steps.moves import Moves, moves_at
 from .steps.selectors import all_loops, find_loop, find_node, resolve
 from .steps.state import State
 from .tree.cursor import Cursor
@@ -68,6 +69,11 @@ class Session(StepMethods, RunMethods):
     def __repr__(self) -> str:
         steps = len(self.history.current.calls)
         return f"<Session {self.program.name}: {steps} step{'s' * (steps != 1)}, {self.verdict.word}>"
+
+    def _repr_html_(self) -> str:
+        from .views.display import session_html
+
+        return session_html(self)
 
     @property
     def state(self) -> State:
@@ -142,10 +148,10 @@ class Session(StepMethods, RunMethods):
         self._record_from(amended.parent.number, [step, *later], force)
         return self._changed()
 
-    def moves(self, where: str | Cursor | None = None) -> list[Move]:
+    def moves(self, where: str | Cursor | None = None) -> Moves:
         """Candidate steps with their verdicts: at one loop or band, or at all loops."""
         target = resolve(self.tree, where) if isinstance(where, str) else where
-        return list(moves_at(self.state, target))
+        return Moves(moves_at(self.state, target))
 
     def node(self, selector: str = "/") -> Cursor:
         return find_node(self.tree, selector)
@@ -258,7 +264,7 @@ def open_file(
 def _take(state: State, step: str | Call, force: bool) -> tuple[Call, State]:
     """The step as it is recorded, with `!` exactly if it needs one, and the state that it leads to."""
     call = Call.parse(step) if isinstance(step, str) else step
-    result = call.apply(state)
+    result = apply_interruptibly(call, state)
     illegal = result.verdict.legal is False
     if illegal and not (force or call.force):
         raise refusal(state, call, result.verdict)

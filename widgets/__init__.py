@@ -1,1 +1,39 @@
-"""Jupyter widgets."""
+"""Jupyter widgets. All views of one session are linked: they share its state, selection and preview."""
+
+from importlib.util import find_spec
+
+from ..model.errors import SchedtreeError
+
+
+class MissingExtra(SchedtreeError, ImportError):
+    """Either kind of `except` catches it."""
+
+
+if not (find_spec("anywidget") and find_spec("ipywidgets")):
+    raise MissingExtra('the widgets need the notebook extra: pip install "schedtree[notebook]"')
+
+from .code import CodeView
+from .explorer import Explorer
+from .facts import DependenceGraph, DetailsView
+from .history import HistoryView, ScriptView
+from .running import RunView
+from .space import IterationSpace
+from .status import Toolbar, VerdictView
+from .steps import MovesView, StepForm
+from .tree import TreeView
+
+__all__ = [
+    "CodeView",
+    "DependenceGraph",
+    "DetailsView",
+    "Explorer",
+    "HistoryView",
+    "IterationSpace",
+    "MovesView",
+    "RunView",
+    "ScriptView",
+    "StepForm",
+    "Toolbar",
+    "TreeView",
+    "VerdictView",
+]

@@ -112,6 +112,11 @@ class Verdict:
     def __repr__(self) -> str:
         return f"<Verdict {self.summary}>"
 
+    def _repr_html_(self) -> str:
+        from ..views.display import verdict_display
+
+        return verdict_display(self)
+
     def __bool__(self) -> bool:
         return self.legal is True
 

@@ -23,6 +23,15 @@ class Move:
         return self.verdict.legal
 
 
+class Moves(list[Move]):
+    """A list that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        from ..views.display import moves_html
+
+        return moves_html(self)
+
+
 def moves_at(state: State, where: Cursor | Loop | None = None) -> Iterator[Move]:
     """The moves of one loop, of one band's loops, or of all loops. Each is checked as it is asked for."""
     loops = all_loops(state.root) if where is None else [where] if isinstance(where, Loop) else where.loops

@@ -43,6 +43,11 @@ class Cursor:
     def __repr__(self) -> str:
         return f"<{self.kind} at {self.path}>"
 
+    def _repr_html_(self) -> str:
+        from ..views.display import cursor_html
+
+        return cursor_html(self)
+
     @property
     def kind(self) -> str:
         return self.node.kind

@@ -57,6 +57,11 @@ class Diff:
             ]
         return result + [DiffLine(" ", line) for line in self.order.lines]
 
+    def _repr_html_(self) -> str:
+        from .display import diff_display
+
+        return diff_display(self)
+
     def __str__(self) -> str:
         return "\n".join(str(line).rstrip() for line in self.lines())
 

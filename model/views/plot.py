@@ -53,6 +53,11 @@ class Plot:
     arrows: tuple[Arrow, ...]
     notes: tuple[str, ...]  # what was left out; always show these
 
+    def _repr_svg_(self) -> str:
+        from .plot_svg import plot_svg
+
+        return str(plot_svg(self, on_white=True))
+
     @property
     def instances(self) -> int:
         return sum(len(point.times) for point in self.points)

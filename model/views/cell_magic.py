@@ -1,0 +1,37 @@
+"""The `%%scop` cell magic. It needs IPython, but no widgets."""
+
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, cell_magic, magics_class
+
+from ..errors import SchedtreeError
+from ..files import encode
+from ..formats.reading import read_data
+from ..script import Source
+from ..session import Session
+from ..steps.call import split_words
+from ..steps.state import State
+from ..tree.isltools import isl_errors
+
+
+@magics_class
+class ScopMagic(Magics):
+    @cell_magic
+    def scop(self, line: str, cell: str) -> Session:
+        """%%scop [NAME] [-I DIR] [-D NAME=VALUE] [--scop N]
+
+        Load the cell as a session, and keep that in the variable NAME. The cell holds a loop nest, a C file,
+        or any other format that schedtree reads.
+        """
+        try:
+            words = split_words(line)
+            name = words.pop(0) if words and words[0].isidentifier() else None
+            source = Source.of("cell.c", words)
+            with isl_errors("cannot load the cell"):
+                # The blank line stands for the magic's own, so that messages count lines as the cell does.
+                document = read_data(encode(f"\n{cell}"), source.path, source.cflags)
+                session = Session(State.of(document, source.scop))
+        except SchedtreeError as error:
+            raise UsageError(str(error)) from None  # shown without a traceback
+        if name and self.shell:
+            self.shell.user_ns[name] = session
+        return session

@@ -1,0 +1,87 @@
+"""What a notebook shows for the last line of a cell. It needs no widget, script or kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..analysis.verdict import Verdict
+from ..program import Document, Program
+from ..steps.moves import Move
+from ..steps.state import State
+from ..tree.cursor import Cursor
+from .data import DiffLine, Selection
+from .details import details_of
+from .folding import drawn_nodes
+from .fragments import (
+    badge,
+    code_html,
+    columns,
+    diff_html,
+    faint,
+    near_changes,
+    outline_html,
+    preformatted,
+    sections_html,
+    verdict_html,
+)
+from .markup import element, joined
+from .outline import frame_of
+
+if TYPE_CHECKING:
+    from ..session import Session
+    from .diff import Diff
+
+_NODES, _STEPS, _MOVES = 50, 12, 100
+_LEFT = "text-align:left;padding:2px 8px"
+
+
+def session_html(session: Session) -> str:
+    """The verdict, the latest steps, and the tree beside the code."""
+    frame, calls = frame_of(session.state), session.history.current.calls
+    steps = [f"… {len(calls) - _STEPS} earlier steps"] * (len(calls) > _STEPS) + [*map(str, calls[-_STEPS:])]
+    return joined(
+        [
+            verdict_html(frame.verdict, frame.explanation),
+            columns(preformatted(faint("\n".join(steps)))) if steps else None,
+            columns(
+                outline_html(frame, drawn_nodes(frame, min(frame.wrong, default=()), room=_NODES)),
+                code_html([line.text for line in frame.code]),
+            ),
+        ]
+    )
+
+
+def cursor_html(cursor: Cursor) -> str:
+    """The node in its tree, and isl's text for it. A cursor knows no accesses, so flags are only claims."""
+    state = State.of(Document.of("tree", "isl", "", Program.bare(cursor.tree, "tree")))
+    frame, positions = frame_of(state), cursor.child_positions
+    own = (
+        s for s in details_of(state, Selection(positions)) if not s.heading.startswith(("Loop", "Statement"))
+    )
+    return columns(
+        outline_html(frame, drawn_nodes(frame, positions, room=_NODES), positions), sections_html(own)
+    )
+
+
+def verdict_display(verdict: Verdict) -> str:
+    return verdict_html(verdict.word, (verdict.summary, *(verdict.witness.lines if verdict.witness else ())))
+
+
+def diff_display(diff: Diff) -> str:
+    tree, code = (near_changes([DiffLine(p.sign, p.text) for p in lines]) for lines in (diff.tree, diff.code))
+    order = preformatted("\n".join(diff.order.lines))
+    return joined([order, columns(diff_html(tree, is_code=False), diff_html(code))])
+
+
+def moves_html(moves: Sequence[Move]) -> str:
+    def row(move: Move) -> str:
+        reason = move.verdict.summary.partition(": ")[2] if move.legal is False else ""
+        cells = badge(move.verdict.word), preformatted(move.step), faint(reason)
+        return element("tr", [element("td", cell, style=_LEFT) for cell in cells])
+
+    rest = f"… {len(moves) - _MOVES} more" if len(moves) > _MOVES else "" if moves else "no moves"
+    table = element(
+        "table", element("tbody", map(row, moves[:_MOVES])), style="margin-left:0", class_="mathjax_ignore"
+    )
+    return joined([table, faint(rest)])

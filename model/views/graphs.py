@@ -1,0 +1,153 @@
+"""The schedule tree and the statement dependence graph, as Graphviz DOT."""
+
+from collections.abc import Collection, Sequence
+from textwrap import wrap
+
+import islpy as isl
+from graphviz import Digraph
+
+from .. import limits
+from ..analysis.dataflow import Dependence, direct_dependences
+from ..steps.state import State
+from ..tree.isltools import isl_errors
+from .data import Frame, Positions, Row, Selection
+from .folding import Hidden
+from .markup import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, TEAL, joined, shortened
+from .plot import violated_pairs
+
+FAINT = "#666c74"  # of text; `layout.inline_svg` makes it follow the page's theme
+DASHES = {"flow": "solid", "validity": "solid", "anti": "dashed", "output": "dotted"}
+_SANS, _MONO = "Helvetica", "Courier"
+_COLOURS = {"band": BLUE, "leaf": GREEN, "sequence": ORANGE, "set": ORANGE, "mark": TEAL}
+_COLOURS |= {"domain": GREY, "filter": GREY}
+_SIDE_BY_SIDE = 4  # a tree with more leaves grows to the right, since labels are wider than tall
+_EDGE_LINES = 4
+
+
+def tree_dot(
+    frame: Frame, nodes: Sequence[Row | Hidden], changed: Collection[Positions] = (), caption: str = ""
+) -> str:
+    """The `id` of a node or loop is its selector. That of hidden nodes starts with `+`."""
+    parents = {node.positions[:-1] for node in nodes if node.positions}
+    sideways = sum(node.positions not in parents for node in nodes) > _SIDE_BY_SIDE
+    graph = _graph("schedule", rankdir="LR" if sideways else "TB", ordering="out", splines="true")
+    graph.attr(nodesep="0.08" if sideways else "0.16", ranksep="0.2" if sideways else "0.17")
+    graph.attr("edge", arrowhead="none")
+    if caption:
+        graph.attr(label=f"<{_text(caption)}>", fontcolor=RED)
+    numbers = {node.positions: f"n{number}" for number, node in enumerate(nodes)}
+    for node in nodes:
+        name, path = numbers[node.positions], Selection(node.positions).path
+        if isinstance(node, Hidden):
+            wrong = any(
+                p[:-1][: len(node.positions) - 1] == node.positions[:-1] for p in frame.wrong - numbers.keys()
+            )
+            label = _font(f"{'✗ ' * wrong}{node.count} more…", color=RED if wrong else FAINT)
+            graph.node(
+                name, f"<{label}>", id=f"+{path}", style="rounded,dashed,filled", fillcolor="#80808001"
+            )
+        else:
+            wrong = node.positions in frame.wrong
+            colour = RED if wrong else _COLOURS.get(node.label.kind, PURPLE)
+            is_new = node.positions in changed
+            graph.node(
+                name,
+                _node_label(node, wrong, is_new),
+                id=path,
+                color=colour,
+                fillcolor=f"{colour}{'48' if is_new else '1c'}",
+                penwidth="2.2" if wrong or is_new else "1",
+            )
+        if node.positions:
+            fan = sideways and (*node.positions[:-1], 1) in frame.row_numbers
+            graph.edge(
+                numbers[node.positions[:-1]], name, **({"headport": "w", "tailport": "e"} if fan else {})
+            )
+    return str(graph.source)
+
+
+def dependence_dot(state: State, statements: Sequence[str]) -> str:
+    """An edge for each ordered pair of statements and kind of dependence; violated ones are red."""
+    shown = statements[: limits.GRAPHED_STATEMENTS]
+    graph = _graph("dependences", rankdir="LR", nodesep="0.3", ranksep="0.3")
+    graph.attr("edge", arrowsize="0.7")
+    edges: dict[tuple[str, str, str, bool], list[Dependence]] = {}
+    with isl_errors("cannot compute the dependences"):
+        wrong = violated_pairs(state)
+        for each in direct_dependences(state.program, shown) if state.program.has_accesses else ():
+            violated = not wrong.intersect(isl.UnionMap.from_map(each.relation)).is_empty()
+            edges.setdefault((each.source, each.sink, each.kind, violated), []).append(each)
+        kept = sorted(edges, key=lambda edge: (not edge[3], edge[2] != "flow"))[: limits.GRAPHED_DEPENDENCES]
+        numbers = {name: f"n{number}" for number, name in enumerate(shown)}
+        for name, node in numbers.items():
+            statement = state.program.by_name.get(name)
+            text = shortened(" ".join(statement.source_text.split()), 34) if statement else ""
+            lines = [f"<b>{_text(name)}</b>", *[_font(text, face=_MONO, size=10)] * bool(text)]
+            graph.node(node, _table(lines), color=GREEN, fillcolor=f"{GREEN}1c")
+        for source, sink, kind, violated in kept:
+            words = [_edge_text(each, violated) for each in edges[source, sink, kind, violated]]
+            words[_EDGE_LINES:] = ["…"] * (len(words) > _EDGE_LINES)
+            label = "<br/>".join(
+                _font(f" {word} ", color=RED if violated else FAINT, size=10) for word in words
+            )
+            looks = {"color": RED, "penwidth": "1.8"} if violated else {}
+            graph.edge(numbers[source], numbers[sink], f"<{label}>", style=DASHES[kind], **looks)
+    notes = [f"{len(shown)} of {len(statements)} statements"] * (len(shown) < len(statements))
+    notes += [f"{len(kept)} of {len(edges)} edges"] * (len(kept) < len(edges))
+    notes += ["no edges, as the accesses are not known"] * (not state.program.has_accesses)
+    if notes:
+        graph.attr(label=f"<{_font('; '.join(notes), color=FAINT)}>", labelloc="t", labeljust="l")
+    return str(graph.source)
+
+
+def _graph(name: str, **attributes: str) -> Digraph:
+    font = {"fontname": _SANS, "fontsize": "12"}
+    node = {"shape": "box", "style": "rounded,filled", "margin": "0.09,0.03", "height": "0.3", "width": "0.5"}
+    return Digraph(
+        name,
+        graph_attr={**font, "pad": "0.1", **attributes},
+        node_attr={**font, **node, "color": GREY},
+        edge_attr={**font, "color": GREY},
+    )
+
+
+def _node_label(row: Row, wrong: bool, is_new: bool) -> str:
+    label = row.label
+    heading = [f"<td>{_font('✗ ' * wrong + '+ ' * is_new + label.kind, color=RED if wrong else FAINT)}</td>"]
+    if row.loops:
+        # The title has a part for each loop, with its tags.
+        for member, title in enumerate(label.title.split(", ", len(row.loops) - 1)):
+            path, comma = Selection(row.positions, member).path, "," * (member < len(row.loops) - 1)
+            text = f"<b>{_text(shortened(title, 40) + comma)}</b>"
+            heading.append(f'<td id="{path}" title=" " bgcolor="#80808001">{text}</td>')
+    elif label.title.strip():
+        heading.append(f"<td><b>{_text(shortened(label.title, 40))}</b></td>")
+    lines = [f'<table border="0" cellspacing="0" cellpadding="2"><tr>{"".join(heading)}</tr></table>']
+    if label.kind == "leaf":
+        lines += [_font(shortened(fact, 30), face=_MONO, size=10) for fact in label.facts]
+    else:
+        lines += [_font(line, color=FAINT, size=10) for line in wrap(" · ".join(label.facts), 40)[:3]]
+    lines += [
+        _font(line, color=RED, size=10) for text in label.warnings[:3] for line in wrap(f"! {text}", 40)
+    ]
+    return _table(lines)
+
+
+def _table(lines: list[str]) -> str:
+    rows = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
+    return f'<<table border="0" cellspacing="0" cellpadding="0">{rows}</table>>'
+
+
+def _edge_text(dependence: Dependence, violated: bool) -> str:
+    distance = dependence.distance if dependence.distance != "()" else ""
+    words = ["✗" * violated, dependence.kind, shortened(dependence.array or "", 24), distance]
+    return " ".join(filter(None, [*words, "?" * dependence.conservative]))
+
+
+def _font(text: str, color: str = "black", face: str = _SANS, size: int = 12) -> str:
+    return f'<font color="{color}" face="{face}" point-size="{size}">{_text(text)}</font>'
+
+
+def _text(text: str) -> str:
+    r"""Graphviz replaces `\N` and its kin even in HTML labels, and refuses empty text."""
+    return str(joined(" ".join(text.splitlines()) or " ")).replace("\\", "\\\\")

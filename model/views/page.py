@@ -1,0 +1,59 @@
+"""One self-contained page that steps through a script."""
+
+from importlib.resources import files
+from pathlib import PurePath
+
+from markupsafe import Markup
+
+from ..history import Point
+from ..session import Session
+from .folding import drawn_nodes
+from .fragments import code_html, coloured, diff_html, near_changes, verdict_html
+from .graphs import tree_dot
+from .layout import inline_svg
+from .markup import VERDICTS, element
+from .outline import frame_of
+from .preview import comparison
+
+_LINES = 400
+
+
+def page_html(session: Session) -> str:
+    points = [session.history.current]
+    while points[-1].parent:
+        points.append(points[-1].parent)
+    points.reverse()
+    # Steps hold absolute paths, which a page for others should not.
+    steps = session.script().splitlines()[bool(session.source) :]
+    name = PurePath(session.state.document.name).name
+    titles = [f"load {name}", *steps]
+    template = Markup(files(__package__).joinpath("page.html").read_text("utf-8"))
+    parts = {
+        "title": name,
+        "steps": Markup().join(map(_link, range(len(points)), points, titles)),
+        "sections": Markup().join(map(_section, range(len(points)), points, titles)),
+    }
+    return str(template % parts)
+
+
+def _link(number: int, point: Point, title: str) -> Markup:
+    word = point.state.verdict.word
+    sign, colour = VERDICTS[word]
+    return element("a", coloured(colour, sign), f" {title}", href=f"#step-{number}", title=word)
+
+
+def _section(number: int, point: Point, title: str) -> Markup:
+    frame, changed = frame_of(point.state), frozenset[tuple[int, ...]]()
+    if point.parent:
+        change = comparison(title, frame_of(point.parent.state), frame)
+        code, changed = diff_html(near_changes(change.diff, context=40)), change.changed
+    else:
+        code = code_html([line.text for line in frame.code], _LINES)
+    nodes = drawn_nodes(frame, min(frame.wrong or changed, default=()))
+    return element(
+        "section",
+        element("h2", title),
+        verdict_html(frame.verdict, frame.explanation),
+        element("div", element("figure", inline_svg(tree_dot(frame, nodes, changed))), code, class_="panes"),
+        data_step=number,
+    )

@@ -1,0 +1,50 @@
+"""What is true at the selected node: its details and its dependences."""
+
+from ..model.views.details import dependences_at, details_of
+from ..model.views.fragments import sections_html
+from ..model.views.graphs import dependence_dot
+from ..model.views.layout import drawn, inline_svg
+from ..model.views.markup import Content, element
+from .pane import Pane, bar, body, zoom_buttons
+
+
+class DetailsView(Pane):
+    """Facts about the selected loop, and isl's own text for the node."""
+
+    height = "320px"
+
+    def inputs(self) -> object:
+        return self.bench.state, self.bench.selection
+
+    def draw(self) -> Content:
+        return [bar("Details"), body(self._sections())]
+
+    def still(self) -> dict[str, str]:
+        return {"text/html": self._sections()}
+
+    def _sections(self) -> str:
+        return sections_html(details_of(self.bench.state, self.bench.selection))
+
+
+class DependenceGraph(Pane):
+    """The statements below the selected node. Dependences that the state or the preview violates are red."""
+
+    height = "360px"
+
+    def inputs(self) -> object:
+        return self.bench.state, self.bench.selection, self.bench.preview
+
+    def draw(self) -> Content:
+        listed = sections_html(dependences_at(self.bench.state, self.bench.selection))
+        panes = body(inline_svg(self._dot()), class_="st-canvas"), body(listed)
+        return [bar("Dependences", zoom_buttons()), element("div", panes, class_="st-halves")]
+
+    def still(self) -> dict[str, str]:
+        return {"image/svg+xml": drawn(self._dot(), "svg").decode()}
+
+    def _dot(self) -> str:
+        """A small program is always drawn whole."""
+        frame = self.bench.frame
+        everything = frame.rows[0].statements
+        names = everything if len(everything) <= 8 else frame.row(self.bench.selection).statements
+        return dependence_dot(self.bench.shown_state(), names)

@@ -1,0 +1,57 @@
+"""The branches of the history, and the script of the current one."""
+
+from ..model.views.fragments import coloured, faint, preformatted
+from ..model.views.history import HistoryRow, entries_of, history_rows
+from ..model.views.markup import VERDICTS, Content, element
+from .pane import Pane, bar, body, button
+
+_ROWS = 200  # to either side of the current point
+
+
+class HistoryView(Pane):
+    """A click goes to that point. Measured points show their speed-up."""
+
+    height = "320px"
+
+    def draw(self) -> Content:
+        history = self.session.history
+        rows = history_rows(entries_of(history), history.current.number)
+        here = next(number for number, row in enumerate(rows) if row.is_current)
+        first, last = max(here - _ROWS, 0), min(here + _ROWS, len(rows))
+        before = button(f"… {first} before", "jump", rows[first - 1].number) if first else None
+        after = button(f"… {len(rows) - last} after", "jump", rows[last].number) if rows[last:] else None
+        return [bar("History"), body(before, map(self._row, rows[first:last]), after)]
+
+    def marked(self) -> list[str]:
+        return [str(self.session.history.current.number)]
+
+    def still(self) -> dict[str, str]:
+        return {"text/html": str(preformatted(self.session.script()))}
+
+    def do_jump(self, point: str) -> None:
+        self.session.jump(int(point))
+
+    def _row(self, row: HistoryRow) -> Content:
+        point, (sign, colour) = self.session.history[row.number], VERDICTS[row.verdict]
+        checked = point.verification and ("verified" if point.verification.ok else "results differ")
+        measured = [checked, point.timing and f"{point.timing.speedup:.2f}×"]
+        content = [
+            element("code", faint(f"{row.number:>3} {row.stem}"), class_="st-stem"),
+            coloured(colour, sign),
+            element("code", row.step, class_=None if row.is_taken else "st-faint"),
+            element("b", " · ".join(filter(None, measured))),
+        ]
+        return button(content, "jump", row.number, data_at=row.number, title=row.verdict, class_="st-item")
+
+
+class ScriptView(Pane):
+    """The script that leads to the current state, with paths relative to the notebook."""
+
+    height = "320px"
+
+    def draw(self) -> Content:
+        copy = element("button", "Copy", type="button", data_copy=True)
+        return [bar("Script", copy), body(element("pre", self.session.script(), class_="st-script"))]
+
+    def still(self) -> dict[str, str]:
+        return {"text/html": str(preformatted(self.session.script()))}

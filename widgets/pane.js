@@ -1,0 +1,232 @@
+// Shows the HTML that Python makes, and reports clicks and edits. Only pan, zoom and playback happen here.
+
+/** Changes `old`'s children in place to match `fresh`'s, which keeps focus, scrolling and drags alive. */
+function morph(old, fresh) {
+  const wanted = [...fresh.childNodes];
+  wanted.forEach((node, index) => {
+    const present = old.childNodes[index];
+    if (!present) return old.append(node);
+    if (present.nodeName !== node.nodeName || node.nodeName === "svg") {
+      if (!present.isEqualNode(node)) present.replaceWith(node);
+    } else if (node.nodeType === Node.TEXT_NODE) {
+      if (present.data !== node.data) present.data = node.data;
+    } else {
+      for (const { name } of [...present.attributes]) if (!node.hasAttribute(name)) present.removeAttribute(name);
+      for (const { name, value } of node.attributes) if (present.getAttribute(name) !== value) present.setAttribute(name, value);
+      morph(present, node);
+    }
+  });
+  while (old.childNodes.length > wanted.length) old.lastChild.remove();
+}
+
+/** Python's values are older than what the user is still editing, unless it says so by a new version. */
+function fillControls(root, isEditing) {
+  for (const control of root.querySelectorAll("input[data-value], select[data-value]")) {
+    const { value, version, clock } = control.dataset;
+    const identity = `${control.name} ${control.ariaLabel} ${version}`;
+    const isKept = clock !== undefined || isEditing || (control === document.activeElement && value !== "");
+    if (control.identity !== identity || !isKept) control.value = value;
+    control.identity = identity;
+  }
+}
+
+function valuesOf(form) {
+  const values = {};
+  for (const [name, value] of new FormData(form)) (values[name] ??= []).push(value);
+  return values;
+}
+
+/** Sends one message at a time. Of the edits that pile up meanwhile, only the last is sent. */
+function channel(model, root, signal, onIdle) {
+  const queue = [];
+  let awaited = null;
+  function next() {
+    awaited = queue.shift() ?? null;
+    root.ariaBusy = String(awaited !== null);
+    if (awaited) model.send(awaited);
+    else onIdle();
+  }
+  const receive = (message) => message.done === awaited?.id && next();
+  model.on("msg:custom", receive);
+  signal.addEventListener("abort", () => model.off("msg:custom", receive));
+  return {
+    isEditing: () => [awaited, ...queue].some((message) => message?.isEdit),
+    send(action, value, isEdit = false) {
+      if (queue.at(-1)?.isEdit && isEdit) queue.pop();
+      queue.push({ do: action, value, isEdit, id: Math.random() });
+      if (!awaited) next();
+    },
+  };
+}
+
+/** Pan by dragging, and zoom. Until the user zooms, a picture shrinks to fit as far as it stays readable. */
+function camera(root, on) {
+  let chosen = null;
+  let scale = 1;
+  const canvas = () => root.querySelector(".st-canvas");
+  const size = () => {
+    const svg = canvas().querySelector("svg");
+    const width = Number(svg.getAttribute("width"));
+    return [width, (width * svg.viewBox.baseVal.height) / svg.viewBox.baseVal.width];
+  };
+  const fitting = () => Math.min((canvas().offsetWidth - 20) / size()[0], (canvas().offsetHeight - 8) / size()[1]);
+  function update() {
+    if (!canvas()?.offsetWidth) return;
+    scale = chosen ?? Math.max(0.8, Math.min(1.15, fitting()));
+    root.style.setProperty("--st-picture-width", `${size()[0] * scale}px`);
+  }
+  function zoom(to, x = canvas().clientWidth / 2, y = canvas().clientHeight / 2) {
+    const { scrollLeft, scrollTop } = canvas();
+    const before = scale;
+    chosen = Math.max(0.05, Math.min(4, to));
+    update();
+    canvas().scrollTo(((scrollLeft + x) * scale) / before - x, ((scrollTop + y) * scale) / before - y);
+  }
+  on("click", "[data-zoom]", (_, button) => zoom({ in: scale * 1.25, out: scale / 1.25, fit: fitting() }[button.dataset.zoom]));
+  on("wheel", ".st-canvas", (event, target) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    const box = target.getBoundingClientRect();
+    zoom(scale * Math.exp(-event.deltaY / 400), event.clientX - box.left, event.clientY - box.top);
+  });
+  let drag = null;
+  on("pointerdown", ".st-canvas", (event, target) => {
+    drag = { x: event.clientX + target.scrollLeft, y: event.clientY + target.scrollTop, from: event, moved: false };
+  });
+  on("pointermove", ".st-canvas", (event, target) => {
+    if (!drag || event.buttons !== 1) return;
+    drag.moved ||= Math.hypot(event.clientX - drag.from.clientX, event.clientY - drag.from.clientY) > 4;
+    if (drag.moved) target.scrollTo(drag.x - event.clientX, drag.y - event.clientY);
+  });
+  return { update, wasDragged: () => drag?.moved };
+}
+
+/** Plays the execution order: points that have not run yet are faint, and the one that runs now is ringed. */
+function player(root, on, signal) {
+  let timer = null;
+  const clock = () => root.querySelector("[data-clock]");
+  function update() {
+    if (!clock()) return;
+    const now = Number(clock().value);
+    const isOver = now >= Number(clock().max);
+    if (isOver) stop();
+    const running = [];
+    for (const point of root.querySelectorAll("[data-times]")) {
+      point.times ??= point.dataset.times.split(" ").map(Number);
+      point.classList.toggle("st-later", point.times[0] > now);
+      if (point.classList.toggle("st-now", !isOver && point.times.includes(now))) running.push(point.textContent);
+    }
+    root.querySelector("output").value = isOver ? `${now} instances` : `${now + 1}: ${running.join("  |  ")}`;
+    root.querySelector("[data-play]").textContent = timer ? "Pause" : "Play";
+  }
+  function stop() {
+    clearInterval(timer);
+    timer = null;
+  }
+  function tick() {
+    if (!clock()) return stop();
+    clock().value = Number(clock().value) + Math.ceil(clock().max / 300);
+    update();
+  }
+  on("input", "[data-clock]", update);
+  on("click", "[data-play]", () => {
+    if (timer) stop();
+    else {
+      if (clock().value === clock().max) clock().value = 0;
+      timer = setInterval(tick, Math.max(40, Math.min(250, 8000 / clock().max)));
+    }
+    update();
+  });
+  signal.addEventListener("abort", stop);
+  return { update };
+}
+
+/** Scrolls only the pane; `scrollIntoView` would move the notebook too. */
+function reveal(target) {
+  const pane = target?.closest(".st-body");
+  if (!pane) return;
+  const [outer, inner] = [pane.getBoundingClientRect(), target.getBoundingClientRect()];
+  if (inner.top < outer.top || inner.bottom > outer.bottom) pane.scrollTop += inner.top - outer.top - outer.height / 3;
+  if (inner.width < outer.width && (inner.left < outer.left || inner.right > outer.right)) {
+    pane.scrollLeft += inner.left - outer.left - (outer.width - inner.width) / 2;
+  }
+}
+
+function render({ model, el: root }) {
+  const life = new AbortController();
+  const { signal } = life;
+  const on = (type, selector, handle) =>
+    root.addEventListener(
+      type,
+      (event) => {
+        const target = event.target.closest(selector);
+        if (target && root.contains(target)) handle(event, target);
+      },
+      { signal },
+    );
+  root.classList.add("st-pane");
+  root.dataset.lmSuppressShortcuts = ""; // JupyterLab would take the arrow keys
+  const link = channel(model, root, signal, () => fillControls(root, false));
+  const view = camera(root, on);
+  const playback = player(root, on, signal);
+
+  let revealed = null;
+  function mark() {
+    const marks = new Set(model.get("marks"));
+    for (const part of root.querySelectorAll("[data-at]")) part.classList.toggle("st-on", marks.has(part.dataset.at));
+    const first = root.querySelector(".st-on, [data-sign]");
+    const identity = root.offsetWidth > 0 && `${model.get("marks")[0]} ${first?.textContent}`;
+    if (identity !== revealed) reveal(first);
+    revealed = identity;
+  }
+  function show() {
+    const template = document.createElement("template");
+    template.innerHTML = model.get("html");
+    morph(root, template.content);
+    fillControls(root, link.isEditing());
+    view.update();
+    playback.update();
+    mark();
+  }
+
+  on("click", "button[data-do]", (event, { dataset }) => {
+    if (event.detail > 1 && dataset.do === "apply") return; // a double click is still one step
+    link.send((event.detail === 2 && dataset.twice) || dataset.do, dataset.value);
+  });
+  on("click", ".st-lines > [data-at]", (_, line) => getSelection().isCollapsed && link.send("line", line.dataset.at));
+  on("click", ".st-tree [data-at]", (event, node) => {
+    if (!view.wasDragged()) link.send(event.detail === 2 ? "fold" : "select", node.dataset.at);
+  });
+  on("keydown", "[data-keys]", (event, target) => {
+    if (!event.key.startsWith("Arrow")) return;
+    event.preventDefault();
+    link.send(target.dataset.keys, event.key);
+  });
+  on("input", "form[data-do]", ({ target }, form) => {
+    for (const twin of target.closest(".st-slider")?.children ?? []) if (twin !== target) twin.value = target.value;
+    link.send(form.dataset.do, valuesOf(form), true);
+  });
+  on("submit", "form", (event, form) => {
+    event.preventDefault();
+    if (form.dataset.submit) link.send(form.dataset.submit, valuesOf(form));
+  });
+  on("click", "[data-copy]", async (_, button) => {
+    const script = root.querySelector("pre");
+    getSelection().selectAllChildren(script); // ready for Ctrl+C, where the page may not use the clipboard
+    await navigator.clipboard?.writeText(script.textContent).then(() => (button.textContent = "Copied"));
+  });
+
+  const resized = new ResizeObserver(() => (view.update(), mark()));
+  resized.observe(root);
+  model.on("change:html", show);
+  model.on("change:marks", mark);
+  show();
+  return () => {
+    life.abort();
+    resized.disconnect();
+    model.off("change:html", show);
+    model.off("change:marks", mark);
+  };
+}
+
+export default { render };

@@ -1,0 +1,80 @@
+"""Verify and time, in the background."""
+
+from typing import Any
+
+from ..model.errors import SchedtreeError
+from ..model.interruptible import Job, Report
+from ..model.run.settings import Settings, Watch, parse_params
+from ..model.views.markup import Content, element
+from .pane import Pane, Values, bar, body, button
+from .workbench import Workbench
+
+_HINTS = {"sizes": "chosen for you; or n=1000, m=500", "compiler": "the first that is found"}
+
+
+class RunView(Pane):
+    """The settings of runs, and the results for the current state."""
+
+    height = "320px"
+
+    def draw(self) -> Content:
+        point, usual = self.session.history.current, Settings()
+        hints = {**_HINTS, "flags": usual.flags, "threads": usual.threads}
+        fields = [
+            (
+                element("span", name),
+                element(
+                    "input",
+                    name=name,
+                    data_value=value,
+                    placeholder=hints[name],
+                    aria_label=name,
+                    spellcheck="false",
+                ),
+            )
+            for name, value in self.bench.settings.items()
+        ]
+        results = [
+            element("pre", str(result), class_="st-output")
+            for result in (point.verification, point.timing)
+            if result
+        ]
+        hint = element(
+            "p", "Verify and Time compile and run the code. Nothing runs until you ask.", class_="st-faint"
+        )
+        is_busy = self.bench.background is not None
+        buttons = [button(what.capitalize(), "run", what, disabled=is_busy) for what in ("verify", "time")]
+        form = element("form", fields, data_do="set", class_="st-fields")
+        return [bar("Run", buttons), element("div", body(form), body(results or hint), class_="st-halves")]
+
+    def do_set(self, values: Values) -> None:
+        self.bench.settings = {name: values[name][0] for name in self.bench.settings}
+
+    def do_run(self, what: str) -> None:
+        start_run(self.bench, what)
+
+
+def start_run(bench: Workbench, what: str) -> None:
+    """`what` is verify or time. The result goes to the point that was current at the start."""
+    from ..model.run.timing import time_state
+    from ..model.run.verify import verify
+
+    point, settings = bench.session.history.current, _settings(bench.settings)
+    run, slot = (verify, "verification") if what == "verify" else (time_state, "timing")
+
+    def work(report: Report) -> object:
+        return run(point.state, settings, Watch(progress=lambda text, _: report(text)))
+
+    bench.dismiss()
+    bench.start(what, lambda: Job(work, point.state), lambda result: setattr(point, slot, result))
+
+
+def _settings(typed: dict[str, str]) -> Settings:
+    given: dict[str, Any] = {name: text.strip() for name, text in typed.items() if text.strip()}
+    if "sizes" in given:
+        given["params"] = parse_params([given.pop("sizes")])
+    if "threads" in given:
+        if not given["threads"].isdecimal():
+            raise SchedtreeError(f"threads: expected a whole number, got {given['threads']!r}")
+        given["threads"] = int(given["threads"])
+    return Settings(**given)

@@ -1,0 +1,176 @@
+"""The iteration space, before and after a step."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, get_args
+
+from ..model.errors import SchedtreeError
+from ..model.steps.state import State
+from ..model.views.axes import axis_choices, default_axes, find_axes
+from ..model.views.markup import Content, element, shortened
+from ..model.views.plot import Plot, plot_of
+from ..model.views.plot_svg import Arrows, Colour, plot_svg
+from .pane import Pane, Source, Values, body, menu, slider
+
+_SLIDER_END = 48
+
+
+class IterationSpace(Pane):
+    """The previewed step, or else the last one, with the state before it unless `before` is false.
+
+    Without `loops`, the axes follow the selection.
+    """
+
+    height = "450px"
+
+    def __init__(
+        self,
+        source: Source,
+        loops: Sequence[str] = (),
+        parameters: Mapping[str, int] | None = None,
+        *,
+        colour: Colour = "auto",
+        arrows: Arrows = "flow",
+        before: bool = True,
+        **options: Any,
+    ) -> None:
+        for name, value, kind in ("colour", colour, Colour), ("arrows", arrows, Arrows):
+            if value not in get_args(kind):
+                raise SchedtreeError(f"{name}: expected one of {', '.join(get_args(kind))}, got {value!r}")
+        self._loops = tuple(loops.split() if isinstance(loops, str) else loops)
+        self._parameters = dict(parameters or {})
+        self._looks: dict[str, Any] = {"colour": colour, "arrows": arrows, "turn": 25}
+        self._before = before
+        self._offered: tuple[Sequence[str], Mapping[str, int]] = ((), {})  # what the controls were drawn with
+        super().__init__(source, **options)
+        if loops:
+            find_axes(self.bench.state, self._loops)
+
+    @property
+    def plot(self) -> Plot:
+        """The geometry of the state after the step."""
+        state = self.bench.shown_state()
+        return plot_of(state, self._axes(state), self._parameters)
+
+    def svg(self) -> str:
+        """That plot as a file for a paper."""
+        return str(plot_svg(self.plot, **self._looks, on_white=True))
+
+    def inputs(self) -> object:
+        bench = self.bench
+        return bench.state, bench.selection, bench.preview, self._loops, {**self._parameters}, {**self._looks}
+
+    def draw(self) -> Content:
+        state, point = self.bench.shown_state(), self.session.history.current
+        axes = self._axes(state)
+        try:
+            after = plot_of(state, axes, self._parameters)
+        except SchedtreeError as error:  # the controls stay, to choose again
+            controls = self._controls(state, axes, {**self._offered[1], **self._parameters}) if axes else None
+            return [controls, body(element("p", str(error), class_="st-faint"))]
+        if state is not self.bench.state:
+            earlier, step = self.bench.state, f"Preview of {self.bench.draft}"
+        else:
+            earlier, step = (
+                point.parent.state if point.parent else state,
+                point.step and f"After {point.step}",
+            )
+        plots = [(step, after)]
+        if self._before and earlier is not state and (before := _counterpart(earlier, after)):
+            plots.insert(0, ("Before", before))
+        figures = [
+            element(
+                "figure",
+                element("figcaption", shortened(title, 64)),
+                plot_svg(plot, **self._looks, width=460 if plots[1:] else 800),
+            )
+            for title, plot in plots
+        ]
+        count = max(plot.instances for _, plot in plots)
+        version = hash((state, after.loops, *after.parameters.values()))
+        player = [
+            element(
+                "button", "Play", type="button", data_play=True, title="Run through the instances in order"
+            ),
+            element(
+                "input",
+                type="range",
+                min=0,
+                max=count,
+                data_value=count,
+                data_version=version,
+                data_clock=True,
+                aria_label="Execution order",
+            ),
+            element("output"),
+        ]
+        return [
+            self._controls(state, axes, after.parameters),
+            body(figures, class_="st-plots"),
+            element("div", player, class_="st-player"),
+        ]
+
+    def still(self) -> dict[str, str]:
+        with suppress(SchedtreeError):
+            return {"image/svg+xml": self.svg()}
+        return {}
+
+    def do_set(self, values: Values) -> None:
+        """Only what the user changed is pinned; the rest goes on following the selection and the state."""
+        axes, parameters = self._offered
+        if (loops := tuple(filter(None, values["axis"]))) != tuple(axes):
+            self._loops = loops
+        for name, usual in parameters.items():
+            text = values.get(f"size {name}", [""])[0]
+            if re.fullmatch(r"-?[0-9]{1,18}", text) and int(text) != usual:
+                self._parameters[name] = int(text)
+        self._looks |= {"colour": values["colour"][0], "arrows": values["arrows"][0]}
+        self._looks |= {"turn": int(angle) for angle in values.get("turn", ())}
+
+    def _axes(self, state: State) -> Sequence[str]:
+        with suppress(SchedtreeError):  # a step can take a chosen loop away
+            for loop in self._loops:
+                find_axes(state, [loop])
+            if self._loops:
+                return self._loops
+        return default_axes(state, state.root.descend(self.bench.shown[1].positions))
+
+    def _controls(self, state: State, axes: Sequence[str], parameters: Mapping[str, int]) -> Content:
+        self._offered = axes, parameters
+        choices = list(dict.fromkeys(["", *axis_choices(state, axes), *axes]))
+        menus = [menu("axis", axis, choices, f"axis {n + 1}") for n, axis in enumerate([*axes, "", ""][:3])]
+        controls: list[Content] = [("axes", menus)]
+        controls += [
+            (name, menu(name, self._looks[name], get_args(kind), name))
+            for name, kind in (("colour", Colour), ("arrows", Arrows))
+        ]
+        controls += [
+            (name, slider(f"size {name}", value, 0, _SLIDER_END, name)) for name, value in parameters.items()
+        ]
+        if len(axes) == 3:
+            angle = element(
+                "input",
+                type="range",
+                name="turn",
+                min=5,
+                max=85,
+                data_value=self._looks["turn"],
+                aria_label="turn",
+            )
+            controls.append(("turn", angle))
+        return element(
+            "form",
+            [element("span", each) for each in controls],
+            data_do="set",
+            class_="st-controls",
+            novalidate=True,
+        )
+
+
+def _counterpart(earlier: State, after: Plot) -> Plot | None:
+    """The same statements and sizes, on the same axes if the step did not make them."""
+    for loops in after.loops, ():
+        with suppress(SchedtreeError):
+            return plot_of(earlier, loops, after.parameters, statements=after.statements)
+    return None

@@ -1,0 +1,111 @@
+"""The steps that apply at the selection, and the form for the one being drafted."""
+
+from ..model.errors import SchedtreeError
+from ..model.steps.registry import find_step
+from ..model.views.completion import loop_selector, suggest
+from ..model.views.data import Offer
+from ..model.views.forms import Field, form_of, step_of
+from ..model.views.fragments import coloured
+from ..model.views.markup import VERDICTS, Content, element
+from ..model.views.offers import offers_at
+from .pane import Pane, Values, bar, body, button, menu, slider
+
+
+class MovesView(Pane):
+    """A click previews a step and opens its form. A double click applies it."""
+
+    height = "320px"
+
+    def inputs(self) -> object:
+        return self.bench.state, self.bench.selection
+
+    def draw(self) -> Content:
+        bench = self.bench
+        offers = offers_at(bench.state, bench.selection)
+        moves = [_move(offer) for offer in offers if offer.verdict]
+        others = [
+            button(offer.step.partition(" ")[0], "begin", offer.step, title=offer.note, class_="st-chip")
+            for offer in offers
+            if not offer.verdict
+        ]
+        heading = element("div", "With arguments", class_="st-faint st-heading") if moves and others else None
+        return [bar(f"Moves at {loop_selector(bench.frame, bench.selection)}"), body(moves, heading, others)]
+
+    def marked(self) -> list[str]:
+        return [self.bench.draft]
+
+    def do_propose(self, step: str) -> None:
+        self.bench.propose(step)
+
+    def do_begin(self, text: str) -> None:
+        step = find_step(text.split()[0])
+        on_loop = step.parameters and step.parameters[0].kind.name == "loop"
+        self.bench.propose(suggest(self.bench.frame, self.bench.selection, step.name) if on_loop else text)
+
+
+class StepForm(Pane):
+    """Made from the step's declaration. Each change is previewed, and Apply takes one step."""
+
+    height = "320px"
+
+    def draw(self) -> Content:
+        bench = self.bench
+        try:
+            form = form_of(bench.state, bench.selection, bench.draft)
+        except SchedtreeError:
+            hint = "Click a move, or type a step, to see what it would do and to adjust its arguments."
+            return [bar("Arguments"), body(element("p", hint, class_="st-faint"))]
+        content = [
+            element("input", type="hidden", name="verb", data_value=form.verb),
+            element("p", form.summary),
+            element("div", map(_field, form.fields), class_="st-fields"),
+            element("p", "Example: ", element("code", form.example), class_="st-faint"),
+        ]
+        header = bar(
+            element("code", form.verb), element("button", "Apply", type="submit", class_="st-primary")
+        )
+        return element(
+            "form",
+            header,
+            body(content),
+            data_do="fill",
+            data_submit="submit",
+            class_="st-column",
+            novalidate=True,
+        )
+
+    def do_fill(self, values: Values) -> None:
+        if self.bench.draft:  # else the edit was overtaken by a step
+            self.bench.propose(step_of(values["verb"][0], values))
+
+    def do_submit(self, values: Values) -> None:
+        if self.bench.draft:
+            self.bench.apply(step_of(values["verb"][0], values))
+
+
+def _move(offer: Offer) -> Content:
+    sign, colour = VERDICTS[offer.verdict or "unknown"]
+    title = ": ".join(filter(None, [offer.verdict, offer.note]))
+    content = coloured(colour, sign), element("code", offer.step)
+    return button(
+        content, "propose", offer.step, data_twice="apply", data_at=offer.step, title=title, class_="st-item"
+    )
+
+
+def _field(field: Field) -> Content:
+    label = field.label or field.name
+    if field.slider:
+        control = slider(field.name, field.value, *field.slider, label)
+    elif field.choices:
+        control = menu(field.name, field.value, field.choices, label)
+    else:
+        control = element(
+            "input",
+            name=field.name,
+            data_value=field.value,
+            placeholder=field.hint,
+            aria_label=label,
+            autocomplete="off",
+            spellcheck="false",
+        )
+    return [element("span", field.label), control]

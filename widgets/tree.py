@@ -1,0 +1,82 @@
+"""The clickable tree."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..model.views.data import Positions, Selection
+from ..model.views.folding import drawn_nodes
+from ..model.views.graphs import tree_dot
+from ..model.views.layout import drawn, inline_svg
+from ..model.views.links import ancestors
+from ..model.views.markup import Content, element, shortened
+from .pane import Pane, Source, bar, body, button, zoom_buttons
+
+
+class TreeView(Pane):
+    """Click selects, a double click folds, dragging pans, and Ctrl with the wheel zooms. Arrow keys walk."""
+
+    height = "400px"
+
+    def __init__(self, source: Source, **options: Any) -> None:
+        self._folded: set[Positions] = set()
+        super().__init__(source, **options)
+
+    def draw(self) -> Content:
+        frame, selection = self.bench.shown
+        is_preview = frame is not self.bench.frame
+        fold = button(
+            "Unfold" if selection.positions in self._folded else "Fold",
+            "fold",
+            title="Or double-click a node",
+        )
+        crumbs = [
+            button(
+                shortened(", ".join(row.loops) or row.label.kind, 14), "select", Selection(row.positions).path
+            )
+            for row in ancestors(frame, selection)
+        ]
+        return [
+            bar("Tree · preview" if is_preview else "Tree", fold, zoom_buttons()),
+            body(
+                inline_svg(self._dot()),
+                class_="st-canvas st-tree",
+                tabindex=0,
+                data_keys="walk",
+                aria_label="Schedule tree",
+            ),
+            element("div", element("code", selection.path), crumbs[-6:], class_="st-crumbs"),
+        ]
+
+    def marked(self) -> Iterable[str]:
+        selection = self.bench.shown[1]
+        return dict.fromkeys([Selection(selection.positions).path, selection.path])
+
+    def still(self) -> dict[str, str]:
+        return {"image/svg+xml": drawn(self._dot(), "svg").decode()}
+
+    def do_fold(self, _: object) -> None:
+        self._folded ^= {self.bench.shown[1].positions}
+
+    def do_walk(self, key: str) -> None:
+        """Up and down go through a band's loops, left and right to the next branch."""
+        frame, (positions, member) = self.bench.shown
+        count = len(frame.row(Selection(positions)).loops)
+        if key == "ArrowUp":
+            self.bench.select(*((positions, member - 1) if member else (positions[:-1], len(frame.rows))))
+        elif key == "ArrowDown":
+            if member is not None and member + 1 < count:
+                self.bench.select(positions, member + 1)
+            elif (*positions, 0) in frame.row_numbers:
+                self.bench.select((*positions, 0))
+        else:
+            by = 1 if key == "ArrowRight" else -1
+            for depth in reversed(range(len(positions))):
+                if (sibling := (*positions[:depth], positions[depth] + by)) in frame.row_numbers:
+                    self.bench.select((*sibling, *positions[depth + 1 :]))
+                    break
+
+    def _dot(self) -> str:
+        (frame, selection), preview = self.bench.shown, self.bench.preview
+        focus = selection.positions
+        self._folded -= {focus[:depth] for depth in range(len(focus))}  # selecting inside a fold opens it
+        return tree_dot(frame, drawn_nodes(frame, focus, self._folded), preview.changed if preview else ())
