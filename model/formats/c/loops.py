@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 import islpy as isl
 
 from ...tree.isltools import IN, OUT, SET, value_of
-from .parameters import has_huge_numbers, parameter_names
+from .parameters import has_huge_numbers
 from .scope import Count, Formula, Scope, coordinate, deepened, number
 from .source import Source
 from .syntax import STEPS, CType, Node, Symbol, assigned, jumps
@@ -169,6 +169,7 @@ class _Attempt:
         self._own = coordinate(outer.depth, self._depth)
         counter = header.counter
         self._type = counter.type if counter and counter.type.wraps else None
+        self._is_narrow = self._type is not None and self._type.bits < 32
         self.may_wrap = False
 
     def run(
@@ -195,7 +196,7 @@ class _Attempt:
                 )
             domain = self._before(tried, failing).subtract(self._after(ending))
             finite = ending.project_out(SET, self._depth - 1, 1)
-            is_endless = not self._parameters.exclude(finite.complement(), self._outer.where)
+            is_endless = not self._parameters.exclude(finite.complement(), self._outer.where, self._is_narrow)
             if is_endless and not ending.is_empty():
                 return None
             if not is_endless:
@@ -206,9 +207,7 @@ class _Attempt:
 
         if self.may_wrap and not self._wrapping and not self._stays_in_range(tried, domain, stops(), wraps):
             return None
-        if self.may_wrap:
-            domain = domain.gist_params(self._parameters.ranges(parameter_names(domain)))
-        domain = domain.coalesce()
+        domain = self._parameters.simplified(domain) if self._wrapping else domain.coalesce()
         if has_huge_numbers(domain):
             return None
         scope = self._counted(replace(scope, where=domain))
@@ -253,7 +252,7 @@ class _Attempt:
         if self._type:
             outside = Values.outside(self._own, self._type)
             wraps = [*wraps, outside.intersect(domain) if self._header.advances_in_test else outside]
-        return all(self._parameters.exclude(bad, visited) for bad in wraps)
+        return all(self._parameters.exclude(bad, visited, self._is_narrow) for bad in wraps)
 
     def _after(self, points: isl.Set) -> isl.Set:
         return points.apply(_later(self._depth, self._step > 0))

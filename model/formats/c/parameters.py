@@ -15,7 +15,7 @@ from ...tree.naming import fresh_name
 from .syntax import CType, Node
 
 # An assumption is worth making if it holds for some parameter values in this range.
-_USUAL = (8, 1 << 20)
+_USUAL, _SMALL = (8, 1 << 20), (8, 100)
 # A constraint that holds whenever the parameters are this small is left to the exported test alone.
 _MODEST = 1 << 24
 
@@ -98,20 +98,37 @@ class Parameters:
         possible = self.ranges(parameter_names(points)).intersect(self.relied)
         return points.intersect_params(possible).is_empty()
 
-    def exclude(self, bad: isl.Set, where: isl.Set) -> bool:
-        """Rely on no point of `where` being `bad`, unless that would rule out ordinary use."""
+    def exclude(self, bad: isl.Set, where: isl.Set, small: bool = False) -> bool:
+        """Rely on no point of `where` being `bad`, unless that would rule out ordinary (or `small`) sizes."""
         bad = bad.intersect(where)
         if self.is_impossible(bad):
             return True
         reached = where.params().remove_divs()
         good = bad.params().remove_divs().complement().gist(reached).coalesce()
         good = good.gist(self.ranges(parameter_names(good)))
-        usual = box((name, *_USUAL) for name in parameter_names(good) if not self._is_pinned(name))
+        usual = box(
+            (name, *(_SMALL if small else _USUAL))
+            for name in parameter_names(good)
+            if not self._is_pinned(name)
+        )
         relied = self.relied.intersect(good).coalesce()
         if relied.intersect(reached).intersect(usual).is_empty():
             return False
         self.relied = relied
         return True
+
+    def simplified(self, points: isl.Set) -> isl.Set:
+        """Without the traces of modular arithmetic that make no difference for possible parameter values."""
+        possible = self.ranges(parameter_names(points)).intersect(self.relied)
+        points = points.intersect_params(possible).detect_equalities().coalesce()
+        hull = points.remove_divs().coalesce()
+        if not hull.is_subset(points):
+            hull = points
+        elif hull.n_basic_set() > 1 and (convex := isl.Set.from_basic_set(hull.simple_hull())).is_subset(
+            points
+        ):
+            hull = convex
+        return hull.gist_params(possible).coalesce()
 
     def pin(self, value: isl.PwAff) -> isl.PwAff | None:
         """Rely on the macros in a value staying as they are, for a stride or a divisor has to be a number."""

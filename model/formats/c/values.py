@@ -8,7 +8,7 @@ import islpy as isl
 
 from ...tree.isltools import IN, value_of
 from .invariants import Invariants
-from .parameters import Invariant, Parameters
+from .parameters import Invariant, Parameters, has_huge_numbers
 from .scope import Count, Formula, Scope, as_number, deepened, number, parameter, varies
 from .syntax import CType, Node, assigned
 from .unit import Unit
@@ -75,7 +75,7 @@ class Values:
         self._unit, self._invariants, self.parameters = unit, invariants, parameters
         self.postponed: list[isl.Set] | None = None  # if a list: assume no wrapping, and note where it would
         self.may_have_left = False  # a call that need not return has been passed
-        self._calls = 0
+        self._calls = self._wraps = 0
 
     def affine(self, node: Node, scope: Scope) -> isl.PwAff | None:
         value = self.value(node, scope)
@@ -123,7 +123,12 @@ class Values:
         while node.kind == "paren" and not node.in_macro:
             node = node.children[0]
         operator = node.operator if node.kind in ("binary", "unary") and not node.in_macro else ""
-        return self._logic(node, scope) if _is_logic(operator) else self._non_zero(node, scope)
+        wraps = self._wraps
+        holds = self._logic(node, scope) if _is_logic(operator) else self._non_zero(node, scope)
+        if holds is None or wraps == self._wraps or scope.entered is not None:
+            return holds
+        holds = self.parameters.simplified(holds.intersect(scope.where))
+        return None if has_huge_numbers(holds) else holds.gist(scope.where)
 
     def value(self, node: Node, scope: Scope) -> Value | None:
         if node.type.kind != "integer" or node.type.volatile:
@@ -243,6 +248,7 @@ class Values:
             return value
         if c_type.bits >= 32 and self.parameters.exclude(outside, scope.where):
             return value
+        self._wraps += 1
         return Value(self.wrapped(value.affine, c_type))
 
     def _arithmetic(self, node: Node, scope: Scope) -> Value | None:
