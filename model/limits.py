@@ -18,3 +18,5 @@ GRAPHED_DEPENDENCES = 120
 PNG_NODES = 600
 TRACED_POINTS = 200_000
 ISL_TERMS = 1000
+VIEW_SECONDS = 20  # in the terminal app, for a preview or the content of a pane
+STEP_SECONDS = 600  # in the terminal app
