@@ -13,7 +13,9 @@ from .errors import SchedtreeError
 from .files import decode, read_bytes
 from .steps.call import Call, quote, split_words
 
-_LOAD_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:[ \t]*(?:#[^\r\n]*)?(?:\r\n|\r(?!\n)|\n))*+[ \t]*load[ \t]")
+_LOAD_LINE = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:[ \t]*(?:#[^\r\n]*)?(?:\r\n|\r(?!\n)|\n))*+[ \t]*load[ \t\xc2]"
+)
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,6 @@ def verdict_of(program: Program, tree: Domain) -> Verdict:
 def _check_order_of_nests(program: Program, nests: tuple[Nest, ...]) -> Iterator[Violation]:
     """Nests that keep the reference order need no work from isl."""
     dependences = dependences_of(program)
-    reference = dependences.nest_number
     latest, seen = -1, 0
     for index, nest in enumerate(nests):
         first, last, count = _reference_range(nest, program)
@@ -175,6 +174,7 @@ def _check_special_nodes(
             made = node.expansion if isinstance(node, Expansion) else node.extension
             known = program.by_name.keys()
             if isinstance(node, Expansion):
+                _require_inverse(node, cursor)
                 foreign = made.subtract_range(program.instances.universe())
                 excused = excused.union(foreign.domain().intersect(cursor.instances))
             for name in sorted(names_of(made.range()) & set(cursor.statements) - known, key=natural_key):
@@ -184,6 +184,14 @@ def _check_special_nodes(
             if _any(program, twice := _multivalued(own)):
                 violations.append(Violation("repeated", program, twice, positions))
     return excused
+
+
+def _require_inverse(node: Expansion, cursor: Cursor) -> None:
+    back = node.expansion.intersect_domain(cursor.instances).reverse()
+    if not back.is_subset(isl.UnionMap.from_union_pw_multi_aff(node.contraction)):
+        raise SchedtreeError(
+            "an expansion's contraction does not map its instances back to where they came from"
+        )
 
 
 def _multivalued(prefix: isl.UnionMap) -> isl.UnionSet:

@@ -68,7 +68,13 @@ def _convert(expression: isl.AstExpr, variables: Mapping[str, Expr]) -> Expr:
     if kind == _INT:
         return int(expression.int_get_val().to_str())
     args = [_convert(expression.op_get_arg(i), variables) for i in range(expression.op_get_n_arg())]
-    return Op(_OPERATORS[expression.op_get_type()], tuple(args))
+    result = Op(_OPERATORS[expression.op_get_type()], tuple(args))
+    match result:
+        case Op("+", (Op("neg", (subtracted,)), added)):  # x - t reads better than isl's -t + x
+            return Op("-", (added, subtracted))
+        case Op("+", (Op("*", (int() as factor, subtracted)), added)) if factor < 0:
+            return Op("-", (added, Op("*", (-factor, subtracted))))
+    return result
 
 
 def _add_terms(expression: Expr, factor: int, terms: dict[Expr, int]) -> None:

@@ -11,11 +11,22 @@ from ..analysis.witness import causes
 from ..errors import SchedtreeError
 from ..program import Counter, Program, Reference, holes
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import CONTEXT, IN, PARAM, isl_errors, maps_of, options, remembered
+from ..tree.isltools import (
+    CONTEXT,
+    IN,
+    NO_INSTANCES,
+    PARAM,
+    isl_errors,
+    maps_of,
+    options,
+    remembered,
+    union_all,
+)
 from ..tree.lowering import lower
 from ..tree.naming import fresh_name
 from ..tree.nests import Nest
-from ..tree.nodes import CONCURRENT, Domain
+from ..tree.nodes import CONCURRENT, Domain, Filter, Guard, Node
+from ..tree.plain import plain_tree
 from ..tree.writer import to_isl
 from . import storage
 from .expressions import convert, negated
@@ -53,9 +64,23 @@ def taken_names(program: Program) -> frozenset[str]:
 
 def _without_extensions(program: Program, nest: Nest) -> Domain:
     """isl cannot group below an extension, as placing a temporary takes."""
-    if unknown := nest.statements - program.by_name.keys():
-        raise SchedtreeError(f"cannot place temporaries beside {min(unknown)}, whose accesses are not known")
-    return plain_nest(nest, program)
+    if nest.tree.is_plain or nest.statements <= program.by_name.keys():
+        return plain_nest(nest, program)
+    leaves = Cursor(nest.tree).leaves
+    if not all(leaf.prefix_schedule.is_single_valued() for leaf in leaves):
+        raise SchedtreeError("temporaries cannot be placed in a nest where an extension repeats an instance")
+    return plain_tree(nest.tree, union_all((leaf.instances for leaf in leaves), NO_INSTANCES))
+
+
+def _with_safe_guards(cursor: Cursor) -> Node:
+    """isl fails on a guard that is false for one copy of an unrolled loop; a filter does the same job."""
+    node = cursor.node
+    if node.is_plain:
+        return node
+    node = node.with_children(map(_with_safe_guards, cursor.children))
+    if isinstance(node, Guard) and any(loop.member.loop_type == "unroll" for loop in cursor.outer_loops):
+        return Filter(node.child, cursor.instances_below)
+    return node
 
 
 @cache
@@ -87,7 +112,7 @@ class _Generator:
             schedule, layouts = storage.place(program, tree, local)
             self.layouts |= layouts
         else:
-            schedule = to_isl(lower(tree))
+            schedule = to_isl(lower(tree.with_children([_with_safe_guards(Cursor(tree).child())])))
         for leaf in Cursor(tree).leaves:
             for name in leaf.statements:
                 self.leaves.setdefault(name, []).append(leaf)
@@ -149,14 +174,6 @@ class _Generator:
         return site
 
     def _site_of(self, node: isl.AstNode) -> _Site:
-        """The first statement in a piece of the AST."""
-        while (kind := node.get_type()) != _NODE.user:
-            if kind == _NODE.block:
-                node = node.block_get_children().get_at(0)
-            elif kind == _NODE.if_:
-                node = node.if_get_then_node()
-            else:
-                node = node.for_get_body() if kind == _NODE.for_ else node.mark_get_node()
         if self.sites:
             return self.sites[int(node.get_annotation().get_name())]
         return _Site(self.leaves[_called(node)][0])
@@ -169,7 +186,10 @@ class _Generator:
                 i for at in range(len(children)) for i in self._block(children.get_at(at), variables)
             )
         if kind == _NODE.for_:
-            return (self._loop(node, variables),)
+            first = _first_statement(node)
+            return () if first is None else (self._loop(node, self._site_of(first).leaf, variables),)
+        if kind != _NODE.user and _first_statement(node) is None:
+            return ()
         if kind == _NODE.if_:
             otherwise = self._block(node.if_get_else_node(), variables) if node.if_has_else_node() else ()
             then = self._block(node.if_get_then_node(), variables)
@@ -192,9 +212,8 @@ class _Generator:
             {ref: tuple(convert(s, variables) for s in some) for ref, some in site.subscripts.items()},
         )
 
-    def _loop(self, node: isl.AstNode, variables: Mapping[str, Expr]) -> For:
+    def _loop(self, node: isl.AstNode, leaf: Cursor, variables: Mapping[str, Expr]) -> For:
         iterator = node.for_get_iterator().id_get_id().get_name()
-        leaf = self._site_of(node).leaf
         depth = int(iterator[1:]) if iterator.startswith("#") else _ITERATORS
         loop = leaf.outer_loops[depth] if depth < min(leaf.schedule_depth, _ITERATORS) else None
         outer = {value.args[0] if isinstance(value, Op) else value for value in variables.values()}
@@ -222,6 +241,21 @@ class _Generator:
         carried = crossing_at(self.program, Loop(band, loop.index))[0].carried_reductions
         found = {(c.first.reduction, c.first.array) for c, _ in causes(self.program, carried)}
         return tuple(sorted((operator, array) for operator, array in found if operator))
+
+
+def _first_statement(node: isl.AstNode) -> isl.AstNode | None:
+    """A guard can leave a piece of the AST without any."""
+    kind = node.get_type()
+    if kind == _NODE.user:
+        return node
+    if kind == _NODE.block:
+        children = node.block_get_children()
+        inside = [children.get_at(at) for at in range(len(children))]
+    elif kind == _NODE.if_:
+        inside = [node.if_get_then_node(), *([node.if_get_else_node()] if node.if_has_else_node() else [])]
+    else:
+        inside = [node.for_get_body() if kind == _NODE.for_ else node.mark_get_node()]
+    return next((found for child in inside if (found := _first_statement(child)) is not None), None)
 
 
 def _called(node: isl.AstNode) -> str:

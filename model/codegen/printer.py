@@ -9,6 +9,7 @@ from ..program import Counter, Program, Reference, Text, holes
 from ..tree.isltools import remembered
 from ..tree.naming import fresh_name
 from ..tree.nodes import PARALLEL, VECTORIZE
+from .expressions import tidy
 from .generate import taken_names
 from .syntax import Block, Buffer, Declare, Expr, For, If, Item, Marked, Op, Positions, Run, runs
 
@@ -246,6 +247,10 @@ class Printer:
         return _block([*lines, *_block(body)]) if lines else _block(body)
 
     def _text(self, text: Text, run: Run, *, is_subscript: bool = False) -> str:
+        match text:
+            case (Counter() as counter, str() as rest) if is_subscript and isinstance(run.value(counter), Op):
+                if offset := re.fullmatch(r"\s*([-+])\s*([1-9][0-9]{0,8})\s*", rest):
+                    return self.expression(tidy(Op(offset[1], (run.value(counter), int(offset[2])))))
         pieces = []
         for position, part in enumerate(text):
             if isinstance(part, str):

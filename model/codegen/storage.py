@@ -15,8 +15,8 @@ from ..errors import SchedtreeError
 from ..program import Program
 from ..tree.caching import recently_used
 from ..tree.cursor import Cursor
-from ..tree.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, maps_of, remembered, union_all
-from ..tree.lowering import lower
+from ..tree.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, PARAM, maps_of, remembered, union_all
+from ..tree.lowering import extent, lower
 from ..tree.nodes import Band, Domain, Mark, Node
 from ..tree.writer import to_isl
 from .expressions import convert, tidy
@@ -121,10 +121,20 @@ def _layout(program: Program, array: str, footprint: isl.Map) -> Layout:
 
 
 def _fixed_box(line: isl.Map) -> tuple[Expr, isl.PwAff] | None:
-    box = line.get_range_simple_fixed_box_hull()
-    if not box.is_valid():
+    """A constant size with an offset, of one piece if that can be had. islpy cannot read isl's own box."""
+    spread = extent(line.wrap().flatten())
+    if spread is None:
         return None
-    return int(box.get_size().get_at(0).to_python()), isl.PwAff.from_aff(box.get_offset().get_at(0))
+    first = line.dim_min(0)
+    boxes: list[tuple[int, isl.PwAff]] = []
+    for _, piece in first.get_pieces():
+        offset = isl.PwAff.from_aff(piece)
+        steps = line.sum(isl.Map.from_pw_aff(offset.neg())).range()
+        steps = steps.project_out(PARAM, 0, steps.dim(PARAM))
+        low, high = steps.dim_min_val(0), steps.dim_max_val(0)
+        if piece.get_denominator_val().is_one() and low.is_int() and high.is_int():
+            boxes.append((int(high.sub(low).to_python()) + 1, offset.add_constant_val(low)))
+    return min(boxes, key=lambda box: box[0], default=(spread + 1, first))
 
 
 def _whole_range(label: str, line: isl.Map) -> tuple[Expr, isl.PwAff]:
@@ -164,8 +174,6 @@ def _grouped(tree: Domain) -> isl.Schedule:
     schedule = to_isl(tree)
     marks = [c for c in Cursor(tree).walk() if isinstance(c.node, Mark) and c.node.name.startswith(MARK)]
     for number, mark in enumerate(reversed(marks)):
-        node = schedule.get_root()
-        for position in (*mark.child_positions, 0):
-            node = node.child(position)
-        schedule = node.group(isl.Id(f"#group{number}", context=CONTEXT)).get_schedule()
+        below = mark.within(schedule).child(0)
+        schedule = below.group(isl.Id(f"#group{number}", context=CONTEXT)).get_schedule()
     return schedule

@@ -63,9 +63,9 @@ def kind_of(annotation: Any) -> Kind:
 
 def is_file(kind: Kind, text: str) -> bool:
     """Whether the word is a path, which a script holds relative to itself."""
-    return kind.name == "file" or (
-        kind.name == "tree" and bool(re.fullmatch(r"[^{\n]*\.(st|ya?ml|txt)", text))
-    )
+    if kind.name == "file":
+        return "{" not in text
+    return kind.name == "tree" and bool(re.fullmatch(r"[^{\n]*\.(st|ya?ml|txt)", text))
 
 
 def parameter_names(state: State) -> list[str]:

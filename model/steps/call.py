@@ -37,7 +37,7 @@ class Call:
         keys = {parameter.name for parameter in step.parameters if parameter.is_option}
         takes_text = any(p.kind.name == "text" and not p.is_option for p in step.parameters)
         words, options = [], {}
-        for word in rest:
+        for word in _rejoined(rest, keys):
             option = re.fullmatch(r"([a-z][-\w]*)=(.*)", word, re.DOTALL)
             key = option[1].replace("_", "-") if option else ""
             if not option or (takes_text and key not in keys):
@@ -123,12 +123,26 @@ class Call:
         return replace(self, words=(*changed, *self.words[len(changed) :]))
 
 
+def _rejoined(words: list[str], keys: set[str]) -> list[str]:
+    """People type `sizes = 4, 8` for `sizes=4,8`."""
+    joined: list[str] = []
+    for word in words:
+        key, sign, _ = joined[-1].partition("=") if joined else ("", "", "")
+        goes_on = joined and (joined[-1].endswith(("=", ",")) or word.startswith(","))
+        if key.replace("_", "-") in keys and (goes_on if sign else word.startswith("=")):
+            joined[-1] += word
+        else:
+            joined.append(word)
+    return joined
+
+
 def split_words(line: str) -> list[str]:
     """As a shell would, with `#` starting a comment."""
     if len(line) > limits.STEP_CHARACTERS:
         raise SchedtreeError(f"the line is longer than the limit of {limits.STEP_CHARACTERS} characters")
     if strange := re.search(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]", line):
         raise SchedtreeError(f"the line holds the character {strange[0]!r}")
+    line = line.replace("\N{NO-BREAK SPACE}", " ")
     try:
         return shlex.split(line, comments=True) if re.search(r"""["'\\#]""", line) else line.split()
     except ValueError as error:

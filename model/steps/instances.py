@@ -14,7 +14,7 @@ from ..tree.writer import to_isl
 from .arguments import TreeSource
 from .assumptions import relying_on
 from .registry import step
-from .sources import named_for, subtree
+from .sources import subtree
 from .state import State
 from .surgery import insertion_point
 from .through_isl import through_isl
@@ -47,12 +47,10 @@ def expand(state: State, node: Cursor, contraction: isl.UnionPwMultiAff, tree: T
     inner = subtree(state, tree, 0)
     if not isinstance(inner, Domain):
         raise SchedtreeError(f"the tree has to start with a domain, not a {inner.kind}")
-    if not cursor.node.is_plain or not inner.is_plain:
-        raise SchedtreeError("only subtrees of bands, filters, sequences, sets and marks can be expanded")
     expansion = to_isl(inner)
-    alone = Cursor(Domain(cursor.node, cursor.instances))
-    expanded = through_isl(alone, lambda root: root.get_schedule().expand(contraction, expansion))
-    return cursor.replace(named_for(cursor, expanded.child))
+    # isl expands at all leaves, and changes nothing above them.
+    everywhere = through_isl(state.root, lambda root: root.get_schedule().expand(contraction, expansion))
+    return cursor.replace(Cursor(everywhere).descend(cursor.child_positions).node)
 
 
 @step("tree", 'pullback / "{ T[a, b] -> S[b, a] }"', nodes=("domain", "band", "filter", "extension"))
@@ -102,7 +100,7 @@ def intersect_domain(state: State, instances: isl.UnionSet) -> State:
     return replace(state, tree=tree, program=replace(program, statements=statements, changes=changes))
 
 
-@step("square", 'intersect-domain "[m] -> { S0[i, j] : m > 0 }"', 'gist-params "[m] -> { : m > 0 }"')
+@step("grid", 'intersect-domain "{ S0[i, j] : n >= 8 }"', 'gist-params "{ : n >= 8 }"')
 def gist_params(state: State, context: isl.Set) -> State:
     """Simplify the domain, given a condition on the parameters. Exported C tests it at run time."""
     if not context.is_params():

@@ -70,7 +70,7 @@ class Step:
     function: Callable[..., Result]
     parameters: tuple[Parameter, ...]
     topic: str
-    example: tuple[str, ...]  # a sample's name, steps that set the scene, and last a use of this step
+    example: tuple[str, ...]  # a sample's name, then lines of a script that uses this step
     candidates: Candidates | None  # the arguments worth trying at a loop
     nodes: tuple[str, ...] | None  # the kinds of node that it applies to; None for all
 

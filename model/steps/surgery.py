@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as List
 from dataclasses import replace
+from itertools import pairwise
 
 import islpy as isl
 
@@ -67,7 +68,7 @@ def with_members(changes: Mapping[Loop, Member]) -> Cursor:
 def nested(loops: List[Loop]) -> list[Loop]:
     """The loops from the outermost in. Refuses loops that do not enclose one another."""
     chain = sorted(loops, key=lambda loop: loop.depth)
-    for outer, inner in zip(chain, chain[1:], strict=False):
+    for outer, inner in pairwise(chain):
         if outer == inner:
             raise SchedtreeError(f"loop {outer.name} is named twice")
         if not outer.encloses(inner):

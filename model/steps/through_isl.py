@@ -21,10 +21,10 @@ def through_isl(
     bands: list[Band] = []
     labelled = _labelled(cursor.tree, bands)
     assert isinstance(labelled, Domain)
-    node = to_isl(labelled).get_root()
+    place = Cursor(labelled)
     for above, position in zip(cursor.ancestors, cursor.child_positions, strict=True):
-        node = (node.child(0) if isinstance(above.node, Band) else node).child(position)
-    result = operation(node)
+        place = (place.child() if isinstance(above.node, Band) else place).child(position)
+    result = operation(place.within(to_isl(labelled)))
     restored = name_loops(
         _restored(from_isl(result if isinstance(result, isl.Schedule) else result.get_schedule()), bands)
     )

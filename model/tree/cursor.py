@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import islpy
 
@@ -265,9 +266,14 @@ class Cursor:
         """The same position in an islpy schedule."""
         from .lowering import lower
 
-        node = to_isl(lower(self.tree)).get_root()
-        for position in self.child_positions:
-            node = node.child(position)
+        return self.within(to_isl(lower(self.tree)))
+
+    def within(self, schedule: islpy.Schedule) -> islpy.ScheduleNode:
+        """This position in isl's copy of the tree, in which a filter just below another has merged with it."""
+        node = schedule.get_root()
+        for above, below in pairwise((*self.ancestors, self)):
+            if not (isinstance(above.node, Filter) and isinstance(below.node, Filter)):
+                node = node.child(below.position)
         return node
 
 

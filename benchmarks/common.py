@@ -1,0 +1,33 @@
+"""What the benchmarks share."""
+
+import gc
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+Row = tuple[str, float, float]  # what, our seconds, the reference's seconds
+
+
+def timed(function: Callable[..., T], *args: object, **options: object) -> tuple[float, T]:
+    gc.collect(0)
+    start = time.perf_counter()
+    result = function(*args, **options)
+    return time.perf_counter() - start, result
+
+
+def pipeline(folder: Path, statements: int) -> Path:
+    """A C file of two-statement nests, each of which reads what the one before wrote."""
+    nests = (
+        f"for (int i = 1; i < n; i++) for (int j = 1; j < n; j++) {{\n"
+        f"  a{k + 1}[i][j] = a{k}[i - 1][j] + a{k}[i][j - 1];\n"
+        f"  a{k + 2}[i][j] = a{k + 2}[i - 1][j] * a{k + 1}[i][j];\n}}\n"
+        for k in range(0, statements, 2)
+    )
+    arrays = ", ".join(f"a{k}[99][99]" for k in range(statements + 1))
+    path = folder / f"pipeline{statements}.c"
+    path.write_text(
+        f"double {arrays};\nvoid f(int n)\n{{\n#pragma scop\n{''.join(nests)}#pragma endscop\n}}\n"
+    )
+    return path

@@ -1,0 +1,83 @@
+"""How cost grows with the program and with the history. The reference is the small case, scaled up."""
+
+import itertools
+import resource
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+
+from common import Row, pipeline, timed
+
+import schedtree
+from schedtree.model.views.outline import outline_text
+
+
+def whole_step(session: schedtree.Session, step: str) -> None:
+    session.apply(step).code()
+
+
+def step_time(path: Path) -> float:
+    session = schedtree.load(path)
+    session.code()
+    times = []
+    for size in range(8, 40):
+        times.append(timed(whole_step, session, f"tile S4.i S4.j sizes={size}")[0])
+        session.undo()
+    return median(times)
+
+
+def draw(path: Path) -> None:
+    session = schedtree.load(path)
+    outline_text(session.state)
+    session.code()
+
+
+def endless_steps():
+    """Steps that all give new trees, and do not let the tree grow."""
+    for count in itertools.count(1):
+        yield from (
+            f"shift S0.j by={count}",
+            "interchange S0.i S0.j",
+            f"shift S0.i by={count}",
+            "reverse S0.j",
+        )
+
+
+def replay(path: Path, count: int) -> None:
+    script = path.with_name(f"steps{count}.sched")
+    script.write_text("\n".join([f"load {path.name}", *itertools.islice(endless_steps(), count)]))
+    schedtree.load(script).code()
+
+
+def history_megabytes(path: Path) -> float:
+    """The peak memory of a process that takes 10,000 whole steps."""
+    session = schedtree.load(path)
+    for step in itertools.islice(endless_steps(), 10_000):
+        whole_step(session, step)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def measure() -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = {size: pipeline(Path(folder), size) for size in (10, 100, 1000)}
+        with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+            print(
+                f"10,000 steps with their history: {pool.submit(history_megabytes, path[10]).result():.0f} MB"
+            )
+        draw(path[10])
+        return [
+            ("whole step at 1,000 statements, against 10", step_time(path[1000]), step_time(path[10])),
+            (
+                "load and draw 1,000 statements, against 10 × 100",
+                timed(draw, path[1000])[0],
+                10 * timed(draw, path[100])[0],
+            ),
+            (
+                "replay 1,000 steps, against 10 × 100",
+                timed(replay, path[10], 1000)[0],
+                10 * timed(replay, path[10], 100)[0],
+            ),
+        ]
