@@ -31,7 +31,7 @@ def isl_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     used = set(taken)
     result = []
     for name in names:
-        name = re.sub(r"\W|^(?=\d|_[oil]\d|$)", "_", name, flags=re.ASCII)
+        name = re.sub(r"\W+|^(?=\d|_[oil]\d|$)", "_", name, flags=re.ASCII)
         result.append(fresh_name(f"{name}_" if name.lower() in KEYWORDS else name, used))
         used.add(result[-1])
     return result

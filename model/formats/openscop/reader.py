@@ -64,7 +64,7 @@ class _Reader:
         self.file = file
         count = scop.context.parts[0].parameters
         self.spelled = scop.parameters or tuple(f"P{i + 1}" for i in range(count))
-        self.parameters = tuple(isl_names(self.spelled))
+        self.parameters = tuple(isl_names(re.sub(r"^\(long\)", "", name) for name in self.spelled))
         self.array_spellings = self._array_spellings()
         self.array_names = dict(
             zip(self.array_spellings, isl_names(self.array_spellings.values()), strict=True)

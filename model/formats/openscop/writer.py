@@ -1,5 +1,6 @@
 """A program and a tree as OpenScop. What came from an OpenScop file and is unchanged goes back as it was."""
 
+import collections
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +9,7 @@ import islpy as isl
 
 from ...errors import SchedtreeError
 from ...program import Access, Counter, Program, Reference, Statement, Text
-from ...tree.isltools import ANY_PARAMETERS, OUT, PARAM, SET, isl_errors, value_of
+from ...tree.isltools import ANY_PARAMETERS, IN, OUT, PARAM, SET, isl_errors, value_of
 from ...tree.naming import fresh_name
 from ...tree.nodes import Domain
 from ..flat import over_parameters, parameters_of, times_by_statement
@@ -59,6 +60,7 @@ class _Writer:
         self.statements = list((emptied | dict(program.by_name)).values())
         self.array_ids = dict(origin.array_ids) if origin else {}
         self.scattering = scattering_of(tree)
+        self.leaf_counts = collections.Counter(times.get_tuple_name(IN) for times in self.scattering.times)
         self.space = self._parameter_space()
         self.same_parameters = origin is not None and self.space.dim(PARAM) == len(origin.parameters)
         self.same_tree = origin is not None and tree is origin.tree and self.same_parameters
@@ -96,7 +98,7 @@ class _Writer:
     def _parameter_text(self, name: str) -> str:
         """CLooG pastes a parameter's name into the loop bounds."""
         text = self.program.parameters[name].text if name in self.program.parameters else name
-        return re.sub(r"^\((\w+)\)$", r"\1", "".join(text.split()) if "long long" not in text else name)
+        return re.sub(r"^\((\w+)\)$", r"\1", "".join(text.replace("long long", "long").split()))
 
     def _relation(self, kind: str, relation: isl.Map) -> Relation:
         return Relation(kind, to_matrices(over_parameters(relation, self.space, "OpenScop")))
@@ -157,10 +159,10 @@ class _Writer:
         yield Extension("scatnames", " ".join(names))
         if tagged := [loop for loop in self.scattering.tagged if self._can_mark(loop)]:
             numbers = {statement.name: number for number, statement in enumerate(self.statements, 1)}
-            rows = [str(len(tagged))]
+            rows, by_depth = [str(len(tagged))], {(loop.depth, loop.tags) for loop in tagged}
             for loop in tagged:
                 # CLooG declares its variables once, outside the loops, so each thread needs its own.
-                inner = [other.tags for other in tagged if other.depth > loop.depth]
+                inner = [tags for depth, tags in by_depth if depth > loop.depth]
                 private = names[2 * loop.depth + 3 :: 2] + ["lbv", "ubv"] * any(
                     "vectorize" in t for t in inner
                 )
@@ -178,8 +180,7 @@ class _Writer:
             for name in loop.statements
             for access in self.program.by_name[name].accesses or ()
         )
-        leaves = [times.get_tuple_name(isl.dim_type.in_) for times in self.scattering.times]
-        return not reduces and all(leaves.count(name) == 1 for name in loop.statements)
+        return not reduces and all(self.leaf_counts[name] == 1 for name in loop.statements)
 
 
 def _fixed_parts(text: Text) -> Iterator[str]:

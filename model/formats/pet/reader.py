@@ -1,5 +1,6 @@
 """pet's model as a program. The statements keep pet's names, which PPCG's schedules use."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -29,7 +30,9 @@ class _Kill:
 def read_pet(text: str, name: str) -> Document:
     document = read_document(text, name)
     fields, schedule = document.fields(), document.field("schedule")
-    tree = read_yaml(schedule.text(), name, schedule.line + 1)
+    # pet puts the branches of a data-dependent `if` in a set, knowing that only one runs. Any order will do.
+    in_sequence = re.sub(r"\bset(?=: )", "sequence", schedule.text())
+    tree = read_yaml(in_sequence, name, schedule.line + 1)
     storage = Storage(fields["arrays"].items() if "arrays" in fields else [])
     statements, kills, calls = [], [], {}
     for item in document.field("statements").items():

@@ -89,6 +89,8 @@ def test_our_c_front_end_finds_pet_s_dependences(file, header):
         return type(value)(text)
 
     known = respelled(ours.program.valid_parameters).intersect(theirs.program.valid_parameters)
+    if file.stem == "heat-3d":  # its loop is bounded by the constant itself, which pet expands
+        known = known.intersect(isl.Set("[tsteps] -> { : tsteps = 500 }"))
     assert not known.is_empty() and not touched(theirs.program, writes=True).is_empty()
     for kind in ("flow", "anti", "output"):
         mine = respelled(dependences(ours, kind).apply_domain(renaming).apply_range(renaming))

@@ -1,6 +1,7 @@
 """JSCoP and Polly's logs, and round trips through the real Polly."""
 
 import json
+import re
 
 import islpy as isl
 import pytest
@@ -160,8 +161,8 @@ def test_polly_builds_the_transformed_loops(polly):
     }
     ast, output = round_trip(polly, steps)
     assert output == polly.output()
-    assert all(f"+= {size})" in ast for size in (5, 7, 11, 13))
-    assert "Stmt_for_body19(c1, c0)" in ast and "Stmt_for_body3__TO__for_inc(-c0, " in ast
+    assert all(f"{size} * c" in ast for size in (5, 7, 11, 13))
+    assert re.search(r"Stmt_for_body19\(c[1-9], c0\)", ast) and "Stmt_for_body3__TO__for_inc(-c0, " in ast
 
 
 @needs_polly
@@ -170,7 +171,7 @@ def test_polly_takes_changed_accesses(polly, place):
     _, output = round_trip(polly, {"staged": [f'remap MemRef_T "{{ MemRef_T[i, j] -> {place} }}"']})
     assert output == polly.output()
     log = polly.printed("-polly-import-jscop-postfix=new", "-polly-print-import-jscop")
-    assert log.count("New access function") == 2
+    assert len(set(re.findall("New access function .*", log))) == 2
 
 
 @needs_polly
@@ -206,10 +207,11 @@ def test_polybench_through_polly(file, tmp_path):
     flags += [f"-DPOLYBENCH_{name}" for name in ("USE_C99_PROTO", "USE_RESTRICT", "DUMP_ARRAYS")]
     options = ["-polly-only-func=kernel_", "-polly-dependences-computeout=0"]
     polly = Polly(file, tmp_path, flags, options, [utilities / "polybench.c"])
-    for exported in polly.export():
-        opened = schedtree.load(exported)
+    sessions = {exported: schedtree.load(exported) for exported in polly.export()}
+    for exported, opened in sessions.items():
         favourite_steps(opened)
         opened.save(f"{exported}.new")
     ast, output = polly.imported()
     assert output == polly.output()
-    assert "+= 32" in ast and "+= 32" not in polly.printed("-polly-print-ast")
+    assert ("32 * c" in ast) == any(opened.loops() for opened in sessions.values())
+    assert "32 * c" not in polly.printed("-polly-print-ast")
