@@ -1,0 +1,1 @@
+"""How the tuner makes candidates and chooses which one to try next."""
