@@ -66,7 +66,7 @@ class Journal:
         except OSError as error:
             self.close(keep=True)  # the next record starts a whole new file
             raise SchedtreeError(
-                f"cannot keep the journal in {state_directory()}: {error.strerror}; save your steps as a script"
+                f"cannot keep the journal in {state_directory()}: {error.strerror}; save your steps"
             ) from None
         self._written = len(steps)
 

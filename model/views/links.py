@@ -93,6 +93,12 @@ def follow(old: Frame, selection: Selection, new: Frame) -> Selection:
     return select(new, *selection)
 
 
+def follow_all(old: Frame, nodes: set[Positions], new: Frame) -> set[Positions]:
+    """Of many nodes, such as the folded ones, those that are still there with the same statements."""
+    kept = {(row.label.kind, row.loops, row.statements) for row in old.rows if row.positions in nodes}
+    return {row.positions for row in new.rows if kept and (row.label.kind, row.loops, row.statements) in kept}
+
+
 def search(frame: Frame, text: str) -> list[Selection]:
     """Loops, statements, arrays, kinds and marks of that name; failing those, rows with the text."""
     text, found = text.strip(), list[Selection]()

@@ -1,0 +1,120 @@
+"""The application: its theme, its files, and how it ends."""
+
+import asyncio
+import os
+import signal
+from typing import ClassVar
+
+from textual import events
+from textual.app import App
+from textual.binding import BindingType
+
+from ...model.errors import SchedtreeError
+from ..options import Input
+from ..worker.remote import Remote
+from . import keys
+from .jobs import Job
+from .keys import Key
+from .paint import THEMES, UNPRINTABLE
+from .prompt import Field
+from .screen import MainScreen
+
+_QUIT_SECONDS = 1.0  # for steps that were typed just before `q`
+
+
+class Explorer(App[None], inherit_bindings=False):
+    """Without a file it starts with the picker. Whoever made `remote` closes it."""
+
+    TITLE = "schedtree"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(
+        Key("ctrl+c", "", "interrupt", ""), Key("ctrl+q", "", "quit", ""), Key("ctrl+z", "", "pause", "")
+    )
+
+    def __init__(self, remote: Remote, file: str | None, given: Input, theme: str = "dark") -> None:
+        is_plain = bool(os.environ.get("NO_COLOR"))
+        super().__init__(ansi_color=is_plain or None)
+        for each in THEMES:
+            self.register_theme(each)
+        self.theme = "ansi-dark" if is_plain else f"schedtree-{theme}"
+        self.main = MainScreen(remote)
+        self.problem = ""  # why the file that was named could not be opened
+        self._file, self._given = file, given
+
+    def get_default_screen(self) -> MainScreen:
+        return self.main
+
+    def on_mount(self) -> None:
+        if not self.is_headless:  # so that the terminal is put back as it was
+            for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+                asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
+        if self._file is None:
+            self.call_later(self.action_pick)
+        else:
+            self._open(self._file, self._given)
+
+    def on_unmount(self) -> None:
+        if self.main.is_open:
+            self.main.bench.close()
+
+    async def on_event(self, event: events.Event) -> None:
+        is_new = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if is_new and isinstance(field := self.focused, Field):
+            if isinstance(event, events.Paste):
+                return field.type_text(UNPRINTABLE.sub(" ", event.text.strip("\r\n")))
+            if isinstance(event, events.Key) and event.is_printable:
+                return field.type_text(event.character or "")
+        return await super().on_event(event)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Where text is selected, Ctrl-C copies it; in the editor, Ctrl-Z undoes."""
+        if action == "pause":
+            return self.screen is self.main
+        return action != "interrupt" or not getattr(self.focused, "selected_text", "")
+
+    def action_interrupt(self) -> None:
+        self.exit(return_code=128 + signal.SIGINT)
+
+    def action_pause(self) -> None:
+        self.action_suspend_process()
+
+    async def action_quit(self) -> None:
+        await self.main.finish_changes(_QUIT_SECONDS * self.main.is_open)
+        self.exit()
+
+    def action_switch_theme(self) -> None:
+        names = [theme.name for theme in THEMES]
+        if self.theme in names:
+            self.theme = names[1 - names.index(self.theme)]
+
+    async def action_pick(self, problem: str = "") -> None:
+        from .picker import Picker
+
+        def chosen(file: str | None) -> None:
+            if file is not None:
+                self._open(file, Input(cflags=self._given.cflags))
+            elif not self.main.is_open:
+                self.exit()
+
+        await self.push_screen(Picker(problem, "close" if self.main.is_open else "quit"), chosen)
+
+    def _open(self, file: str, given: Input) -> None:
+        is_named = given is self._given
+
+        async def work(job: Job) -> None:
+            try:
+                await self.main.open(file, given, job)
+            except asyncio.CancelledError:
+                if not self.main.is_open:
+                    self.call_later(self.action_pick)
+                raise
+            except SchedtreeError as error:
+                if is_named:
+                    self.problem = str(error)
+                    self.exit(return_code=error.exit_status)
+                else:
+                    self.call_later(self.action_pick, str(error))
+
+        self.main.in_turn(f"opening {os.path.basename(file)}", work)

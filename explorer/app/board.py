@@ -1,0 +1,95 @@
+"""Where the panes go. Panes that share a place are its tabs."""
+
+from textual.content import Content
+from textual.style import Style
+from textual.widget import Widget
+
+from .keys import PANES
+from .panes import Pane
+
+Box = tuple[float, float, float, float]  # left, top, right and bottom, as fractions
+Places = dict[tuple[str, ...], Box]
+
+_VIEWS = ("code", "source", "details", "deps", "plot")
+_SMALL: Places = {
+    ("tree",): (0, 0, 0.57, 0.5),
+    ("moves", "history"): (0.57, 0, 1, 0.5),
+    _VIEWS: (0, 0.5, 1, 1),
+}
+_SMALL_WITH_PLOT: Places = {
+    ("tree",): (0, 0, 0.38, 0.5),
+    ("moves", "history"): (0, 0.5, 0.38, 1),
+    _VIEWS: (0.38, 0, 1, 1),
+}
+_LARGE: Places = {
+    ("tree",): (0, 0, 0.42, 0.52),
+    ("moves",): (0, 0.52, 0.21, 1),
+    ("history",): (0.21, 0.52, 0.42, 1),
+    ("code",): (0.42, 0, 1, 0.52),
+    ("source", "plot"): (0.42, 0.52, 0.73, 1),
+    ("details", "deps"): (0.73, 0.52, 1, 1),
+}
+_BARS = 3
+_LARGE_FROM = 150, 36  # columns and lines of the terminal
+
+
+class Board(Widget):
+    def __init__(self, *panes: Pane) -> None:
+        super().__init__(*panes)
+        self.panes = {pane.id or "": pane for pane in panes}
+        self.is_zoomed = False
+        self._recent = list(PANES)  # of the tabs of a place, the first in this list is in front
+
+    @property
+    def in_front(self) -> list[str]:
+        return [name for name in PANES if self.panes[name].display]
+
+    def raise_pane(self, name: str) -> None:
+        self._recent.sort(key=lambda each: each != name)
+        self.arrange_panes()
+
+    def on_resize(self) -> None:
+        self.arrange_panes()
+
+    def arrange_panes(self) -> None:
+        width = self.size.width
+        shown = set()
+        for tabs, (left, top, right, bottom) in self._places().items():
+            name = self._front(tabs)
+            pane, x, y = self.panes[name], round(left * width), self._line_at(top)
+            size = round(right * width) - x, self._line_at(bottom) - y
+            pane.styles.offset = x, y
+            pane.styles.width, pane.styles.height = size
+            pane.border_title = _title(tabs, name, size[0])
+            shown.add(name)
+        for name, pane in self.panes.items():
+            pane.display = name in shown
+
+    def _line_at(self, fraction: float) -> int:
+        """The upper panes keep their height when a long message takes room."""
+        height = self.size.height
+        usual = round(fraction * (self.app.size.height - _BARS))
+        return height if fraction == 1 else min(usual, max(height - 4, round(fraction * height)))
+
+    def _front(self, tabs: tuple[str, ...]) -> str:
+        return min(tabs, key=self._recent.index)
+
+    def _places(self) -> Places:
+        if self.is_zoomed:
+            return {PANES: (0, 0, 1, 1)}
+        if all(have >= need for have, need in zip(self.app.size, _LARGE_FROM, strict=True)):
+            return _LARGE
+        return _SMALL_WITH_PLOT if self._front(_VIEWS) == "plot" else _SMALL
+
+
+def _title(tabs: tuple[str, ...], front: str, width: int) -> Content:
+    is_tight = sum(len(name) + 4 for name in tabs) > width - 4
+    parts = []
+    for name in tabs:
+        number = PANES.index(name) + 1
+        is_front = name == front
+        text = f"{number} {name.capitalize()}"[: 5 if is_tight and not is_front else None]
+        text = f"[{text}]" if is_front and len(tabs) > 1 else text
+        style = Style(bold=is_front) + Style.from_meta({"@click": f"screen.show('{name}')"})
+        parts.append(Content(text).stylize(style))
+    return Content(" " if is_tight else "  ").join(parts)

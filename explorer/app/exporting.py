@@ -1,0 +1,91 @@
+"""The dialog that asks what to export, and where to."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
+from typing import ClassVar, NamedTuple
+
+from textual.binding import BindingType
+
+from . import keys
+from .dialogs import Dialog, Menu
+from .keys import Key
+from .prompt import Field
+from .rows import Bar
+
+# For each kind, the end of the file name to suggest, and what it is.
+_KINDS = {
+    "c": (".out.c", "the whole C file, with its regions rewritten"),
+    "script": (".sched", "the steps, to replay"),
+    "code": (".code.txt", "the loops alone, as in the code pane"),
+    "ast": (".ast.txt", "isl's own printout of the loops"),
+    "isl": (".out.st", "the tree as isl YAML"),
+    "jscop": (".out.jscop", "for Polly"),
+    "openscop": (".out.scop", "for CLooG, Pluto and Clay"),
+    "dot": (".dot", "the tree for Graphviz"),
+    "svg": (".svg", "a picture of the tree"),
+    "png": (".png", "a picture of the tree"),
+    "html": (".html", "a page to share"),
+}
+_BY_SUFFIX = {
+    PurePath(f"x{end}").suffix: kind for kind, (end, _) in _KINDS.items() if not end.endswith(".txt")
+}
+
+
+class Export(NamedTuple):
+    kind: str
+    path: str | None  # None for the clipboard
+
+
+class _Kinds(Menu):
+    def moved(self) -> None:
+        assert isinstance(self.screen, ExportDialog)
+        self.screen.suggest_path()
+
+
+class ExportDialog(Dialog[Export]):
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(
+        Key("up,shift+tab", "", "kind(-1)", ""),
+        Key("down,tab", "", "kind(1)", ""),
+        Key("enter", "", "write", ""),
+        Key("ctrl+y", "", "copy", ""),
+    )
+
+    def __init__(self, kinds: Sequence[str], kind: str, stem: str, earlier: Mapping[str, str]) -> None:
+        self._kinds = kinds
+        self._paths = {each: earlier.get(each) or stem + _KINDS[each][0] for each in kinds}
+        lines = [[(f" {each:9}", "strong"), (_KINDS[each][1], "")] for each in kinds]
+        self.menu, self.note = _Kinds(lines, kinds.index(kind), has_keys=False), Bar("question")
+        self.menu.styles.height = len(kinds)
+        self.field = Field(self._paths[kind], "the file to write")
+        self.note.show([(" Write to this file:", "faint")])
+        hints = ("↑↓", "kind"), ("Enter", "write"), ("Ctrl+Y", "to the clipboard"), ("Esc", "close")
+        super().__init__("Export", [self.menu, self.note, self.field], *hints)
+
+    def on_mount(self) -> None:
+        self.suggest_path()
+
+    def suggest_path(self) -> None:
+        self.field.set_text(self._paths[self._kinds[self.menu.cursor]])
+
+    def on_input_changed(self) -> None:
+        """A typed extension chooses its kind."""
+        named = _BY_SUFFIX.get(PurePath(self.field.value.strip()).suffix.lower())
+        if named in self._kinds and (named, self._kinds[self.menu.cursor]) not in (
+            ("c", "code"),
+            ("c", "ast"),
+        ):
+            self.menu.place_cursor(self._kinds.index(named))
+
+    def action_kind(self, direction: int) -> None:
+        self.menu.action_move(direction)
+
+    def action_write(self) -> None:
+        self.on_input_changed()
+        if path := self.field.value.strip():
+            self.finish(Export(self._kinds[self.menu.cursor], path))
+
+    def action_copy(self) -> None:
+        if (kind := self._kinds[self.menu.cursor]) == "png":
+            self.note.show([(" The clipboard takes only text. Write a PNG to a file:", "unknown")])
+        else:
+            self.finish(Export(kind, None))

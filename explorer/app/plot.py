@@ -1,0 +1,155 @@
+"""The pane of the iteration space: a grid of points, with an arrow head beside each for its dependences."""
+
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from ..worker.messages import Chart, Dot
+from . import keys
+from .paint import SHADES, Span, Spans, wrapped
+from .panes import Pane
+
+Place = tuple[int, int]
+_DIRECTIONS = [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)]
+_ARROWS = {False: dict(zip(_DIRECTIONS, "↖↑↗←→↙↓↘", strict=True))}
+_ARROWS[True] = dict(zip(_DIRECTIONS, "⇖⇑⇗⇐⇒⇙⇓⇘", strict=True))
+_LABELS = ("order", "tile", "dot")
+_AXIS = 5  # columns for the values of the first loop
+_LINKS_LISTED = 6
+
+
+class PlotPane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.OWN["plot"])
+    has_cursor = False
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id)
+        self.chart: Chart | None = None
+        self.settings = ""  # as typed: loops, parameters and statements
+        self.labels = _LABELS[0]
+        self.place: Place = (0, 0)
+        self._problem = ""
+        self._lines: list[Spans] = []
+        self._dots: dict[Place, list[Dot]] = {}  # in the order in which they run
+        self._xs: list[int] = []  # the values that occur, so that a sparse space stays small
+        self._ys: list[int] = []
+
+    def show(self, chart: Chart | None, problem: str = "") -> None:
+        self.chart, self._problem, self._dots = chart, problem, {}
+        for dot in chart.dots if chart else ():
+            self._dots.setdefault((dot.x, dot.y), []).append(dot)
+        self._xs, self._ys = (sorted({place[axis] for place in self._dots}) for axis in (0, 1))
+        if chart and self._dots and self.place not in self._dots:
+            self.place = next(iter(self._dots))
+        self.draw()
+
+    def spans(self, index: int) -> Spans:
+        return self._lines[index]
+
+    @property
+    def description(self) -> list[Spans]:
+        """The point under the cursor, and its dependences."""
+        if not self.chart or not self._dots:
+            return []
+        dots, here = self.chart.dots, self._dots[self.place]
+        tile = f", in tile {_tile_name(here[0].tile)}" if here[0].tile is not None else ""
+        lines: list[Spans] = [[(f" {' '.join(d.instance for d in here)}", "strong")]]
+        lines[0].append((f" runs as number {here[0].time}{tile}", ""))
+        found: dict[tuple[bool, str, str], list[str]] = {}
+        for link in self.chart.links:
+            source, sink = dots[link.source], dots[link.sink]
+            if (source in here) != (sink in here):
+                side, other = ("after", source) if sink in here else ("before", sink)
+                found.setdefault((not link.violated, side, other.instance), []).append(link.what)
+        for (is_kept, side, instance), whats in sorted(found.items())[:_LINKS_LISTED]:
+            text = f"  {' ' if is_kept else '✗'} has to run {side} {instance}: {', '.join(whats)}"
+            lines.append([(text + " (violated)" * (not is_kept), "" if is_kept else "illegal")])
+        return lines
+
+    def on_resize(self) -> None:
+        self.draw()
+
+    def action_relabel(self) -> None:
+        self.labels = _LABELS[(_LABELS.index(self.labels) + 1) % len(_LABELS)]
+        self.draw()
+
+    def action_visit(self, dx: int, dy: int) -> None:
+        x, y = self.place
+        ahead = [p for p in self._dots if (p[0] - x) * dx + (p[1] - y) * dy > 0 and (dy or p[1] == y)]
+        self._visit(min(ahead, key=lambda p: (abs(p[1] - y), abs(p[0] - x)), default=self.place))
+
+    def action_follow(self, direction: int) -> None:
+        if places := list(self._dots):
+            self._visit(places[(places.index(self.place) + direction) % len(places)])
+
+    def _visit(self, place: Place) -> None:
+        self.place = place
+        self.draw()
+
+    def draw(self) -> None:
+        width, chart = self.size.width - 2, self.chart
+        if chart is None or width < 1:
+            self._lines = wrapped([(self._problem, "illegal")], width) if self._problem else []
+            self.set_count(len(self._lines))
+            return
+        down, across = ("", *chart.axes)[-2:]
+        values = " ".join(f"{name}={value}" for name, value in chart.parameters.items())
+        head = [(f"{down} ↓  " * bool(down) + f"{across} →", "strong"), (f"   {values}", "number")]
+        head.append((f"   labels: {self.labels}", "faint"))
+        if any(link.violated for link in chart.links):
+            head.append(("   ⇒ violated", "illegal"))
+        cell = max((len(self._label(dots[0])) for dots in self._dots.values()), default=1)
+        cell = max(cell, *(len(str(x)) - 1 for x in self._xs), 1) + 2
+        below = [*self.description, *([(f" {note}", "faint")] for note in chart.notes)]
+        self._lines = [
+            head,
+            *self._grid(chart, cell),
+            *(part for line in below for part in wrapped(line, width)),
+        ]
+        self.set_count(len(self._lines))
+        if self._dots:
+            right = _AXIS + (self._xs.index(self.place[0]) + 2) * cell
+            self.left = max(right - self.line_width, 0)
+            line = 2 + 2 * self._ys.index(self.place[1])
+            self.reveal(line, line if line < len(self._lines) - self.size.height else self.count - 1)
+
+    def _grid(self, chart: Chart, cell: int) -> list[Spans]:
+        """A point's label is followed by two columns and a line, which hold the arrows between points."""
+        columns = {x: _AXIS + number * cell for number, x in enumerate(self._xs)}
+        lines = {y: 1 + 2 * number for number, y in enumerate(self._ys)}
+        canvas: list[list[Span]] = [
+            [(" ", "")] * (_AXIS + len(columns) * cell) for _ in range(2 * len(lines))
+        ]
+
+        def write(line: int, column: int, text: str, role: str) -> None:
+            canvas[line][column : column + len(text)] = [(character, role) for character in text]
+
+        for x, column in columns.items():
+            write(0, column - 1, f"{x:>{cell - 1}}", "faint")
+        for y, line in lines.items() if len(chart.axes) > 1 else ():
+            write(line, 0, f"{y:>{_AXIS - 2}}"[-_AXIS + 1 :], "faint")
+        for (x, y), (dot, *_) in self._dots.items():
+            role = "" if dot.tile is None else f"shade{dot.shade % SHADES}"
+            role = "chosen" if (x, y) == self.place and self.is_active else role
+            write(lines[y], columns[x], f"{self._label(dot):>{cell - 2}}", role)
+        for link in sorted(chart.links, key=lambda link: link.violated):
+            source, sink = chart.dots[link.source], chart.dots[link.sink]
+            dx, dy = _sign(sink.x - source.x), _sign(sink.y - source.y)
+            if dx or dy:
+                column = columns[source.x] + (-1, cell - 3, cell - 2)[dx + 1]
+                role = "illegal" if link.violated else "accent"
+                write(lines[source.y] + dy, column, _ARROWS[link.violated][dx, dy], role)
+        return canvas
+
+    def _label(self, dot: Dot) -> str:
+        if self.labels == "order":
+            return str(dot.time)
+        return _tile_name(dot.tile) if self.labels == "tile" and dot.tile is not None else "●"
+
+
+def _tile_name(number: int) -> str:
+    return (_tile_name(number // 26 - 1) if number >= 26 else "") + chr(ord("a") + number % 26)
+
+
+def _sign(number: int) -> int:
+    return (number > 0) - (number < 0)

@@ -1,0 +1,111 @@
+"""Lines that the user types."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from os.path import commonprefix
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widgets import Input
+
+from . import keys
+from .keys import Key
+from .paint import Spans
+
+Completer = Callable[[str], tuple[int, list[str]]]
+
+
+class Field(Input):
+    """The app types into it directly, so that fast typing and Enter stay in order."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        replace(binding, priority=True)
+        for binding in Input.BINDINGS
+        if isinstance(binding, Binding) and binding.key != "enter"
+    ]
+
+    def __init__(self, value: str = "", placeholder: str = "", id: str | None = None) -> None:
+        super().__init__(value, placeholder, id=id, compact=True, select_on_focus=False)
+        self.cursor_blink = False
+
+    def set_text(self, text: str) -> None:
+        self.value = text
+        self.cursor_position = len(text)
+
+    def type_text(self, text: str) -> None:
+        self.replace(text, *self.selection)
+
+
+@dataclass
+class Question:
+    """What the prompt is open for."""
+
+    label: str
+    submit: Callable[[str], None]
+    changed: Callable[[str], None] = lambda _: None
+    complete: Completer = lambda line: (len(line), [])
+    explain: Callable[[str], tuple[str, str]] = lambda _: ("", "")  # the form of an answer, and what it does
+    recalled: list[str] = field(default_factory=list)  # earlier answers, oldest first
+
+
+class Prompt(Field):
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(
+        Key("enter", "", "screen.answer", ""),
+        Key("escape", "", "screen.close_prompt", ""),
+        Key("tab", "", "complete(1)", ""),
+        Key("shift+tab", "", "complete(-1)", ""),
+        Key("up", "", "recall(-1)", ""),
+        Key("down", "", "recall(1)", ""),
+    )
+    question: Question | None = None
+    _cycle: tuple[str, list[str], int] | None = None  # the text before the word, the choices, and which
+    _recall = 0
+    _draft = ""
+
+    def ask(self, question: Question, text: str) -> None:
+        self.question, self._cycle, self._recall = question, None, len(question.recalled)
+        self.set_text(text)
+
+    @property
+    def choices(self) -> Spans:
+        """What Tab would type."""
+        if self._cycle and self._is_cycling:
+            _, words, chosen = self._cycle
+        else:
+            words, chosen = self.question.complete(self.value)[1] if self.question else [], -1
+            words = [] if len(words) == 1 and self.value.endswith(words[0]) else words
+        first = max(chosen - 3, 0)
+        shown = enumerate(words[first : first + 40], first)
+        return [
+            span for i, word in shown for span in ((word, "chosen" if i == chosen else "accent"), ("  ", ""))
+        ]
+
+    def action_complete(self, direction: int) -> None:
+        if self._cycle and self._is_cycling:
+            before, words, chosen = self._cycle
+            self._choose(before, words, (chosen + direction) % len(words))
+        elif self.question:
+            start, words = self.question.complete(self.value)
+            before, word = self.value[:start], self.value[start:]
+            shared = commonprefix(words)  # noqa: RUF071
+            if len(words) == 1:
+                self.set_text(before + shared + " " * (not shared.endswith(("=", "/"))))
+            elif shared.startswith(word) and shared != word:
+                self.set_text(before + shared)
+            elif words:
+                self._choose(before, words, min(direction, 0) % len(words))
+
+    def action_recall(self, direction: int) -> None:
+        recalled = self.question.recalled if self.question else []
+        if self._recall == len(recalled):
+            self._draft = self.value
+        self._recall = max(min(self._recall + direction, len(recalled)), 0)
+        self.set_text([*recalled, self._draft][self._recall])
+
+    @property
+    def _is_cycling(self) -> bool:
+        return self._cycle is not None and self.value == self._cycle[0] + self._cycle[1][self._cycle[2]]
+
+    def _choose(self, before: str, words: list[str], chosen: int) -> None:
+        self._cycle = before, words, chosen
+        self.set_text(before + words[chosen])

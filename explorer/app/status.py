@@ -1,0 +1,84 @@
+"""What the bars above and below the panes say."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from ...model.views import links
+from ...model.views.data import Frame, Preview, Selection
+from .paint import SIGNS, Spans, key_hints, width_of
+from .workbench import Workbench
+
+_HINTS = {
+    "tree": (("↑↓←→", "walk"), ("Enter", "moves"), ("t", "tile"), (":", "step"), ("u", "undo"), ("S", "save"),
+             ("x", "export"), ("V", "verify"), ("T", "time"), ("i", "interchange"), ("p", "parallel"),
+             ("/", "find"), ("Space", "fold"), ("E", "edit"), ("Tab", "pane")),
+    "moves": (("↑↓", "preview"), ("Enter", "take"), ("e", "edit arguments"), ("Esc", "back")),
+    "history": (("Enter", "go"), ("e", "change step"), ("=", "compare"), ("Space", "mark"), ("Esc", "back")),
+    "code": (("↑↓", "select node"), ("←→", "scroll"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
+    "details": (("↑↓", "scroll"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
+    "plot": (("↑↓←→", "point"), ("+-", "size"), ("e", "axes"), ("Space", "labels"), ("z", "zoom"),
+             (", .", "run order"), ("Esc", "back")),
+}  # fmt: skip
+_HINTS |= {"source": _HINTS["code"], "deps": _HINTS["details"]}
+ALWAYS = key_hints(("?", "help"), ("q", "quit"))
+
+
+def pane_hints(pane: str, width: int) -> Spans:
+    """As many as fit."""
+    hints = list(_HINTS[pane])
+    while hints and width_of(key_hints(*hints)) > width:
+        hints.pop()
+    return key_hints(*hints)
+
+
+def standing(bench: Workbench, preview: Preview | None) -> Spans:
+    """The right end of the title: the region, the place in the history, and the verdict."""
+    snapshot = bench.snapshot
+    verdict = ((preview and preview.frame) or snapshot.frame).verdict
+    region = f"region {snapshot.region} · " * (len(snapshot.regions) > 1)
+    place = (" preview ", "chosen") if preview and preview.frame else (f"point {bench.point}", "faint")
+    return [(f" {region}", "faint"), place, (f" {SIGNS[verdict]} {verdict} ", f"strong {verdict}")]
+
+
+def breadcrumb(bench: Workbench, frame: Frame, selection: Selection, width: int) -> Spans:
+    """The file, then each ancestor after its child position. The outer ones give way first."""
+    name: Spans = [(f" {PurePath(bench.file).name[:30]}{'*' * (not bench.is_saved)} ", "strong")]
+    crumbs: list[Spans] = []
+    for row in links.ancestors(frame, selection):
+        title = ",".join(row.loops) or (row.label.title if len(row.label.title) < 12 else "")
+        text = f"{row.label.kind} {title if row.positions else ''}".strip()
+        position = f" /{row.positions[-1]} " if row.positions else " "
+        crumbs.append([(position, "accent"), (text, "" if row.positions == selection.positions else "faint")])
+    shown = [span for crumb in crumbs for span in crumb]
+    for first in range(2, len(crumbs)):
+        if width_of([*name, *shown]) <= width:
+            break
+        skipped = Selection(selection.positions[: first - 1]).path
+        shown = [(f" {skipped}", "accent"), *(span for crumb in crumbs[first:] for span in crumb)]
+    return [*name, *shown]
+
+
+def message_lines(text: str, role: str = "") -> list[Spans]:
+    """The first line stands out; errors and refusals carry a sign."""
+    first, *rest = text.rstrip().split("\n")
+    sign = f"{SIGNS[role]} " if role in SIGNS else ""
+    return [[(f" {sign}{first}", role)], *([(f" {line}", "")] for line in rest)]
+
+
+def verdict_lines(frame: Frame) -> list[Spans]:
+    return message_lines("\n  ".join(frame.explanation), frame.verdict)
+
+
+def refusal_keys(repairs: Sequence[Sequence[str]], can_force: bool) -> Spans:
+    hints = [("a", "apply the repair"), ("A", "the second")][: len(repairs)]
+    return [("  ", ""), *key_hints(*hints, *[("!", "take the step anyway")] * can_force)]
+
+
+def preview_lines(preview: Preview) -> list[Spans]:
+    """Of a step that would be taken, or of another point."""
+    assert preview.frame
+    if preview.frame.verdict != "legal":
+        return verdict_lines(preview.frame)
+    added, removed = (sum(line.sign == sign for line in preview.diff) for sign in "+-")
+    change = f"+{added} -{removed} lines of code" if added or removed else "the same code"
+    return [[(" ✓ legal", "legal"), (f", {change}", "")]]

@@ -1,0 +1,50 @@
+"""Verifying, timing and tuning for the app, with the options as the user typed them."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ...model.errors import SchedtreeError
+from ...model.run.settings import Settings, Watch, parse_params
+from ...model.steps.call import split_words
+from ...model.steps.state import State
+from .messages import Outcome
+
+_TEXTS = ("compiler", "flags")
+_NUMBERS = ("threads", "repeats", "timeout", "memory", "budget")
+_BUDGET_SECONDS = 60
+
+
+def run_job(job: str, state: State, options: str, progress: Callable[[str], None]) -> Outcome:
+    settings, budget = read_options(options)
+    watch = Watch(progress=lambda text, fraction: progress(f"{fraction:.0%} {text}"))
+    if job == "verify":
+        from ...model.run.verify import verify
+
+        verification = verify(state, settings, watch)
+        return Outcome(verification.ok, str(verification), "verified" if verification.ok else "DIFFERS")
+    if job == "time":
+        from ...model.run.timing import time_state
+
+        timing = time_state(state, settings, watch)
+        return Outcome(True, str(timing), f"{timing.speedup:.2f}×")
+    from ...model.run.tune import tune
+
+    tuning = tune(state, budget, settings, watch)
+    return Outcome(True, str(tuning), f"{tuning.timing.speedup:.2f}×" if tuning.timing else "", tuning.steps)
+
+
+def read_options(text: str) -> tuple[Settings, int]:
+    """The settings, and the seconds for tuning. A name that is no setting is a size."""
+    values: dict[str, Any] = {}
+    sizes = []
+    for word in split_words(text):
+        name, _, value = word.partition("=")
+        if name in _NUMBERS and not re.fullmatch(r"[0-9]{1,9}", value):
+            raise SchedtreeError(f"{name}: expected a whole number, got {value!r}")
+        if name in (*_TEXTS, *_NUMBERS):
+            values[name] = int(value) if name in _NUMBERS else value
+        else:
+            sizes.append(word)
+    budget = values.pop("budget", _BUDGET_SECONDS)
+    return Settings(parse_params(sizes), **values), budget
