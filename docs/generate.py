@@ -67,7 +67,8 @@ def entry(step: Step, folder: Path) -> str:
     language = "text" if with_tree else "c"
     return (
         f"### {step.name}\n\n`{step.usage}`\n\n{step.description}\n\n"
-        f"{context}\n\n```{language}\n{views[0]}```\n\n`{'`, then `'.join(shown)}` gives{verdict}:\n\n```{language}\n{views[1]}```\n"
+        f"{context}\n\n```{language}\n{views[0]}```\n\n"
+        f"`{'`, then `'.join(shown)}` gives{verdict}:\n\n```{language}\n{views[1]}```\n"
     )
 
 

@@ -29,8 +29,10 @@ class Input:
         from ..model.session import open_file
 
         session, script = open_file(file, self.cflags, self.scop, self.format)
-        for each in (*([script] if script else []), *self.scripts):
-            session.replay(each, force=force)
+        if script:
+            session.replay(script, force=force)
+        for path in self.scripts:
+            session.replay(path, force=force)
         for step in self.steps:
             session.apply(step, force=force)
         return session

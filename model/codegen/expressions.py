@@ -1,12 +1,13 @@
 """isl's AST expressions as `Expr`, and the algebra that lets a downward loop count down."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import islpy as isl
 
 from .syntax import Expr, Op
 
-_T = isl.ast_expr_op_type
+_T: Any = isl.ast_expr_op_type  # islpy's stubs misname some members and mistype get_type()
 _OPERATORS = {
     _T.and_: "&&",
     _T.and_then: "&&",
@@ -32,7 +33,8 @@ _OPERATORS = {
     _T.gt: ">",
 }
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
-_ID, _INT = isl.ast_expr_type.id, isl.ast_expr_type.int
+_KIND: Any = isl.ast_expr_type
+_ID, _INT = _KIND.id, _KIND.int
 
 
 def convert(expression: isl.AstExpr, variables: Mapping[str, Expr]) -> Expr:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import islpy as isl
 
@@ -25,14 +26,14 @@ from ..tree.isltools import (
 from ..tree.lowering import lower
 from ..tree.naming import fresh_name
 from ..tree.nests import Nest
-from ..tree.nodes import CONCURRENT, Domain, Filter, Guard, Node
+from ..tree.nodes import CONCURRENT, Domain, Extension, Filter, Guard, Node
 from ..tree.plain import plain_tree
 from ..tree.writer import to_isl
 from . import storage
 from .expressions import convert, negated
-from .syntax import Block, Declare, Expr, For, If, Marked, Op, Run
+from .syntax import Block, Buffer, Declare, Expr, For, If, Marked, Op, Positions, Run
 
-_NODE = isl.ast_node_type
+_NODE: Any = isl.ast_node_type  # islpy's stubs misname some members and mistype get_type()
 _ITERATORS = 64  # deeper loops get isl's own names, and no tags
 
 
@@ -72,14 +73,18 @@ def _without_extensions(program: Program, nest: Nest) -> Domain:
     return plain_tree(nest.tree, union_all((leaf.instances for leaf in leaves), NO_INSTANCES))
 
 
-def _with_safe_guards(cursor: Cursor) -> Node:
-    """isl fails on a guard that is false for one copy of an unrolled loop; a filter does the same job."""
+def _as_checked(cursor: Cursor) -> Node:
+    """The subtree in a form for which isl generates just the instances that the verdict saw."""
     node = cursor.node
     if node.is_plain:
         return node
-    node = node.with_children(map(_with_safe_guards, cursor.children))
+    node = node.with_children(map(_as_checked, cursor.children))
     if isinstance(node, Guard) and any(loop.member.loop_type == "unroll" for loop in cursor.outer_loops):
+        # isl fails on a guard that is false for one of the copies.
         return Filter(node.child, cursor.instances_below)
+    if isinstance(node, Extension):
+        # isl would add instances in a hull of the outer iterations.
+        return Extension(node.child, node.extension.intersect_domain(cursor.prefix_schedule.range()))
     return node
 
 
@@ -94,7 +99,8 @@ def _iterators() -> isl.IdList:
 class _Generator:
     def __init__(self, program: Program, nest: Nest) -> None:
         self.program, self.nest = program, nest
-        self.layouts: dict[str, storage.Layout] = {}
+        self.layouts: dict[tuple[str, Positions], storage.Layout] = {}
+        self.buffers: dict[str, tuple[Buffer, ...]] = {}
         self.sites: list[_Site] = []
         self.failure: Exception | None = None
         self.leaves: dict[str, list[Cursor]] = {}
@@ -106,13 +112,15 @@ class _Generator:
             if users <= self.nest.statements:
                 local.append(array)
             elif not users.isdisjoint(self.nest.statements):
-                self.layouts[array] = storage.shared_layout(program, array)
+                layout = storage.shared_layout(program, array)
+                self.layouts |= {(array, leaf.child_positions): layout for leaf in Cursor(tree).leaves}
         if local:
             tree = _without_extensions(program, self.nest)
-            schedule, layouts = storage.place(program, tree, local)
-            self.layouts |= layouts
+            placement = storage.place(program, tree, local)
+            schedule, self.buffers = placement.schedule, placement.buffers
+            self.layouts |= placement.layouts
         else:
-            schedule = to_isl(lower(tree.with_children([_with_safe_guards(Cursor(tree).child())])))
+            schedule = to_isl(lower(tree.with_children([_as_checked(Cursor(tree).child())])))
         for leaf in Cursor(tree).leaves:
             for name in leaf.statements:
                 self.leaves.setdefault(name, []).append(leaf)
@@ -153,11 +161,11 @@ class _Generator:
         counters = self._computed_counters(name)
         accesses = self.program.by_name[name].accesses or () if name in self.program.by_name else ()
         references = [
-            (hole, accesses[hole.accesses[0]])
+            (hole, access, layout)
             for hole in self._holes(name)
             if isinstance(hole, Reference)
-            and hole.accesses
-            and accesses[hole.accesses[0]].array in self.layouts
+            for access in (accesses[index] for index in hole.accesses[:1])
+            if (layout := self.layouts.get((access.array, site.leaf.child_positions)))
         ]
         if not counters and not references:
             return site
@@ -168,8 +176,8 @@ class _Generator:
 
         site.counters = {counter: spell(value) for counter, value in counters}
         (prefix,) = (m for m in maps_of(site.leaf.prefix_schedule) if m.get_tuple_name(IN) == name)
-        for reference, access in references:
-            subscripts = self.layouts[access.array].subscripts(access.relation, prefix)
+        for reference, access, layout in references:
+            subscripts = layout.subscripts(access.relation, prefix)
             site.subscripts[reference] = [spell(subscript) for subscript in subscripts]
         return site
 
@@ -196,9 +204,7 @@ class _Generator:
             return (If(convert(node.if_get_cond(), variables), then, otherwise),)
         if kind == _NODE.mark:
             name, body = node.mark_get_id().get_name(), self._block(node.mark_get_node(), variables)
-            if not name.startswith(storage.MARK):
-                return (Marked(name, body),)
-            return (Declare(tuple(self.layouts[array].buffer for array in name.split()[1:]), body),)
+            return (Declare(self.buffers[name], body) if name in self.buffers else Marked(name, body),)
         return (self._run(node, variables),)
 
     def _run(self, node: isl.AstNode, variables: Mapping[str, Expr]) -> Run:

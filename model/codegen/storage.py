@@ -5,8 +5,9 @@ blocks a step. The code declares it inside the innermost loop whose iterations s
 elements, with room for one iteration only. That also makes it private to the threads of parallel loops.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
+from itertools import combinations, groupby
 from math import prod
 
 import islpy as isl
@@ -17,12 +18,12 @@ from ..tree.caching import recently_used
 from ..tree.cursor import Cursor
 from ..tree.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, PARAM, maps_of, remembered, union_all
 from ..tree.lowering import extent, lower
+from ..tree.naming import own_mark
 from ..tree.nodes import Band, Domain, Mark, Node
 from ..tree.writer import to_isl
 from .expressions import convert, tidy
-from .syntax import Buffer, Expr, Op
+from .syntax import Buffer, Expr, Op, Positions
 
-MARK = "#storage "  # followed by the names of the temporaries that live below it
 _STACK_ELEMENTS = 4096
 
 
@@ -32,9 +33,7 @@ class Layout:
 
     buffer: Buffer
     depth: int  # the number of loops around the declaration
-    offsets: tuple[
-        tuple[int, isl.PwAff], ...
-    ]  # each kept dimension, and its first index by outer loop values
+    offsets: tuple[tuple[int, isl.PwAff], ...]  # each kept dimension, and its start by outer loop values
 
     def subscripts(self, relation: isl.Map, prefix: isl.Map) -> list[isl.PwAff]:
         """For one access, as functions of the instance. `prefix` gives the values of the loops around it."""
@@ -64,30 +63,56 @@ def shared_layout(program: Program, array: str) -> Layout:
     return _layout(program, array, _footprint(program, array, map(isl.Map.from_domain, instances)))
 
 
-def place(program: Program, tree: Domain, arrays: Iterable[str]) -> tuple[isl.Schedule, dict[str, Layout]]:
-    """A plain tree's schedule with a mark wherever temporaries have to be declared, and their layouts."""
-    layouts: dict[str, Layout] = {}
-    marks: dict[tuple[int, ...], dict[int, list[str]]] = {}
+@dataclass(frozen=True)
+class Placement:
+    """A schedule with a mark wherever temporaries have to be declared."""
+
+    schedule: isl.Schedule
+    buffers: dict[str, tuple[Buffer, ...]]  # by the mark's name
+    layouts: dict[tuple[str, Positions], Layout]  # by the array and the leaf that uses it
+
+
+def place(program: Program, tree: Domain, arrays: Iterable[str]) -> Placement:
+    """`tree` has to be plain."""
+    buffers: dict[str, tuple[Buffer, ...]] = {}
+    layouts: dict[tuple[str, Positions], Layout] = {}
+    marks: dict[Positions, dict[int, str]] = {}
     for array in arrays:
         users = users_of_temporaries(program)[array]
-        leaves = [leaf for leaf in Cursor(tree).leaves if not users.isdisjoint(leaf.statements)]
-        prefixes = [
-            m for leaf in leaves for m in maps_of(leaf.prefix_schedule) if m.get_tuple_name(IN) in users
-        ]
-        if not prefixes:
-            continue
-        home = leaves[0].shared_ancestor(leaves[-1])
-        footprint = _footprint(program, array, (_first_outputs(m, home.schedule_depth) for m in prefixes))
-        while footprint.dim(IN) and not footprint.is_injective():
-            footprint = footprint.project_out(IN, footprint.dim(IN) - 1, 1)
-        layouts[array] = _layout(program, array, footprint)
-        depth = footprint.dim(IN)
-        if depth < home.schedule_depth:
-            home = home.outer_loops[depth].cursor
-        marks.setdefault(home.child_positions, {}).setdefault(depth - home.schedule_depth, []).append(array)
+        leaves = [leaf for leaf in Cursor(tree).leaves if _prefixes([leaf], users)]
+        for own, footprint in _lifetimes(program, array, leaves) if leaves else ():
+            layout, home = _layout(program, array, footprint), own[0].shared_ancestor(own[-1])
+            layouts |= {(array, leaf.child_positions): layout for leaf in own}
+            if layout.depth < home.schedule_depth:
+                home = home.outer_loops[layout.depth].cursor
+            members = layout.depth - home.schedule_depth
+            name = marks.setdefault(home.child_positions, {}).setdefault(members, own_mark(len(buffers)))
+            buffers[name] = (*buffers.get(name, ()), layout.buffer)
     marked = _with_marks(Cursor(tree), marks)
     assert isinstance(marked, Domain)
-    return _grouped(lower(marked)), layouts
+    return Placement(_grouped(lower(marked), buffers), buffers, layouts)
+
+
+def _lifetimes(program: Program, array: str, leaves: list[Cursor]) -> list[tuple[list[Cursor], isl.Map]]:
+    """Groups of leaves that need one buffer, with its footprint in the loops that it can be declared in."""
+    users, home = users_of_temporaries(program)[array], leaves[0].shared_ancestor(leaves[-1])
+    depth = home.schedule_depth
+    if len(leaves) > 1:  # as after a split or peel, where the branches share no element
+        branches = (list(some) for _, some in groupby(leaves, lambda leaf: leaf.child_positions[home.depth]))
+        apart = [lifetime for some in branches for lifetime in _lifetimes(program, array, some)]
+        if all(footprint.dim(IN) >= depth for _, footprint in apart) and all(
+            a.range().is_disjoint(b.range()) for (_, a), (_, b) in combinations(apart, 2)
+        ):
+            return apart
+    footprint = _footprint(program, array, (_first_outputs(m, depth) for m in _prefixes(leaves, users)))
+    while footprint.dim(IN) and not footprint.is_injective():
+        footprint = footprint.project_out(IN, footprint.dim(IN) - 1, 1)
+    return [(leaves, footprint)]
+
+
+def _prefixes(leaves: list[Cursor], statements: frozenset[str]) -> list[isl.Map]:
+    using = (leaf for leaf in leaves if not statements.isdisjoint(leaf.statements))
+    return [m for leaf in using for m in maps_of(leaf.prefix_schedule) if m.get_tuple_name(IN) in statements]
 
 
 def _footprint(program: Program, array: str, prefixes: Iterable[isl.Map]) -> isl.Map:
@@ -109,7 +134,9 @@ def _layout(program: Program, array: str, footprint: isl.Map) -> Layout:
         line = _output(footprint, position)
         if line.is_single_valued():
             continue
-        size, offset = _fixed_box(line) or _whole_range(program.label(array), line)
+        box = _fixed_box(line)
+        offset = box[1] if box else _lowest(program.label(array), line)
+        size = box[0] if box and box[0] <= _STACK_ELEMENTS else _size_at_run_time(line, offset)
         sizes.append(size)
         offsets.append((position, offset))
     if sizes and (padding := program.arrays[array].padding):
@@ -120,7 +147,7 @@ def _layout(program: Program, array: str, footprint: isl.Map) -> Layout:
     return Layout(Buffer(array, tuple(sizes), on_heap), footprint.dim(IN), tuple(offsets))
 
 
-def _fixed_box(line: isl.Map) -> tuple[Expr, isl.PwAff] | None:
+def _fixed_box(line: isl.Map) -> tuple[int, isl.PwAff] | None:
     """A constant size with an offset, of one piece if that can be had. islpy cannot read isl's own box."""
     spread = extent(line.wrap().flatten())
     if spread is None:
@@ -129,7 +156,7 @@ def _fixed_box(line: isl.Map) -> tuple[Expr, isl.PwAff] | None:
     boxes: list[tuple[int, isl.PwAff]] = []
     for _, piece in first.get_pieces():
         offset = isl.PwAff.from_aff(piece)
-        steps = line.sum(isl.Map.from_pw_aff(offset.neg())).range()
+        steps = _indices(line, offset)
         steps = steps.project_out(PARAM, 0, steps.dim(PARAM))
         low, high = steps.dim_min_val(0), steps.dim_max_val(0)
         if piece.get_denominator_val().is_one() and low.is_int() and high.is_int():
@@ -137,14 +164,22 @@ def _fixed_box(line: isl.Map) -> tuple[Expr, isl.PwAff] | None:
     return min(boxes, key=lambda box: box[0], default=(spread + 1, first))
 
 
-def _whole_range(label: str, line: isl.Map) -> tuple[Expr, isl.PwAff]:
+def _lowest(label: str, line: isl.Map) -> isl.PwAff:
     used = line.range().remove_divs()
     if not used.is_bounded():
         raise SchedtreeError(f"{label} would need unbounded storage in this order")
-    first, one = used.dim_min(0), isl.PwAff("{ [(1)] }")
-    size = used.dim_max(0).sub(first).add(one).union_max(one).coalesce()
-    text = isl.AstBuild.from_context(ANY_PARAMETERS.align_params(size.get_space())).expr_from_pw_aff(size)
-    return convert(text, {}), first.insert_domain(line.get_space().domain())
+    return used.dim_min(0).insert_domain(line.get_space().domain())
+
+
+def _size_at_run_time(line: isl.Map, offset: isl.PwAff) -> Expr:
+    one = isl.PwAff("{ [(1)] }")
+    size = _indices(line, offset).remove_divs().dim_max(0).add(one).union_max(one).coalesce()
+    build = isl.AstBuild.from_context(ANY_PARAMETERS.align_params(size.get_space()))
+    return convert(build.expr_from_pw_aff(size), {})
+
+
+def _indices(line: isl.Map, offset: isl.PwAff) -> isl.Set:
+    return line.sum(isl.Map.from_pw_aff(offset.neg())).range()
 
 
 def _first_outputs(relation: isl.Map, count: int) -> isl.Map:
@@ -155,11 +190,10 @@ def _output(relation: isl.Map, position: int) -> isl.Map:
     return _first_outputs(relation, position + 1).project_out(OUT, 0, position)
 
 
-def _with_marks(cursor: Cursor, marks: dict[tuple[int, ...], dict[int, list[str]]]) -> Node:
-    """`marks` has, by node, the temporaries to declare after so many of its members."""
+def _with_marks(cursor: Cursor, marks: dict[Positions, dict[int, str]]) -> Node:
+    """`marks` has, by node, the mark to put after so many of its members."""
     node = cursor.node.with_children([_with_marks(child, marks) for child in cursor.children])
-    for members, arrays in sorted(marks.get(cursor.child_positions, {}).items(), reverse=True):
-        name = MARK + " ".join(arrays)
+    for members, name in sorted(marks.get(cursor.child_positions, {}).items(), reverse=True):
         if members:
             assert isinstance(node, Band)
             inner = Mark(Band(node.child, node.members[members:]), name)
@@ -169,10 +203,10 @@ def _with_marks(cursor: Cursor, marks: dict[tuple[int, ...], dict[int, list[str]
     return node
 
 
-def _grouped(tree: Domain) -> isl.Schedule:
+def _grouped(tree: Domain, names: Container[str]) -> isl.Schedule:
     """Without a group below the mark, isl may peel a statement away from others of the same iteration."""
     schedule = to_isl(tree)
-    marks = [c for c in Cursor(tree).walk() if isinstance(c.node, Mark) and c.node.name.startswith(MARK)]
+    marks = [c for c in Cursor(tree).walk() if isinstance(c.node, Mark) and c.node.name in names]
     for number, mark in enumerate(reversed(marks)):
         below = mark.within(schedule).child(0)
         schedule = below.group(isl.Id(f"#group{number}", context=CONTEXT)).get_schedule()

@@ -47,9 +47,9 @@ def peel(state: State, loop: Loop, *, first: Iterations = 0, last: Iterations = 
     if not first and not last:
         raise SchedtreeError("say how many iterations to peel, with first= or last=")
     values = loop.values
-    (points,) = sets_of(values.range()) or [None]
-    if points is None:
+    if values.is_empty():
         raise SchedtreeError(f"no instance runs in {loop.name}")
+    (points,) = sets_of(values.range())
     rest = isl.Map.from_range(points).move_dims(IN, 0, OUT, 0, loop.depth)
     ends = []
     for count, end in ((first, isl.Map.lexmin), (last, isl.Map.lexmax)):

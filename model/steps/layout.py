@@ -60,7 +60,8 @@ def pack(
         ),
     )
     branches, copies, added = [Filter(cursor.node, cursor.instances.universe())], [], []
-    for suffix, touched in (("in", uses.reads.union(uses.may_writes)), ("out", uses.writes)):
+    incoming = _read_from_outside(state, uses, tile).union(uses.may_writes)
+    for suffix, touched in (("in", incoming), ("out", uses.writes)):
         if (footprint := redirection.single(touched.apply_domain(tile))) is not None:
             points = footprint.wrap().flatten()
             outer, element = (
@@ -139,6 +140,15 @@ def remap(
     )
 
 
+def _read_from_outside(state: State, uses: Uses, tile: isl.UnionMap) -> isl.UnionMap:
+    """The reads of a value that their own tile has not surely written."""
+    if uses.must_writes.is_empty():
+        return uses.reads
+    flow = uses.sources(uses.reads, state.tree).get_full_must_dependence()
+    fed = flow.intersect_range_factor_domain(tile.apply_range(tile.reverse())).range().unwrap()
+    return uses.reads.subtract(fed)
+
+
 def _place(layout: isl.UnionMap, uses: Uses) -> isl.Map:
     """The layout as a function that covers all used elements."""
     elements, parts = uses.all.range(), maps_of(layout)
@@ -154,7 +164,7 @@ def _chosen(
 ) -> tuple[Accesses, dict[Access, isl.Map]]:
     """The accesses to move, and for each the map from its instances to their new places."""
     accesses, parts = accesses_to(program, array), maps_of(relation)
-    owner = parts[0].get_tuple_name(IN) if len(parts) == 1 else None
+    owner = (parts[0].get_tuple_name(IN) or "") if len(parts) == 1 else ""
     if owner == array or owner not in program.by_name:
         if number is not None:
             raise SchedtreeError("`access` goes with a map from a statement's instances")

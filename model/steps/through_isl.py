@@ -6,19 +6,17 @@ from dataclasses import replace
 import islpy as isl
 
 from ..tree.cursor import Cursor
-from ..tree.naming import name_loops
+from ..tree.naming import name_loops, own_mark
 from ..tree.nodes import Band, Domain, Mark, Node
 from ..tree.reader import from_isl
 from ..tree.writer import to_isl
-
-_LABEL = "#band "
 
 
 def through_isl(
     cursor: Cursor, operation: Callable[[isl.ScheduleNode], isl.ScheduleNode | isl.Schedule]
 ) -> Domain:
     """Each band travels with a numbered mark above it, by which it is known again afterwards."""
-    bands: list[Band] = []
+    bands: dict[str, Band] = {}
     labelled = _labelled(cursor.tree, bands)
     assert isinstance(labelled, Domain)
     place = Cursor(labelled)
@@ -32,17 +30,18 @@ def through_isl(
     return restored
 
 
-def _labelled(node: Node, bands: list[Band]) -> Node:
+def _labelled(node: Node, bands: dict[str, Band]) -> Node:
     copy = node.with_children([_labelled(child, bands) for child in node.children])
     if not isinstance(node, Band):
         return copy
-    bands.append(node)
-    return Mark(copy, f"{_LABEL}{len(bands) - 1}")
+    name = own_mark(len(bands) + 1)
+    bands[name] = node
+    return Mark(copy, name)
 
 
-def _restored(node: Node, bands: list[Band], known: Band | None = None) -> Node:
-    if isinstance(node, Mark) and node.name.startswith(_LABEL):
-        return _restored(node.child, bands, bands[int(node.name.removeprefix(_LABEL))])
+def _restored(node: Node, bands: dict[str, Band], known: Band | None = None) -> Node:
+    if isinstance(node, Mark) and node.name in bands:
+        return _restored(node.child, bands, bands[node.name])
     if isinstance(node, Band):
         if known is None or len(known.members) != len(node.members):
             members = tuple(replace(member, name="") for member in node.members)

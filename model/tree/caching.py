@@ -36,10 +36,11 @@ def kept_on_first(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
     @wraps(function)
     def lookup(*args: *Args) -> R:
         key = tuple(map(id, args))
-        known = args[0].__dict__
+        first, *others = list[object](args)
+        known = first.__dict__
         entry: tuple[R, object, object] | None = known.get(slot)
         if entry is None or entry[1] != key:
-            entry = known[slot] = (function(*args), key, args[1:])
+            entry = known[slot] = (function(*args), key, others)
         return entry[0]
 
     return lookup

@@ -1,5 +1,6 @@
 """Names for loops that come without one."""
 
+import os
 import re
 from collections.abc import Container
 from dataclasses import replace
@@ -10,6 +11,12 @@ from .isltools import IN, pieces_of
 from .nodes import Band, Domain, Expansion, Extension, Member, Node
 
 _DIV = isl.dim_type.div
+_TOKEN = os.urandom(8).hex()
+
+
+def own_mark(number: int) -> str:
+    """A name for a mark that travels through isl and back, which no user's mark has."""
+    return f"mark{_TOKEN}_{number}"
 
 
 def fresh_name(wanted: str, *taken: Container[object]) -> str:

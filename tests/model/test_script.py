@@ -74,7 +74,8 @@ def test_paths_are_relative_to_the_script(folder, monkeypatch):
     (folder / "my headers").mkdir()
     (folder / "my headers" / "size.h").write_text("#define LAST (N - 1)\n")
     (folder / "k.c").write_text(
-        '#include "size.h"\nint a[9];\nvoid f(void) {\n#pragma scop\nfor (int i = 0; i < LAST; i++) a[i] = 0;\n#pragma endscop\n}\n'
+        '#include "size.h"\nint a[9];\nvoid f(void) {\n#pragma scop\n'
+        "for (int i = 0; i < LAST; i++) a[i] = 0;\n#pragma endscop\n}\n"
     )
     (folder / "other.yaml").write_text('schedule: "[{ S0[i] -> [(-i)] }]"')
     monkeypatch.chdir("/")

@@ -188,7 +188,8 @@ class Chooser:
     def set_options(self):
         band = self.any_node("band")
         members = [f"m{i}" for i in range(len(band.loops))]
-        isolated = f"isolate[[{', '.join(self.outer(band))}] -> [{', '.join(members)}]] : 1 <= {self.pick(*members)} <= 2"
+        outer = ", ".join(self.outer(band))
+        isolated = f"isolate[[{outer}] -> [{', '.join(members)}]] : 1 <= {self.pick(*members)} <= 2"
         return f'{band.path} "{{ {self.pick(isolated, "separate[x]")} }}"'
 
     def privatize(self):
