@@ -79,7 +79,7 @@ def read_map(text: str, name: str) -> Document:
 
 def map_input(text: str, name: str) -> MapInput:
     """A schedule map, then optionally a context and AST options."""
-    text = re.sub(r"#.*", "", text)
+    text = re.sub(r"#.*|```.*", "", text)
     objects, line = [], 1
     for piece in re.findall(r"[^}]*\};?|[^}]+", text.rstrip()):
         skipped = len(piece) - len(piece.lstrip())

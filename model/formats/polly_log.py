@@ -28,8 +28,9 @@ from .tree_log import trees_in
 
 SCHEDULED = ", as Polly scheduled it"  # ends the title of a calculated tree
 _HEADING = re.compile(
-    r"^[ \t]*(?:Function: (?P<function>.*)\s+Region: (?P<region>.*)"
-    r"|Printing analysis '.*?' for region: '(?P<entry>.*) => (?P<exit>.*)' in function '(?P<owner>.*)':"
+    r"^[ \t]*+(?:Function: (?P<function>.*+)\s++Region: (?P<region>.*)"
+    r"|Printing analysis '[^'\n]*+' for region: '(?P<entry>\S++) => (?P<exit>[^'\n]*+)'"
+    r" in function '(?P<owner>.*)':"
     r"|(?P<tree>Calculated schedule:))",
     re.MULTILINE,
 )

@@ -197,7 +197,7 @@ def _described(
     for statement in program.statements:
         own, domain = tuple(accesses[statement.name]), statement.domain
         counters = [domain.get_dim_name(SET, i) or "" for i in range(domain.n_dim())]
-        text = with_holes(texts[statement.name], counters, domain, own) if statement.name in texts else None
+        text = with_holes(texts[statement.name], counters, domain, own) if texts.get(statement.name) else None
         statements.append(replace(statement, accesses=own if relations else None, text=text))
     context = program.context.intersect(context)
     return replace(program, statements=tuple(statements), arrays=arrays_of(statements), context=context)

@@ -36,13 +36,13 @@ def _key(names: str) -> str:
 _SIGNS = (
     ("c", r"^[ \t]*+#[ \t]*pragma[ \t]+scop\b"),
     ("openscop", r"^[ \t]*+<OpenScop>"),
-    ("polly", r"^[ \t]*+(?:Printing analysis 'Polly|Function: .*\s+Region: |Calculated schedule:)"),
+    ("polly", r"^[ \t]*+(?:Printing analysis 'Polly|Function: .*+\s++Region: |Calculated schedule:)"),
     ("pet", _key("extent|indent|start|element_size")),
     ("jscop", _key("accesses|relation") + r'|"statements"\s*:\s*\['),
     ("isl-constraints", _key("validity|proximity|coincidence|condition|conditional_validity")),
     ("problem", _key("reads|writes|may[-_]writes|statements") + rf"|^(?:schedule|context){_VALUE}"),
     ("problem", r"""\bschedule["']?:\s*+["']?(?:\[[\w, ]*\]\s*->\s*)?\{\s*\w+\["""),
-    ("isl", _key("domain|child|filter|sequence") + r"""|\bdomain["']?: *"[^"\n]*\{"""),
+    ("isl", _key("domain|child|filter|sequence") + r"""|\bdomain["']?: *\\?"[^"\n]*\{"""),
     ("isl-map", r"\A\s*+(?:\[[^][]*\]\s*->\s*\{|\{[^{}=]*\]\s*->)"),
 )
 
@@ -76,7 +76,7 @@ def recognise(data: bytes, name: str) -> str:
     if not text.strip():
         raise SchedtreeError("there is nothing in it", name)
     suffix = Path(name).suffix.lower()
-    text = re.sub(r"(?m)^[ \t]*+#(?![ \t]*pragma).*", "", text)
+    text = re.sub(r"(?m)^[ \t]*+(?:#(?![ \t]*pragma)|```).*", "", text)
     found = next((format for format, sign in _SIGNS if re.search(sign, text, re.MULTILINE)), None)
     if suffix == ".sc" and found in ("isl", "problem") and not re.search(_key("schedule"), text, re.M):
         return "isl-constraints"

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import yaml
@@ -12,6 +13,7 @@ from .isltools import parse
 
 T = TypeVar("T")
 
+_INVISIBLE = {"\t": "tab", "\xa0": "no-break space"}
 _ADJACENT_STRINGS = re.compile(r'"(\s*)"(?=[^"\n]*[][{};][^"\n]*")')
 # isl's own reader takes its objects without quotes, which YAML would read as lists and mappings.
 _UNQUOTED_OBJECT = re.compile(
@@ -69,6 +71,10 @@ class Item:
         return [Item(node, self.file, self.first_line) for node in self.node.value]
 
     def fields(self) -> dict[str, "Item"]:
+        return self._fields
+
+    @cached_property
+    def _fields(self) -> dict[str, "Item"]:
         if not isinstance(self.node, yaml.MappingNode):
             raise self.error("expected lines of the form `key: value`")
         result = {}
@@ -97,6 +103,7 @@ class Item:
 
 def read_document(text: str, file: str, first_line: int = 1) -> Item:
     """Parse one YAML document. Adjacent quoted strings, as logs split them, are joined."""
+    given, text = text, re.sub(r"(?m)^```\w* *$", "", text)  # a fence, as pasted from a bug report
     text = _ADJACENT_STRINGS.sub(lambda gap: gap[1].replace("\n", "\\\n"), text.expandtabs())
     text = _UNQUOTED_OBJECT.sub(_quoted, text)
     try:
@@ -107,7 +114,9 @@ def read_document(text: str, file: str, first_line: int = 1) -> Item:
         place = f"{file}:{mark.line + first_line}:{mark.column + 1}" if mark else file
         opened = error.context_mark
         context = f" {error.context} that starts on line {opened.line + first_line}" if opened else ""
-        raise SchedtreeError(f"bad YAML: {error.problem}{context}", place) from None
+        near = "".join(given.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
+        hints = (f"; there is a {name} here" for sign, name in _INVISIBLE.items() if sign in near)
+        raise SchedtreeError(f"bad YAML: {error.problem}{context}{''.join(hints)}", place) from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise SchedtreeError(f"bad YAML: {str(error).splitlines()[0]}", file) from None
     if node is None:

@@ -12,6 +12,8 @@ import yaml
 
 from schedtree import SchedtreeError, Session, State
 from schedtree.model.formats.reading import recognise
+from schedtree.model.tree.reader import read_yaml
+from schedtree.model.tree.writer import to_isl
 from support import CASES, external
 from support.formats import CLEAN, TREE, document, meaning
 
@@ -22,6 +24,7 @@ SAVED = {
     "blank lines": lambda text: "\n\n" + re.sub(r"(?m)([:{\"}]|^[-\d ]+)\n", r"\1\n\n", text) + "\n \n",
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "no last newline": str.rstrip,
+    "fenced": lambda text: f"```text\n{text}```\n",
     "indented": lambda text: re.sub(r"(?m)^", "    ", text),
 }
 
@@ -116,9 +119,24 @@ def test_trees_are_found_in_a_log():
     assert log.region(1).instances.is_equal(log.region(0).instances)
 
 
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        re.sub(r"(?m)^", "[12:00:01 DEBUG] ", TREE) + "done\n",
+        re.sub(r"(?m)^", "> ", TREE),
+        '$1 = 0x55d0 "' + str(to_isl(read_yaml(TREE))).replace('"', '\\"') + '"',
+    ],
+    ids=["logger", "mail", "debugger"],
+)
+def test_decoration_around_a_pasted_tree_is_left_out(pasted):
+    assert str(to_isl(document(pasted).region(0).tree)) == str(to_isl(read_yaml(TREE)))
+
+
 def test_a_tree_that_a_stray_line_cuts_is_not_read_in_part():
     with pytest.raises(SchedtreeError, match="input:2: this line is no part of a tree"):
         document(TREE.replace("child:", "child", 1))
+    with pytest.raises(SchedtreeError, match="input:2: this line is no part of a tree"):
+        document("".join(f"{'9' * (1 + n)}: {line}\n" for n, line in enumerate(TREE.splitlines())))
 
 
 WORDS = [

@@ -49,6 +49,7 @@ BAND = DOMAIN + 'child:\n  schedule: "[{ S[i] -> [(i)] }]"\n'
         ('filter: "{ S[i] }"', "t:1", "starts with `domain:`"),
         (DOMAIN + 'child: &a { mark: "m", child: *a }', "t:2", "aliases"),
         (DOMAIN + 'child:\n  mark: "m', "t:3", "bad YAML"),
+        (DOMAIN + 'child:\n  mark:\xa0"m"\n  child: { leaf }', "t:4", "no-break space"),
         ("# nothing\n", "t", "nothing in it"),
     ],
 )
