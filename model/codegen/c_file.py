@@ -62,7 +62,8 @@ def region_text(document: Document, program: Program, tree: Domain, fallback: st
     newline = re.search(rb"\r\n|\n|\r|$", data[origin.begin :][:10_000] + data[:10_000])
     line_end = _decode(newline[0]) if newline and newline[0] else "\n"
     lines = [_line(piece, origin) for piece in pieces] or [""]
-    before = _decode(re.split(rb"[\r\n]", data[: origin.begin])[-1]).lstrip("\ufeff")
+    start = max(data.rfind(end, 0, origin.begin) for end in (b"\r", b"\n")) + 1
+    before = _decode(data[start : origin.begin]).lstrip("\ufeff")
     after = re.match(rb"[^\r\n]*", data[origin.end :])
     if before.strip():
         lines.insert(0, "")

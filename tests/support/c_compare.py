@@ -13,12 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import schedtree
+from support.c_files import SANITIZED
 from support.c_programs import PRELUDE, SIGNATURE, Generator
 from support.random_steps import Chooser
 
 BATCH = 25
 _REORDERING = ("reverse", "interchange", "parallel", "fuse", "distribute", "vectorize")
-SANITIZED = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
 _VERBS = "tile tile skew shift split peel unroll_jam fuse distribute reschedule wavefront isolate vectorize pack pack"
 
 HARNESS = """

@@ -123,7 +123,7 @@ class _Assembly:
         if least == 0:
             return -most - 1 if most >= 1 << 32 else 0, most
         # C wants the size of an array to be positive. People pass 0 or -1, but nothing that would overflow.
-        context, size = self._context, invariant.node.variable
+        context, size = self._context, invariant.node and invariant.node.variable
         if size and size.kind == "argument" and context.usage.keeps_value(size):
             arrays = (symbol for symbol in context.invariants.named if symbol.kind == "argument")
             if any([invariant.name] in bracketed(array, context.unit) for array in arrays):
@@ -163,13 +163,16 @@ class _Assembly:
         # A loop without statements still decides what its counter is left at, and whether it ends.
         effects = Effects(self._context)
         for name in sorted(used):
-            effects.expression(self._parameters.by_name[name].node, Scope(isl.Set("{ [] }")))
+            if node := self._parameters.by_name[name].node:
+                effects.expression(node, Scope(isl.Set("{ [] }")))
         self._read_parameters = used
         return effects.touches
 
     def _used_parameters(self, statements: Sequence[Statement]) -> list[str]:
         used = self._read_parameters.union(parameter_names(self._parameters.relied))
-        return [name for name in self._parameters.by_name if name in used]
+        return [
+            name for name, invariant in self._parameters.by_name.items() if name in used or not invariant.node
+        ]
 
     def _statement_names(self) -> dict[Draft, str]:
         """A label takes the place of a number; the statements that the source does not have come last."""
@@ -301,7 +304,7 @@ class _Assembly:
         )
 
     def _size_texts(self, store: Store) -> list[str]:
-        return [f"({self._parameters.text(size)})" for size in store.sizes]
+        return [self._parameters.text(size) for size in store.sizes]
 
     def _reserved(self, counters: set[Symbol]) -> frozenset[str]:
         others = self._context.invariants.named - counters

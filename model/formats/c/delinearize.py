@@ -11,7 +11,7 @@ from math import gcd
 import islpy as isl
 
 from ...tree.isltools import IN
-from .parameters import Parameters
+from .parameters import Parameters, parameter_names
 from .scope import as_number, deepened, number, varies
 from .values import Product, Value
 
@@ -21,7 +21,7 @@ _CARRIES = (0, 1, -1, 2, -2, 3, -3)
 @dataclass(frozen=True)
 class Shape:
     sizes: tuple[isl.PwAff, ...]  # of all dimensions but the first, on a domain without coordinates
-    subscripts: tuple[tuple[isl.PwAff, ...], ...]  # for each of the values that were given
+    subscripts: tuple[tuple[isl.PwAff, ...] | None, ...]  # None for an affine one that runs through rows
 
 
 def delinearize(uses: Sequence[tuple[Value, isl.Set]], parameters: Parameters) -> Shape | None:
@@ -44,8 +44,8 @@ def delinearize(uses: Sequence[tuple[Value, isl.Set]], parameters: Parameters) -
         relied = parameters.relied
         sizes = [factors[name].mul(number(1 if at else scale, 0)) for at, name in enumerate(names)]
         found = [_subscripts(value, where, names, sizes, scale, parameters) for value, where in uses]
-        if None not in found:
-            return Shape(tuple(sizes[::-1]), tuple(filter(None, found)))
+        if all(split or not value.products for split, (value, _) in zip(found, uses, strict=True)):
+            return Shape(tuple(sizes[::-1]), tuple(found))
         parameters.relied = relied
     return None
 
@@ -54,6 +54,13 @@ def _subscripts(
     value: Value, where: isl.Set, names: list[str], sizes: list[isl.PwAff], scale: int, parameters: Parameters
 ) -> tuple[isl.PwAff, ...] | None:
     depth = value.affine.dim(IN)
+    if not value.products and any(
+        map(
+            parameters.is_product,
+            parameter_names(where.apply(isl.Map.from_pw_aff(value.affine)).gist_params(where.params())),
+        )
+    ):
+        return None  # as in a loop up to n * m
     levels = [value.affine, *(number(0, depth) for _ in names)]
     for product in value.products:
         if (placed := _placed(product, names)) is None:

@@ -10,7 +10,7 @@ import islpy as isl
 from ...program import Mode
 from . import library
 from .invariants import Invariants
-from .loops import Loops, header_of
+from .loops import Header, Loops, header_of
 from .places import UNNAMED, Place, Places
 from .scope import Count, Scope
 from .syntax import LOOPS, NO_TYPE, CType, Node, Symbol, assigned, jumps, operands
@@ -150,11 +150,7 @@ class Effects:
             usable &= not any(n.operator == "&" and n.children[0].variable is counter for n in node.walk())
         inside = None
         if header and usable and not (header.test and assigned(header.test)):
-            tests = operands(header.test, "&&") if header.test else []
-            choices = [tests, *([test] for test in tests if len(tests) > 1), []] if tests else [[]]
-            for chosen in choices:
-                if inside := self._context.loops.iterations(header, scope, tests=chosen):
-                    break
+            inside = self._iterations(header, scope)
         outside = scope.forgetting(assigned(node))
         if header is None or inside is None:
             for child in node.children:
@@ -163,8 +159,15 @@ class Effects:
         for part in (header.first, header.test, header.advance):
             if part is not None:
                 self.statement(part, outside.perhaps())
-        is_exact = chosen is tests and "break" not in jumps(node.children[-1])
-        self.sequence(header.body, inside.scope if is_exact else inside.scope.perhaps())
+        self.sequence(header.body, inside.perhaps() if "break" in jumps(node.children[-1]) else inside)
+
+    def _iterations(self, header: Header, scope: Scope) -> Scope | None:
+        """Or else a superset, from one affine part of the test or from the start alone."""
+        found = self._context.loops.iterations(header, scope)
+        parts = operands(header.test, "&&") if header.test else []
+        for test in (*(parts if len(parts) > 1 else ()), None):
+            found = found or self._context.loops.iterations(replace(header, test=test), scope.perhaps())
+        return found.scope if found else None
 
     def _value(self, node: Node, scope: Scope) -> None:
         kind = node.kind
@@ -213,7 +216,7 @@ class Effects:
             place = self._places.lvalue(node, scope)
             for mode in modes:
                 self._add(place, mode, scope, node)
-            if node.type.volatile:
+            if node.type.volatile or (place and place.variable.is_per_thread):
                 self._add(ORDER, Mode.MAY_WRITE, scope)
 
     def _add(self, place: Place | None, mode: Mode, scope: Scope, node: Node | None = None) -> None:
@@ -268,6 +271,8 @@ class Effects:
             return False
         own = {n.symbol for n in nodes if n.kind in ("variable", "argument") and n.symbol}
         own = {symbol for symbol in own if symbol.kind != "static"}
+        if not own.isdisjoint(self._context.invariants.named):
+            return False  # it is the function around the region
         self._private |= own
         self._moving |= own | assigned(function)
         first, calls = len(self.touches), set(self.unknown_calls)
@@ -275,7 +280,7 @@ class Effects:
         self.statement(function.children[-1], inner)
         self._callers.pop()
         found, named = self.touches[first:], self._context.invariants.named
-        if all(touch.place is not None and touch.place.variable in named for touch in found):
+        if all(touch.place.variable in named if touch.place else _is_told(touch) for touch in found):
             self.touches[first:] = [replace(touch, node=None) for touch in found]
             return True
         self.touches[first:], self.unknown_calls = [], calls
@@ -309,3 +314,8 @@ class Effects:
         for at, touch in enumerate(touches, first):
             if touch.node is (sources[0] if touch.mode is Mode.READ else target) and touch.place is not None:
                 self.touches[at] = replace(touch, reduction=_REDUCTIONS[operator])
+
+
+def _is_told(touch: Touch) -> bool:
+    """Whether a touch of no known place says more than taking the whole call as unknown would."""
+    return touch.callee is not None or touch.mode is Mode.READ

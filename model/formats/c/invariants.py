@@ -32,7 +32,7 @@ class Invariants:
 
     def is_fixed(self, variable: Symbol) -> bool:
         changes = variable in self.assigned or variable in self.addressed
-        return not changes and not variable.type.volatile
+        return not changes and not variable.type.volatile and not variable.is_per_thread
 
     def is_steady(self, node: Node) -> bool:
         """Whether it means the same before the region, and is safe to compute there."""
@@ -50,6 +50,8 @@ class Invariants:
         """For a node that is the whole expansion of one of the user's macros."""
         name = self._outer_macro(node) or self._inner_macro(node)
         if name is None or not self._holds(node, certain):
+            return None
+        if node.begin not in self._region and self._source.undefines(name):
             return None
         return self._parameters.add(readable(name), node.type, node, self._unit.constant(node), False)
 

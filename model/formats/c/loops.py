@@ -63,9 +63,9 @@ def header_of(loop: Node, source: Source) -> Header | None:
         header = Header((body,), test=parts[0])
         last = body.children[-1] if body.kind == "block" and body.children and not body.in_macro else None
         counter = last and last.bare.target and last.bare.target.variable
-        if last and counter and counter.type.kind == "integer" and "continue" not in jumps(body):
-            if parts[0].mentions(counter) and not last.in_macro:
-                return replace(header, body=tuple(body.children[:-1]), advance=last)
+        is_counted = counter and counter.type.kind == "integer" and parts[0].mentions(counter)
+        if last and is_counted and not last.in_macro and "continue" not in jumps(body):
+            return replace(header, body=tuple(body.children[:-1]), advance=last)
     elif len(parts) == 3:
         return Header((body,), *parts)  # type: ignore[arg-type]
     elif loop.kind == "do" or (parts and loop.in_macro):
@@ -103,9 +103,8 @@ class Loops:
         header: Header,
         scope: Scope,
         breaks: Callable[[Scope], isl.Set] | None = None,
-        tests: list[Node] | None = None,
     ) -> Iterations | None:
-        """`breaks` tells where a body leaves the loop. `tests` stand in for the header's test."""
+        """`breaks` tells where a body leaves the loop."""
         changed = assigned(*header.body)
         counter, inner = header.counter, scope.forgetting(changed)
         if counter is None:
@@ -119,11 +118,10 @@ class Loops:
             if found is None or not stride:
                 return None
             start, step = found.add(number(stride * header.advances_in_test, scope.depth)), stride
-        tests = [header.test] * bool(header.test) if tests is None else tests  # type: ignore[list-item]
         for wrapping in (False, True):
             before = self._parameters.relied
             attempt = _Attempt(self._values, header, inner, step, wrapping)
-            if (result := attempt.run(start, tests, breaks)) or not attempt.may_wrap:
+            if (result := attempt.run(start, breaks)) or not attempt.may_wrap:
                 return result
             self._parameters.relied = before
         return None
@@ -140,7 +138,7 @@ class Loops:
 
     def _step(self, header: Header, counter: Symbol, scope: Scope) -> int | None:
         assert header.advance
-        advance, scope = header.advance.bare, scope.forgetting([counter]).perhaps()
+        advance = header.advance.bare
         if advance.operator in STEPS:
             return STEPS[advance.operator]
         amount, sign = advance.children[1], advance.operator[0]
@@ -152,7 +150,9 @@ class Loops:
             if left.variable is not counter and not (sign == "+" and right.variable is counter):
                 return None
             amount = right if left.variable is counter else left
-        step = self._values.constant(amount, scope) if sign in ("+", "-") else None
+        inner = replace(scope, where=scope.where.add_dims(SET, 1), certain=False)
+        inner = inner.knowing(counter, Count(coordinate(scope.depth, inner.depth), scope.depth))
+        step = self._values.constant(amount, inner) if sign in ("+", "-") else None
         if step is None:
             return None
         half = 1 << counter.type.bits - 1
@@ -172,13 +172,11 @@ class _Attempt:
         self._is_narrow = self._type is not None and self._type.bits < 32
         self.may_wrap = False
 
-    def run(
-        self, start: isl.PwAff, tests: list[Node], breaks: Callable[[Scope], isl.Set] | None
-    ) -> Iterations | None:
+    def run(self, start: isl.PwAff, breaks: Callable[[Scope], isl.Set] | None) -> Iterations | None:
         tried = self._tried(start)
         scope = replace(self._outer, where=tried)
         wraps: list[isl.Set] = []
-        holds = self._test(tests, scope, wraps)
+        holds = self._test(scope, wraps)
         if holds is None:
             return None
         self.may_wrap = bool(wraps or self._type)
@@ -221,19 +219,15 @@ class _Attempt:
             points = points.intersect(self._own.sub(start).mod_val(value_of(abs(self._step))).zero_set())
         return points.intersect(self._outer.where.add_dims(SET, 1)).coalesce()
 
-    def _test(self, tests: list[Node], scope: Scope, wraps: list[isl.Set]) -> isl.Set | None:
-        holds = isl.Set.universe(scope.where.get_space())
+    def _test(self, scope: Scope, wraps: list[isl.Set]) -> isl.Set | None:
+        if self._header.test is None:
+            return isl.Set.universe(scope.where.get_space())
         scope = self._counted(scope, -self._step * self._header.advances_in_test)
         # The test runs at least once, so what it computes from parameters alone is sure to be computed.
         scope = replace(scope, entered=self._outer.where)
         self._values.postponed = None if self._wrapping else wraps
-        try:
-            for test in tests:
-                if (part := self._values.truth(test, scope)) is None:
-                    return None
-                holds = holds.intersect(part)
-        finally:
-            self._values.postponed = None
+        holds = self._values.truth(self._header.test, scope)
+        self._values.postponed = None
         return holds
 
     def _counted(self, scope: Scope, offset: int = 0) -> Scope:

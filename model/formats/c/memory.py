@@ -30,6 +30,7 @@ class Use:
     touch: Touch
     place: Place
     subscripts: list[isl.PwAff | None] = field(default_factory=list)
+    flat: isl.PwAff | None = None  # an affine subscript that does not fit the array's delinearized shape
 
     @cached_property
     def relation(self) -> isl.Map:
@@ -226,7 +227,8 @@ class Memory:
             use.subscripts = [coordinate(at, depth) for at in range(temporary.depth if temporary else 0)]
             for at, value in enumerate(row):
                 if shape and at == first:
-                    use.subscripts += split.get(use, [None] * (len(shape.sizes) + 1))
+                    use.subscripts += split.get(use) or [None] * (len(shape.sizes) + 1)
+                    use.flat = value.affine if value and not split[use] else None
                     continue
                 flat = None if value is None or value.limit else values.flattened(value)
                 use.subscripts.append(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 import islpy as isl
 
@@ -41,30 +41,34 @@ class _Object:
         return any(step.shape == INDEX and not (step.value and step.value.is_zero) for step in steps)
 
     @cached_property
-    def stretch(self) -> Stretch | None:
+    def stretches(self) -> list[Stretch]:
+        """Together they cover what is used. There are none if that has no known bounds."""
         place, start = self.place, self.place.start
         if any(_is_open_ended(step.type) for store in self.stores for step in store.place.steps[start:]):
-            return None
+            return []
         if not start and not _is_open_ended(place.variable.type):
-            return Stretch(f"&{place.variable.name}", None)
-        if self.is_table or len({str(store.sizes) for store in self.stores}) > 1:
-            return None
+            return [Stretch(f"&{place.variable.name}", None)]
+        first, sizes = self.stores[0].first, self.stores[0].sizes
+        if self.is_table or any(str(store.sizes) != str(sizes) for store in self.stores):
+            return []
         uses = [use for store in self.stores for use in store.uses]
-        first = self.stores[0].first
-        if any(use.subscripts[first] is None for use in uses) or place.steps[start].type.kind == "other":
-            return None
-        used = indices(uses, first)
+        shaped = [use for use in uses if use.flat is None]
+        if any(use.subscripts[first] is None for use in shaped) or place.steps[start].type.kind == "other":
+            return []
         readable = None
         if place.key[1][:start].count(LOAD) > 1:
             sure = [use.touch.where.params() for use in uses if use.touch.certain]
             if not sure:
-                return None
+                return []
             readable = union_all(sure, sure[0]).coalesce()
-        return (
-            Stretch(text_of(place, start), used, self.stores[0].sizes, readable)
-            if used.is_bounded()
-            else None
-        )
+        flat = [use.touch.where.apply(isl.Map.from_pw_aff(use.flat)) for use in uses if use.flat is not None]
+        parts = [
+            (indices(shaped, first), sizes),
+            *([(union_all(flat, flat[0]).remove_divs(), ())] if flat else []),
+        ]
+        if not all(used.is_bounded() for used, _ in parts):
+            return []
+        return [Stretch(text_of(place, start), used, shape, readable) for used, shape in parts]
 
 
 class Overlap:
@@ -131,15 +135,15 @@ class Overlap:
             _may_alias(a.place.type, b.place.type) for a in one.stores for b in other.stores
         ):
             return
-        if one.stretch and other.stretch:
-            self.apart.append((one.stretch, other.stretch))
+        if one.stretches and other.stretches:
+            self.apart += product(one.stretches, other.stretches)
             for found in (one, other):
                 self._tested.update(found.stores)
                 variable, shapes = found.place.key
                 cells = ((variable, shapes[:size]) for size in range(found.place.start))
                 self.pointers.update(self._memory.stores[key] for key in cells if key in self._memory.stores)
         else:
-            self._give_up(*((other, one) if one.stretch else (one, other)))
+            self._give_up(*((other, one) if one.stretches else (one, other)))
 
     def _give_up(self, unbounded: _Object, other: _Object) -> None:
         for store in unbounded.stores:
@@ -179,7 +183,7 @@ class Overlap:
             return False
         for token in tokens[::2]:
             invariant = parameters.by_name.get(token)
-            variable = invariant and invariant.node.variable
+            variable = invariant and invariant.node and invariant.node.variable
             if token.isdecimal() and token[0] != "0":
                 size = size.add(number(int(token), 1))
             elif (

@@ -18,6 +18,7 @@ from .syntax import CType, Node
 _USUAL, _SMALL = (8, 1 << 20), (8, 100)
 # A constraint that holds whenever the parameters are this small is left to the exported test alone.
 _MODEST = 1 << 24
+_WIDE = CType("integer", "long long", "long long", 64, signed=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Invariant:
     parameter: Parameter
     least: int
     most: int
-    node: Node
+    node: Node | None  # None for a product of other parameters
     known: int | None  # its value with the macros as they are now
 
 
@@ -70,7 +71,9 @@ class Parameters:
         self._by_text: dict[str, Invariant] = {}
         self._identifiers = identifiers
 
-    def add(self, text: str, c_type: CType, node: Node, known: int | None, is_operand: bool) -> Invariant:
+    def add(
+        self, text: str, c_type: CType, node: Node | None, known: int | None, is_operand: bool
+    ) -> Invariant:
         key = "".join(text.split())
         if key not in self._by_text:
             words = text.replace("(long long)", "").replace("*", " times ").replace("->", ".")
@@ -87,6 +90,11 @@ class Parameters:
             invariant = Invariant(name, parameter, c_type.least, min(c_type.most, (1 << 63) - 1), node, known)
             self._by_text[key] = self.by_name[name] = invariant
         return self._by_text[key]
+
+    def product(self, one: isl.PwAff, other: isl.PwAff) -> Invariant:
+        """Of two functions of the parameters."""
+        first, second = sorted(map(self.text, (one, other)))
+        return self.add(f"(long long){first} * {second}", _WIDE, None, None, False)
 
     def ranges(self, names: Iterable[str]) -> isl.Set:
         """What the types allow."""
@@ -141,13 +149,14 @@ class Parameters:
         return value.gist_params(box(known))
 
     def text(self, value: isl.PwAff) -> str:
-        """C for a function of the parameters."""
+        """C for a function of the parameters, safe as an operand."""
         value = value.project_domain_on_params()
-        text = isl.AstBuild.from_context(ANY_PARAMETERS.align_params(value.get_space())).expr_from_pw_aff(
-            value
-        )
+        build = isl.AstBuild.from_context(ANY_PARAMETERS.align_params(value.get_space()))
+        text = build.expr_from_pw_aff(value).to_C_str()
         names = {name: invariant.parameter.text for name, invariant in self.by_name.items()}
-        return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text.to_C_str())
+        return re.sub(
+            r"\w+", lambda word: names.get(word[0], word[0]), text if text.isidentifier() else f"({text})"
+        )
 
     def modest(self) -> isl.Set:
         """The assumptions, less those that only guard against huge values."""
@@ -155,6 +164,9 @@ class Parameters:
         if self.relied.intersect(small).is_empty():
             return self.relied
         return self.relied.gist(small).union(self.relied).coalesce().drop_unused_params()
+
+    def is_product(self, name: str) -> bool:
+        return "*" in self.by_name[name].parameter.text
 
     def _is_pinned(self, name: str) -> bool:
         known = self.by_name[name].known

@@ -108,7 +108,7 @@ class Places:
         if kind in ("convert", "cast"):
             inner, wanted = node.children[-1], node.type.target
             if inner.type.target is None or wanted is None:
-                return UNNAMED if inner.bare.kind in ("integer", "name") and not inner.variable else None
+                return UNNAMED if inner.bare.kind == "name" and not inner.variable else None
             place = self.pointee(inner, scope)
             return (
                 place if place is None or inner.type.target.canonical == wanted.canonical else place.whole()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from .declarations import is_split
 from .source import Directive, is_name
@@ -66,7 +67,7 @@ def marked_region(unit: Unit, bounds: Bounds) -> Region:
     function = unit.function_around(bounds.begin)
     if function is None:
         raise refusal([*unit.errors, _problem(unit, bounds.begin, "the region is not inside a function")])
-    parent = function.children[-1]
+    parent = function.children[-1].children[-1] if unit.is_bare else function.children[-1]
     while around := [c for c in parent.children if 0 <= c.begin < bounds.begin and bounds.first < c.end]:
         parent = around[0]
     inside = [child for child in parent.children if bounds.first <= child.begin < bounds.last]
@@ -99,9 +100,7 @@ def obstacles(unit: Unit, statements: Sequence[Node], first: int, last: int) -> 
 
 
 def _obstacles(unit: Unit, statements: Sequence[Node], first: int, last: int) -> Iterator[tuple[int, str]]:
-    for directive in unit.source.directives_between(first, last):
-        if directive.words[:1] not in ((), ("pragma",)):
-            yield directive.begin, f"#{directive.words[0]} cannot be kept inside a region; move it outside"
+    yield from _lost_directives(unit.source.directives_between(first, last))
     yield from _dropped_macros(unit, statements, first, last)
     reported: set[Symbol] = set()
     for statement in statements:
@@ -126,6 +125,8 @@ def _obstacles(unit: Unit, statements: Sequence[Node], first: int, last: int) ->
                 yield node.begin, f"the label {node.operator} can be jumped to, or is inside a macro"
             elif node.kind == "block" and not node.in_macro:
                 yield from _dropped_macros(unit, node.children, node.begin + 1, node.end - 1)
+            elif node.kind in ("if", "for", "while") and len(node.children) > 1:
+                yield from _dropped_macros(unit, node.children[1:], node.children[0].end, node.end)
 
 
 def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Problem]:
@@ -135,7 +136,7 @@ def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Proble
     for at, statement in enumerate(statements):
         if statement.kind == "declaration":
             neighbours = statements[max(at - 1, 0) : at + 2]
-            if any(a.end > b.begin for a, b in zip(neighbours, neighbours[1:], strict=False)):
+            if any(a.end > b.begin for a, b in pairwise(neighbours)):
                 found.append(
                     _problem(unit, statement.begin, "a macro holds a declaration and more statements")
                 )
@@ -159,6 +160,20 @@ def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Proble
         names = (node.symbol for node in statement.walk() if node.kind == "name")
         earlier.update(symbol.name for symbol in names if symbol and symbol not in own)
     return found
+
+
+def _lost_directives(directives: Sequence[Directive]) -> Iterator[tuple[int, str]]:
+    """Generated code has none of them. That is harmless for hints, and for a loop that starts its own threads."""
+    has_threads = False
+    for line in directives:
+        first, *rest = line.words or ("pragma",)
+        has_threads |= rest[:3] == ["omp", "parallel", "for"]
+        is_hint = rest[:2] == ["omp", "simd"] or rest[:3] == ["omp", "parallel", "for"]
+        is_hint |= has_threads and rest[:2] in (["omp", "atomic"], ["omp", "critical"])
+        if first != "pragma":
+            yield line.begin, f"#{first} cannot be kept inside a region; move it outside"
+        elif rest[:1] in (["omp"], ["acc"], ["STDC"], ["push_macro"], ["pop_macro"]) and not is_hint:
+            yield line.begin, f"#pragma {' '.join(rest[:2])} cannot be kept inside a region; move it outside"
 
 
 def _dropped_macros(

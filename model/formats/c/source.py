@@ -96,6 +96,9 @@ class Source:
         first, last = (bisect_left(self.directives, at, key=lambda d: d.begin) for at in (begin, end))
         return self.directives[first:last]
 
+    def is_thread_private(self, name: str) -> bool:
+        return any("threadprivate" in line.words and name in line.words for line in self.directives)
+
     def undefines(self, name: str) -> bool:
         return any(directive.words == ("undef", name) for directive in self.directives)
 

@@ -58,6 +58,7 @@ class Symbol:
     at: int  # of its name there, or of the macro that holds the name
     handle: object  # libclang's cursor
     invalid: bool = False
+    is_per_thread: bool = False
     shares_storage: bool = False  # a member of a union, or a bit-field
 
     @property

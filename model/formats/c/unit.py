@@ -112,7 +112,14 @@ class Unit:
             unsaved[path] = source.raw.encode("latin-1")
             unsaved[_WRAPPER] = f'{opening}\n#include "{path}"\n}}}}\n'.encode("latin-1")
         arguments = ["-x", "c", "-resource-dir", clang.RESOURCE_FOLDER, "-ferror-limit=0", "-Wno-everything"]
-        arguments += ["-fno-spell-checking", "-include", _COMMAND_LINE, *flags.arguments]
+        arguments += [
+            "-fno-spell-checking",
+            "-Xclang",
+            "-disable-pragma-debug-crash",
+            "-include",
+            _COMMAND_LINE,
+            *flags.arguments,
+        ]
         files = [clang.UnsavedFile(os.fsencode(name), data, len(data)) for name, data in unsaved.items()]
         self._unit = clang.parse(
             _index(),
@@ -289,6 +296,8 @@ class Unit:
         key = clang.canonical_cursor(cursor).a
         if key not in self._symbols:
             kind = _SYMBOLS[cursor.kind]
+            # The cursor for b in `int a, b;` leaves out the type, unless it is made anew.
+            cursor = clang.canonical_cursor(cursor) if kind == "local" and key == cursor.a else cursor
             symbol = self._symbols[key] = Symbol(
                 "static" if kind == "local" and clang.has_global_storage(cursor) == 1 else kind,
                 clang.text(clang.spelling(cursor)),
@@ -298,7 +307,11 @@ class Unit:
                 cursor,
                 bool(clang.is_invalid(cursor)),
             )
-            if kind == "field":
+            if symbol.kind == "static":
+                symbol.is_per_thread = bool(clang.thread_storage(cursor)) or self.source.is_thread_private(
+                    symbol.name
+                )
+            elif kind == "field":
                 symbol.shares_storage = bool(clang.is_bit_field(cursor)) or _is_in_union(cursor)
         return self._symbols[key]
 
@@ -319,6 +332,7 @@ class Unit:
         }
         if real.kind == _ENUM:
             real = clang.canonical_type(clang.enum_integer_type(clang.type_declaration(real)))
+            spelling = canonical = clang.text(clang.type_spelling(real))  # the enum may have no name
         if real.kind in _UNSIGNED or real.kind in _SIGNED:
             bits = 1 if real.kind == _BOOL else 8 * clang.size_of(real)
             return CType("integer", spelling, canonical, bits, real.kind in _SIGNED, **facts)

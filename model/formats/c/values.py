@@ -99,10 +99,14 @@ class Values:
         return None if flat is None else self._in_type(flat, node.type, scope)
 
     def flattened(self, value: Value) -> isl.PwAff | None:
-        """With the factors fixed at their present values, if they are macros or constants."""
+        """With a parameter for each invariant product, and other factors fixed at their present values."""
         before, total = self.parameters.relied, value.affine
         for product in value.products:
-            term = product.coefficient
+            term, *others = product.coefficient, *product.factors
+            if not varies(term) and len(others) == 1 and all(map(_is_linear, (term, *others))):
+                name = self.parameters.product(term, others[0]).name
+                total = total.add(parameter(name, total.dim(IN)))
+                continue
             for factor in product.factors:
                 if (pinned := self.parameters.pin(factor)) is None or not pinned.is_cst():
                     self.parameters.relied = before
@@ -421,3 +425,7 @@ def _multiply(value: Value, by: Value) -> Value | None:
     if as_number(value.affine) != 0:
         products.append(Product(value.affine, factors))
     return Value(zero, tuple(products), value.limit or by.limit)
+
+
+def _is_linear(value: isl.PwAff) -> bool:
+    return value.n_piece() == 1 and not value.get_pieces()[0][1].dim(isl.dim_type.div)
