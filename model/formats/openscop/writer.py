@@ -137,7 +137,7 @@ class _Writer:
             counters.append(fresh_name(wanted, words.union(counters)))
         text = f"{statement.name}({', '.join(counters)});"
         if statement.text:
-            text = _one_line("".join(_spelled(statement.text, counters, Expressions(domain, counters))))
+            text = _one_line(_spelled(self.program, statement, counters))
         if "#" in text:
             raise SchedtreeError(
                 f"OpenScop takes `#` for a comment, and the text of {statement.name} has one"
@@ -192,18 +192,28 @@ def _fixed_parts(text: Text) -> Iterator[str]:
             yield part
 
 
-def _spelled(text: Text, counters: list[str], expressions: Expressions) -> Iterator[str]:
-    for part in text:
+def _spelled(program: Program, statement: Statement, counters: list[str]) -> str:
+    """The statement's text in terms of `counters`, with the subscripts that storage steps generate."""
+    expressions, accesses = Expressions(statement.domain, counters), statement.accesses or ()
+
+    def spell(part: str | Counter | Reference) -> str:
+        if isinstance(part, str):
+            return part
         if isinstance(part, Counter):
             own = (
                 counters[part.value] if isinstance(part.value, int) else f"({expressions.c_text(part.value)})"
             )
-            yield own if part.c_type == "int" else f"(({part.c_type}){own})"
-        elif isinstance(part, Reference):
-            yield part.name
-            yield from (f"[{''.join(_spelled(s, counters, expressions))}]" for s in part.subscripts)
-        else:
-            yield part
+            return own if part.c_type == "int" else f"(({part.c_type}){own})"
+        subscripts = ["".join(map(spell, subscript)) for subscript in part.subscripts]
+        array = program.arrays.get(accesses[part.accesses[0]].array) if part.accesses else None
+        if array and array.generated:
+            element = isl.PwMultiAff.from_map(
+                accesses[part.accesses[0]].relation.intersect_domain(statement.domain)
+            )
+            subscripts[:0] = (expressions.c_text(element.get_at(i)) for i in range(array.generated))
+        return part.name + "".join(f"[{subscript}]" for subscript in subscripts)
+
+    return "".join(map(spell, statement.text or ()))
 
 
 def _one_line(text: str) -> str:

@@ -70,6 +70,13 @@ def test_a_changed_program_survives_a_round_trip(steps):
     assert "ours" in [extension.tag for extension in raw(opened.export()).extensions]
 
 
+@pytest.mark.parametrize(
+    ("place", "body"), [("C[0, i + 1]", "max += C[0][j + 1];"), ("B[2i]", "max += B[(2 * j)];")]
+)
+def test_bodies_follow_a_remap(place, body):
+    assert body in session(SMOOTH).apply(f'remap B "{{ B[i] -> {place} }}"').export()
+
+
 def test_scatterings_alternate_positions_and_loops_as_clay_needs():
     first, second = (
         s.scattering.parts[0]
