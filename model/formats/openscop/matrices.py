@@ -11,7 +11,7 @@ _DIV, _CONSTANT = isl.dim_type.div, isl.dim_type.cst
 
 
 def to_map(matrix: Matrix, parameters: Sequence[str]) -> isl.Map:
-    """Without names, but for those of the parameters."""
+    """Its tuples have no names. The variables in the text have names that no parameter can have."""
     outputs = [f"_o{i}" for i in range(matrix.outputs)]
     inputs = [f"_i{i}" for i in range(matrix.inputs)]
     hidden = [f"_l{i}" for i in range(matrix.locals)]
@@ -28,8 +28,9 @@ def to_map(matrix: Matrix, parameters: Sequence[str]) -> isl.Map:
         f"[{', '.join(parameters)}] -> {{ [{', '.join(inputs)}] -> [{', '.join(outputs)}] : {constraints} }}"
     )
     relation = isl.Map.read_from_str(CONTEXT, text)
-    space = isl.Space.alloc(CONTEXT, 0, matrix.inputs, matrix.outputs)
-    return isl.Map.universe(space.align_params(relation.get_space())).intersect(relation)
+    for position in range(matrix.outputs):
+        relation = relation.set_dim_name(OUT, position, f"i{position}")
+    return relation
 
 
 _COMPARISON = {0: " = 0", 1: " >= 0"}

@@ -58,6 +58,11 @@ def _read(text: str, name: str, regions: list[tuple[int, int, int]], index: int)
         return _Reader(scop, name).program(text[:start], text[stop:])
 
 
+def _has_start(times: isl.Map, domain: isl.Set) -> bool:
+    points = domain.apply(times).remove_divs()
+    return points.is_empty() or all(points.dim_has_lower_bound(SET, i) for i in range(points.n_dim()))
+
+
 class _Reader:
     def __init__(self, scop: RawScop, file: str) -> None:
         self.scop = scop
@@ -154,6 +159,13 @@ class _Reader:
         timed = [part.domain() for part in self._times(domain, raw)]
         if not domain.is_subset(runs := union_all(timed, timed[0])):
             domain = domain.intersect(runs).coalesce()
+        if (
+            raw.domain
+            and not domain.is_bounded()
+            and not all(_has_start(t, domain) for t in self._times(domain, raw))
+        ):
+            cause = "a loop around it has no start, as Clay's unroll leaves its last loop"
+            raise SchedtreeError(f"{name} has no first instance: {cause}", raw.domain.place)
         accesses = tuple(self._access(relation, domain) for relation in raw.accesses)
         return Statement(name, domain, accesses), (counters, body)
 
@@ -168,9 +180,11 @@ class _Reader:
         return counters if body else [], body
 
     def _from_statement(self, relation: isl.Map, domain: isl.Set) -> isl.Map:
-        anywhere = isl.Set.universe(relation.get_space().range())
-        named = isl.Map.from_domain_and_range(isl.Set.universe(domain.get_space()), anywhere)
-        return named.intersect(relation.set_tuple_id(IN, domain.get_tuple_id()))
+        for position in range(domain.n_dim()):
+            relation = relation.set_dim_name(
+                IN, position, domain.get_dim_name(SET, position) or f"i{position}"
+            )
+        return relation.set_tuple_id(IN, domain.get_tuple_id())
 
     def _access(self, raw: Relation, domain: isl.Set) -> Access:
         parts = [self._map(raw, part, domain.n_dim()) for part in raw.parts]

@@ -135,6 +135,7 @@ def test_what_openscop_cannot_hold_is_refused():
         ("1 -1  0 1 -1\n", "1 -1  0 1\n", "input:18: expected a row of 5 integers"),
         ("1 -1  0 1 -1\n", "2 -1  0 1 -1\n", "input:18: a row starts with 0"),
         ("3 5 1 0 1 1", "0 9002 9000 0 0 0", "input:16: more columns than the limit"),
+        ("1  1  0 0  0\n1 -1", "1  0  0 0  0\n1 -1", "input:15: S1 has no first instance"),
         ("WRITE", "WRIT", "input:25: expected DOMAIN or"),
         ("</body>", "", "input:38: <body> is not closed"),
         ("</OpenScop>", "", "<OpenScop> is not closed"),
@@ -155,7 +156,9 @@ def test_each_sample_survives_a_round_trip_or_is_refused_for_a_reason(file):
         opened = document(file.read_bytes(), file.name)
         states = [State.of(opened, region) for region in range(len(opened.titles))]
     except SchedtreeError as error:
-        assert re.search("there is no <OpenScop>|has no statements|nothing in it", str(error))
+        assert re.search(
+            "there is no <OpenScop>|has no statements|no first instance|nothing in it", str(error)
+        )
         return
     for state in states:
         # The mark changes nothing but makes the writer work the scatterings out again.
