@@ -14,6 +14,7 @@ from ..tree.naming import fresh_name
 from ..tree.nodes import Domain
 from .code import Code, code_of
 from .generate import taken_names
+from .registers import with_registers
 from .runtime_hints import HintingPrinter
 from .runtime_tests import RuntimeTests
 
@@ -124,7 +125,8 @@ class _Region:
         yield from (_Verbatim(f"#undef {self._helpers[name]}") for name in _HELPERS if name in used)
 
     def _body(self, code: Code, printer: HintingPrinter) -> list[_Piece]:
-        lines = [(line.level, line.text) for line in printer.lines(code.syntax)]
+        block = with_registers(self._program, code.syntax)
+        lines = [(line.level, line.text) for line in printer.lines(block)]
         # Loading it again would take the allocations for unknown calls.
         if self._origin.begin == self._origin.first or any("__builtin_malloc" in text for _, text in lines):
             return [*lines]

@@ -75,7 +75,7 @@ class RuntimeTests:
         """Narrowed to what a condition says about each parameter alone."""
         narrowed = dict(ranges)
         for position in range(condition.dim(PARAM)):
-            if (name := condition.get_dim_name(PARAM, position)) in ranges:
+            if (name := condition.get_dim_name(PARAM, position) or "") in ranges:
                 line = condition.from_params().move_dims(SET, 0, PARAM, position, 1).project_out_all_params()
                 low, high = line.dim_min_val(0), line.dim_max_val(0)
                 least, most, limit = ranges[name]
@@ -129,7 +129,7 @@ class RuntimeTests:
         if NO_ALIAS in self._program.assumed:
             return
         spelled: dict[Stretch, _Test] = {}
-        for pair in self._checks.apart:
+        for pair in self._checks.pairs():
             for stretch in pair:
                 if stretch not in spelled:
                     spelled[stretch] = _stretch(stretch)

@@ -20,14 +20,15 @@ from support.random_steps import Chooser
 BATCH = 25
 _REORDERING = ("reverse", "interchange", "parallel", "fuse", "distribute", "vectorize")
 
-_VERBS = "tile tile skew shift split peel unroll_jam fuse distribute reschedule wavefront isolate vectorize pack pack"
+_VERBS = ["tile", "tile", "skew", "shift", "split", "peel", "unroll-jam", "fuse", "distribute", "reschedule"]
+_VERBS += ["wavefront", "isolate", "vectorize", "pack", "pack", "pack"]
 
 HARNESS = """
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 unsigned trace, table[600];
-int limit, shared;
+int limit;
 static unsigned *kept;
 unsigned note(unsigned x) { table[x % 7] += trace; if (kept) *kept += 1; return trace = trace * 31 + x; }
 void poke(unsigned *p) { p[1] += p[0] + trace++; kept = p; }
@@ -46,7 +47,7 @@ UNCHECKED static void scan(unsigned *data, size_t count, int fills) {
 }
 static unsigned long long call(Kernel *kernel, int n, int m, int kind, int variant) {
   enum { COUNT = 10 };
-  static const size_t sizes[COUNT] = {600, 600, 24 * WIDTH, 24 * 24, 24 * 24, 13 * 24 * 24, 24 * 15, 24, 24 * 24, 8};
+  static const size_t sizes[COUNT] = {600, 600, 24 * WIDTH, 576, 576, 13 * 576, 24 * 15, 24, 576, 8};
   static unsigned *memory[COUNT];
   unsigned *rows[24];
   int pick[600];
@@ -67,18 +68,19 @@ static unsigned long long call(Kernel *kernel, int n, int m, int kind, int varia
   }
   trace = 5, limit = n, kept = 0;
   int ld = kind == NARROW ? 2 + variant % 3 : 24;
-  kernel(n, m, n < 0 ? 0 : n, m < 0 ? 0 : m, ld, A, B, (void *)M, (void *)V, F, G, pick, (void *)memory[6], &g,
-         rows, memory[9]);
+  kernel(n, m, n < 0 ? 0 : n, m < 0 ? 0 : m, ld, A, B, (void *)M, (void *)V, F, G, pick,
+         (void *)memory[6], &g, rows, memory[9]);
   for (int at = 0; at < COUNT; at++) scan(memory[at], sizes[at], 0);
   scan(table, 600, 0), mix(&trace, 4), mix(&g.sum, 4);
   return hash;
 }
-static void compare(int seed, Kernel *original, Kernel *exported, int may_be_narrow) {
+static void compare(int seed, Kernel *original, Kernel *exported, int may_overlap, int may_be_narrow) {
   static const int calls[][3] = {{6, 5, ORDINARY}, {7, 7, ORDINARY}, {3, 6, ORDINARY}, {1, 2, ORDINARY},
     {0, 3, ORDINARY}, {4, 0, ORDINARY}, {-1, -1, ORDINARY}, {6, 5, OVERLAPPING}, {4, 7, OVERLAPPING},
     {2, 1, OVERLAPPING}, {6, 6, NARROW}, {3, 4, NARROW}};
   printf("%d", seed), fflush(stdout);
   for (int at = 0; at < (may_be_narrow ? 12 : 10); at++) {
+    if (calls[at][2] == OVERLAPPING && !may_overlap) { printf(" skipped"); continue; }
     unsigned long long expected = call(original, calls[at][0], calls[at][1], calls[at][2], at);
     fell_back = 0;
     unsigned long long found = call(exported, calls[at][0], calls[at][1], calls[at][2], at);
@@ -110,7 +112,7 @@ def _random_step(session, rng):
         bold = [step for step in legal if step.split()[0] in _REORDERING]
         return rng.choice(bold if bold and draw < 0.4 else legal)
     if draw < 0.75:
-        verb = rng.choice(_VERBS.split()).replace("_", "-")
+        verb = rng.choice(_VERBS)
         return (
             f"pack {chooser.inner_node().path} {rng.choice([*session.program.arrays])}"
             if verb == "pack"
@@ -123,6 +125,10 @@ def _random_step(session, rng):
     return f'remap {name} "{{ {name}{rng.choice(layouts.get(array.rank, []))} }}"'
 
 
+def _assumes_no_alias(seed):
+    return seed % 4 == 3
+
+
 def exported_kernel(seed, folder):
     """The kernel, its export under another name, and the steps."""
     rng = random.Random(seed)
@@ -130,10 +136,10 @@ def exported_kernel(seed, folder):
     path = folder / f"{seed}.c"
     path.write_text(PRELUDE + kernel)
     session = schedtree.load(path)
-    if rng.random() < 0.1 and all(
-        a.element_type != "unsigned short" for a in session.program.arrays.values()
-    ):
+    if rng.random() < 0.1:
         session.apply("assume reassociate")
+    if _assumes_no_alias(seed):
+        session.apply("assume no-alias")
     steps = transform(session, rng, rng.randint(0, 4))
     try:
         exported = session.export("c")
@@ -147,16 +153,16 @@ def exported_kernel(seed, folder):
 def compare(kernels, folder, flags=()):
     """For each seed, what ran in each call: `rewritten`, `original` or `differs`. Else what went wrong."""
     # With narrow rows, V[i][j] would be undefined in the original too.
+    narrow = {seed: "V[" not in kernel.split("scop")[1] for seed, (kernel, _, _) in kernels.items()}
     calls = [
-        f"if (first <= {seed}) compare({seed}, kernel{seed}, exported{seed}, {int('V[' not in kernel.split('scop')[1])});"
-        for seed, (kernel, _, _) in kernels.items()
+        f"if (first <= {seed}) compare({seed}, kernel{seed}, exported{seed}, "
+        f"{not _assumes_no_alias(seed):d}, {narrow[seed]:d});"
+        for seed in kernels
     ]
     code = "".join(kernel + exported for kernel, exported, _ in kernels.values())
-    main = f"int main(int, char **words) {{ int first = atoi(words[1]);\n{chr(10).join(calls)}\n}}\n"
+    main = f"int main(int count, char **words) {{ int first = atoi(words[1]);\n{chr(10).join(calls)}\n}}\n"
     source, binary = folder / "batch.c", folder / "batch"
-    source.write_text(
-        f"{PRELUDE}static int fell_back;\n{code}{HARNESS}{main}".replace("(int, char", "(int count, char")
-    )
+    source.write_text(f"{PRELUDE}static int fell_back;\n{code}{HARNESS}{main}")
     built = subprocess.run(
         ["gcc", "-w", "-fopenmp", *SANITIZED, *flags, source, "-o", binary], capture_output=True, text=True
     )

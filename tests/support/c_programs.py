@@ -28,7 +28,7 @@ typedef __SIZE_TYPE__ size_t;
 struct cell { unsigned x, y, v[12]; union { unsigned whole; unsigned char part[4]; } u; };
 struct grid { int rows; unsigned sum; unsigned *data; };
 extern unsigned trace, table[600];
-extern int limit, shared;
+extern int limit;
 unsigned note(unsigned);
 void poke(unsigned *);
 static inline unsigned twice(unsigned x) { return 2 * x + 1; }
@@ -226,7 +226,7 @@ class Generator:
             f"for (int {inner} = 0; {inner} < pick[{row}]; {inner}++) B[{inner}] += {inner} + 1u;",
             f"{{ unsigned {inner} = {one} & 7; while ({inner} > 1) {{ {inner} /= 2; {second} }} }}",
             f"switch ({one} & 3) {{ case 0: {plain} case 1: {second} break; default: s++; }}",
-            f"{{ unsigned *{inner} = M[{row}]; {inner}[{self.index(counters, 20)}] += {self.value(counters, scalars)}; }}",
+            f"{{ unsigned *{inner} = M[{row}]; {inner}[{self.index(counters, 20)}] += {other}; }}",
             f"{{ unsigned *{inner} = A + ({row}); *{inner}++ += 3; *{inner} ^= 1; }}",
             f"{{ int {inner} = {row}; A[{inner}] += {self.value(counters, scalars)}; }}",
             f"cells[{row}] = cells[{self.index(counters, 20)}];",
@@ -291,9 +291,8 @@ class Generator:
         if self.odd(0.4):
             name = self.pick("tmp", self.fresh("tmp")) if "tmp" not in scalars else self.fresh("tmp")
             if self.chance(0.7):
-                lines.append(
-                    f"{self.pick('unsigned', 'unsigned', 'unsigned short')} {name} = {self.value(counters, scalars)};"
-                )
+                c_type = self.pick("unsigned", "unsigned", "unsigned short")
+                lines.append(f"{c_type} {name} = {self.value(counters, scalars)};")
                 scalars = [*scalars, name]
             else:
                 name = self.fresh("row")

@@ -59,10 +59,9 @@ class _Assembly:
         self._control = control = Control(context)
         items = control.region(region.statements)
         # A piece that became one statement after all keeps its declarations.
-        wholes = [range(draft.begin, draft.end) for draft in drafts_in(items) if draft.reason]
-        self._temporaries = {
-            v: t for v, t in control.temporaries.items() if not any(v.at in w for w in wholes)
-        }
+        wholes = (node for draft in drafts_in(items) if draft.reason for node in draft.nodes)
+        kept = {inner.symbol for node in wholes for inner in node.walk() if inner.kind == "variable"}
+        self._temporaries = {v: t for v, t in control.temporaries.items() if v not in kept}
         self._items = with_last_values(without_unread(items, self._temporaries), self._is_live_out)
         self._drafts = list(drafts_in(self._items))
         reads = self._parameter_reads()
@@ -151,16 +150,16 @@ class _Assembly:
     def _parameter_reads(self) -> list[Touch]:
         """The memory that parameters are read from, if anything but the region's assignments can change it."""
         used = set(parameter_names(self._parameters.relied))
-        seen = set()
+        seen: set[int] = set()
         for draft in self._drafts:
             for touch in draft.touches:
                 values = [step.value for step in touch.place.steps if step.value] if touch.place else []
-                parts = [touch.where, *(part for value in values for part in value.parts)]
+                parts: list[isl.Set | isl.PwAff] = [touch.where]
+                parts += [part for value in values for part in value.parts]
                 used.update(name for part in parts if id(part) not in seen for name in parameter_names(part))
                 seen.update(map(id, parts))
             used.update(parameter_names(draft.scope.where))
             used.update(parameter_names(draft.last_value[1]) if draft.last_value else ())
-        # A loop without statements still decides what its counter is left at, and whether it ends.
         effects = Effects(self._context)
         for name in sorted(used):
             if node := self._parameters.by_name[name].node:
@@ -339,19 +338,23 @@ class _Assembly:
         )
 
     def _notes(self, statements: Sequence[Statement], constants: set[str]) -> Iterator[str]:
-        for draft in self._drafts:
-            if draft.reason:
-                yield f"{self._source.place(draft.begin)}: {self._names[draft]} is one statement, because {draft.reason}"
-        for callee in sorted(self._control.unknown_calls):
-            yield f"calls of {callee} keep their order and may use any memory; if they do not: assume pure {callee}"
-        if any(access.callee == NO_ALIAS for statement in statements for access in statement.accesses or ()):
-            names = ", ".join(
-                sorted(store.name for store, others in self._overlap.untested.items() if others)
+        for draft in (draft for draft in self._drafts if draft.reason):
+            place = self._source.place(draft.begin)
+            yield f"{place}: {self._names[draft]} is one statement, because {draft.reason}"
+        for name in sorted(self._control.unknown_calls):
+            yield f"calls of {name} keep their order and may use any memory; if needless: assume pure {name}"
+        accesses = [access for statement in statements for access in statement.accesses or ()]
+        if any(access.callee == NO_ALIAS for access in accesses):
+            untested = (store.name for store, others in self._overlap.untested.items() if others)
+            yield (
+                f"no run-time test can rule out that {', '.join(sorted(untested))} overlaps other memory; "
+                "if it does not, use restrict or: assume no-alias"
             )
-            yield f"no test can show what {names} overlaps; if nothing does, use restrict or: assume no-alias"
-        changed = {a.array for s in statements for a in s.accesses or () if a.writes and a.array in constants}
-        for name in sorted(changed):
-            yield f"the model takes {name} as constant, so the export keeps the original while that may change"
+        for name in sorted({access.array for access in accesses if access.writes} & constants):
+            yield f"exported C keeps the original code as long as a call or a pointer may change {name}"
+        bounds = self._region.bounds
+        if any("omp" in line.words for line in self._source.directives_between(bounds.first, bounds.last)):
+            yield "the region's OpenMP pragmas are not carried over; `parallel` and `vectorize` add new ones"
         for error in self._context.unit.errors[:3]:
             yield f"{error} (outside the region's function)"
 

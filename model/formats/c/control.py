@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import islpy as isl
 
-from ... import limits
 from ...program import Mode
 from . import library
 from .declarations import Declarator, declarator, is_split
@@ -47,8 +46,20 @@ class Control:
         self.temporaries: dict[Symbol, Temporary] = {}
         self.private: set[Symbol] = set()  # counters that a statement declares again for itself
         self.unknown_calls: set[str] = set()
+        self._is_probing = False
+        self._pinned: set[Symbol | None] = set()  # some use of them cannot be rewritten
 
     def region(self, statements: Sequence[Node]) -> list[Item]:
+        for node in (inner for statement in statements for inner in statement.walk()):
+            if (
+                node.kind == "name"
+                and node.in_macro
+                and node.variable
+                and not is_spelled(node, self._context.unit)
+            ):
+                self._pinned.add(node.symbol)
+            elif node.kind == "sizeof":
+                self._pinned.update(inner.symbol for inner in node.walk())
         return self._sequence(statements, Scope(isl.Set("{ [] }")), is_top=True).items
 
     def _sequence(self, statements: Sequence[Node], scope: Scope, is_top: bool = False) -> _Outcome:
@@ -62,7 +73,7 @@ class Control:
                         raise _NotAffine("a macro holds a declaration")
                     outcome = self._whole(group, scope, "a macro holds several statements")
                 elif group[0].kind == "declaration":
-                    outcome = self._declaration(group[0], scope, None if is_top else groups[at:])
+                    outcome = self._declaration(group[0], scope, is_top)
                 else:
                     outcome = self._statement(group[0], scope)
             except _NotAffine as error:
@@ -78,29 +89,46 @@ class Control:
             scope = outcome.after
         return _Outcome(items, scope, tuple(breaks))
 
-    def _body(self, statements: Sequence[Node], scope: Scope) -> _Outcome:
+    def _body(self, statements: Sequence[Node], scope: Scope) -> list[Item]:
         """A loop's body. From a `continue` that depends on data on, it is one statement."""
-        while len(statements) == 1 and statements[0].kind == "block" and self._is_open(statements[0]):
-            statements = statements[0].children
-        relied, size, reason = self._parameters.relied, len(statements), ""
-        starts = [statements.index(group[0]) for group in self._groups(statements)]
-        while True:
-            try:
-                head = self._sequence(statements[:size], scope)
-                break
-            except _Continues as error:
-                self._parameters.relied, reason = relied, error.reason
-                last = max(at for at in range(size) if "continue" in jumps(statements[at]))
-                declared = [at for at in range(last) if self._stays_inside(statements, at)]
-                size = max(start for start in starts if start <= min([last, *declared]))
+        if not any("continue" in jumps(statement) for statement in statements):
+            return self._sequence(statements, scope).items
+        _, size, reason = self._probe(statements, scope)
+        head = self._sequence(statements[:size], scope)
         if size == len(statements):
-            return head
-        rest = self._whole(statements[size:], head.after, reason, continues=True)
-        return _Outcome(head.items + rest.items, rest.after, head.breaks)
+            return head.items
+        return head.items + self._whole(statements[size:], head.after, reason, continues=True).items
 
-    def _stays_inside(self, statements: Sequence[Node], at: int) -> bool:
-        node = statements[at]
-        return node.kind == "declaration" and not self._can_lift(node, statements[at:])
+    def _probe(self, statements: Sequence[Node], scope: Scope) -> tuple[_Outcome, int, str]:
+        """Follow a body's jumps without going into its loops. Gives the number of statements that stay apart."""
+        relied, size, reason = self._parameters.relied, len(statements), ""
+        self._is_probing = True
+        try:
+            while True:
+                try:
+                    outcome = self._sequence(statements[:size], scope)
+                    break
+                except _Continues as error:
+                    self._parameters.relied, reason = relied, error.reason
+                    size = self._start_of_rest(statements[:size])
+        finally:
+            self._is_probing = False
+        if any("break" in jumps(statement) for statement in statements[size:]):
+            raise _NotAffine("a break in it depends on data")
+        return outcome, size, reason
+
+    def _start_of_rest(self, statements: Sequence[Node]) -> int:
+        """The last `continue`, or an earlier declaration that has to stay with its uses."""
+        last = max(at for at, node in enumerate(statements) if "continue" in jumps(node))
+        staying = (
+            at
+            for at in range(last)
+            if statements[at].kind == "declaration" and not self._can_lift(statements[at])
+        )
+        start = next(staying, last)
+        while start and statements[start].begin < statements[start - 1].end:
+            start -= 1
+        return start
 
     def _groups(self, statements: Sequence[Node]) -> list[list[Node]]:
         """Statements that share a macro call cannot be parted."""
@@ -116,6 +144,8 @@ class Control:
         kind = node.kind
         if kind == "empty" or (kind == "call" and self._is_hint(node, scope)):
             return _Outcome([], scope)
+        if kind in LOOPS and self._is_probing:
+            return _Outcome([], scope.forgetting(assigned(node)))
         if kind in ("break", "continue"):
             gone = replace(scope, where=isl.Set.empty(scope.where.get_space()))
             return _Outcome([], gone, (scope.where,) if kind == "break" else ())
@@ -146,9 +176,9 @@ class Control:
             return node.begin < node.children[0].begin
         parts = node.children
         first = 1 if node.kind == "if" else len(parts) - 1
-        if node.kind == "if" and len(parts) == 3:
-            if self._source.token(self._source.index(parts[2].begin) - 1) != "else":
-                return False
+        has_else = node.kind == "if" and len(parts) == 3
+        if has_else and self._source.token(self._source.index(parts[2].begin) - 1) != "else":
+            return False
         return parts[first].begin > node.begin and all(
             part.end <= parts[first].begin for part in parts[:first]
         )
@@ -192,19 +222,15 @@ class Control:
         counter = header.counter
         if counter is not None and counter in self._context.invariants.addressed:
             raise _NotAffine(f"the address of {counter.name} is taken")
-        if scope.depth >= limits.LOOP_DEPTH:
-            raise _NotAffine(f"loops nest deeper than the limit of {limits.LOOP_DEPTH}")
 
         def breaks(inner: Scope) -> isl.Set:
             found = isl.Set.empty(inner.where.get_space())
-            last = max(at for at, statement in enumerate(body) if "break" in jumps(statement))
-            declares = any(statement.kind == "declaration" for statement in body[:last])
-            for points in self._body(body if declares else body[: last + 1], inner).breaks:
+            for points in self._probe(body, inner)[0].breaks:
                 found = found.union(points)
             return found.coalesce()
 
         body = header.body
-        if len(body) == 1 and body[0].kind == "block" and self._is_open(body[0]):
+        while len(body) == 1 and body[0].kind == "block" and self._is_open(body[0]):
             body = tuple(body[0].children)
         leaves = any("break" in jumps(statement) for statement in body)
         iterations = self._context.loops.iterations(header, scope, breaks if leaves else None)
@@ -212,7 +238,7 @@ class Control:
             raise _NotAffine(_why_not_affine(header))
         if iterations.is_endless and (scope.depth or not scope.where.plain_is_universe()):
             raise _NotAffine("it never ends")
-        items = self._body(body, iterations.scope).items
+        items = self._body(body, iterations.scope)
         if counter is not None and self._context.usage.is_shared(counter):
             touches = (touch for draft in drafts_in(items) for touch in draft.touches)
             if any(touch.place is None or touch.place.variable is counter for touch in touches):
@@ -223,15 +249,15 @@ class Control:
             after = replace(after, where=isl.Set.empty(after.where.get_space()))
         return _Outcome([Loop(header, iterations, scope, items)], after)
 
-    def _declaration(self, node: Node, scope: Scope, rest: list[list[Node]] | None) -> _Outcome:
-        """`rest` is what is left of the block, unless the declaration is visible after the region."""
-        if rest is not None and not self._can_lift(node, [later for group in rest for later in group]):
+    def _declaration(self, node: Node, scope: Scope, is_top: bool) -> _Outcome:
+        """One at the top is visible after the region, so its variables are no temporaries."""
+        if not is_top and not self._can_lift(node):
             raise _NotAffine("a declaration in it cannot be moved")
         items: list[Item] = []
         for part in node.children if is_split(node, self._context.unit) else ():
             spelled = declarator(part, self._context.unit)
             assert spelled and part.symbol
-            if rest is not None:
+            if not is_top:
                 self.temporaries[part.symbol] = Temporary(spelled, scope.depth)
             if part.initializer:
                 effects = Effects(self._context)
@@ -240,21 +266,19 @@ class Control:
                 items.append(Draft(before, effects.touches, (part,), part.symbol.at, part.end, closing=";"))
         return _Outcome(items, scope)
 
-    def _can_lift(self, declaration: Node, rest: Sequence[Node]) -> bool:
+    def _can_lift(self, declaration: Node) -> bool:
         """Whether generated code can declare these variables, and rewrite each use."""
-        context, own = self._context, set()
+        context = self._context
         for part in declaration.children:
             symbol = part.symbol
             if part.kind != "variable" or symbol is None or declarator(part, context.unit) is None:
                 return False
             sizes = [size for size in part.children if size is not part.initializer]
-            if symbol in context.usage.escaped or not all(map(context.invariants.is_steady, sizes)):
-                return False
-            own.add(symbol)
-        for node in (inner for statement in rest for inner in statement.walk()):
-            if node.kind == "name" and node.symbol in own and not is_spelled(node, context.unit):
-                return False
-            if node.kind == "sizeof" and any(inner.symbol in own for inner in node.walk()):
+            if (
+                symbol in context.usage.escaped
+                or symbol in self._pinned
+                or not all(map(context.invariants.is_steady, sizes))
+            ):
                 return False
         return True
 
@@ -294,8 +318,6 @@ class Control:
                 Touch(None, mode, scope.where, certain=False) for mode in (Mode.READ, Mode.MAY_WRITE)
             ]
         if continues or braces or private or len(nodes) > 1:
-            is_top_declaration = not braces and any(node.kind == "declaration" for node in nodes)
-            assert continues or not is_top_declaration
             draft.opening = (
                 "do {" if continues else "{",
                 *(f"  {v.type.spelling} {v.name};" for v in private),

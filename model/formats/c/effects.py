@@ -13,7 +13,7 @@ from .invariants import Invariants
 from .loops import Header, Loops, header_of
 from .places import UNNAMED, Place, Places
 from .scope import Count, Scope
-from .syntax import LOOPS, NO_TYPE, CType, Node, Symbol, assigned, jumps, operands
+from .syntax import LOOPS, NO_TYPE, CType, Node, Symbol, addressed, assigned, jumps, operands
 from .unit import Unit
 from .usage import Usage
 from .values import CUSTOMARY, Values, entered
@@ -56,7 +56,7 @@ class Effects:
         self._private = set(private)
         self._moving = set(context.invariants.assigned)
         self._places = Places(self._values, self._moving)
-        self._callers: list[Symbol] = []
+        self._callers: list[Node] = []  # the functions that are being looked into
         self._budget = _MOST_NODES
 
     def statement(self, node: Node, scope: Scope) -> Scope:
@@ -115,11 +115,10 @@ class Effects:
         if (definition := node.definition) is None:
             return after
         variable, value = definition
-        usage = self._context.usage
-        if self._callers:
-            usage = Usage(self._unit.definition(self._callers[-1]) or node, self._unit.source)
+        shared = self._context.usage.is_shared(variable)
+        shared |= bool(self._callers) and variable in addressed(self._callers[-1])
         tracked = variable.type.kind == "integer" or variable.is_pointer
-        if not tracked or variable.type.volatile or usage.is_shared(variable) or assigned(value):
+        if not tracked or variable.type.volatile or shared or assigned(value):
             return after
         return after.defining(variable, value, before)
 
@@ -143,11 +142,9 @@ class Effects:
 
     def _loop(self, node: Node, scope: Scope) -> None:
         header = header_of(node, self._unit.source)
-        counter = header and header.counter
-        usable = counter is not None and not self._context.usage.is_shared(counter) and not self._callers
-        if self._callers and header:
-            usable = header.declares_counter or (counter is not None and counter.kind == "local")
-            usable &= not any(n.operator == "&" and n.children[0].variable is counter for n in node.walk())
+        counter = header.counter if header else None
+        usable = counter is not None and not self._context.usage.is_shared(counter)
+        usable &= not self._callers or counter not in addressed(self._callers[-1])
         inside = None
         if header and usable and not (header.test and assigned(header.test)):
             inside = self._iterations(header, scope)
@@ -262,7 +259,7 @@ class Effects:
     def _look_inside(self, callee: Symbol, arguments: list[Node], scope: Scope) -> bool:
         """Take a call's effects from the function's body, if they are all on what the region can name."""
         function = self._unit.definition(callee)
-        if function is None or callee in self._callers or len(self._callers) >= _DEEPEST_CALL:
+        if function is None or function in self._callers or len(self._callers) >= _DEEPEST_CALL:
             return False
         nodes = list(function.walk())
         self._budget -= len(nodes)
@@ -276,7 +273,7 @@ class Effects:
         self._private |= own
         self._moving |= own | assigned(function)
         first, calls = len(self.touches), set(self.unknown_calls)
-        self._callers.append(callee)
+        self._callers.append(function)
         self.statement(function.children[-1], inner)
         self._callers.pop()
         found, named = self.touches[first:], self._context.invariants.named

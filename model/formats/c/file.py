@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from ...errors import SchedtreeError
 from ...program import Program
 from . import bare
 from .assemble import model_region
@@ -13,6 +12,7 @@ from .detect import Detector
 from .flags import Flags
 from .macros import definitions
 from .regions import Bounds, Region, marked_bounds, marked_region
+from .screening import screen
 from .source import Source
 from .syntax import Node
 from .unit import Problem, Unit, refusal
@@ -21,9 +21,8 @@ from .usage import Usage
 
 class File:
     def __init__(self, data: bytes, name: str, flags: Flags) -> None:
-        if b"\0" in data:
-            raise SchedtreeError("not a C file: it holds NUL bytes; if it is UTF-16, save it as UTF-8", name)
         self._source = source = Source(data, name)
+        screen(source)
         opening = None
         if bare.is_bare(source):
             opening = bare.opening(source, {*definitions(source.raw), *definitions(flags.directives)})
@@ -68,4 +67,5 @@ class File:
     def _title(self, region: Region | Bounds) -> str:
         bounds = region if isinstance(region, Bounds) else region.bounds
         function = self._unit.function_around(bounds.begin) if isinstance(region, Bounds) else region.function
-        return f"{self._name(function)}, lines {self._source.line(bounds.begin)}-{self._source.line(bounds.end - 1)}"
+        first, last = self._source.line(bounds.begin), self._source.line(bounds.end - 1)
+        return f"{self._name(function)}, lines {first}-{last}"

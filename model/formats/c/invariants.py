@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from .parameters import Invariant, Parameters
 from .source import is_name, readable
-from .syntax import Node, Symbol, access_path, assigned
+from .syntax import Node, Symbol, access_path, addressed, assigned
 from .unit import Unit
 
 _PLAIN = frozenset({"integer", "literal", "paren", "convert", "cast", "binary", "choice", "unary"})
@@ -24,9 +24,7 @@ class Invariants:
         self._written = {path for node in nodes if node.target and (path := access_path(node.target))}
         self._written_prefixes = {path[:size] for path in self._written for size in range(1, len(path) + 1)}
         self._leaves = Counter(node.at for node in nodes if node.in_macro and not node.children)
-        self.addressed = {
-            node.children[0].variable for node in nodes if node.kind == "unary" and node.operator == "&"
-        }
+        self.addressed = addressed(*statements)
         self._read_anyway: set[Symbol] = set()  # pointers that the region is sure to go through
         self._region = range(statements[0].begin, statements[-1].end) if statements else range(0)
 

@@ -142,24 +142,25 @@ def text(string: String) -> str:
     return data.decode("utf-8", "surrogateescape")
 
 
-@CursorVisitor
 def _collect(cursor: Cursor, _parent: Cursor, found: list[Cursor]) -> int:
     found.append(cursor)
     return 1  # CXChildVisit_Continue
 
 
+_COLLECTOR = CursorVisitor(_collect)
+
+
 def children(cursor: Cursor) -> list[Cursor]:
     found: list[Cursor] = []
-    visit_children(cursor, _collect, found)
+    visit_children(cursor, _COLLECTOR, found)
     return found
 
 
-@InclusionVisitor
 def _collect_file(file: int, _stack: int, _depth: int, found: list[int]) -> None:
     found.append(file)
 
 
 def files(unit: int) -> list[int]:
     found: list[int] = []
-    inclusions(unit, _collect_file, found)
+    inclusions(unit, InclusionVisitor(_collect_file), found)
     return list(dict.fromkeys(found))

@@ -28,8 +28,8 @@ class Header:
 
     @property
     def counter(self) -> Symbol | None:
-        target = self.advance and self.advance.bare.target
-        return target and target.variable
+        target = self.advance.bare.target if self.advance else None
+        return target.variable if target else None
 
     @property
     def declares_counter(self) -> bool:

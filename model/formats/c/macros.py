@@ -18,9 +18,13 @@ _DEFINE = re.compile(
 @dataclass(frozen=True)
 class Macro:
     name: str
-    takes_arguments: bool
+    arguments: tuple[str, ...] | None
     text: str
     begin: int  # of `text` in its file
+
+    @property
+    def takes_arguments(self) -> bool:
+        return self.arguments is not None
 
     @cached_property
     def body(self) -> list[str]:
@@ -31,7 +35,8 @@ class Macro:
 def definitions(text: str) -> Mapping[str, list[Macro]]:
     found: dict[str, list[Macro]] = {}
     for match in _DEFINE.finditer(text):
-        found.setdefault(match[1], []).append(Macro(match[1], bool(match[2]), match[3], match.start(3)))
+        arguments = tuple(re.findall(NAME, match[2])) if match[2] else None
+        found.setdefault(match[1], []).append(Macro(match[1], arguments, match[3], match.start(3)))
     return found
 
 

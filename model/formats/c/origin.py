@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import combinations, product
 
 import islpy as isl
 
@@ -39,11 +40,18 @@ class Flat:
 class Checks:
     ranges: Mapping[str, tuple[int, int]]  # what each parameter's type allows
     relied: isl.Set  # Program.tested, with the constraints against huge values
-    apart: tuple[tuple[Stretch, Stretch], ...]
+    apart: tuple[
+        tuple[tuple[Stretch, ...], tuple[Stretch, ...]], ...
+    ]  # each of one group from each of the other
     rows: tuple[Row, ...]
     flats: tuple[Flat, ...]
     constants: frozenset[str]  # arrays that hold parameters or tested pointers: no statement may write them
     counters: frozenset[str]  # arrays for counters that pointers could reach
+
+    def pairs(self) -> Iterator[tuple[Stretch, Stretch]]:
+        for some, others in self.apart:
+            pairs = combinations(some, 2) if some == others else product(some, others)
+            yield from ((one, other) for one, other in pairs if one.pointer != other.pointer)
 
 
 @dataclass(frozen=True, eq=False)

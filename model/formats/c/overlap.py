@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, product
+from itertools import combinations_with_replacement, product
 
 import islpy as isl
 
@@ -79,18 +79,24 @@ class Overlap:
             variable, shapes = store.place.key
             if variable is not ORDER.variable and (store.place.start or self._usage.is_shared(variable)):
                 objects.setdefault((variable, shapes[: store.place.start]), _Object([])).stores.append(store)
-        self.apart: list[tuple[Stretch, Stretch]] = []
+        self.apart: list[tuple[tuple[Stretch, ...], tuple[Stretch, ...]]] = []
         self.untested: dict[Store, list[Store]] = {}  # using the key may also use each of these
         self.pointers: set[Store] = set()  # hold the pointers that the tests read
         self._tested: set[Store] = set()
-        pointed = [found for found in objects.values() if found.place.start]
-        declared = [found for found in objects.values() if not found.place.start]
-        for one, other in (*combinations(pointed, 2), *((p, d) for p in pointed for d in declared)):
-            if (one.is_written or other.is_written) and self._may_overlap(one.place, other.place):
-                self._separate(one, other)
-        for found in pointed:
+        # Objects that are alike are compared once, or a thousand arrays would make a million pairs.
+        groups: dict[object, list[_Object]] = {}
+        for found in objects.values():
+            groups.setdefault(self._traits(found), []).append(found)
             if found.is_table and found.is_written:
                 self._give_up(found, found)
+        ordered = sorted(
+            groups.values(), key=lambda group: (not group[0].place.start, not group[0].is_written)
+        )
+        for some, others in combinations_with_replacement(ordered, 2):
+            one, other = some[0], others[-1]
+            conflicts = one is not other and one.place.start and (one.is_written or other.is_written)
+            if conflicts and self._may_overlap(one.place, other.place):
+                self._separate(some, others)
 
     def is_reachable(self, store: Store, through: CType) -> bool:
         """Whether code that does not name it can use it, as a value of this type."""
@@ -129,21 +135,35 @@ class Overlap:
                 known = (use for use in store.uses if use.subscripts[store.first] is not None)
                 yield Flat(indices(known, store.first), store.sizes, store.limit)
 
-    def _separate(self, one: _Object, other: _Object) -> None:
+    def _traits(self, found: _Object) -> object:
+        """All that decides whether it may overlap another."""
+        place, variable = found.place, found.place.variable
+        return (
+            *(bool(place.start), found.is_written, variable.kind, variable.type.innermost.const),
+            *(self._is_restricted(place), self._is_as_passed(place), variable in self._usage.handed_on),
+            frozenset((store.place.type.canonical, store.rank == 0) for store in found.stores),
+        )
+
+    def _separate(self, some: list[_Object], others: list[_Object]) -> None:
+        one, other = some[0], others[0]
         is_single = not other.place.start and all(store.rank == 0 for store in other.stores)
         if is_single and not any(
             _may_alias(a.place.type, b.place.type) for a in one.stores for b in other.stores
         ):
             return
-        if one.stretches and other.stretches:
-            self.apart += product(one.stretches, other.stretches)
-            for found in (one, other):
-                self._tested.update(found.stores)
-                variable, shapes = found.place.key
-                cells = ((variable, shapes[:size]) for size in range(found.place.start))
-                self.pointers.update(self._memory.stores[key] for key in cells if key in self._memory.stores)
-        else:
-            self._give_up(*((other, one) if one.stretches else (one, other)))
+        for these, those in ((some, others), (others, some)):
+            for unbounded, any_other in product((found for found in these if not found.stretches), those):
+                if unbounded is not any_other:
+                    self._give_up(unbounded, any_other)
+        first, second = ([found for found in group if found.stretches] for group in (some, others))
+        if not first or not second or first[0] is second[-1]:
+            return
+        self.apart.append((_stretches(first), _stretches(second)))
+        for found in (*first, *second):
+            self._tested.update(found.stores)
+            variable, shapes = found.place.key
+            cells = ((variable, shapes[:size]) for size in range(found.place.start))
+            self.pointers.update(self._memory.stores[key] for key in cells if key in self._memory.stores)
 
     def _give_up(self, unbounded: _Object, other: _Object) -> None:
         for store in unbounded.stores:
@@ -200,6 +220,10 @@ class Overlap:
             else:
                 return False
         return parameters.is_impossible(used.intersect(coordinate(0, used.dim(SET)).ge_set(size)))
+
+
+def _stretches(objects: list[_Object]) -> tuple[Stretch, ...]:
+    return tuple(stretch for found in objects for stretch in found.stretches)
 
 
 def _is_open_ended(c_type: CType) -> bool:

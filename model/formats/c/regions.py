@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ... import limits
 from .declarations import is_split
 from .source import Directive, is_name
 from .syntax import LOOPS, Node, Symbol, assigned
@@ -104,6 +105,8 @@ def _obstacles(unit: Unit, statements: Sequence[Node], first: int, last: int) ->
     yield from _dropped_macros(unit, statements, first, last)
     reported: set[Symbol] = set()
     for statement in statements:
+        if deep := _too_deep(statement, 0):
+            yield deep.begin, f"loops nest deeper than the limit of {limits.LOOP_DEPTH}"
         for node in _leaving(statement, frozenset({"break", "continue", "case"})):
             yield node.begin, f"this {node.kind} belongs to a statement outside the region"
         for node in statement.walk():
@@ -163,7 +166,7 @@ def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Proble
 
 
 def _lost_directives(directives: Sequence[Directive]) -> Iterator[tuple[int, str]]:
-    """Generated code has none of them. That is harmless for hints, and for a loop that starts its own threads."""
+    """Generated code has none. That does no harm for hints, or for a loop that starts its own threads."""
     has_threads = False
     for line in directives:
         first, *rest = line.words or ("pragma",)
@@ -193,6 +196,13 @@ def _dropped_macros(
                         f"{name} is empty with these -D flags, and would be lost for others",
                     )
             at = source.closer(at) + 1 if name == "(" else at + 1
+
+
+def _too_deep(node: Node, depth: int) -> Node | None:
+    depth += node.kind in LOOPS
+    if depth > limits.LOOP_DEPTH:
+        return node
+    return next(filter(None, [_too_deep(child, depth) for child in node.children]), None)
 
 
 def _leaving(node: Node, kinds: frozenset[str]) -> Iterator[Node]:

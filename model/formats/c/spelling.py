@@ -121,8 +121,8 @@ class Speller:
             return _Hole(variable.at, source.end_of(source.index(variable.at)), Reference(name, (), ()))
         if variable in self._temporaries:
             at = next(inner.at for inner in node.walk() if inner.symbol is variable)
-            name = Reference(self._temporaries[variable], (), ())
-            return self._subscripted(node, variable) or _Hole(at, source.end_of(source.index(at)), name)
+            alone = Reference(self._temporaries[variable], (), ())
+            return self._subscripted(node, variable) or _Hole(at, source.end_of(source.index(at)), alone)
         return None if touch.place.vague else self._subscripted(node, variable)
 
     def _subscripted(self, node: Node, variable: Symbol) -> _Hole | None:

@@ -146,6 +146,12 @@ def assigned(*nodes: Node) -> set[Symbol]:
     return found
 
 
+def addressed(*nodes: Node) -> set[Symbol]:
+    """The variables x of each `&x`."""
+    takers = (node for root in nodes for node in root.walk() if node.kind == "unary" and node.operator == "&")
+    return {variable for node in takers if (variable := node.children[0].variable)}
+
+
 def jumps(node: Node, wanted: frozenset[str] = frozenset({"break", "continue"})) -> set[str]:
     """Which of `break` and `continue` leave this statement."""
     if node.kind in wanted:

@@ -19,6 +19,10 @@ class Usage:
         self.assigned = assigned(function)
         self.has_goto = False
         self._loops: list[Node] = []
+        self._outer: dict[Node, Node | None] = {}
+        self._counters: dict[Node, list[Symbol]] = {}
+        self._current: Node | None = None
+        self._free: dict[Symbol, list[int]] = {}  # the uses that are in no `for` of the variable's own
         # Each use by name, with the innermost `for` that has just given the variable its value.
         self._uses: dict[Symbol, list[tuple[int, Node | None]]] = {}
         self._visit(function, {})
@@ -34,20 +38,24 @@ class Usage:
         """Whether the value that it has at `end` may be read by code outside `begin` to `end`."""
         if self.is_shared(variable):
             return True
-        if self.has_goto:
-            earliest = 0
-        else:
-            around = (loop.begin for loop in self._loops if loop.begin < begin < loop.end)
-            earliest = min((start for start in around if start > variable.begin), default=end)
-        for offset, loop in (*self._uses.get(variable, ()), *self._unparsed.get(variable.name, ())):
-            fresh = loop is not None and not self.has_goto and not loop.begin < begin < loop.end
-            if offset >= earliest and not begin <= offset < end and not fresh:
-                return True
-        return False
+        around = self._loops_around(begin)
+        if any(variable in self._counters[loop] for loop in around):
+            return True
+        earliest = min((loop.begin for loop in around if loop.begin > variable.at), default=end)
+        offsets = (
+            [offset for offset, _ in self._uses.get(variable, ())]
+            if self.has_goto
+            else self._free.get(variable, [])
+        )
+        return any(
+            (offset >= earliest or self.has_goto) and not begin <= offset < end
+            for some in (offsets, self._unparsed.get(variable.name, []))
+            for offset in some
+        )
 
     def repeats(self, offset: int, variable: Symbol) -> bool:
         """Whether the code there can run again while the variable lives."""
-        return self.has_goto or any(variable.at < loop.begin < offset < loop.end for loop in self._loops)
+        return self.has_goto or any(variable.at < loop.begin for loop in self._loops_around(offset))
 
     def is_read_within(self, variable: Symbol, begin: int, end: int) -> bool:
         """Whether code from `begin` to `end` may read the value that it has at `begin`."""
@@ -55,15 +63,24 @@ class Usage:
         inside = uses[bisect_left(uses, begin, key=_first) : bisect_left(uses, end, key=_first)]
         return any(loop is None or loop.begin < begin for _, loop in inside)
 
+    def _loops_around(self, offset: int) -> list[Node]:
+        found = []
+        before = bisect_left(self._loops, offset, key=lambda loop: loop.begin)
+        loop = self._loops[before - 1] if before else None
+        while loop is not None:
+            found += [loop] * (offset < loop.end)
+            loop = self._outer[loop]
+        return found
+
     @cached_property
-    def _unparsed(self) -> dict[str, list[tuple[int, None]]]:
+    def _unparsed(self) -> dict[str, list[int]]:
         """Names in text that `#if` or a macro drops, and that another -D could bring back."""
         parsed = {node.at for node in self._function.walk() if node.kind == "name"}
         parsed |= {node.symbol.at for node in self._function.walk() if node.symbol}
-        source, found = self._source, dict[str, list[tuple[int, None]]]()
+        source, found = self._source, dict[str, list[int]]()
         for index in range(source.index(self._function.begin), source.index(self._function.end)):
             if source.starts[index] not in parsed and source.token(index - 1) not in (".", "->"):
-                found.setdefault(readable(source.tokens[index]), []).append((source.starts[index], None))
+                found.setdefault(readable(source.tokens[index]), []).append(source.starts[index])
         return found
 
     def _visit(self, node: Node, fresh: dict[Symbol, Node], role: str = "value") -> None:
@@ -73,6 +90,8 @@ class Usage:
             role = "address"
         if kind == "name" and (variable := node.variable):
             self._uses.setdefault(variable, []).append((node.begin, fresh.get(variable)))
+            if variable not in fresh:
+                self._free.setdefault(variable, []).append(node.begin)
             if variable.is_pointer and role in ("value", "address", "copy"):
                 self.handed_on.add(variable)
             if role == "&" or (role == "address" and not variable.is_pointer):
@@ -97,12 +116,15 @@ class Usage:
             self.has_goto |= kind == "goto" or (
                 kind == "call" and "setjmp" in getattr(node.callee, "name", "")
             )
+            outer = self._current
             if kind in LOOPS:
                 self._loops.append(node)
-            if kind == "for":
-                fresh = fresh | dict.fromkeys(self._initialized(node), node)
+                self._outer[node], self._current = outer, node
+                self._counters[node] = self._initialized(node) if kind == "for" else []
+                fresh = fresh | dict.fromkeys(self._counters[node], node)
             for child in node.children:
                 self._visit(child, fresh, {"sizeof": "part", "asm": "&"}.get(kind, "value"))
+            self._current = outer
 
     def _initialized(self, loop: Node) -> list[Symbol]:
         first = loop.children[0]

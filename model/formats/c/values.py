@@ -10,7 +10,7 @@ from ...tree.isltools import IN, value_of
 from .invariants import Invariants
 from .parameters import Invariant, Parameters, has_huge_numbers
 from .scope import Count, Formula, Scope, as_number, deepened, number, parameter, varies
-from .syntax import CType, Node, assigned
+from .syntax import CType, Node, addressed, assigned
 from .unit import Unit
 
 _COMPARISONS = {"<": "lt_set", "<=": "le_set", ">": "gt_set", ">=": "ge_set", "==": "eq_set", "!=": "ne_set"}
@@ -80,7 +80,7 @@ class Values:
     def affine(self, node: Node, scope: Scope) -> isl.PwAff | None:
         value = self.value(node, scope)
         if value is None or not value.products:
-            return value and value.affine
+            return value.affine if value else None
         if (whole := self._of(self._invariants.expression(node, self._is_sure(scope)), scope)) is not None:
             return whole.affine
         if node.kind in ("paren", "convert", "cast") and node.type.holds(node.children[-1].type):
@@ -139,9 +139,9 @@ class Values:
             return None
         while node.kind == "convert" and node.type.holds(node.children[0].type) and _is_integer(node):
             node = node.children[0]
-        if node.in_macro and node.kind != "convert":
-            if macro := self._invariants.macro(node, self._is_sure(scope)):
-                return self._of(macro, scope)
+        is_macro = node.in_macro and node.kind != "convert"
+        if is_macro and (macro := self._invariants.macro(node, self._is_sure(scope))):
+            return self._of(macro, scope)
         found = self._compute(node, scope)
         if found is None and node.kind not in ("name", "convert"):
             return self._of(self._invariants.expression(node, self._is_sure(scope)), scope)
@@ -163,7 +163,7 @@ class Values:
         return scope.certain and not self.may_have_left and where.plain_is_universe()
 
     def _of(self, invariant: Invariant | None, scope: Scope) -> Value | None:
-        return invariant and Value(parameter(invariant.name, scope.depth))
+        return Value(parameter(invariant.name, scope.depth)) if invariant else None
 
     def _compute(self, node: Node, scope: Scope) -> Value | None:
         kind, depth = node.kind, scope.depth
@@ -230,7 +230,7 @@ class Values:
 
     def _in_type(self, value: isl.PwAff, c_type: CType, scope: Scope) -> isl.PwAff | None:
         converted = self._converted(Value(value), c_type, scope)
-        return converted and converted.affine
+        return converted.affine if converted else None
 
     def _converted(self, value: Value, c_type: CType, scope: Scope) -> Value | None:
         if value.products:
@@ -279,9 +279,9 @@ class Values:
         left = self.affine(node.children[0], scope)
         if left is None:
             return None
-        if not varies(left) and node.children[1].bare.in_macro:
-            if whole := self._of(self._invariants.expression(node, self._is_sure(scope)), scope):
-                return whole.affine  # `N / BLOCK` stays right for any BLOCK
+        is_invariant = not varies(left) and node.children[1].bare.in_macro
+        if is_invariant and (whole := self._invariants.expression(node, self._is_sure(scope))):
+            return parameter(whole.name, scope.depth)  # `N / BLOCK` stays right for any BLOCK
         right = self.constant(node.children[1], scope)
         if right is None:
             return None
@@ -386,8 +386,7 @@ def entered(function: Node, arguments: list[Node], scope: Scope) -> Scope | None
     formal = [child.symbol for child in function.children if child.kind == "argument" and child.symbol]
     if len(formal) != len(arguments):
         return None
-    inner, changed = replace(scope, known={}), assigned(function)
-    changed |= {n.children[0].variable for n in function.walk() if n.kind == "unary" and n.operator == "&"}  # type: ignore[arg-type]
+    inner, changed = replace(scope, known={}), assigned(function) | addressed(function)
     for symbol, argument in zip(formal, arguments, strict=True):
         if symbol not in changed and (symbol.is_pointer or symbol.type.canonical == argument.type.canonical):
             inner = inner.defining(symbol, argument, scope)

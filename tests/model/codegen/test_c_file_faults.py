@@ -1,0 +1,64 @@
+"""Faults of other tools that only show in the exported file."""
+
+import pytest
+
+import schedtree
+from support import CASES
+from support.c_files import function, load, output_of
+
+GRID = "for (int i = 0; i < n; i++)\n  for (int j = 0; j < n; j++)"
+MAIN = """
+int main(void) {
+  static double A[60][60];
+  for (int at = 0; at < 3600; at++) A[at / 60][at % 60] = at * 37 % 11 - 5;
+  kernel(60, A);
+  for (int at = 0; at < 3600; at++) __builtin_printf("%g ", A[at / 60][at % 60]);
+}
+"""
+
+
+def grid(body, top=""):
+    return function(f"{GRID} {body}", "int n, double A[n][n]", top=top) + MAIN
+
+
+def test_an_array_declared_in_a_parallel_loop_is_not_shared(tmp_path):
+    text = grid("{ double t[2]; t[0] = A[i][j]; t[1] = t[0] + i; A[i][j] = t[0] * t[1]; }")
+    exported = load(tmp_path, text).apply("parallel i").export("c")
+    assert exported.index("#pragma omp parallel for") < exported.index("double t[2];")
+    assert output_of(tmp_path, exported, "-fopenmp") == output_of(tmp_path, text)
+
+
+@pytest.mark.parametrize("top", ["double next(void);", "int count; double next(void) { return count++; }"])
+def test_no_interchange_around_a_call_that_writes_a_global(tmp_path, top):
+    with pytest.raises(schedtree.IllegalStep, match="next"):
+        load(tmp_path, grid("A[i][j] = next();", top)).apply("interchange i j")
+
+
+def test_interchange_around_a_data_dependent_if_writes_the_whole_file(tmp_path):
+    text = grid("if (A[i][j] > 0) A[i][j] -= i; else A[i][j] += j;")
+    exported = load(tmp_path, text).apply("interchange i j").export("c")
+    assert exported.endswith(MAIN) and output_of(tmp_path, exported) == output_of(tmp_path, text)
+
+
+def test_a_parallel_loop_of_mvt_stays_the_parallel_one(tmp_path):
+    text = function(f"{GRID} x[i] = x[i] + A[i][j] * y[j];", "int n, double A[n][n], double *x, double *y")
+    session = load(tmp_path, text).apply("parallel i").apply("interchange i j")
+    lines = [line.strip() for line in session.export("c").splitlines()]
+    assert lines[lines.index("#pragma omp parallel for") + 1].startswith("for (int i ")
+    with pytest.raises(schedtree.IllegalStep):
+        session.apply("parallel j")
+
+
+def test_a_data_dependent_if_is_a_may_write_that_keeps_its_condition():
+    session = schedtree.load(CASES / "data_dependent_if.c")
+    (statement,) = session.program.statements
+    assert [access.mode.value for access in statement.accesses if access.writes] == ["may-write"]
+    assert session.apply("reverse k").export("c").count("if (cells[k].frozen != 1)") == 2
+
+
+def test_tiles_with_negative_bounds_hit_each_cell_once_under_fast_math(tmp_path):
+    exported = schedtree.load(CASES / "negative_tile_bounds.c").apply("tile k sizes=7").export("c")
+    main = "int main(void) { int h[38] = {0}; kernel(-15, 20, h + 1);\n"
+    main += 'for (int at = 0; at < 38; at++) __builtin_printf("%d", h[at]); }'
+    trapping = exported.replace("} else {", "} else { __builtin_trap();")
+    assert output_of(tmp_path, trapping + main, "-O2", "-ffast-math") == "0" + "1" * 36 + "0"
