@@ -5,7 +5,9 @@ the option is worked out only when a tree leaves for isl. Whatever set it holds,
 once and in order: a poor set costs speed, never correctness.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import islpy as isl
 
@@ -14,16 +16,22 @@ from .isltools import CONTEXT, IN, OUT, SET, maps_of, remembered, union_all
 from .nodes import ISOLATE, Band, Domain, Node
 
 
+class _Share(NamedTuple):
+    full: isl.Set
+    size: int  # the statement's instances in a full tile
+
+
 def lower(tree: Domain) -> Domain:
     """The same tree with isolate options on the bands from each tagged loop's tile loop down to it."""
     if not _has_tags(tree):
         return tree
-    full: dict[tuple[int, ...], isl.Set] = {}
+    shares: dict[tuple[int, ...], list[_Share]] = {}
     for leaf in Cursor(tree).leaves:
         tagged = [loop for loop in leaf.outer_loops if ISOLATE in loop.member.tags]
         for times in maps_of(leaf.prefix_schedule) if tagged else ():
-            _collect(leaf, tagged, times.range(), full)
-    lowered = _with_options(Cursor(tree), full)
+            for band, share in _shares(leaf, tagged, times.range()):
+                shares.setdefault(band, []).append(share)
+    lowered = _with_options(Cursor(tree), {band: _isolated(some) for band, some in shares.items()})
     assert isinstance(lowered, Domain)
     return lowered
 
@@ -43,13 +51,17 @@ def _has_tags(node: Node) -> bool:
     return own or any(map(_has_tags, node.children))
 
 
-def _collect(leaf: Cursor, tagged: list[Loop], points: isl.Set, full: dict[tuple[int, ...], isl.Set]) -> None:
-    """Narrow each band's isolated set to the iterations in which one statement's tagged loops are full."""
+def _shares(leaf: Cursor, tagged: list[Loop], points: isl.Set) -> Iterator[tuple[tuple[int, ...], _Share]]:
+    """For each band around one statement, the iterations in which its tagged loops are full."""
+    full, size = points, 1
     for loop in reversed(tagged):
-        line = points.project_out(SET, loop.depth + 1, points.n_dim() - loop.depth - 1)
+        line = full.project_out(SET, loop.depth + 1, full.n_dim() - loop.depth - 1)
         if length := extent(line):
             starts = _full_prefixes(line, length)
-            points = points.intersect(starts.add_dims(SET, points.n_dim() - starts.n_dim()))
+            full, size = (
+                full.intersect(starts.add_dims(SET, full.n_dim() - starts.n_dim())),
+                size * (length + 1),
+            )
     tile_loops = {loop.member.tile_loop for loop in tagged}
     first = min(
         (loop.depth for loop in leaf.outer_loops if loop.name in tile_loops), default=tagged[0].depth - 1
@@ -57,9 +69,15 @@ def _collect(leaf: Cursor, tagged: list[Loop], points: isl.Set, full: dict[tuple
     for cursor in leaf.ancestors:
         end = cursor.schedule_depth + len(cursor.loops)
         if cursor.loops and end > first and cursor.schedule_depth <= tagged[-1].depth:
-            own = points.project_out(SET, end, points.n_dim() - end).remove_unknown_divs()
-            key = cursor.child_positions
-            full[key] = full[key].union(own) if key in full else own
+            own = full.project_out(SET, end, full.n_dim() - end).remove_unknown_divs()
+            yield cursor.child_positions, _Share(own, size)
+
+
+def _isolated(shares: list[_Share]) -> isl.Set:
+    """Statements on the edge of a tile, such as a solver's divisions, would blur what counts as full."""
+    largest = max(share.size for share in shares)
+    parts = [share.full for share in shares if share.size == largest]
+    return union_all(parts, parts[0])
 
 
 def _same_prefix(points: isl.Set) -> isl.Map:
