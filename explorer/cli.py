@@ -8,7 +8,7 @@ import click
 
 from ..model.errors import SchedtreeError
 
-_COMMANDS = ("open", "show", "replay", "moves", "deps", "diff", "verify", "time", "tune")
+_COMMANDS = ("open", "show", "replay", "moves", "deps", "diff", "verify", "time", "tune", "sweep")
 
 
 class _Commands(click.Group):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import signal
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 
 import click
 
+from ..model.errors import SchedtreeError
 from ..model.run.results import Timing
 from ..model.run.settings import DEFAULTS, Settings, Watch, parse_params
 
@@ -64,6 +66,13 @@ def watched() -> Iterator[Watch]:
         signal.signal(signal.SIGINT, before)
         if sys.stderr.isatty():
             click.echo("\r\x1b[K", err=True, nl=False)
+
+
+def require_writable(path: str | None) -> None:
+    """Before minutes of work whose result could not be kept."""
+    folder = os.path.dirname(path or "") or "."
+    if path and (os.path.isdir(path) or not os.access(path if os.path.exists(path) else folder, os.W_OK)):
+        raise SchedtreeError("cannot write it: not a file in a folder that can be written", path)
 
 
 def timing_data(timing: Timing) -> dict[str, object]:

@@ -60,6 +60,7 @@ class Report:
     seconds: tuple[float, ...]
     findings: Mapping[str, str]
     printed: str
+    wall_seconds: float  # of the whole process
 
     def count(self, keyword: str) -> int:
         return int(self.findings[keyword])
@@ -147,7 +148,10 @@ class Bench:
             how = f"crashed ({done.signal})" if done.signal else f"exited with status {done.status}"
             raise RunFailed(f"{what} {how}{_excerpt(done.errors)}")
         return Report(
-            tuple(float(rest) for word, _, rest in lines if word == "seconds"), findings, done.output
+            tuple(float(rest) for word, _, rest in lines if word == "seconds"),
+            findings,
+            done.output,
+            done.seconds,
         )
 
     def _compile(self, title: str, arguments: list[str], seconds: float | None) -> None:

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 from .settings import UNWATCHED, Settings, Watch
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from ..history import History
-    from .results import Timing, Verification
+    from .results import Timing, Tuning, Verification
+    from .table import Sweep
 
 
 class Choices(TypedDict, total=False):
@@ -50,3 +53,37 @@ class RunMethods:
         point.timing = time_state(point.state, Settings(**settings), watch)
         self._changed()
         return point.timing
+
+    def tune(
+        self,
+        budget: float = 60,
+        *,
+        executor: Executor | None = None,
+        jobs: int = 4,
+        watch: Watch = UNWATCHED,
+        **settings: Unpack[Choices],
+    ) -> Tuning:
+        """Search for `budget` seconds for steps that make the code faster, and take them."""
+        from .tune import tune
+
+        found = tune(self.history.current.state, budget, Settings(**settings), watch, executor, jobs)
+        if found.timing:
+            self.apply_all(found.steps)
+            self.history.current.timing = found.timing
+            self._changed()
+        return found
+
+    def sweep(
+        self,
+        steps: str | Iterable[str],
+        values: Mapping[str, Iterable[object]],
+        *,
+        executor: Executor | None = None,
+        jobs: int = 4,
+        watch: Watch = UNWATCHED,
+        **settings: Unpack[Choices],
+    ) -> Sweep:
+        """Time steps such as `tile i sizes={b}` for every combination of `values`. The session stays as it is."""
+        from .sweep import sweep
+
+        return sweep(self.history.current.state, steps, values, Settings(**settings), watch, executor, jobs)

@@ -35,6 +35,7 @@ class Finished:
     status: int | None  # None if it ran out of time
     output: str
     errors: str
+    seconds: float
 
     @property
     def signal(self) -> str | None:
@@ -52,7 +53,7 @@ def run(
 ) -> Finished:
     """The command's output and its temporary files go to `folder`."""
     watch.check()
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     with (
         (folder / "output").open("w+b") as output,
         (folder / "errors").open("w+b") as errors,
@@ -66,7 +67,7 @@ def run(
         ) as child,
     ):
         try:
-            while (status := child.poll()) is None and time.monotonic() < deadline:
+            while (status := child.poll()) is None and time.monotonic() < started + seconds:
                 watch.check()
                 time.sleep(_POLL_SECONDS)
         finally:
@@ -75,6 +76,5 @@ def run(
                     os.killpg(child.pid, signal.SIGKILL)
         output.seek(0)
         errors.seek(0)
-        return Finished(
-            status, *(file.read(_KEPT_BYTES).decode(errors="replace") for file in (output, errors))
-        )
+        printed, complaints = (file.read(_KEPT_BYTES).decode(errors="replace") for file in (output, errors))
+        return Finished(status, printed, complaints, time.monotonic() - started)

@@ -1,0 +1,35 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from ...model.run.settings import Settings
+from ..options import Input, echo_json, echo_notes, input_options, json_option
+from ..running import require_writable, run_options, timing_data, watched
+
+
+@click.command("tune")
+@click.argument("file")
+@click.option("--budget", default=60.0, show_default=True, metavar="SECONDS", help="How long to search.")
+@click.option("-o", "--output", metavar="OUT", help="Write the script here, or the code if OUT ends in .c.")
+@input_options
+@run_options
+@json_option
+def command(
+    file: str, given: Input, settings: Settings, budget: float, output: str | None, as_json: bool
+) -> None:
+    """Search for steps that make the code faster. Ctrl-C keeps the best so far."""
+    session = given.open(file)
+    echo_notes(session)
+    output = None if output == "-" else output
+    require_writable(output)
+    with watched() as watch:
+        found = session.tune(budget, watch=watch, **asdict(settings))
+    if as_json:
+        timing = found.timing and timing_data(found.timing)
+        echo_json({**asdict(found), "timing": timing, "script": session.script()})
+    else:
+        click.echo("\n".join((found.summary, *found.notes)), err=True)
+        click.echo("" if output else session.script(), nl=False)
+    if output:
+        session.save(output, "c" if Path(output).suffix.lower() == ".c" else "script")

@@ -1,0 +1,69 @@
+"""From a set of decisions to a script. Analysis supplies the options, and the default for each."""
+
+from collections.abc import Iterator, Sequence
+
+from . import ordering, skewing
+from .blocking import Block, parallelize
+from .draft import Draft
+from .profile import Profile, facts
+
+
+def plan(draft: Draft, profile: Profile, threads: int) -> None:
+    ordering.privatize(draft, profile)
+    keys, pipelined = {}, set()
+    for statements in _nests(draft, profile.hot):
+        key = profile.keys[statements[0]]
+        start = _start(draft, statements, key, threads)
+        keys |= {statement: f"{profile.keys[statement]} {start}" for statement in statements}
+        pipelined |= set(statements if start == "pipeline" else ())
+        for statement in _leaders(draft, profile, statements) if start in ("as is", "reschedule") else ():
+            ordering.reorder(draft, profile, statement, keys[statement])
+    if not pipelined:
+        ordering.fuse(draft, profile)
+    ordering.remap(draft, profile, profile.hot)
+    for statement in profile.warm:
+        ordering.straighten_warm(draft, statement)
+    blocks = []
+    for statement in _leaders(draft, profile, profile.hot):
+        blocks.append(Block(draft, profile, statement, keys[statement]))
+        blocks[-1].shape(may_tile=statement not in pipelined)
+    for block in blocks:
+        block.vectorize()
+    for statement in profile.hot if threads > 1 else ():
+        parallelize(draft, statement, keys[statement])
+
+
+def _start(draft: Draft, statements: Sequence[str], key: str, threads: int) -> str:
+    """The first and largest decision about a nest. Only what succeeds is offered."""
+    first, before = statements[0], draft.position
+    starts = ["as is"]
+    if skewing.repeats_sweeps(draft, statements) and skewing.pipeline(
+        Draft(before, {}), statements, key, threads
+    ):
+        starts.insert(0, "pipeline")
+    if skewing.diagonal(Draft(before, {}), first):
+        starts.insert(0, "diagonal")
+    if not all(facts(draft.state, name).parallel for name in draft.names(first)[:-1]):
+        starts.append("reschedule")
+    start = draft.choose(f"{key} start", starts)
+    if start == "pipeline" and not skewing.pipeline(draft, statements, key, threads):
+        draft.position = before
+    elif start == "diagonal":
+        skewing.diagonal(draft, first)
+    elif start == "reschedule":
+        draft.take(f"reschedule {draft.loops(first)[0].cursor.path}")
+    return start
+
+
+def _nests(draft: Draft, statements: Sequence[str]) -> list[list[str]]:
+    nests: dict[str, list[str]] = {}
+    for statement in statements:
+        nests.setdefault(draft.loops(statement)[0].path, []).append(statement)
+    return list(nests.values())
+
+
+def _leaders(draft: Draft, profile: Profile, statements: Sequence[str]) -> Iterator[str]:
+    """One statement for each innermost loop, as the tree is when its turn comes."""
+    for statement in statements:
+        if ordering.neighbours(draft, profile, statement)[0] == statement:
+            yield statement

@@ -1,0 +1,67 @@
+"""Chooses what to try next: one decision changed in a candidate that was fast."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from .draft import Choices, Decision
+
+# Each child makes its parent look this much slower, so that the runners-up get their turn.
+_FATIGUE_EARLY, _FATIGUE_LATE = 1.15, 1.004
+_EARLY = 0.4  # of the budget, for major decisions alone
+
+Change = tuple[str, Hashable]
+
+
+@dataclass(eq=False)
+class Candidate:
+    choices: Choices
+    steps: tuple[str, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    parent: Candidate | None = None
+    change: Change | None = None
+    cost: float = float("inf")  # its time as a share of the baseline's
+    tried: set[Change] = field(default_factory=set)
+
+
+class Search:
+    def __init__(self) -> None:
+        self.candidates: list[Candidate] = []
+        self._setbacks: Counter[Change] = Counter()
+        self._started = False
+
+    def propose(self, progress: float) -> Candidate | None:
+        """None if nothing is left to try until more results are in."""
+        if not self._started:
+            self._started = True
+            return Candidate({})
+        return (progress < _EARLY and self._child(major_only=True)) or self._child(major_only=False)
+
+    def record(self, candidate: Candidate) -> None:
+        self.candidates.append(candidate)
+        if candidate.parent and candidate.change:
+            ratio = candidate.cost / candidate.parent.cost
+            self._setbacks[candidate.change] += 0 if ratio < 0.98 else 2 if ratio < 1.1 else 4
+
+    def ranking(self) -> list[Candidate]:
+        """The fastest first, each script once."""
+        timed = sorted((c for c in self.candidates if c.cost < float("inf")), key=lambda c: c.cost)
+        return list({candidate.steps: candidate for candidate in reversed(timed)}.values())[::-1]
+
+    def _child(self, major_only: bool) -> Candidate | None:
+        fatigue = _FATIGUE_EARLY if major_only else _FATIGUE_LATE
+        for parent in sorted(self.candidates, key=lambda c: c.cost * fatigue ** len(c.tried)):
+            changes = [
+                (self._setbacks[decision.key, other] + rank, not decision.is_major, at, (decision.key, other))
+                for at, decision in enumerate(parent.decisions)
+                if decision.is_major or not major_only
+                for rank, other in enumerate(decision.others)
+                if (decision.key, other) not in parent.tried
+            ]
+            if changes:
+                change = min(changes, key=lambda each: each[:3])[3]
+                parent.tried.add(change)
+                return Candidate({**parent.choices, change[0]: change[1]}, parent=parent, change=change)
+        return None

@@ -1,0 +1,82 @@
+"""Plans for nests that have to be skewed first: tiles across time steps, and sweeps along diagonals."""
+
+from collections.abc import Sequence
+
+from .draft import Draft
+from .ordering import fusion
+from .profile import accumulates, can_straighten, facts, is_far, is_still, strides
+
+_MOST_SKEW = 8
+_STEPS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128)
+_ROWS = (1, 2, 4, 8, 16, 32, 64)
+_ROW_PARTS = (128, 256, 512, 1024, 2048, 4096)
+
+
+def repeats_sweeps(draft: Draft, statements: Sequence[str]) -> bool:
+    """Whether the outermost loop goes over the same data again and again, as a stencil's time loop does."""
+    time = draft.names(statements[0])[0]
+    moves = strides(draft.state, time, statements)
+    is_deep = all(len(draft.loops(statement)) > 1 for statement in statements)
+    return (
+        is_deep and accumulates(moves) and all(map(is_still, moves)) and not facts(draft.state, time).parallel
+    )
+
+
+def pipeline(draft: Draft, statements: Sequence[str], key: str, threads: int) -> bool:
+    """Tile time with the outer space loops, so that data is used by several steps while it is in the cache."""
+    first = statements[0]
+    depth = min(len(draft.loops(statement)) for statement in statements)
+    time, *space = draft.names(first)[:depth]
+    levels = draft.choose(
+        f"{key} skewed loops", sorted(range(1, depth), key=lambda n: abs(n - (depth - 2.1)))
+    )
+    shifts = dict.fromkeys(statements, 0)
+    for level in range(1, levels + 1):
+        for statement in statements[1:]:
+            if draft.loops(statement)[level] != draft.loops(first)[level]:
+                # Outer loops hide some dependences from an inner fusion, but a tile has to keep them too.
+                if not (steps := fusion(draft, first, statement, level, shifts[statement])):
+                    return False
+                shifts[statement] = int(steps[0].partition("by=")[2] or 0)
+                draft.take(*steps)
+        trial = f"tile {time} {' '.join(space[:level])}"
+        skews = (
+            [f"skew {space[level - 1]} {time} factor={factor}"] * bool(factor) for factor in range(_MOST_SKEW)
+        )
+        if (skew := next((each for each in skews if draft.allows(*each, trial)), None)) is None:
+            return False
+        draft.take(*skew)
+    key = f"{key} {levels}"
+    cuts_rows = levels == depth - 1
+    sizes = [draft.choose_size(f"{key} steps", 32 if cuts_rows else 8, _STEPS)]
+    for level in range(1, levels + 1):
+        usual, ladder = (1024 // level, _ROW_PARTS) if level == depth - 1 else (4 * level * threads, _ROWS)
+        sizes.append(draft.choose_size(f"{key} tile {level}", usual, ladder))
+    if not draft.take(f"tile {time} {' '.join(space[:levels])} sizes={','.join(map(str, sizes))}"):
+        return False
+    if threads > 1 and draft.choose(f"{key} wavefront", (True, False)):
+        draft.take(f"wavefront {time}_t {space[0]}_t", f"parallel {space[0]}_t")
+    apart = draft.choose(
+        f"{key} apart from", (levels - 1, *range(levels + 1)) if cuts_rows else range(levels, -1, -1)
+    )
+    for statement in statements if apart < levels else ():
+        draft.take(f"distribute {statement}.{draft.names(statement)[apart - depth + 1].partition('.')[2]}")
+    return True
+
+
+def diagonal(draft: Draft, statement: str) -> bool:
+    """Where no loop is parallel, one becomes so as the innermost, once those inside it are skewed by it."""
+    names = draft.names(statement)
+    if any(facts(draft.state, name).parallel for name in names):
+        return False
+    for at in reversed(range(len(names) - 1)):
+        outer, inner = names[at], names[at + 1 :]
+        for factor in (1, 2):
+            skews = [f"skew {name} {outer} factor={factor}" for name in inner]
+            swaps = [f"interchange {outer} {name}" for name in inner]
+            if outcome := draft.position.after(*skews, *swaps):
+                moves, program = strides(outcome.state, outer, [statement]), outcome.state.program
+                if facts(outcome.state, outer).parallel:
+                    is_straight = all(can_straighten(program, s, moves) for s in moves if is_far(s))
+                    return is_straight and draft.take(*skews, *swaps)
+    return False
