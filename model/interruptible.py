@@ -1,4 +1,4 @@
-"""Work in a forked child. isl holds the GIL and ignores signals, so only a process of its own can be stopped."""
+"""Work in a forked child. isl holds the GIL and ignores signals, so only a whole process can be stopped."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ T = TypeVar("T")
 Report = Callable[[str], None]
 
 UNBOUNDED_STEPS = ("reschedule",)  # one call into isl can take hours
-_TIME_TO_CLEAN_UP = 0.5  # seconds
+_TIME_TO_CLEAN_UP = 2.0  # seconds
 _PR_SET_PDEATHSIG = 1
 
 
@@ -31,18 +31,25 @@ class Job(Generic[T]):
     """Starts at once. `work` is given a function to report progress with; its result has to pickle.
 
     Parts of `state` come back as themselves, not as copies, so what is known about them stays known.
+    If it `cleans_up` after a KeyboardInterrupt, cancelling gives it time for that.
     """
 
-    def __init__(self, work: Callable[[Report], T], state: State) -> None:
+    def __init__(self, work: Callable[[Report], T], state: State, cleans_up: bool = False) -> None:
         from multiprocessing import Pipe
 
         self.progress = ""
         self._shared = {id(part): part for part in _parts(state)}
         self._outcome: tuple[str, Any] | None = None
         self._pipe, childs_end = Pipe(duplex=False)
-        self._pid = os.fork()
-        if self._pid == 0:
-            self._serve(work, childs_end.send_bytes)
+        self._cleans_up = cleans_up
+        # An early interrupt would let the child unwind into its copy of the caller.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self._pid = os.fork()
+            if self._pid == 0:
+                self._serve(work, childs_end.send_bytes)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         childs_end.close()
 
     def fileno(self) -> int:
@@ -80,11 +87,10 @@ class Job(Generic[T]):
         if self._pipe.closed:
             return
         try:
-            if self._outcome is None:
-                os.kill(
-                    self._pid, signal.SIGINT
-                )  # lets it remove its temporary files, unless it is inside isl
-                self._pipe.poll(_TIME_TO_CLEAN_UP)
+            if self._cleans_up and self._outcome is None:
+                os.kill(self._pid, signal.SIGINT)
+                while self._pipe.poll(_TIME_TO_CLEAN_UP) and not self.receive():
+                    pass
         finally:
             os.kill(self._pid, signal.SIGKILL)
             os.waitpid(self._pid, 0)
@@ -103,6 +109,7 @@ class Job(Generic[T]):
                 import_module("ctypes").CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGINT, _interrupt_once)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
             send("result", work(lambda text: send("progress", text)))
         except KeyboardInterrupt:
             send("error", SchedtreeError("interrupted; the session is unchanged"))

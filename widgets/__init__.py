@@ -4,12 +4,11 @@ from importlib.util import find_spec
 
 from ..model.errors import SchedtreeError
 
-
-class MissingExtra(SchedtreeError, ImportError):
-    """Either kind of `except` catches it."""
-
-
 if not (find_spec("anywidget") and find_spec("ipywidgets")):
+
+    class MissingExtra(SchedtreeError, ImportError):
+        """Either kind of `except` catches it."""
+
     raise MissingExtra('the widgets need the notebook extra: pip install "schedtree[notebook]"')
 
 from .code import CodeView

@@ -16,8 +16,6 @@ _PAGE = 300  # lines sent to the browser at once, to either side of the selectio
 class CodeView(Pane):
     """The selected node's lines are highlighted, and a click on a line selects its node."""
 
-    height = "400px"
-
     def __init__(self, source: Source, *, show_source: bool = False, **options: Any) -> None:
         self._show_source = show_source
         self._turned: tuple[object, int] = (None, 0)  # to another page, while the selection stays

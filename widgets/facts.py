@@ -11,8 +11,6 @@ from .pane import Pane, bar, body, zoom_buttons
 class DetailsView(Pane):
     """Facts about the selected loop, and isl's own text for the node."""
 
-    height = "320px"
-
     def inputs(self) -> object:
         return self.bench.state, self.bench.selection
 
@@ -20,7 +18,7 @@ class DetailsView(Pane):
         return [bar("Details"), body(self._sections())]
 
     def still(self) -> dict[str, str]:
-        return {"text/html": self._sections()}
+        return {"text/html": str(self._sections())}
 
     def _sections(self) -> str:
         return sections_html(details_of(self.bench.state, self.bench.selection))
@@ -28,8 +26,6 @@ class DetailsView(Pane):
 
 class DependenceGraph(Pane):
     """The statements below the selected node. Dependences that the state or the preview violates are red."""
-
-    height = "360px"
 
     def inputs(self) -> object:
         return self.bench.state, self.bench.selection, self.bench.preview

@@ -11,8 +11,6 @@ _ROWS = 200  # to either side of the current point
 class HistoryView(Pane):
     """A click goes to that point. Measured points show their speed-up."""
 
-    height = "320px"
-
     def draw(self) -> Content:
         history = self.session.history
         rows = history_rows(entries_of(history), history.current.number)
@@ -33,21 +31,19 @@ class HistoryView(Pane):
 
     def _row(self, row: HistoryRow) -> Content:
         point, (sign, colour) = self.session.history[row.number], VERDICTS[row.verdict]
-        checked = point.verification and ("verified" if point.verification.ok else "results differ")
-        measured = [checked, point.timing and f"{point.timing.speedup:.2f}×"]
+        measured = ["verified" if point.verification.ok else "results differ"] if point.verification else []
+        measured += [f"{point.timing.speedup:.2f}×"] if point.timing else []
         content = [
             element("code", faint(f"{row.number:>3} {row.stem}"), class_="st-stem"),
             coloured(colour, sign),
             element("code", row.step, class_=None if row.is_taken else "st-faint"),
-            element("b", " · ".join(filter(None, measured))),
+            element("b", " · ".join(measured)),
         ]
         return button(content, "jump", row.number, data_at=row.number, title=row.verdict, class_="st-item")
 
 
 class ScriptView(Pane):
     """The script that leads to the current state, with paths relative to the notebook."""
-
-    height = "320px"
 
     def draw(self) -> Content:
         copy = element("button", "Copy", type="button", data_copy=True)

@@ -43,8 +43,9 @@ function channel(model, root, signal, onIdle) {
   function next() {
     awaited = queue.shift() ?? null;
     root.ariaBusy = String(awaited !== null);
-    if (awaited) model.send(awaited);
-    else onIdle();
+    if (!awaited) return onIdle();
+    awaited.sent = Date.now();
+    model.send(awaited);
   }
   const receive = (message) => message.done === awaited?.id && next();
   model.on("msg:custom", receive);
@@ -54,7 +55,7 @@ function channel(model, root, signal, onIdle) {
     send(action, value, isEdit = false) {
       if (queue.at(-1)?.isEdit && isEdit) queue.pop();
       queue.push({ do: action, value, isEdit, id: Math.random() });
-      if (!awaited) next();
+      if (!awaited || Date.now() - awaited.sent > 5000) next(); // answers get lost if the connection drops
     },
   };
 }
@@ -205,6 +206,11 @@ function render({ model, el: root }) {
   on("input", "form[data-do]", ({ target }, form) => {
     for (const twin of target.closest(".st-slider")?.children ?? []) if (twin !== target) twin.value = target.value;
     link.send(form.dataset.do, valuesOf(form), true);
+  });
+  on("keydown", "form[data-submit] input", (event, { form }) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault(); // inside JupyterLab, Enter does not submit a form by itself
+    form.requestSubmit();
   });
   on("submit", "form", (event, form) => {
     event.preventDefault();

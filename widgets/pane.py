@@ -45,13 +45,14 @@ class Pane(AnyWidget):
     marks = traitlets.List[str]().tag(
         sync=True
     )  # the `data-at` of what is highlighted; cheaper than new HTML
-    height: str | None = None
+    height = "360px"
 
     def __init__(self, source: Source, *, visible: bool = True, **widget_options: Any) -> None:
         self.bench = Workbench.of(session_of(source))
         self._visible = visible
         self._drawn_from: object = None
-        layout = {"height": self.height, "flex": "1 1 auto" if self.height else "none", "min_width": "0"}
+        # Views in one row share its width evenly.
+        layout = {"height": self.height, "width": "calc(100% - 4px)", "min_width": "0"}
         super().__init__(**{"layout": layout, **widget_options})
         self.on_msg(lambda _, message, __: self._receive(message))
         self.bench.views.append(self.refresh)

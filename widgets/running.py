@@ -15,8 +15,6 @@ _HINTS = {"sizes": "chosen for you; or n=1000, m=500", "compiler": "the first th
 class RunView(Pane):
     """The settings of runs, and the results for the current state."""
 
-    height = "320px"
-
     def draw(self) -> Content:
         point, usual = self.session.history.current, Settings()
         hints = {**_HINTS, "flags": usual.flags, "threads": usual.threads}
@@ -66,7 +64,9 @@ def start_run(bench: Workbench, what: str) -> None:
         return run(point.state, settings, Watch(progress=lambda text, _: report(text)))
 
     bench.dismiss()
-    bench.start(what, lambda: Job(work, point.state), lambda result: setattr(point, slot, result))
+    bench.start(
+        what, lambda: Job(work, point.state, cleans_up=True), lambda result: setattr(point, slot, result)
+    )
 
 
 def _settings(typed: dict[str, str]) -> Settings:

@@ -126,7 +126,8 @@ class IterationSpace(Pane):
             if re.fullmatch(r"-?[0-9]{1,18}", text) and int(text) != usual:
                 self._parameters[name] = int(text)
         self._looks |= {"colour": values["colour"][0], "arrows": values["arrows"][0]}
-        self._looks |= {"turn": int(angle) for angle in values.get("turn", ())}
+        if "turn" in values:
+            self._looks["turn"] = int(values["turn"][0])
 
     def _axes(self, state: State) -> Sequence[str]:
         with suppress(SchedtreeError):  # a step can take a chosen loop away

@@ -16,6 +16,8 @@ _COMPLETIONS = 20
 class Toolbar(Pane):
     """Undo, redo, a prompt that previews a step as it is typed, verify and time."""
 
+    height = "auto"
+
     def __init__(self, source: Source, **options: Any) -> None:
         self._typed, self._steps = "", catalogue()
         super().__init__(source, **options)
@@ -86,6 +88,8 @@ class Toolbar(Pane):
 
 class VerdictView(Pane):
     """The state's verdict, or that of the previewed step with its witness and repairs."""
+
+    height = "auto"
 
     def draw(self) -> Content:
         bench, point = self.bench, self.session.history.current

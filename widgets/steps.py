@@ -14,8 +14,6 @@ from .pane import Pane, Values, bar, body, button, menu, slider
 class MovesView(Pane):
     """A click previews a step and opens its form. A double click applies it."""
 
-    height = "320px"
-
     def inputs(self) -> object:
         return self.bench.state, self.bench.selection
 
@@ -46,8 +44,6 @@ class MovesView(Pane):
 class StepForm(Pane):
     """Made from the step's declaration. Each change is previewed, and Apply takes one step."""
 
-    height = "320px"
-
     def draw(self) -> Content:
         bench = self.bench
         try:
@@ -56,8 +52,8 @@ class StepForm(Pane):
             hint = "Click a move, or type a step, to see what it would do and to adjust its arguments."
             return [bar("Arguments"), body(element("p", hint, class_="st-faint"))]
         content = [
-            element("input", type="hidden", name="verb", data_value=form.verb),
-            element("p", form.summary),
+            element("input", type="hidden", name="verb", value=form.verb),
+            element("p", [element("code", p) if n % 2 else p for n, p in enumerate(form.summary.split("`"))]),
             element("div", map(_field, form.fields), class_="st-fields"),
             element("p", "Example: ", element("code", form.example), class_="st-faint"),
         ]

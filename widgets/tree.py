@@ -15,11 +15,12 @@ from .pane import Pane, Source, bar, body, button, zoom_buttons
 class TreeView(Pane):
     """Click selects, a double click folds, dragging pans, and Ctrl with the wheel zooms. Arrow keys walk."""
 
-    height = "400px"
-
     def __init__(self, source: Source, **options: Any) -> None:
         self._folded: set[Positions] = set()
         super().__init__(source, **options)
+
+    def inputs(self) -> object:
+        return self.bench.state, self.bench.selection, self.bench.preview, {*self._folded}
 
     def draw(self) -> Content:
         frame, selection = self.bench.shown

@@ -177,10 +177,13 @@ class Workbench:
     def _prepare(self, call: Call, then: Callable[[], None]) -> None:
         """Work out a slow step in the background first."""
         state = self.state
+
+        def finished(result: State) -> None:
+            keep(call, state, result)
+            then()
+
         if is_slow(call, state):
-            self.start(
-                call.verb, lambda: step_job(call, state), lambda new: keep(call, state, new) and then(), True
-            )
+            self.start(call.verb, lambda: step_job(call, state), finished, for_draft=True)
         else:
             then()
 

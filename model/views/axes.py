@@ -41,11 +41,13 @@ def find_axes(state: State, axes: Sequence[str]) -> list[Loop]:
 
 
 def counterpart(axis: Loop, leaf: Cursor, statement: str) -> Loop | None:
-    """The loop around a leaf that goes on an axis: the axis itself, or else a loop of the same name."""
+    """The loop around a leaf that goes on an axis: the axis, a loop of its name, or a part split off it."""
     if axis.cursor.contains(leaf):
         return axis
-    named = (p for p in leaf.outer_loops if axis.name in (p.name, p.member.name_for(statement)))
-    return next(named, None)
+    loops = leaf.outer_loops
+    named = [loop for loop in loops if axis.name in (loop.name, loop.member.name_for(statement))]
+    split_off = loops[axis.depth : axis.depth + 1] if statement in axis.cursor.statements else ()
+    return next(iter(named or split_off), None)
 
 
 def tile_loops(leaf: Cursor, axes: Sequence[Loop]) -> list[Loop]:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..analysis.verdict import Verdict
-from ..program import Document, Program
+from ..program import Program
 from ..steps.moves import Move
-from ..steps.state import State
 from ..tree.cursor import Cursor
-from .data import DiffLine, Selection
-from .details import details_of
+from .data import DiffLine, Frame, Row, Section
+from .details import _isl_lines
 from .folding import drawn_nodes
 from .fragments import (
     badge,
@@ -26,7 +26,7 @@ from .fragments import (
     verdict_html,
 )
 from .markup import element, joined
-from .outline import frame_of
+from .outline import frame_of, label_of
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -40,38 +40,45 @@ def session_html(session: Session) -> str:
     """The verdict, the latest steps, and the tree beside the code."""
     frame, calls = frame_of(session.state), session.history.current.calls
     steps = [f"… {len(calls) - _STEPS} earlier steps"] * (len(calls) > _STEPS) + [*map(str, calls[-_STEPS:])]
-    return joined(
-        [
-            verdict_html(frame.verdict, frame.explanation),
-            columns(preformatted(faint("\n".join(steps)))) if steps else None,
-            columns(
-                outline_html(frame, drawn_nodes(frame, min(frame.wrong, default=()), room=_NODES)),
-                code_html([line.text for line in frame.code]),
-            ),
-        ]
+    return str(
+        joined(
+            [
+                verdict_html(frame.verdict, frame.explanation),
+                columns(preformatted(faint("\n".join(steps)))) if steps else None,
+                columns(
+                    outline_html(frame, drawn_nodes(frame, min(frame.wrong, default=()), room=_NODES)),
+                    code_html([line.text for line in frame.code]),
+                ),
+            ]
+        )
     )
 
 
 def cursor_html(cursor: Cursor) -> str:
-    """The node in its tree, and isl's text for it. A cursor knows no accesses, so flags are only claims."""
-    state = State.of(Document.of("tree", "isl", "", Program.bare(cursor.tree, "tree")))
-    frame, positions = frame_of(state), cursor.child_positions
-    own = (
-        s for s in details_of(state, Selection(positions)) if not s.heading.startswith(("Loop", "Statement"))
+    """The node below its ancestors, with isl's text. A cursor knows no accesses, so flags are only claims."""
+    program = Program.bare(cursor.tree, "tree")
+    shown = [*cursor.ancestors, *islice(cursor.walk(), _NODES + 1)]
+    rows = tuple(
+        Row(c.child_positions, "  " * (c.depth - 1) + "└ " * bool(c.parent), label_of(program, c), ())
+        for c in shown[: cursor.depth + _NODES]
     )
-    return columns(
-        outline_html(frame, drawn_nodes(frame, positions, room=_NODES), positions), sections_html(own)
-    )
+    frame = Frame(rows, (), (), {}, "unknown", (), frozenset())
+    outline = outline_html(frame, rows, cursor.child_positions), faint("…" * (len(rows) < len(shown)))
+    lines = _isl_lines(cursor)
+    lines[_NODES:] = ["…"] * (len(lines) > _NODES)
+    return str(columns(outline, sections_html([Section(f"{cursor.kind} at {cursor.path}", tuple(lines))])))
 
 
 def verdict_display(verdict: Verdict) -> str:
-    return verdict_html(verdict.word, (verdict.summary, *(verdict.witness.lines if verdict.witness else ())))
+    return str(
+        verdict_html(verdict.word, (verdict.summary, *(verdict.witness.lines if verdict.witness else ())))
+    )
 
 
 def diff_display(diff: Diff) -> str:
     tree, code = (near_changes([DiffLine(p.sign, p.text) for p in lines]) for lines in (diff.tree, diff.code))
     order = preformatted("\n".join(diff.order.lines))
-    return joined([order, columns(diff_html(tree, is_code=False), diff_html(code))])
+    return str(joined([order, columns(diff_html(tree, is_code=False), diff_html(code))]))
 
 
 def moves_html(moves: Sequence[Move]) -> str:
@@ -84,4 +91,4 @@ def moves_html(moves: Sequence[Move]) -> str:
     table = element(
         "table", element("tbody", map(row, moves[:_MOVES])), style="margin-left:0", class_="mathjax_ignore"
     )
-    return joined([table, faint(rest)])
+    return str(joined([table, faint(rest)]))

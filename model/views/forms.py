@@ -54,7 +54,8 @@ def form_of(state: State, selection: Selection, step_text: str) -> Form:
         else:
             values, words = words[:1] or [""], words[1:]
         fields += _fields(state, selection, parameter, values, loops)
-    return Form(step.name, step.summary, step.example[-1], tuple(fields))
+    example = [line for line in step.example[1:] if line.lstrip("!").split()[0] == step.name][-1]
+    return Form(step.name, step.summary, example, tuple(fields))
 
 
 def step_of(verb: str, values: Mapping[str, Sequence[str]]) -> str:

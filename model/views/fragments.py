@@ -134,7 +134,9 @@ def outline_html(frame: Frame, nodes: Sequence[Row | Hidden], marked: Positions 
 
 
 def sections_html(sections: Iterable[Section]) -> Markup:
-    style = "margin:0 0 8px 10px;padding:0;white-space:pre-wrap;background-color:transparent"
+    style = (
+        "margin:0 0 8px 10px;padding:0;white-space:pre-wrap;word-break:normal;background-color:transparent"
+    )
     return joined(
         (
             element("div", element("b", section.heading), class_="tex2jax_ignore mathjax_ignore"),

@@ -16,12 +16,13 @@ from .markup import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, TEAL, joined, shorte
 from .plot import violated_pairs
 
 FAINT = "#666c74"  # of text; `layout.inline_svg` makes it follow the page's theme
-DASHES = {"flow": "solid", "validity": "solid", "anti": "dashed", "output": "dotted"}
-_SANS, _MONO = "Helvetica", "Courier"
+# Fonts with the same widths, so that a browser's text fits the boxes that were measured here.
+_SANS, _MONO = "Liberation Sans,Arial,sans-serif", "Liberation Mono,Courier New,monospace"
 _COLOURS = {"band": BLUE, "leaf": GREEN, "sequence": ORANGE, "set": ORANGE, "mark": TEAL}
 _COLOURS |= {"domain": GREY, "filter": GREY}
 _SIDE_BY_SIDE = 4  # a tree with more leaves grows to the right, since labels are wider than tall
 _EDGE_LINES = 4
+_SLACK = '<td colspan="12" cellpadding="0"></td>'  # Graphviz spreads spare width evenly over the columns
 
 
 def tree_dot(
@@ -30,8 +31,8 @@ def tree_dot(
     """The `id` of a node or loop is its selector. That of hidden nodes starts with `+`."""
     parents = {node.positions[:-1] for node in nodes if node.positions}
     sideways = sum(node.positions not in parents for node in nodes) > _SIDE_BY_SIDE
-    graph = _graph("schedule", rankdir="LR" if sideways else "TB", ordering="out", splines="true")
-    graph.attr(nodesep="0.08" if sideways else "0.16", ranksep="0.2" if sideways else "0.17")
+    graph = _graph("schedule", rankdir="LR" if sideways else "TB", ordering="out", splines="line")
+    graph.attr(nodesep="0.08" if sideways else "0.16", ranksep="0.24" if sideways else "0.17")
     graph.attr("edge", arrowhead="none")
     if caption:
         graph.attr(label=f"<{_text(caption)}>", fontcolor=RED)
@@ -57,43 +58,46 @@ def tree_dot(
                 color=colour,
                 fillcolor=f"{colour}{'48' if is_new else '1c'}",
                 penwidth="2.2" if wrong or is_new else "1",
+                _attributes={"class": "new"} if is_new else None,
             )
         if node.positions:
-            fan = sideways and (*node.positions[:-1], 1) in frame.row_numbers
-            graph.edge(
-                numbers[node.positions[:-1]], name, **({"headport": "w", "tailport": "e"} if fan else {})
-            )
+            is_only_child = (*node.positions[:-1], 1) not in frame.row_numbers
+            ports = {"tailport": "e", "headport": "w"} if sideways else {}
+            graph.edge(numbers[node.positions[:-1]], name, weight="100" if is_only_child else "1", **ports)
     return str(graph.source)
 
 
 def dependence_dot(state: State, statements: Sequence[str]) -> str:
-    """An edge for each ordered pair of statements and kind of dependence; violated ones are red."""
+    """An edge for each ordered pair of statements: red if violated, and dashed if no value flows."""
     shown = statements[: limits.GRAPHED_STATEMENTS]
-    graph = _graph("dependences", rankdir="LR", nodesep="0.3", ranksep="0.3")
-    graph.attr("edge", arrowsize="0.7")
-    edges: dict[tuple[str, str, str, bool], list[Dependence]] = {}
+    graph = _graph("dependences", nodesep="0.3", ranksep="0.25")
+    numbers = {name: f"n{number}" for number, name in enumerate(shown)}
+    for name, node in numbers.items():
+        statement = state.program.by_name.get(name)
+        text = shortened(" ".join(statement.source_text.split()), 34) if statement else ""
+        lines = [f"<b>{_text(name)}</b>", *[_font(text, face=_MONO, size=10)] * bool(text)]
+        graph.node(node, _table(lines), color=GREEN, fillcolor=f"{GREEN}1c")
+    edges: dict[tuple[str, str], list[tuple[bool, Dependence]]] = {}
     with isl_errors("cannot compute the dependences"):
         wrong = violated_pairs(state)
-        for each in direct_dependences(state.program, shown) if state.program.has_accesses else ():
-            violated = not wrong.intersect(isl.UnionMap.from_map(each.relation)).is_empty()
-            edges.setdefault((each.source, each.sink, each.kind, violated), []).append(each)
-        kept = sorted(edges, key=lambda edge: (not edge[3], edge[2] != "flow"))[: limits.GRAPHED_DEPENDENCES]
-        numbers = {name: f"n{number}" for number, name in enumerate(shown)}
-        for name, node in numbers.items():
-            statement = state.program.by_name.get(name)
-            text = shortened(" ".join(statement.source_text.split()), 34) if statement else ""
-            lines = [f"<b>{_text(name)}</b>", *[_font(text, face=_MONO, size=10)] * bool(text)]
-            graph.node(node, _table(lines), color=GREEN, fillcolor=f"{GREEN}1c")
-        for source, sink, kind, violated in kept:
-            words = [_edge_text(each, violated) for each in edges[source, sink, kind, violated]]
-            words[_EDGE_LINES:] = ["…"] * (len(words) > _EDGE_LINES)
-            label = "<br/>".join(
-                _font(f" {word} ", color=RED if violated else FAINT, size=10) for word in words
+        found = direct_dependences(state.program, shown) if state.program.has_accesses else []
+        judged = [(not wrong.intersect(isl.UnionMap.from_map(d.relation)).is_empty(), d) for d in found]
+        # What is violated comes first, then what flows, so that the limits cut off the rest.
+        for violated, each in sorted(judged, key=lambda pair: (not pair[0], pair[1].kind != "flow")):
+            edges.setdefault((each.source, each.sink), []).append((violated, each))
+        for (source, sink), listed in list(edges.items())[: limits.GRAPHED_DEPENDENCES]:
+            lines = [_edge_line(*each) for each in listed[:_EDGE_LINES]]
+            lines += [_font(f" and {len(listed) - _EDGE_LINES} more", FAINT, size=10)] * bool(
+                listed[_EDGE_LINES:]
             )
-            looks = {"color": RED, "penwidth": "1.8"} if violated else {}
-            graph.edge(numbers[source], numbers[sink], f"<{label}>", style=DASHES[kind], **looks)
+            looks = {"color": RED, "penwidth": "1.8"} if listed[0][0] else {}
+            if all(each.kind in ("anti", "output") for _, each in listed):
+                looks["style"] = "dashed"
+            graph.edge(numbers[source], numbers[sink], _table(lines, "left"), arrowsize="0.7", **looks)
     notes = [f"{len(shown)} of {len(statements)} statements"] * (len(shown) < len(statements))
-    notes += [f"{len(kept)} of {len(edges)} edges"] * (len(kept) < len(edges))
+    notes += [f"{limits.GRAPHED_DEPENDENCES} of {len(edges)} edges"] * (
+        len(edges) > limits.GRAPHED_DEPENDENCES
+    )
     notes += ["no edges, as the accesses are not known"] * (not state.program.has_accesses)
     if notes:
         graph.attr(label=f"<{_font('; '.join(notes), color=FAINT)}>", labelloc="t", labeljust="l")
@@ -122,7 +126,9 @@ def _node_label(row: Row, wrong: bool, is_new: bool) -> str:
             heading.append(f'<td id="{path}" title=" " bgcolor="#80808001">{text}</td>')
     elif label.title.strip():
         heading.append(f"<td><b>{_text(shortened(label.title, 40))}</b></td>")
-    lines = [f'<table border="0" cellspacing="0" cellpadding="2"><tr>{"".join(heading)}</tr></table>']
+    lines = [
+        f'<table border="0" cellspacing="0" cellpadding="2"><tr>{_SLACK}{"".join(heading)}{_SLACK}</tr></table>'
+    ]
     if label.kind == "leaf":
         lines += [_font(shortened(fact, 30), face=_MONO, size=10) for fact in label.facts]
     else:
@@ -133,19 +139,21 @@ def _node_label(row: Row, wrong: bool, is_new: bool) -> str:
     return _table(lines)
 
 
-def _table(lines: list[str]) -> str:
-    rows = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
+def _table(lines: list[str], align: str = "center") -> str:
+    rows = "".join(f'<tr><td align="{align}">{line}</td></tr>' for line in lines)
     return f'<<table border="0" cellspacing="0" cellpadding="0">{rows}</table>>'
 
 
-def _edge_text(dependence: Dependence, violated: bool) -> str:
+def _edge_line(violated: bool, dependence: Dependence) -> str:
     distance = dependence.distance if dependence.distance != "()" else ""
     words = ["✗" * violated, dependence.kind, shortened(dependence.array or "", 24), distance]
-    return " ".join(filter(None, [*words, "?" * dependence.conservative]))
+    text = " ".join(filter(None, [*words, "(conservative)" * dependence.conservative]))
+    return _font(f" {text} ", RED if violated else FAINT, size=10)
 
 
-def _font(text: str, color: str = "black", face: str = _SANS, size: int = 12) -> str:
-    return f'<font color="{color}" face="{face}" point-size="{size}">{_text(text)}</font>'
+def _font(text: str, color: str = "black", face: str = "", size: int = 12) -> str:
+    family = f' face="{face}"' * bool(face)
+    return f'<font color="{color}"{family} point-size="{size}">{_text(text)}</font>'
 
 
 def _text(text: str) -> str:

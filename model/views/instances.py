@@ -12,7 +12,6 @@ from ..tree.isltools import IN, PARAM, SET, natural_key, value_of
 from ..tree.nodes import Branching
 
 Coordinates = tuple[int, ...]
-_USUAL_SIZE = 8
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,11 @@ def parameters_of(relations: Iterable[isl.Map]) -> list[str]:
 def choose_parameters(
     names: Sequence[str],
     given: Mapping[str, int],
-    at_least: Mapping[str, int],
+    usual_values: Mapping[str, int],
     valid: isl.Set,
     wanted: Iterable[isl.Set],
 ) -> dict[str, int]:
-    """The given values, and for the rest small ones at which as many of `wanted` hold as can."""
+    """The given values, and for the rest ones near the usual at which as many of `wanted` hold as can."""
     for name in names:
         if name in given:
             valid = valid.intersect(_where(name, "=", given[name]))
@@ -66,7 +65,7 @@ def choose_parameters(
             valid = both
     chosen = {}
     for name in names:
-        usual = max(_USUAL_SIZE, at_least.get(name, 0))
+        usual = usual_values[name]
         above = valid.intersect(_where(name, ">=", usual))
         side = valid.intersect(_where(name, "<=", usual)) if above.is_empty() else above
         values = side.move_dims(SET, 0, PARAM, side.find_dim_by_name(PARAM, name), 1)
@@ -79,7 +78,7 @@ def choose_parameters(
 def at_parameters(relation: isl.Map, values: Mapping[str, int]) -> isl.Map:
     """The relation without parameters."""
     for position in range(relation.dim(PARAM)):
-        if (name := relation.get_dim_name(PARAM, position)) in values:
+        if (name := relation.get_dim_name(PARAM, position) or "") in values:
             relation = relation.fix_val(PARAM, position, value_of(values[name]))
     return relation.project_out(PARAM, 0, relation.dim(PARAM))
 
@@ -121,7 +120,7 @@ def points_of(points: isl.Set, most: int) -> list[Coordinates]:
 
     try:
         if most > 0:
-            points.foreach_point(note)
+            points.foreach_point(note)  # type: ignore[arg-type]
     except isl.Error:  # reporting an error is the only way to stop isl's scan
         if len(found) < most:
             raise

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from markupsafe import Markup, escape
 
-Content: TypeAlias = str | int | None | Iterable["Content"]
+Content: TypeAlias = str | int | Iterable["Content"] | None
 
 # Middle tones, which read on both light and dark pages.
 BLUE, ORANGE, GREEN, PURPLE, TEAL = "#3b82d9", "#cf7418", "#2f9a56", "#9a66d8", "#1a97a3"

@@ -93,7 +93,7 @@ def plot_of(
         placed = _placed(state, axes, statements, notes)
         names = sorted({piece.statement for piece, _ in placed}, key=natural_key)
         dependences = direct_dependences(state.program, names) if state.program.has_accesses else []
-        values = _parameter_values(state, [piece for piece, _ in placed], dependences, parameters or {})
+        values = _parameter_values(state, placed, dependences, parameters or {})
         placed = [(replace(piece, times=at_parameters(piece.times, values)), own) for piece, own in placed]
         placed = [(piece, own) for piece, own in placed if not piece.times.is_empty()]
         limit = min(limit, limits.PLOTTED_INSTANCES)
@@ -145,13 +145,15 @@ def _placed(state: State, axes: list[Loop], statements: Sequence[str], notes: li
 
 
 def _parameter_values(
-    state: State, pieces: list[Piece], dependences: list[Dependence], given: Mapping[str, int]
+    state: State, placed: Placed, dependences: list[Dependence], given: Mapping[str, int]
 ) -> dict[str, int]:
-    names = parameters_of([*(piece.times for piece in pieces), *(each.relation for each in dependences)])
-    witness = state.verdict.witness
-    running = (piece.times.domain().params() for piece in pieces)
-    at_least = dict(witness.parameters if witness else ())
-    return choose_parameters(names, given, at_least, state.program.valid_parameters, running)
+    times = [piece.times for piece, _ in placed]
+    names = parameters_of([*times, *(each.relation for each in dependences)])
+    witness = dict(state.verdict.witness.parameters if state.verdict.witness else ())
+    size = 4 if len(placed[0][1]) == 3 else 8
+    usual = {name: max(size, witness.get(name, 0)) for name in names}
+    running = (each.domain().params() for each in times)
+    return choose_parameters(names, given, usual, state.program.valid_parameters, running)
 
 
 def _points(

@@ -22,19 +22,25 @@ class _Canvas:
     """Where positions land. Three axes are seen at an angle."""
 
     def __init__(self, plot: Plot, width: int, height: int, turn: int) -> None:
-        angle = radians(turn)
-        depth, across = (sin(angle), -0.5 * cos(angle)), (cos(angle), 0.5 * sin(angle))
-        self.directions = [[(1.0, 0.0)], [(0.0, -1.0), (1.0, 0.0)], [(0.0, -1.5), depth, across]][
-            len(plot.axes) - 1
-        ]
         self.bounds = plot.bounds
+        self.directions = [(0.0, -1.0), (1.0, 0.0)][-len(plot.axes) :]
+        if len(plot.axes) == 3:
+            angle = radians(turn)
+            depth, across = (1.8 * sin(angle), -0.42 * cos(angle)), (1.8 * cos(angle), 0.42 * sin(angle))
+            _, deep, wide = (high - low for low, high in self.bounds)
+            # Layers stand clear of each other, unless they would get too small.
+            self.directions = [(0.0, -min(0.6 - deep * depth[1] + wide * across[1], 4.0)), depth, across]
         spans = [
             [(high - low) * d[i] for (low, high), d in zip(self.bounds, self.directions, strict=True)]
             for i in (0, 1)
         ]
-        sizes = [sum(map(abs, span)) + 1 for span in spans]
+        rims = [sum(abs(direction[i]) for direction in self.directions[-2:]) or 1 for i in (0, 1)]
+        sizes = [sum(map(abs, span)) + rim for span, rim in zip(spans, rims, strict=True)]
         self.cell = min(_WIDEST_CELL, (width - 1.6 * _MARGIN) / sizes[0], (height - 1.4 * _MARGIN) / sizes[1])
-        self.origin = [(0.5 - sum(v for v in span if v < 0)) * self.cell for span in spans]
+        self.origin = [
+            (rim / 2 - sum(v for v in span if v < 0)) * self.cell
+            for span, rim in zip(spans, rims, strict=True)
+        ]
         self.origin = [self.origin[0] + _MARGIN, self.origin[1] + 0.5 * _MARGIN]
         self.width, self.height = sizes[0] * self.cell + 1.6 * _MARGIN, sizes[1] * self.cell + 1.4 * _MARGIN
 
@@ -69,7 +75,9 @@ def plot_svg(
     else:
         keys.append(_key(f"{plot.tiles} tiles" if colour == "tile" else "blue runs first, orange last"))
     lines = list(_arrows(plot, arrows, places, radius, keys, notes))
-    tiles = _tiles(plot, canvas) if colour == "tile" and len(plot.axes) < 3 else None
+    tiles = (
+        _layers(plot, canvas) if len(plot.axes) == 3 else _tiles(plot, canvas) if colour == "tile" else None
+    )
     points = [
         element(
             "circle",
@@ -139,10 +147,21 @@ def _tiles(plot: Plot, canvas: _Canvas) -> Content:
     return [element("path", d="".join(squares), fill=fill, opacity=0.2) for fill, squares in cells.items()]
 
 
+def _layers(plot: Plot, canvas: _Canvas) -> Iterator[Markup]:
+    """A sheet under the points of each value of the first axis, which shows where they are in depth."""
+    _, (near, far), (left, right) = ((low - 0.5, high + 0.5) for low, high in canvas.bounds)
+    for level in sorted({point.position[0] for point in plot.points}):
+        corners = (canvas.at((level, *at)) for at in ((near, left), (near, right), (far, right), (far, left)))
+        yield element(
+            "polygon", points=" ".join(f"{x:.1f},{y:.1f}" for x, y in corners), fill=GREY, opacity=0.16
+        )
+
+
 def _axes(plot: Plot, canvas: _Canvas) -> Iterator[Markup]:
     is_solid = len(plot.axes) == 3
     for axis, (name, (low, high)) in enumerate(zip(plot.axes, canvas.bounds, strict=True)):
         base = [least - (0.5 if len(plot.axes) > 1 else 0) for least, _ in canvas.bounds]
+        base[0] += 0.5 * is_solid
         if is_solid and axis == 1:  # along the right edge, where no points are in front of it
             base[2] = canvas.bounds[2][1] + 0.5
 
@@ -150,7 +169,7 @@ def _axes(plot: Plot, canvas: _Canvas) -> Iterator[Markup]:
             x, y = canvas.at([*base[:axis], value, *base[axis + 1 :]])
             return x, y + (canvas.cell / 2 if len(base) == 1 else 0)
 
-        (x1, y1), (x2, y2) = along(low - 0.5), along(high + 0.5)
+        (x1, y1), (x2, y2) = along(low - 0.5 * (axis > 0 or not is_solid)), along(high + 0.5)
         yield element("path", d=f"M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}", stroke=GREY)
         upright = axis == 0 and len(plot.axes) > 1
         dx, dy, anchor = (
@@ -185,9 +204,9 @@ def _arrows(
 ) -> Iterator[Markup]:
     """Adds to the legend's `keys` and `notes`."""
     groups: dict[str, list[tuple[int, int]]] = {}
-    if which == "order":
+    if which == "order" and places[1:]:
         groups["runs next"] = [(number, number + 1) for number in range(len(places) - 1)]
-    elif which != "none":
+    elif which not in ("order", "none"):
         # One arrow between two points: the most telling of its dependences.
         ranked = sorted(plot.arrows, key=lambda a: (a.violated, a.kind == "flow", a.kind == "anti"))
         for ends, arrow in {(a.source, a.sink): a for a in ranked}.items():

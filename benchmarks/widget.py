@@ -1,0 +1,85 @@
+"""The kernel's share of each action in the Explorer widget, against the same work through the Python API."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import schedtree
+from schedtree.widgets import Explorer
+
+SIZES = (10, 100, 1000)
+_REPEATS = 5
+
+
+def measure() -> list[tuple[str, float, float]]:
+    """What was timed, the widget's seconds and the API's. Each repeat acts on another nest."""
+    with tempfile.TemporaryDirectory() as folder:
+        _rows(_program(Path(folder), _REPEATS + 1))  # imports and fonts
+        return [row for size in SIZES for row in _rows(_program(Path(folder), size))]
+
+
+def _program(folder: Path, statements: int) -> Path:
+    nest = "for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) B{0}[i][j] = A[i][j] + B{0}[i][j - 1];\n"
+    path = folder / f"{statements}.c"
+    path.write_text("".join(map(nest.format, range(statements))))
+    return path
+
+
+def _seconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def _rows(path: Path) -> list[tuple[str, float, float]]:
+    made: list[Explorer] = []
+    loaded: list[schedtree.Session] = []
+
+    def load() -> None:
+        loaded.append(schedtree.load(path))
+        loaded[0].code()
+        loaded[0].moves("S0.i")
+
+    rows = [("load and first drawing", _seconds(lambda: made.append(Explorer(path))), _seconds(load))]
+    explorer, plain = made[0], loaded[0]
+    size = len(plain.program.statements)
+    nests = [1 + (size - 1) * number // _REPEATS for number in range(_REPEATS)]
+
+    def tile(nest: int, size: int = 32) -> str:
+        return f"tile S{nest}.i S{nest}.j sizes={size}"
+
+    actions: dict[str, tuple[Callable[[int], object], Callable[[int], object]]] = {
+        "select a loop, with its moves": (
+            lambda n: explorer.tree.act("select", f"/0/{n}/0"),
+            lambda n: plain.moves(f"S{n}.i"),
+        ),
+        "preview a step": (
+            lambda n: explorer.moves.act("propose", tile(n)),
+            lambda n: plain.preview(tile(n)).code,
+        ),
+        "move a tile-size slider": (
+            lambda n: explorer.moves.act("propose", tile(n, 33)),
+            lambda n: plain.preview(tile(n, 33)).code,
+        ),
+        "take a step, with the new moves": (
+            lambda n: explorer.verdict.act("apply", tile(n, 16)),
+            lambda n: (plain.apply(tile(n, 16)).code(), plain.moves(f"S{n}.i")),
+        ),
+        "undo, with the moves": (
+            lambda n: explorer.toolbar.act("undo"),
+            lambda n: (plain.undo(), plain.code(), plain.moves(f"S{n}.i")),
+        ),
+    }
+    times = [[(_seconds(ours, n), _seconds(theirs, n)) for ours, theirs in actions.values()] for n in nests]
+    for what, pairs in zip(actions, zip(*times, strict=True), strict=True):
+        rows.append((what, median(pair[0] for pair in pairs), median(pair[1] for pair in pairs)))
+    explorer.close()
+    return [(f"{what}, {size} statements", ours, theirs) for what, ours, theirs in rows]
+
+
+if __name__ == "__main__":
+    print(f"{'':52}{'widget':>10}{'API':>10}")
+    for what, ours, theirs in measure():
+        print(f"{what:52}{ours * 1000:7.1f} ms{theirs * 1000:7.1f} ms")

@@ -1,0 +1,246 @@
+"""The kernel's half of the widgets. `act` sends what the browser would."""
+
+import asyncio
+import random
+import subprocess
+import sys
+import threading
+
+import islpy as isl
+import pytest
+from ipywidgets import HBox
+
+import schedtree
+from schedtree.model.steps.call import Call
+from schedtree.widgets import CodeView, Explorer, HistoryView, IterationSpace, TreeView
+from support import EXAMPLES
+from support.lab import PATIENCE
+from support.pages import MARK, Page, awkward_session, many_nests
+
+
+def text(pane):
+    return Page(pane.html).text
+
+
+def press(pane, action):
+    """The first button that does this."""
+    found = next(a for tag, a in Page(pane.html).elements if tag == "button" and a.get("data-do") == action)
+    pane.act(action, found.get("data-value"))
+
+
+def panes(explorer):
+    return [view for view in vars(explorer).values() if hasattr(view, "act")]
+
+
+def steps(session):
+    return [str(call) for call in session.history.current.calls]
+
+
+async def until(condition):
+    async with asyncio.timeout(PATIENCE):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+@pytest.fixture
+def heat():
+    return Explorer(EXAMPLES / "heat.c")
+
+
+def test_it_takes_a_plain_schedule():
+    schedule = isl.Schedule('{ domain: "{ S[i] : 0 <= i < 9 }", child: { schedule: "[{ S[i] -> [(i)] }]" } }')
+    assert "unknown" in text(Explorer(schedule).verdict)
+    assert "✓ legal" in text(Explorer(schedule, reads="{ }", writes="{ S[i] -> A[i] }").verdict)
+    with pytest.raises(schedtree.SchedtreeError, match="expected a session, a path or an islpy schedule"):
+        Explorer(5)
+
+
+def test_separate_views_share_the_selection_and_follow_the_session():
+    session = schedtree.load(EXAMPLES / "gemm.c")
+    tree, code, history = HBox([TreeView(session), CodeView(session), HistoryView(session)]).children
+    tree.act("select", session.node("k").path)
+    assert code.marks == ["3", "4"]
+    code.act("line", "2")
+    assert tree.marks == [session.node("S0").path]
+    session.tile("i", "j", sizes=8)
+    assert tree.marks == [session.node("S0").path]
+    assert "j_t" in text(tree)
+    assert session.code().replace("\n", "") in text(code)
+    history.act("jump", "0")
+    assert steps(session) == []
+    code.act("show", "Source")
+    code.act("line", "8")
+    assert tree.marks[0] == session.node("k").path
+
+
+def test_a_slider_previews_and_then_takes_one_step():
+    explorer = Explorer(EXAMPLES / "gemm.c")
+    explorer.moves.act("propose", "tile S0.i sizes=32")
+    for size in "5", "6", "7":
+        values = {"verb": ["tile"], "loops": ["S0.i", ""], "sizes": [size], "inner": [""]}
+        explorer.form.act("fill", values)
+        assert f"{size} * i_t" in text(explorer.code)
+    assert len(explorer.session.history) == 1
+    explorer.form.act("submit", values)
+    explorer.form.act("submit", values)
+    assert steps(explorer.session) == ["tile S0.i sizes=7"]
+
+
+def test_a_refusal_shows_its_witness_and_repair(heat):
+    heat.toolbar.act("enter", {"step": ["tile t x sizes=4"]})
+    assert steps(heat.session) == []
+    assert "distance (1, -1)" in text(heat.verdict)
+    press(heat.verdict, "repair")
+    assert steps(heat.session) == ["skew S0.x S0.t factor=1", "tile t x sizes=4"]
+    heat.session.jump(0)
+    heat.toolbar.act("type", {"step": ["tile t x sizes=4"]})
+    press(heat.verdict, "force")
+    assert steps(heat.session) == ["!tile t x sizes=4"]
+    assert "✗ illegal" in text(heat.verdict)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("tlie t", "did you mean tile"), ('tile "t', "no closing quot")]
+)
+def test_a_bad_step_is_a_message_and_stays_in_the_prompt(heat, line, message):
+    for action in "type", "enter":
+        heat.toolbar.act(action, {"step": [line]})
+        assert message in text(heat.verdict)
+        assert line in Page(heat.toolbar.html).values("data-value")
+
+
+def test_folding_and_walking(heat):
+    heat.tree.act("fold")
+    assert "2 more" in text(heat.tree)
+    heat.tree.act("walk", "ArrowDown")
+    assert heat.tree.marks == ["/0/0", "/0/0:0"]
+    assert "more" not in text(heat.tree)
+
+
+def test_a_large_tree_is_drawn_around_the_selection():
+    explorer = Explorer(many_nests(500))
+    assert "/0/300" not in Page(explorer.tree.html).values("data-at")
+    explorer.code.act("line", "600")
+    drawn = Page(explorer.tree.html).values("data-at")
+    assert explorer.tree.marks[0] == "/0/300/0"
+    assert {"/0/300/0", "+/0/299", "+/0/330"} <= set(drawn)
+    assert len(drawn) < 300
+    explorer.tree.act("select", "+/0/330")
+    assert "S359" in text(explorer.tree)
+
+
+def test_the_plot_shows_before_and_after_and_obeys_its_controls(heat):
+    space = IterationSpace(heat.session)
+    heat.toolbar.act("type", {"step": ["tile t x sizes=4"]})
+    assert Page(space.html).values("data-arrows") == ["flow", "flow", "violated"]
+    controls = {"axis": ["S0.x", "S0.t", ""], "colour": ["tile"], "arrows": ["none"], "size n": ["5"]}
+    space.act("set", controls)
+    assert (space.plot.axes, space.plot.bounds) == (("x", "t"), [(1, 3), (0, 7)])
+    assert Page(space.html).tags.count("circle") == 2 * 3 * 8
+    space.act("set", controls | {"axis": ["S0.x", "S0.x", ""]})
+    assert "only one axis" in text(space)
+    assert "select" in Page(space.html).tags
+
+
+def test_users_text_stays_text():
+    explorer = Explorer(awkward_session())
+    explorer.toolbar.act("type", {"step": [f"insert-mark i '{MARK}'"]})
+    for page in range(len(explorer.tabs.children)):
+        explorer.tabs.selected_index = page
+    assert all(MARK in text(pane) for pane in (explorer.tree, explorer.verdict, explorer.history))
+    assert not [pane for pane in panes(explorer) if {"img", "script"} & set(Page(pane.html).tags)]
+
+
+def test_a_closed_view_stops_following(heat):
+    heat.close()
+    heat.session.skew("x", "t")
+    assert "x - t" not in text(heat.code)
+
+
+@pytest.mark.parametrize("name", ["trisolve.c", "tree.sched", "norms.c"])
+def test_random_clicks_never_fail(name):
+    explorer, rng = Explorer(EXAMPLES / name), random.Random(name)
+    for _ in range(100):
+        explorer.tabs.selected_index = rng.randrange(len(explorer.tabs.children))
+        explorer.tree.act("select", rng.choice(Page(explorer.tree.html).values("data-at")))
+        explorer.tree.act("walk", f"Arrow{rng.choice(['Up', 'Down', 'Left', 'Right'])}")
+        for pane in explorer.moves, rng.choice([explorer.verdict, explorer.history, explorer.code]):
+            buttons = [a for tag, a in Page(pane.html).elements if tag == "button" and "data-do" in a]
+            for button in rng.sample(buttons, min(1, len(buttons))):
+                pane.act(button["data-do"], button.get("data-value"))
+        if explorer.session.tree.height > 10:
+            explorer.session.jump(0)
+        shown = explorer.tree.bench.shown[0]
+        assert explorer.tree.bench.state is explorer.session.state
+        assert shown.verdict in text(explorer.verdict) or "Dismiss" in text(explorer.verdict)
+
+
+def test_verify_and_time_run_in_the_background_and_reach_the_history():
+    async def scenario():
+        explorer = Explorer(schedtree.load(EXAMPLES / "gemm.c").interchange("j", "k"))
+        point, explorer.tabs.selected_index = explorer.session.history.current, 3
+        settings = {"sizes": ["n=40, m=40, p=40"], "compiler": [""], "flags": ["-O1"], "threads": [""]}
+        explorer.run.act("set", settings)
+        explorer.toolbar.act("run", "time")
+        explorer.toolbar.act("undo")  # the result still goes to the state that was measured
+        await until(lambda: point.timing)
+        assert f"{point.timing.speedup:.2f}×" in text(explorer.history)
+        assert dict(point.timing.params) == {"n": 40, "m": 40, "p": 40}
+        explorer.toolbar.act("redo")
+        explorer.toolbar.act("run", "verify")
+        await until(lambda: "same results" in text(explorer.verdict))
+        assert "verified" in text(explorer.history)
+        explorer.run.act("set", settings | {"compiler": ["no-such-compiler"]})
+        explorer.toolbar.act("run", "verify")
+        await until(lambda: "no-such-compiler" in text(explorer.verdict))
+
+    asyncio.run(scenario())
+
+
+def test_a_long_step_can_be_cancelled_and_a_short_one_is_taken(monkeypatch):
+    async def scenario():
+        explorer = Explorer(EXAMPLES / "gemm.c")
+        with monkeypatch.context() as patch:
+            patch.setattr(Call, "apply", lambda *_: sum(range(10**18)))
+            explorer.toolbar.act("enter", {"step": ["reschedule"]})
+            await until(lambda: "Cancel" in text(explorer.verdict))
+        press(explorer.verdict, "cancel")
+        await until(lambda: "Cancel" not in text(explorer.verdict))
+        assert steps(explorer.session) == []
+        explorer.toolbar.act("type", {"step": ["reschedule"]})
+        await until(lambda: "Apply" in text(explorer.verdict))
+        press(explorer.verdict, "apply")
+        await until(lambda: steps(explorer.session) == ["reschedule"])
+
+    asyncio.run(scenario())
+
+
+def test_in_a_kernel_clicks_wait_for_the_cell_and_many_steps_end_drawn():
+    async def scenario():
+        explorer = Explorer(EXAMPLES / "gemm.c")
+        click = threading.Thread(target=explorer.toolbar.act, args=["undo"])
+        for number in range(20):
+            explorer.session.rename("/0", f"row{number}")
+        await until(lambda: "row19" in text(explorer.code))
+        click.start()
+        click.join()
+        assert len(steps(explorer.session)) == 20
+        await until(lambda: "row18" in text(explorer.code))
+
+    asyncio.run(scenario())
+
+
+def test_a_missing_extra_is_a_clear_message():
+    program = """
+import sys, schedtree
+assert not {"islpy", "IPython", "ipywidgets"} & set(sys.modules)
+sys.modules["anywidget"] = None
+try:
+    schedtree.widgets
+except schedtree.SchedtreeError as error:
+    print(error)
+"""
+    output = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert 'pip install "schedtree[notebook]"' in output
