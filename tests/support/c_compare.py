@@ -3,6 +3,7 @@
 For a long run: PYTHONPATH=tests python -m support.c_compare FIRST_SEED COUNT
 """
 
+import multiprocessing
 import os
 import random
 import subprocess
@@ -18,6 +19,7 @@ from support.c_programs import PRELUDE, SIGNATURE, Generator
 from support.random_steps import Chooser
 
 BATCH = 25
+SECONDS_FOR_ONE = 20
 _REORDERING = ("reverse", "interchange", "parallel", "fuse", "distribute", "vectorize")
 
 _VERBS = ["tile", "tile", "skew", "shift", "split", "peel", "unroll-jam", "fuse", "distribute", "reschedule"]
@@ -192,17 +194,29 @@ def is_failure(result):
     return isinstance(result, str) or "differs" in result
 
 
+def _exported_batch(seeds, folder, totals):
+    """In a child process, because isl cannot be interrupted and a few random steps take it minutes."""
+    kernels, pool = {}, multiprocessing.Pool(1)
+    for seed in seeds:
+        try:
+            kernels[seed] = pool.apply_async(exported_kernel, (seed, folder)).get(SECONDS_FOR_ONE)
+        except multiprocessing.TimeoutError:
+            totals["given up"] += 1
+            print(f"seed {seed}: given up")
+            pool.terminate()
+            pool = multiprocessing.Pool(1)
+        except Exception as error:
+            totals["failed"] += 1
+            print(f"seed {seed}: {error!r}")
+    pool.terminate()
+    return kernels
+
+
 def _long_run(first, count):
     totals = Counter()
     for start in range(first, first + count, BATCH):
         with tempfile.TemporaryDirectory() as name:
-            kernels = {}
-            for seed in range(start, min(start + BATCH, first + count)):
-                try:
-                    kernels[seed] = exported_kernel(seed, Path(name))
-                except Exception as error:
-                    totals["failed"] += 1
-                    print(f"seed {seed}: {error!r}")
+            kernels = _exported_batch(range(start, min(start + BATCH, first + count)), Path(name), totals)
             flags = flags_for(start // BATCH)
             for seed, result in compare(kernels, Path(name), flags).items():
                 totals.update(["programs", *(step.split()[0] for step in kernels[seed][2])])
@@ -212,7 +226,7 @@ def _long_run(first, count):
                 elif "-DSTEP=3" not in flags:
                     totals.update(f"ordinary call: {outcome}" for outcome in result[:3])
                     totals.update(f"overlapping call: {outcome}" for outcome in result[7:10])
-        print(f"up to seed {seed}: {dict(sorted(totals.items()))}", flush=True)
+        print(f"from seed {start}: {dict(sorted(totals.items()))}", flush=True)
     return totals["failed"]
 
 

@@ -148,8 +148,8 @@ def test_helpers_and_loops_take_no_name_of_the_file(tmp_path):
 
 
 def test_declarations_and_counters_are_there_after_the_region(tmp_path):
-    region = "const double s = A[1], w[2] = {2, 3};\nint k = 0;\nfor (i = 0; i < n; i += 2) for (j = 0; j < i; j++) A[i] += B[j] * w[1];"
-    region = region.replace("A[1], w[2] = {2, 3};", "A[1];\nconst double w[2] = {2, 3};")
+    region = "const double s = A[1];\nconst double w[2] = {2, 3};\nint k = 0;\n"
+    region += "for (i = 0; i < n; i += 2) for (j = 0; j < i; j++) A[i] += B[j] * w[1];"
     text = function(
         region, "int n, double *A, double *B", "int i, j = -7;", "A[0] = s + k + 10 * i + 100 * j;"
     )
@@ -158,7 +158,8 @@ def test_declarations_and_counters_are_there_after_the_region(tmp_path):
 
 
 def test_a_region_in_the_middle_of_a_line_and_under_an_if(tmp_path):
-    text = "void kernel(int n, double *A, double *B) { int i; if (n > 2) for (i = 0; i < n; i++) A[i] = B[i]; else *A = 5; return; }\n"
+    text = "void kernel(int n, double *A, double *B) { int i; "
+    text += "if (n > 2) for (i = 0; i < n; i++) A[i] = B[i]; else *A = 5; return; }\n"
     text += main("kernel(1, M, M + 9);", "kernel(5, M, M + 9);")
     exported = load(tmp_path, text).apply("tile i sizes=2").export("c")
     assert output_of(tmp_path, exported, *STRICT) == output_of(tmp_path, text)

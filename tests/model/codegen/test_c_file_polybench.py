@@ -22,7 +22,7 @@ SIZES = [["-DMINI_DATASET"], ["-DSMALL_DATASET", "-DPOLYBENCH_USE_C99_PROTO", "-
 def noisy(text):
     """PolyBench's own data is so regular that it can hide a wrong order, and it prints two decimals."""
     text = text.replace("DATA_PRINTF_MODIFIER", '"%a ", (double)').replace("(double),", "(double)")
-    arrays = re.findall(r"POLYBENCH_\dD_ARRAY_DECL ?\((\w+), ?DATA_TYPE", text)
+    arrays = re.findall(r"POLYBENCH_\dD_ARRAY_DECL ?\((\w+), ?DATA_TYPE", text[text.index("int main") :])
     noise = "".join(
         f"for (size_t at = 0; at < sizeof *{array} / sizeof(DATA_TYPE); at++)"
         f" ((DATA_TYPE *){array})[at] += (DATA_TYPE)(at * 2654435761u % 997) / 499;\n"
