@@ -85,6 +85,8 @@ def _our_accesses(program, statement, writes, domain):
         if (access.mode is not Mode.READ) == writes and not access.callee and access.array != "outside":
             name = re.sub(r"\.|->", "_", program.label(access.array))
             relation = access.relation.project_out(DIM.out, 0, program.arrays[access.array].generated)
+            if "->" in program.label(access.array):  # pet reads p->x as p[0].x
+                relation = relation.insert_dims(DIM.out, 0, 1).fix_val(DIM.out, 0, isl.Val(0))
             result = result.union(_plain(relation, name, domain))
     return result
 

@@ -262,6 +262,8 @@ class _Assembly:
         exact = not use.place.vague and all(subscript is not None for subscript in use.subscripts)
         sure = exact and touch.certain and (everywhere or not is_temporary)
         mode = Mode.MAY_WRITE if touch.mode is Mode.WRITE and not sure else touch.mode
+        for position in reversed(store.omitted):
+            relation = relation.project_out(OUT, position, 1)
         relation = _named(relation.drop_unused_params(), space, store.name)
         reduction = None if use.place.vague else touch.reduction
         return Access(store.name, mode, relation, exact and (touch.certain or not inner), reduction=reduction)
@@ -334,7 +336,6 @@ class _Assembly:
             if symbol.kind != "static"
             and symbol.type.kind == "integer"
             and (symbol in top or not bounds.begin <= symbol.at < bounds.end)
-            and not self._is_live_out(symbol)
         )
 
     def _notes(self, statements: Sequence[Statement], constants: set[str]) -> Iterator[str]:
@@ -345,7 +346,7 @@ class _Assembly:
             yield f"calls of {name} keep their order and may use any memory; if needless: assume pure {name}"
         accesses = [access for statement in statements for access in statement.accesses or ()]
         if any(access.callee == NO_ALIAS for access in accesses):
-            untested = (store.name for store, others in self._overlap.untested.items() if others)
+            untested = self._overlap.unbounded
             yield (
                 f"no run-time test can rule out that {', '.join(sorted(untested))} overlaps other memory; "
                 "if it does not, use restrict or: assume no-alias"

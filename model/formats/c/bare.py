@@ -12,7 +12,11 @@ _KEYWORDS |= {"sizeof", "return", "goto", "void", "static", "struct"}
 
 
 def is_bare(source: Source) -> bool:
-    """Whether a loop stands outside all braces."""
+    """Whether a loop stands outside all braces, or the file starts with a region."""
+    if source.tokens and any(
+        line.words == ("pragma", "scop") for line in source.directives_between(0, source.starts[0])
+    ):
+        return True
     at = 0
     while at < len(source.tokens):
         if source.tokens[at] in ("for", "while"):

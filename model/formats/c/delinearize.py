@@ -12,8 +12,8 @@ import islpy as isl
 
 from ...tree.isltools import IN
 from .parameters import Parameters, parameter_names
+from .polynomials import Product, Value
 from .scope import as_number, deepened, number, varies
-from .values import Product, Value
 
 _CARRIES = (0, 1, -1, 2, -2, 3, -3)
 

@@ -60,7 +60,18 @@ class Store:
 
     @property
     def rank(self) -> int:
-        return len(self.uses[0].subscripts)
+        return len(self.uses[0].subscripts) - len(self.omitted)
+
+    @cached_property
+    def omitted(self) -> list[int]:
+        """The positions of the subscripts that only stand for the 0 in `p->x`."""
+        shapes = self.place.key[1]
+        steps = [at for at, shape in enumerate(shapes) if shape == INDEX]
+        return [
+            position + len(self.sizes) * (position > self.first)
+            for position, at in enumerate(steps)
+            if all(_is_arrow(use.place, at) for use in self.uses)
+        ]
 
     @property
     def first(self) -> int:
@@ -146,14 +157,18 @@ class Memory:
                 inner_sizes=declarator.sizes,
                 live_out=False,
             )
-        count = store.rank - len(store.sizes)
-        numbers = [at + len(store.sizes) * (at > store.first) for at in range(count)]
+        kept = iter(range(store.rank))
+        numbers: list[str | int] = []
+        for position in range(store.rank + len(store.omitted)):
+            numbers.append("0" if position in store.omitted else next(kept))
+        inner = numbers[store.first + 1 : store.first + 1 + len(store.sizes)]
+        del numbers[store.first + 1 : store.first + 1 + len(inner)]
         parts = list(spelled(place, len(place.steps), numbers))
-        if store.sizes:
-            flat: list[str | int] = ["(" * len(size_texts) + "(long)(", store.first, ")"]
-            for at, size in enumerate(size_texts, store.first + 1):
-                flat += [f" * {size} + (", at, "))"]
-            position = parts.index(store.first)
+        if inner:
+            flat: list[str | int] = ["(" * len(inner) + "(long)(", numbers[store.first], ")"]
+            for index, size in zip(inner, size_texts, strict=True):
+                flat += [f" * {size} + (", index, "))"]
+            position = parts.index(numbers[store.first])
             parts[position : position + 1] = flat
         label = _label(place)
         element_type = self._element_type(place)
@@ -242,10 +257,11 @@ class Memory:
         for symbol in context.invariants.named:
             if symbol.kind != "field" and symbol not in self.temporaries:
                 namesakes.setdefault(symbol.name, set()).add(symbol)
-        # Where a pointer and its target are both arrays, the target gets the plain name.
-        for store in sorted(self.stores.values(), key=lambda store: -len(store.place.steps)):
+        followed = {(variable, shapes[:at]) for variable, shapes in self.stores for at in range(len(shapes))}
+        for store in self.stores.values():
             variable = store.place.variable
-            wanted = isl_name(_label(store.place))
+            # Where a pointer and its target are both arrays, the target gets the plain name.
+            wanted = isl_name(_label(store.place)) + "_pointer" * (store.place.key in followed)
             is_own = wanted == variable.name and variable is not ORDER.variable
             if variable in self.temporaries:
                 is_own &= wanted not in namesakes
@@ -255,9 +271,17 @@ class Memory:
             taken.add(wanted)
 
 
+def _is_arrow(place: Place, at: int) -> bool:
+    step = place.steps[at]
+    return step.is_arrow and at + 1 < len(place.steps) and step.value is not None and step.value.is_zero
+
+
 def _label(place: Place) -> str:
-    shapes = "".join(f".{shape}" if shape not in (LOAD, INDEX) else shape for shape in place.key[1])
-    return place.variable.name + shapes.replace("*[].", "->").replace(LOAD, "").replace(INDEX, "")
+    members = [at for at, shape in enumerate(place.key[1]) if shape not in (LOAD, INDEX)]
+    signs = ("->" if at and _is_arrow(place, at - 1) else "." for at in members)
+    return place.variable.name + "".join(
+        sign + place.steps[at].shape for sign, at in zip(signs, members, strict=True)
+    )
 
 
 def _follows_any(place: Place, written: set[Key]) -> bool:

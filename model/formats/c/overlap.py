@@ -81,6 +81,7 @@ class Overlap:
                 objects.setdefault((variable, shapes[: store.place.start]), _Object([])).stores.append(store)
         self.apart: list[tuple[tuple[Stretch, ...], tuple[Stretch, ...]]] = []
         self.untested: dict[Store, list[Store]] = {}  # using the key may also use each of these
+        self.unbounded: set[str] = set()  # the arrays that are the cause of that
         self.pointers: set[Store] = set()  # hold the pointers that the tests read
         self._tested: set[Store] = set()
         # Objects that are alike are compared once, or a thousand arrays would make a million pairs.
@@ -166,9 +167,11 @@ class Overlap:
             self.pointers.update(self._memory.stores[key] for key in cells if key in self._memory.stores)
 
     def _give_up(self, unbounded: _Object, other: _Object) -> None:
-        for store in unbounded.stores:
-            alike = (each for each in other.stores if _may_alias(store.place.type, each.place.type))
-            self.untested.setdefault(store, []).extend(alike)
+        self.unbounded.update(store.name for store in unbounded.stores)
+        for one, two in product(unbounded.stores, other.stores):
+            if _may_alias(one.place.type, two.place.type):
+                self.untested.setdefault(one, []).append(two)
+                self.untested.setdefault(two, []).append(one)
 
     def _may_overlap(self, pointed: Place, other: Place) -> bool:
         if not other.start:

@@ -6,9 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from .polynomials import Value
 from .scope import Formula, Scope, number
 from .syntax import NO_TYPE, CType, Node, Symbol
-from .values import Value, Values
+from .values import Values
 
 LOAD, INDEX = "*", "[]"  # the other steps are the names of members
 Key: TypeAlias = tuple[Symbol, tuple[str, ...]]  # one for each array of the model
@@ -20,6 +21,7 @@ class Step:
     type: CType  # of what the step leads to
     value: Value | None = None  # of an index, if it is known
     loose: bool = False  # through a pointer, which people also use to walk from one row into the next
+    is_arrow: bool = False  # the index 0 in `p->x`
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +92,8 @@ class Places:
             outer = self.pointee(base, scope) if base.type.target else self.lvalue(base, scope)
             if outer is None or node.symbol is None or outer.vague:
                 return outer
+            if base.type.target and outer.steps and base.bare.kind in ("name", "member"):
+                outer = replace(outer, steps=(*outer.steps[:-1], replace(outer.steps[-1], is_arrow=True)))
             if node.symbol.shares_storage:
                 return outer.cut(len(outer.steps))
             return outer.then(Step(node.symbol.name, node.type)) if node.symbol.name.isidentifier() else outer

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import islpy as isl
 
 from ...tree.isltools import IN, value_of
 from .invariants import Invariants
 from .parameters import Invariant, Parameters, has_huge_numbers
+from .polynomials import Value, multiply
 from .scope import Count, Formula, Scope, as_number, deepened, number, parameter, varies
 from .syntax import CType, Node, addressed, assigned
 from .unit import Unit
@@ -27,45 +28,6 @@ CUSTOMARY = {
     "intCeil": "ceil",
     "intMod": "mod",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Product:
-    coefficient: isl.PwAff
-    factors: tuple[isl.PwAff, ...]  # these depend on parameters only
-
-
-@dataclass(frozen=True, eq=False)
-class Value:
-    """An affine part plus products such as `i * m`, which delinearization takes apart."""
-
-    affine: isl.PwAff
-    products: tuple[Product, ...] = ()
-    limit: int | None = None  # the products were computed in a type that wraps above this
-
-    @property
-    def is_zero(self) -> bool:
-        return not self.products and as_number(self.affine) == 0
-
-    @property
-    def parts(self) -> list[isl.PwAff]:
-        return [self.affine, *(part for p in self.products for part in (p.coefficient, *p.factors))]
-
-    def plus(self, other: Value) -> Value:
-        limits = [limit for limit in (self.limit, other.limit) if limit is not None]
-        return Value(self.affine.add(other.affine), self.products + other.products, min(limits, default=None))
-
-    def times(self, factor: isl.PwAff) -> Value:
-        """By a constant."""
-        products = tuple(Product(p.coefficient.mul(factor), p.factors) for p in self.products)
-        return Value(self.affine.mul(factor), products, self.limit)
-
-    def at_depth(self, depth: int) -> Value:
-        products = tuple(
-            Product(deepened(p.coefficient, depth), tuple(deepened(f, depth) for f in p.factors))
-            for p in self.products
-        )
-        return Value(deepened(self.affine, depth), products, self.limit)
 
 
 class Values:
@@ -264,7 +226,7 @@ class Values:
             if side.limit is not None and (node.type.bits > 32 or child.type.signed):
                 return None  # a part may have wrapped although the whole is in range
         if node.operator == "*":
-            result = _multiply(left, right) or _multiply(right, left)
+            result = multiply(left, right) or multiply(right, left)
         else:
             result = left.plus(right if node.operator == "+" else right.times(number(-1, scope.depth)))
         if result is None or len(result.products) > _MOST_PRODUCTS:
@@ -399,31 +361,6 @@ def _is_logic(operator: str) -> bool:
 
 def _is_integer(conversion: Node) -> bool:
     return conversion.children[0].type.kind == "integer"
-
-
-def _multiply(value: Value, by: Value) -> Value | None:
-    """If `by` is a constant, or a product of things that depend on parameters only."""
-    if not by.products and by.affine.is_cst():
-        return value.times(by.affine)
-    if not value.products and value.affine.is_cst():
-        return by.times(value.affine)
-    zero = number(0, value.affine.dim(IN))
-    if not by.products:
-        factors: tuple[isl.PwAff, ...] = (by.affine,)
-    elif len(by.products) == 1 and as_number(by.affine) == 0:
-        (product,) = by.products
-        if product.coefficient.is_cst():
-            value, factors = value.times(product.coefficient), product.factors
-        else:
-            factors = (product.coefficient, *product.factors)
-    else:
-        return None
-    if any(map(varies, factors)):
-        return None
-    products = [Product(p.coefficient, p.factors + factors) for p in value.products]
-    if as_number(value.affine) != 0:
-        products.append(Product(value.affine, factors))
-    return Value(zero, tuple(products), value.limit or by.limit)
 
 
 def _is_linear(value: isl.PwAff) -> bool:

@@ -194,3 +194,20 @@ def test_reductions(tmp_path, statement, operator):
     text = function(f"for (int i = 0; i < n; i++) {statement}", before="double s = 0; int k = 0;")
     (only,) = load(tmp_path, text).program.statements
     assert {access.reduction for access in only.accesses if access.array != "A"} == {operator}
+
+
+def test_an_array_that_another_may_overwrite_cannot_be_copied(tmp_path):
+    session = load(
+        tmp_path, function("for (int i = 0; i < n; i++) A[i] = R[1][i];", "int n, int *A, int **R")
+    )
+    with pytest.raises(schedtree.SchedtreeError, match="no-alias"):
+        session.apply('remap R "{ R[a, b] -> [b, a] }"')
+
+
+def test_an_arrow_adds_no_dimension(tmp_path):
+    text = function(
+        f"{NEST} g->data[i * m + j] = g->x;", "int n, int m, struct g *g", top="struct g { int x, *data; };"
+    )
+    program = load(tmp_path, text).program
+    assert has_access(program.statements[0], "write", "{ S0[i, j] -> g_data[i, j] }")
+    assert "".join(map(str, program.arrays["g_data"].element)) == "g[0].data[((long)(0) * m + (1))]"

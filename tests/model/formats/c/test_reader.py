@@ -46,7 +46,7 @@ def test_every_reason_comes_with_line_and_column():
         (function("if (n) {", after="}"), "whole statements of one block"),
         (function("A[0] = 1; }", before="{"), "whole statements of one block"),
         (function(LOOP).replace("#pragma endscop", ""), "k.c:5:1: #pragma scop has no #pragma endscop"),
-        ("#pragma scop\nint x;\n#pragma endscop\n", "not inside a function"),
+        ("int w;\n#pragma scop\nint x;\n#pragma endscop\n", "not inside a function"),
         ("void f(int *p) {\n  while (*p) p++;\n}", "k.c:2:3: this loop is not static"),
         ("", "no #pragma scop"),
         (function(LOOP).encode("utf-16"), "save it as UTF-8"),
