@@ -21,6 +21,7 @@ from .settings import Settings, Watch, params_text
 
 RUNTIME = Path(__file__).with_name("runtime.c")
 _COMPILERS = ("clang", *(f"clang-{version}" for version in range(30, 12, -1)), "gcc", "cc")
+_TARGET_FLAG = re.compile(r"-m(arch|cpu|32|64)|--target=")
 _MESSAGE_LINES = 12
 _GAVE_UP = {
     "memory": "needs more memory than the limit",
@@ -66,8 +67,7 @@ class Report:
         return int(self.findings[keyword])
 
 
-def compiler_command(settings: Settings) -> tuple[str, ...]:
-    """The compiler with all flags that affect the code."""
+def _compiler_and_flags(settings: Settings) -> tuple[list[str], list[str]]:
     named = settings.compiler or os.environ.get("CC") or next(filter(shutil.which, _COMPILERS), "")
     try:
         compiler, flags = shlex.split(named), shlex.split(settings.flags)
@@ -79,7 +79,7 @@ def compiler_command(settings: Settings) -> tuple[str, ...]:
         raise SchedtreeError(f"the compiler {compiler[0]!r} is not installed; name another with --cc")
     # Where a compiler fuses a*b+c depends on the code around it, and each fusion changes the rounding.
     own = ["-ffp-contract=off", "-fopenmp" if settings.threads > 1 else "-fopenmp-simd"]
-    return (*compiler, *own, *flags)
+    return compiler, own + flags
 
 
 class Bench:
@@ -87,7 +87,8 @@ class Bench:
 
     def __init__(self, folder: Path, settings: Settings, watch: Watch) -> None:
         self.folder, self.settings, self.watch = folder, settings, watch
-        self.command = compiler_command(settings)
+        self._compiler, self._flags = _compiler_and_flags(settings)
+        self.command = (*self._compiler, *self._flags)
         # Sanitizers reserve terabytes of addresses.
         self._memory = 0 if "-fsanitize" in settings.flags else settings.memory
         self._built: dict[Driver, Executable] = {}
@@ -95,16 +96,27 @@ class Bench:
     def build(self, driver: Driver, seconds: float | None = None) -> Executable:
         if driver not in self._built:
             runtime, source = self.folder / "runtime.o", self.folder / "driver.c"
-            if self.command not in _runtimes:
-                self._compile("the driver", ["-c", str(RUNTIME), "-o", str(runtime)], None)
-                _runtimes[self.command] = runtime.read_bytes()
-            runtime.write_bytes(_runtimes[self.command])
+            # The user's flags can name further files, so only those about the machine apply to it.
+            target = (*self._compiler, "-O3", *filter(_TARGET_FLAG.match, self.command))
+            if target not in _runtimes:
+                self._compile("the driver", [*target, "-c", str(RUNTIME), "-o", str(runtime)], None)
+                _runtimes[target] = runtime.read_bytes()
+            runtime.write_bytes(_runtimes[target])
             source.write_bytes(driver.source)
             path = self.folder / f"driver{len(self._built)}"
             # The rest of the user's file may call functions that are defined elsewhere.
             unused = "-Wl,-dead_strip" if os.uname().sysname == "Darwin" else "-Wl,--gc-sections"
-            files = [str(source), str(runtime), "-o", str(path), "-lm"]
-            self._compile(driver.title, [*driver.cflags, "-ffunction-sections", unused, *files], seconds)
+            own = [
+                *driver.cflags,
+                "-w",
+                "-ffunction-sections",
+                unused,
+                str(source),
+                str(runtime),
+                "-o",
+                str(path),
+            ]
+            self._compile(driver.title, [*self._compiler, *own, *self._flags, "-lm"], seconds)
             self._built[driver] = Executable(driver, path)
         return self._built[driver]
 
@@ -154,11 +166,16 @@ class Bench:
             done.seconds,
         )
 
-    def _compile(self, title: str, arguments: list[str], seconds: float | None) -> None:
+    def _compile(self, title: str, command: list[str], seconds: float | None) -> None:
         limit = seconds or self.settings.timeout
-        done = process.run([*self.command, "-w", *arguments], self.folder, limit, self._memory, self.watch)
+        done = process.run(command, self.folder, limit, self._memory, self.watch)
         if done.status is None:
             raise RunFailed(f"compiling {title} took longer than the limit of {limit:g} s", "time")
+        if missing := sorted(set(re.findall(r"undefined reference to .(\w+)", done.errors))):
+            raise SchedtreeError(
+                f"{title} uses {', '.join(missing)}, which the file does not define; "
+                "add the source file or the library to the compiler's flags"
+            )
         if done.status:
             errors = done.errors.replace(f"{self.folder}{os.sep}", "")
             raise SchedtreeError(f"{self.command[0]} cannot compile {title}{_excerpt(errors)}")

@@ -80,7 +80,7 @@ def driver_source(
 class _Writer:
     def __init__(self, program: Program, around: Surroundings, dead: Collection[str]) -> None:
         self.around, self.sizes = around, around.sizes
-        self.data = [each for each in _data_of(program) if each.variable not in around.read_only]
+        self.data = [each for each in _data_of(program) if each.variable not in around.out_of_reach]
         self.shown = [each for each in self.data if each.written and each.name not in dead]
         shown = {each.variable for each in self.shown}
         self.returned = [v for v in around.variables if v.name in shown and not v.is_pointer]

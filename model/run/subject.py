@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 
 import islpy as isl
 
+from ..analysis.dataflow import accesses_to
 from ..codegen.c_file import changing_constants, region_text
 from ..codegen.printer import Printer
 from ..errors import SchedtreeError
@@ -43,17 +45,28 @@ class Subject:
         title = "the original" if state is self.original else "the transformed code"
         program = self.original.program
         with isl_errors("cannot write a driver"):
-            dead = {name for name, array in self.state.program.arrays.items() if not array.live_out}
-            source = driver_source(program, self.surroundings, self._code(state), constants, dead)
+            source = driver_source(program, self.surroundings, self._code(state), constants, self._dead)
         indirect = any(not a.exact and not a.callee for s in program.statements for a in s.accesses or ())
         return Driver(title, source, self.surroundings.cflags, indirect)
+
+    @cached_property
+    def _dead(self) -> set[str]:
+        """If nothing that is written is read later, as in many a test file, arrays count all the same."""
+        before, now = self.original.program, self.state.program
+        dead = {name for name, array in now.arrays.items() if not array.live_out}
+        if any(a.writes and a.array not in dead for s in before.statements for a in s.accesses or ()):
+            return dead
+        kept = {
+            n for n in dead if len(accesses_to(before, n)) == len(accesses_to(now, n)) and now.arrays[n].rank
+        }
+        return dead - kept
 
     def _code(self, state: State) -> bytes:
         origin = state.program.origin
         if not isinstance(origin, COrigin):
             lines = Printer(state.program, HELPERS).lines(state.code.syntax)
             return encode("".join(f"{line.text}\n" for line in lines))
-        if state is self.original or state.is_untouched:
+        if state is self.original:
             return encode(state.document.text)[origin.first : origin.last]
         if changing := changing_constants(state.program):
             raise SchedtreeError(
@@ -84,6 +97,7 @@ def _made_up(program: Program) -> Surroundings:
         if name not in _C_WORDS and name not in ranks:
             variables.setdefault(name, Variable(name, "double"))
     headers = "#include <math.h>\n#include <stdlib.h>\n"
+    headers += "#define floord schedtree_floord\n"
     headers += "#define min schedtree_min\n#define max schedtree_max\n"
     sizes = tuple(Size(text, name, text) for name, text in texts.items())
     return Surroundings(headers.encode(), b"", tuple(variables.values()), sizes)

@@ -57,7 +57,9 @@ class _Tuner:
         self.subject, self.bench, self.budget = subject, bench, budget
         self.sizes: Sizes = sizes_to_time(subject, bench)
         self.start = Position(subject.state, (), {})
-        self.baseline = subject.driver(subject.state, self.sizes)
+        self.baseline = subject.driver(
+            subject.original if subject.state.is_untouched else subject.state, self.sizes
+        )
         parameters = {s.parameter: self.sizes[s.name] for s in subject.space.sizes if s.parameter}
         self.profile = Profile.of(subject.state, parameters)
         self.found, self.started = Search(), time.monotonic()
@@ -143,9 +145,10 @@ class _Tuner:
         return Tuning((), None, tried, notes=tuple(notes))
 
     def _fault(self, state: State) -> str | None:
-        result = verify_at(self.subject, state, self.bench, self.sizes)
+        subject = Subject(state)
+        result = verify_at(subject, self.bench, self.sizes)
         if result.ok and self.sizes:
-            result = verify_widely(self.subject, state, self.bench, {})
+            result = verify_widely(subject, self.bench, {})
         return None if result.ok else result.summary
 
     def _state(self, steps: tuple[str, ...]) -> State:

@@ -43,27 +43,27 @@ def _verify_region(state: State, settings: Settings, watch: Watch) -> Verificati
     with open_bench(settings, watch) as bench:
         given = subject.space.given(settings.params)
         if given and all(size.name in given or size.known is not None for size in subject.space.sizes):
-            return verify_at(subject, state, bench, subject.space.near([1], given, keep_known=True))
-        return verify_widely(subject, state, bench, given)
+            return verify_at(subject, bench, subject.space.near([1], given, keep_known=True))
+        return verify_widely(subject, bench, given)
 
 
-def verify_at(subject: Subject, state: State, bench: Bench, sizes: Sizes) -> Verification:
+def verify_at(subject: Subject, bench: Bench, sizes: Sizes) -> Verification:
     """With the very programs that `time` runs."""
-    return _Comparison(subject, state, bench, sizes).over(iter([sizes]))
+    return _Comparison(subject, bench, sizes).over(iter([sizes]))
 
 
-def verify_widely(subject: Subject, state: State, bench: Bench, given: Mapping[str, int]) -> Verification:
+def verify_widely(subject: Subject, bench: Bench, given: Mapping[str, int]) -> Verification:
     """At growing sizes, until the original takes a noticeable time."""
     ladder = (subject.space.near(wanted, given, keep_known=False) for wanted in _WANTED)
-    return _Comparison(subject, state, bench, None).over(ladder)
+    return _Comparison(subject, bench, None).over(ladder)
 
 
 class _Comparison:
-    def __init__(self, subject: Subject, state: State, bench: Bench, constants: Sizes | None) -> None:
-        self.bench, self.inexact = bench, "reassociate" in state.program.assumed
+    def __init__(self, subject: Subject, bench: Bench, constants: Sizes | None) -> None:
+        self.bench, self.inexact = bench, "reassociate" in subject.state.program.assumed
         bench.watch.report("compiling", 0)
         self.original: Executable = bench.build(subject.driver(subject.original, constants))
-        self.current: Executable = bench.build(subject.driver(state, constants))
+        self.current: Executable = bench.build(subject.driver(subject.state, constants))
         self.done: list[Sizes] = []
         self.skipped: list[RunFailed] = []
         self.compared = self.not_finite = 0

@@ -48,7 +48,7 @@ class Surroundings:
     after: bytes
     variables: tuple[Variable, ...]
     sizes: tuple[Size, ...]
-    read_only: frozenset[str] = frozenset()  # constant variables of the file
+    out_of_reach: frozenset[str] = frozenset()  # the file's constants, and what the region declares
     cflags: tuple[str, ...] = ()
 
 
@@ -80,6 +80,7 @@ def surroundings_of(document: Document, program: Program) -> Surroundings:
     sizes = {size.name: size for size in _sizes(unit, program, expressions, set(local))}
     for extent in extents.values():
         sizes.setdefault(extent.name, Size(extent.name, None, extent.name))
+    constants = {s.name for s in used.difference(local) if s.type.const or s.type.innermost.const}
     start = 0 if unit.is_bare else function.begin
     macros = b"".join(
         data[d.begin : d.end] + b"\n"
@@ -97,7 +98,7 @@ def surroundings_of(document: Document, program: Program) -> Surroundings:
         b"" if unit.is_bare else data[start:].removeprefix(b"\xef\xbb\xbf"),
         tuple(_variable(s, unit.is_bare) for s in local if s in used or extents.get(s.name) is s),
         tuple(sizes.values()),
-        frozenset(s.name for s in used.difference(local) if s.type.const or s.type.innermost.const),
+        frozenset(constants | ({s.name for s in own if s} - {s.name for s in used})),
         ("-iquote", os.path.dirname(path), *flags.arguments),
     )
 

@@ -14,6 +14,7 @@ from ...tree.cursor import Loop
 
 T = TypeVar("T", bound=Hashable)
 Choices = Mapping[str, Hashable]
+MAJOR, URGENT, MINOR = range(3)  # a decision changes the shape of the code, a size that matters, or a detail
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Decision:
     key: str
     taken: Hashable
     others: tuple[Hashable, ...]  # the most promising first
-    is_major: bool  # whether it changes the shape of the code, and not just a size
+    rank: int
 
 
 @dataclass(frozen=True)
@@ -88,15 +89,15 @@ class Draft:
         """The first option, unless the search wants another."""
         taken = cast(T, self._choices[key]) if self._choices.get(key, self) in options else options[0]
         others = tuple(option for option in dict.fromkeys(options) if option != taken)
-        self.decisions.setdefault(key, Decision(key, taken, others, is_major=True))
+        self.decisions.setdefault(key, Decision(key, taken, others, rank=MAJOR))
         return taken
 
-    def choose_size(self, key: str, usual: int, sizes: Sequence[int]) -> int:
+    def choose_size(self, key: str, usual: int, sizes: Sequence[int], *, urgent: bool = False) -> int:
         """The alternatives are the neighbours of the size that is taken, and then those further away."""
         taken = cast(int, self._choices.get(key, usual))
         ladder = sorted({*sizes, taken})
         others = sorted(set(ladder) - {taken}, key=lambda s: (abs(ladder.index(s) - ladder.index(taken)), -s))
-        self.decisions.setdefault(key, Decision(key, taken, tuple(others), is_major=False))
+        self.decisions.setdefault(key, Decision(key, taken, tuple(others), rank=URGENT if urgent else MINOR))
         return taken
 
     def loops(self, statement: str) -> list[Loop]:

@@ -62,17 +62,17 @@ class Planner(Generic[Owner]):
             os._exit(0)
 
     def _serve(self, pipe: Connection) -> None:
-        """The alarm ends this process even inside isl, and even if the parent is gone."""
+        """The timer ends this process even inside isl, and even if the parent is gone."""
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
         while True:
             seconds, method, argument = pipe.recv()
-            signal.setitimer(signal.ITIMER_REAL, seconds)
+            signal.setitimer(signal.ITIMER_PROF, seconds)
             try:
                 reply = method(self._owner, argument)
             except SchedtreeError as error:  # a subclass can hold what does not pickle
                 reply = SchedtreeError(str(error))
             except Exception as error:
                 reply = error
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_PROF, 0)
             pipe.send(reply)

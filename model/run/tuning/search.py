@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from .draft import Choices, Decision
+from .draft import MAJOR, Choices, Decision
 
 # Each child makes its parent look this much slower, so that the runners-up get their turn.
 _FATIGUE_EARLY, _FATIGUE_LATE = 1.15, 1.004
@@ -54,10 +54,10 @@ class Search:
         fatigue = _FATIGUE_EARLY if major_only else _FATIGUE_LATE
         for parent in sorted(self.candidates, key=lambda c: c.cost * fatigue ** len(c.tried)):
             changes = [
-                (self._setbacks[decision.key, other] + rank, not decision.is_major, at, (decision.key, other))
+                (self._setbacks[decision.key, other] + place, decision.rank, at, (decision.key, other))
                 for at, decision in enumerate(parent.decisions)
-                if decision.is_major or not major_only
-                for rank, other in enumerate(decision.others)
+                if decision.rank == MAJOR or not major_only
+                for place, other in enumerate(decision.others)
                 if (decision.key, other) not in parent.tried
             ]
             if changes:
