@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run notebook test generated bench lint types
+.PHONY: screenshot run notebook test generated bench lint types
 
 run: .venv/ready
 	$(BIN)/schedtree examples/gemm.c
@@ -18,6 +18,9 @@ generated: .venv/ready
 bench: .venv/ready
 	$(BIN)/pip install --quiet tadashi==0.5.1
 	$(BIN)/python benchmarks/run.py
+
+screenshot: .venv/ready
+	$(BIN)/python docs/images/screenshot.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+from contextlib import suppress
 from typing import ClassVar
 
 from textual import events
@@ -60,13 +61,16 @@ class Explorer(App[None], inherit_bindings=False):
             self.main.bench.close()
 
     async def on_event(self, event: events.Event) -> None:
+        """A text widget takes in each character before the next key, which may be Enter, is looked at."""
         is_new = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
-        if is_new and isinstance(field := self.focused, Field):
-            if isinstance(event, events.Paste):
-                return field.type_text(UNPRINTABLE.sub(" ", event.text.strip("\r\n")))
-            if isinstance(event, events.Key) and event.is_printable:
-                return field.type_text(event.character or "")
-        return await super().on_event(event)
+        if is_new and isinstance(event, events.Paste) and isinstance(self.focused, Field):
+            event.text = UNPRINTABLE.sub(" ", event.text.strip("\r\n"))
+        await super().on_event(event)
+        if is_new and (widget := self.focused) and widget.check_consume_key("a", "a"):
+            taken = asyncio.Event()
+            if widget.call_later(taken.set):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(taken.wait(), 1)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Where text is selected, Ctrl-C copies it; in the editor, Ctrl-Z undoes."""

@@ -29,6 +29,7 @@ _LARGE: Places = {
     ("source", "plot"): (0.42, 0.52, 0.73, 1),
     ("details", "deps"): (0.73, 0.52, 1, 1),
 }
+_SHORT = {"moves": "mov", "history": "hist", "source": "src", "details": "det"}
 _BARS = 3
 _LARGE_FROM = 150, 36  # columns and lines of the terminal
 
@@ -88,7 +89,7 @@ def _title(tabs: tuple[str, ...], front: str, width: int) -> Content:
     for name in tabs:
         number = PANES.index(name) + 1
         is_front = name == front
-        text = f"{number} {name.capitalize()}"[: 5 if is_tight and not is_front else None]
+        text = f"{number} {_SHORT.get(name, name) if is_tight and not is_front else name}".title()
         text = f"[{text}]" if is_front and len(tabs) > 1 else text
         style = Style(bold=is_front) + Style.from_meta({"@click": f"screen.show('{name}')"})
         parts.append(Content(text).stylize(style))

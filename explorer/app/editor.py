@@ -22,6 +22,7 @@ _PAUSE_SECONDS = 0.15
 
 
 class YamlArea(TextArea):
+    BINDINGS: ClassVar[list[BindingType]] = keys.in_order(TextArea.BINDINGS)
     wrong_line: int | None = None
 
     def mark(self, line: int | None) -> None:
@@ -59,8 +60,7 @@ class Editor(Dialog[tuple[str, str]]):
         self._start_check(apply=False)
 
     def action_apply(self) -> None:
-        # Behind any typing that the text area has yet to take in.
-        self.area.call_later(self._start_check, apply=True)
+        self._start_check(apply=True)
 
     def action_reset(self) -> None:
         self.area.replace(self._original, (0, 0), self.area.document.end)

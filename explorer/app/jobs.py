@@ -6,12 +6,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from textual.screen import Screen
+from textual.timer import Timer
 from textual.worker import Worker
 
 from ...model.errors import SchedtreeError
 from .paint import Spans, key_hints
 
 _QUIET_SECONDS = 0.25  # quicker work is not announced
+_TICK_SECONDS = 0.1
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
@@ -27,8 +29,12 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, screen: Screen[None], failed: Callable[[SchedtreeError], None]) -> None:
-        self._screen, self._failed = screen, failed
+    def __init__(
+        self, screen: Screen[None], failed: Callable[[SchedtreeError], None], tick: Callable[[], None]
+    ) -> None:
+        """`tick` is called often while there are jobs, and once after."""
+        self._screen, self._failed, self._tick = screen, failed, tick
+        self._timer: Timer | None = None
         self._running: dict[Worker[None], Job] = {}
 
     def launch(self, group: str, label: str, work: Callable[[Job], Awaitable[None]]) -> None:
@@ -45,6 +51,13 @@ class Jobs:
 
         worker: Worker[None] = self._screen.run_worker(guarded, group=group, description=group)
         self._running[worker] = job
+        self._timer = self._timer or self._screen.set_interval(_TICK_SECONDS, self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._tick()
+        if self._timer and not self._running:
+            self._timer.stop()
+            self._timer = None
 
     def has(self, *groups: str) -> bool:
         """Of these groups, or of any."""

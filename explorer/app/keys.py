@@ -1,5 +1,6 @@
 """Every key, once: the bindings and the help come from here."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from textual.binding import Binding, BindingType
@@ -114,6 +115,11 @@ OWN = {
         Key("space", "Space", "relabel", "label points by order, by tile or not at all"),
     ),
 }
+
+
+def in_order(built_in: list[BindingType]) -> list[BindingType]:
+    """A widget's own bindings, with priority like ours."""
+    return [replace(each, priority=True) for each in built_in if isinstance(each, Binding)]
 
 
 def bindings(*keys: Key) -> list[BindingType]:

@@ -78,18 +78,21 @@ _C_WORDS = re.compile(
 _LONGEST_LINE = 4000
 
 
+@lru_cache(maxsize=4096)
 def printable(text: str) -> str:
     """A file's escape codes never reach the terminal."""
     return UNPRINTABLE.sub("�", text[:_LONGEST_LINE].expandtabs(4))
 
 
 def width_of(spans: Iterable[Span]) -> int:
-    return sum(cell_len(printable(text)) for text, _ in spans)
+    return cell_len("".join([printable(text) for text, _ in spans]))
 
 
 def strip_of(spans: Iterable[Span], theme: str, base: str, width: int, start: int = 0) -> Strip:
     """The part of a line from `start` on, with an ellipsis if it is cut off."""
-    strip = Strip([Segment(printable(text), _style(theme, f"{base} {role}")) for text, role in spans])
+    strip = Strip(
+        [Segment(printable(text), _style(theme, f"{base} {role}")) for text, role in spans]
+    ).simplify()
     if strip.cell_length > start + width:
         ellipsis = Segment("…", _style(theme, f"{base} faint"))
         return Strip([*strip.crop(start, start + width - 1), ellipsis], width)

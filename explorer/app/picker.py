@@ -1,6 +1,7 @@
 """The dialog that offers local files and the shipped examples."""
 
 import os
+import re
 from contextlib import suppress
 from importlib.resources import files
 from itertools import islice
@@ -91,6 +92,6 @@ def _examples() -> list[Candidate]:
     found = []
     for path in sorted(Path(str(files("schedtree.examples"))).iterdir()):
         if path.suffix in _SUFFIXES:
-            comment = path.read_text("utf-8").partition("\n")[0].strip("#/* ")
-            found.append(Candidate(path.name, str(path), f"example: {comment}"))
+            comment = re.search(r"^(?:#|/\*) (.*?)(?: \*/)?$", path.read_text("utf-8"), re.MULTILINE)
+            found.append(Candidate(path.name, str(path), f"example: {comment[1]}" if comment else "example"))
     return sorted(found, key=lambda each: not each.name.startswith("gemm."))

@@ -13,9 +13,9 @@ Place = tuple[int, int]
 _DIRECTIONS = [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)]
 _ARROWS = {False: dict(zip(_DIRECTIONS, "↖↑↗←→↙↓↘", strict=True))}
 _ARROWS[True] = dict(zip(_DIRECTIONS, "⇖⇑⇗⇐⇒⇙⇓⇘", strict=True))
-_LABELS = ("order", "tile", "dot")
+_LABELS = {"order": "numbers: run order", "tile": "letters: tiles", "dot": ""}
 _AXIS = 5  # columns for the values of the first loop
-_LINKS_LISTED = 6
+_LINKS_LISTED = 3
 
 
 class PlotPane(Pane):
@@ -26,7 +26,7 @@ class PlotPane(Pane):
         super().__init__(id)
         self.chart: Chart | None = None
         self.settings = ""  # as typed: loops, parameters and statements
-        self.labels = _LABELS[0]
+        self.labels = "order"
         self.place: Place = (0, 0)
         self._problem = ""
         self._lines: list[Spans] = []
@@ -55,22 +55,25 @@ class PlotPane(Pane):
         tile = f", in tile {_tile_name(here[0].tile)}" if here[0].tile is not None else ""
         lines: list[Spans] = [[(f" {' '.join(d.instance for d in here)}", "strong")]]
         lines[0].append((f" runs as number {here[0].time}{tile}", ""))
-        found: dict[tuple[bool, str, str], list[str]] = {}
+        found: dict[tuple[bool, str], dict[str, None]] = {}
         for link in self.chart.links:
             source, sink = dots[link.source], dots[link.sink]
             if (source in here) != (sink in here):
                 side, other = ("after", source) if sink in here else ("before", sink)
-                found.setdefault((not link.violated, side, other.instance), []).append(link.what)
-        for (is_kept, side, instance), whats in sorted(found.items())[:_LINKS_LISTED]:
-            text = f"  {' ' if is_kept else '✗'} has to run {side} {instance}: {', '.join(whats)}"
-            lines.append([(text + " (violated)" * (not is_kept), "" if is_kept else "illegal")])
+                text = f"{other.instance} ({link.what})" if link.violated else other.instance
+                found.setdefault((not link.violated, side), {})[text] = None
+        for (is_kept, side), others in sorted(found.items()):
+            listed = ", ".join(list(others)[:_LINKS_LISTED]) + ", …" * (len(others) > _LINKS_LISTED)
+            start = (f"   has to run {side} ", "faint") if is_kept else (f" ✗ should run {side} ", "illegal")
+            lines.append([start, (listed, "")])
         return lines
 
     def on_resize(self) -> None:
         self.draw()
 
     def action_relabel(self) -> None:
-        self.labels = _LABELS[(_LABELS.index(self.labels) + 1) % len(_LABELS)]
+        kinds = list(_LABELS)
+        self.labels = kinds[(kinds.index(self.labels) + 1) % len(kinds)]
         self.draw()
 
     def action_visit(self, dx: int, dy: int) -> None:
@@ -85,6 +88,7 @@ class PlotPane(Pane):
     def _visit(self, place: Place) -> None:
         self.place = place
         self.draw()
+        self.moved()
 
     def draw(self) -> None:
         width, chart = self.size.width - 2, self.chart
@@ -94,24 +98,21 @@ class PlotPane(Pane):
             return
         down, across = ("", *chart.axes)[-2:]
         values = " ".join(f"{name}={value}" for name, value in chart.parameters.items())
-        head = [(f"{down} ↓  " * bool(down) + f"{across} →", "strong"), (f"   {values}", "number")]
-        head.append((f"   labels: {self.labels}", "faint"))
-        if any(link.violated for link in chart.links):
-            head.append(("   ⇒ violated", "illegal"))
+        head = [(f"{down} ↓  " * bool(down) + f"{across} →", "strong"), (f"  {values}", "number")]
+        head.append(("  ⇒ violated" * any(link.violated for link in chart.links), "illegal"))
+        head.append((f"  {_LABELS[self.labels]}", "faint"))
         cell = max((len(self._label(dots[0])) for dots in self._dots.values()), default=1)
         cell = max(cell, *(len(str(x)) - 1 for x in self._xs), 1) + 2
-        below = [*self.description, *([(f" {note}", "faint")] for note in chart.notes)]
-        self._lines = [
-            head,
-            *self._grid(chart, cell),
-            *(part for line in below for part in wrapped(line, width)),
-        ]
+        cell += _AXIS + (cell + 1) * len(self._xs) <= width
+        above = [head, *(part for note in chart.notes for part in wrapped([(note, "faint")], width))]
+        self._lines = [*above, *self._grid(chart, cell)]
         self.set_count(len(self._lines))
         if self._dots:
-            right = _AXIS + (self._xs.index(self.place[0]) + 2) * cell
-            self.left = max(right - self.line_width, 0)
-            line = 2 + 2 * self._ys.index(self.place[1])
-            self.reveal(line, line if line < len(self._lines) - self.size.height else self.count - 1)
+            right = _AXIS + (self._xs.index(self.place[0]) + 1) * cell
+            self.left = max(right + 1 - self.line_width, 0)
+            row = self._ys.index(self.place[1])
+            line = len(above) + 1 + 2 * row
+            self.reveal(line if row else 0, line)
 
     def _grid(self, chart: Chart, cell: int) -> list[Spans]:
         """A point's label is followed by two columns and a line, which hold the arrows between points."""

@@ -1,39 +1,30 @@
 """Lines that the user types."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from os.path import commonprefix
 from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.widgets import Input
 
 from . import keys
 from .keys import Key
-from .paint import Spans
+from .paint import UNPRINTABLE, Spans
 
 Completer = Callable[[str], tuple[int, list[str]]]
 
 
 class Field(Input):
-    """The app types into it directly, so that fast typing and Enter stay in order."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        replace(binding, priority=True)
-        for binding in Input.BINDINGS
-        if isinstance(binding, Binding) and binding.key != "enter"
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = keys.in_order(Input.BINDINGS)
 
     def __init__(self, value: str = "", placeholder: str = "", id: str | None = None) -> None:
         super().__init__(value, placeholder, id=id, compact=True, select_on_focus=False)
         self.cursor_blink = False
 
     def set_text(self, text: str) -> None:
-        self.value = text
+        self.value = UNPRINTABLE.sub(" ", text)
         self.cursor_position = len(text)
-
-    def type_text(self, text: str) -> None:
-        self.replace(text, *self.selection)
 
 
 @dataclass

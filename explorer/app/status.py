@@ -1,6 +1,7 @@
 """What the bars above and below the panes say."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePath
 
 from ...model.views import links
@@ -23,6 +24,7 @@ _HINTS |= {"source": _HINTS["code"], "deps": _HINTS["details"]}
 ALWAYS = key_hints(("?", "help"), ("q", "quit"))
 
 
+@lru_cache(maxsize=32)
 def pane_hints(pane: str, width: int) -> Spans:
     """As many as fit."""
     hints = list(_HINTS[pane])

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from ...model import limits
+from ...model.errors import SchedtreeError
 from ...model.views import completion
 from ...model.views.data import Selection
 from ..worker.messages import Refused
@@ -186,6 +188,11 @@ class Stepping(Viewing):
             from .editor import Editor
 
             original = (await self.bench.ask("yaml", point, selection))[0]
+            if len(original) > limits.EDITED_CHARACTERS:
+                raise SchedtreeError(
+                    f"the editor takes up to {limits.EDITED_CHARACTERS} characters; select a smaller subtree, "
+                    "or export the tree as isl, edit that file and take it with use-tree"
+                )
 
             def closed(result: tuple[str, str] | None) -> None:
                 self._drafts[original], step = result or (original, "")
@@ -193,7 +200,7 @@ class Stepping(Viewing):
                     self.take([step])
 
             title = f"Edit the subtree at {Selection(selection.positions).path}"
-            check = partial(self.bench.ask, "preview_graft", point, selection)
+            check = partial(self.bench.remote.ask, "preview_graft", point, selection)
             await self.app.push_screen(
                 Editor(title, original, self._drafts.get(original, original), check), closed
             )

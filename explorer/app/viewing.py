@@ -54,7 +54,7 @@ class Viewing(Screen[None], inherit_bindings=False):
         self.message_bar, self.choice_bar = Bar("message", most=8), Bar("choices")
         self.label, self.prompt = Bar("label"), Prompt(id="prompt")
         self.prompt_line = Horizontal(self.label, self.prompt, id="prompt-line")
-        self.jobs = Jobs(self, self.failed)
+        self.jobs = Jobs(self, self.failed, self.show_hints)
         self.pane: Pane = self.outline  # the one that has, or last had, the focus
         self.is_open = False
         self.selection = Selection()
@@ -77,7 +77,6 @@ class Viewing(Screen[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.title_bar.show([(" schedtree", "strong")])
         self.set_focus(self.outline)
-        self.set_interval(0.1, self.show_hints)
 
     def on_resize(self) -> None:
         self.message_bar.most = max(self.size.height // 3, 3)
@@ -129,7 +128,7 @@ class Viewing(Screen[None], inherit_bindings=False):
         async def work(_: Job) -> None:
             await asyncio.sleep(_SETTLE_SECONDS)
             try:
-                preview = await self.bench.ask(method, point, subject)
+                preview = await self.bench.remote.ask(method, point, subject)
             except SchedtreeError as error:
                 preview = Preview(str(subject), message=str(error))
             self.show_preview(
@@ -316,6 +315,7 @@ class Viewing(Screen[None], inherit_bindings=False):
         ):
             (method, *extra), show = fills[name]
             show(*await _outcome(self.bench.ask(str(method), *subject, *extra)))
+        self._show_bars()
 
     def _show_offers(self, offers: Any, subject: object, problem: str) -> None:
         if subject != self.moves.subject:
@@ -339,6 +339,8 @@ class Viewing(Screen[None], inherit_bindings=False):
             return [*status.message_lines(preview.message, "illegal"), *keys]
         if preview and preview.frame:
             return status.preview_lines(preview)
+        if self.plot.is_active and self.plot.chart:
+            return self.plot.description
         if offer and not offer.verdict:
             return status.message_lines(offer.note, "faint")
         if self.is_open and self.bench.trouble:

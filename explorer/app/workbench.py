@@ -98,7 +98,7 @@ class Workbench:
             self._record()
 
     async def ask(self, method: str, *arguments: object) -> Any:
-        """For questions whose answer depends on nothing but the arguments."""
+        """For questions with a small answer that depends on nothing but the arguments."""
         key, answers = (method, *arguments), self._answers
         answers[key] = answers.pop(key) if key in answers else await self.remote.ask(method, *arguments)
         if len(answers) > _KEPT_ANSWERS:

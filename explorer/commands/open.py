@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import os
 import sys
@@ -32,10 +33,15 @@ def command(file: str | None, given: Input, theme: str) -> None:
     _read_keys_from_the_terminal()
     remote = Remote(Origin())  # it imports isl while this process imports Textual
     try:
+        gc.disable()
         from ..app.app import Explorer
         from ..app.paint import UNPRINTABLE
 
         app = Explorer(remote, file, given, theme)
+        # Otherwise each full collection visits all that was imported, which is a visible pause.
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
         app.run()
     finally:
         remote.close()

@@ -41,7 +41,8 @@ class Service:
         except SchedtreeError as error:
             stopped = str(error)
         state, source = self.session.state, self.session.source
-        kinds = (kind for kind in KINDS if kind != "c" or state.document.format == "c")
+        # These two rewrite the file that was loaded, so they are on offer only as its own kind.
+        kinds = (kind for kind in KINDS if kind not in ("c", "jscop"))
         return Opened(
             self._snapshot(0),
             source.path if source else file,

@@ -34,7 +34,7 @@ def details_of(state: State, selection: Selection) -> tuple[Section, ...]:
         if isinstance(cursor.node, Leaf):
             known = (program.by_name[name] for name in cursor.statements if name in program.by_name)
             sections += map(_statement, list(known)[:_LISTED])
-        sections.append(Section(f"{cursor.kind.capitalize()} at {cursor.path}", _listed(_isl_lines(cursor))))
+        sections.append(Section(f"{cursor.kind.capitalize()} at {cursor.path}", _listed(isl_lines(cursor))))
         if cursor.parent is None:
             sections += _whole_program(state)
         elif len(cursor.statements) <= _LISTED:
@@ -70,7 +70,7 @@ def _statement(statement: Statement) -> Section:
     return Section(f"Statement {statement.name}{place}", (*statement.source_text.splitlines(), *accesses))
 
 
-def _isl_lines(cursor: Cursor) -> list[str]:
+def isl_lines(cursor: Cursor) -> list[str]:
     match node := cursor.node:
         case Domain() | Filter():
             return sorted(map(str, sets_of(node.instances))) or ["{ }"]

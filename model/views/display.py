@@ -11,7 +11,7 @@ from ..program import Program
 from ..steps.moves import Move
 from ..tree.cursor import Cursor
 from .data import DiffLine, Frame, Row, Section
-from .details import _isl_lines
+from .details import isl_lines
 from .folding import drawn_nodes
 from .fragments import (
     badge,
@@ -64,7 +64,7 @@ def cursor_html(cursor: Cursor) -> str:
     )
     frame = Frame(rows, (), (), {}, "unknown", (), frozenset())
     outline = outline_html(frame, rows, cursor.child_positions), faint("…" * (len(rows) < len(shown)))
-    lines = _isl_lines(cursor)
+    lines = isl_lines(cursor)
     lines[_NODES:] = ["…"] * (len(lines) > _NODES)
     return str(columns(outline, sections_html([Section(f"{cursor.kind} at {cursor.path}", tuple(lines))])))
 

@@ -12,6 +12,9 @@ from ..tree.cursor import Loop
 from .data import Offer, ParameterInfo, Selection, StepInfo
 from .details import target_of
 
+_COMMON = ("tile", "interchange", "parallel", "vectorize", "distribute", "fuse", "skew")
+_RANKS = {verb: rank for rank, verb in enumerate(_COMMON)}
+
 
 def offers_at(state: State, selection: Selection) -> tuple[Offer, ...]:
     """Moves that are not illegal, then the illegal ones, then the other steps that apply."""
@@ -29,7 +32,7 @@ def offers_at(state: State, selection: Selection) -> tuple[Offer, ...]:
                 moves.append(Move(text, Call.parse(text).apply(state).verdict))
         else:
             others.append(Offer(f"{text} {_first_option(step)}", None, step.summary))
-    moves.sort(key=lambda move: move.legal is False)
+    moves.sort(key=lambda move: (move.legal is False, _RANKS.get(move.step.partition(" ")[0], len(_RANKS))))
     return (*map(_offer, moves), *others)
 
 
