@@ -49,6 +49,8 @@ def export_state(state: State, kind: str, force: bool) -> str:
         if kind == "ast":
             return isl_ast(program, tree)
         if kind == "isl":
+            if state.document.format == "pet" and not force and _changes_storage(state):
+                raise SchedtreeError("PPCG takes only the order, and would run it with the original storage")
             return to_yaml(lower(with_true_flags(program, tree)))
         if kind == "jscop":
             from .formats.jscop import write_jscop
@@ -65,3 +67,7 @@ def export_state(state: State, kind: str, force: bool) -> str:
         from .codegen.c_file import write_c
 
         return write_c(state.document, {region.region: (region.program, region.tree) for region in regions})
+
+
+def _changes_storage(state: State) -> bool:
+    return state.program.arrays.keys() != state.document.region(state.region).arrays.keys()

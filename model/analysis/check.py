@@ -225,7 +225,7 @@ def _check(node: Node, scope: Scope) -> Found:
 
 def _check_loop(crossing: Crossing, member: Member) -> Iterator[Violation]:
     scope = crossing.above
-    if not scope.is_empty(crossing.backward):
+    if not crossing.is_forward:
         yield Violation("order", scope.program, crossing.backward)
     elif member.tags & CONCURRENT:
         culprits = crossing.carried if not crossing.is_parallel else _unshareable_reductions(crossing)
@@ -277,8 +277,7 @@ def _check_cover(scope: Scope, kept: isl.UnionSet) -> Iterator[Violation]:
 
 def _require_values(instances: isl.UnionSet, members: tuple[Member, ...], program: Program) -> None:
     for member in members:
-        defined = _domain(member.schedule)
-        if not _spaces(instances).is_subset(defined) and _any(program, lost := instances.subtract(defined)):
+        if _any(program, lost := _outside(instances, member.schedule)):
             example = instance_witness(program, lost).lines[0]
             raise SchedtreeError(f"loop {member.name} has no value for {example}")
 
@@ -288,9 +287,10 @@ def _spaces(instances: isl.UnionSet) -> isl.UnionSet:
     return instances.universe()
 
 
-@remembered
-def _domain(schedule: isl.UnionPwAff) -> isl.UnionSet:
-    return schedule.domain()
+@recently_used
+def _outside(instances: isl.UnionSet, schedule: isl.UnionPwAff) -> isl.UnionSet:
+    defined = schedule.domain()
+    return NO_INSTANCES if _spaces(instances).is_subset(defined) else instances.subtract(defined)
 
 
 def _any(program: Program, instances: isl.UnionSet) -> bool:

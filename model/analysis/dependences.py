@@ -18,6 +18,8 @@ from ..tree.isltools import IN, NO_PAIRS, maps_of, remembered, union_of_maps, un
 from ..tree.nests import Nest, nests_of
 from ..tree.timeline import timeline
 
+_COALESCED_PIECES = 24  # beyond this, coalescing takes far longer than it saves
+
 
 @dataclass(frozen=True, eq=False)
 class Conflict:
@@ -152,7 +154,9 @@ class Dependences:
             if first is None or second is None:
                 return None
             pairs = pairs.intersect(first.lex_lt_map(second))
-        pairs = pairs.intersect_domain(source.domain).intersect_range(sink.domain).coalesce()
+        pairs = pairs.intersect_domain(source.domain).intersect_range(sink.domain)
+        if pairs.n_basic_map() <= _COALESCED_PIECES:
+            pairs = pairs.coalesce()
         return None if before > after or pairs.is_empty() else pairs
 
 

@@ -57,7 +57,7 @@ class LoopFacts:
             return False if self.program.has_accesses else None
         above = crossing_at(self.program, outer[-1])[0].above.within(self._crossing.above.instances)
         both = (above.through(loop.member) for loop in (self._plain.outer_loops[-1], self._plain))
-        return all(above.is_empty(crossing.backward) for crossing in both)
+        return all(crossing.is_forward for crossing in both)
 
     @property
     def permutable_with(self) -> list[Loop]:

@@ -21,7 +21,7 @@ def true_flags(program: Program, band: Cursor) -> Flags | None:
     scope, plain = scope_at(program, band)
     crossings = [scope.through(loop.member) for loop in plain.loops]
     return Flags(
-        all(scope.is_empty(crossing.backward) for crossing in crossings),
+        all(crossing.is_forward for crossing in crossings),
         tuple(crossing.is_parallel and scope.is_empty(crossing.carried_reductions) for crossing in crossings),
     )
 

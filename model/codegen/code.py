@@ -1,8 +1,7 @@
 """The code of a whole tree, put together from that of its nests, which is kept while they are unchanged."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ..program import Program
 from ..tree.caching import kept_on_first
@@ -32,16 +31,12 @@ class Code:
     def lines(self) -> tuple[Line, ...]:
         """One for each line of `text`, with positions in the whole tree."""
         before, after = _declarations(self.program, self.buffers)
+        body = (line for index, nest in enumerate(self.nests) for line in _lines(nest, self.program, index))
         return (
             *(Line(0, text, ()) for text in before),
-            *self._body(),
+            *body,
             *(Line(0, text, ()) for text in after),
         )
-
-    def _body(self) -> Iterator[Line]:
-        for index, nest in enumerate(self.nests):
-            for line in Printer(self.program).lines(_nest_code(nest, self.program).block):
-                yield replace(line, positions=nest.outer_path(index, line.positions))
 
 
 @dataclass(frozen=True)
@@ -64,6 +59,12 @@ def _nest_code(nest: Nest, program: Program) -> _NestCode:
     return _NestCode(
         block, "".join(f"{'  ' * line.level}{line.text}\n" for line in Printer(program).lines(block))
     )
+
+
+@lru_cache(maxsize=2048)
+def _lines(nest: Nest, program: Program, index: int) -> tuple[Line, ...]:
+    own = Printer(program).lines(_nest_code(nest, program).block)
+    return tuple(replace(line, positions=nest.outer_path(index, line.positions)) for line in own)
 
 
 def _shared_buffers(program: Program, nests: tuple[Nest, ...]) -> tuple[Buffer, ...]:

@@ -16,10 +16,10 @@ from ..tree.isltools import (
     CONTEXT,
     IN,
     NO_INSTANCES,
-    PARAM,
     isl_errors,
     maps_of,
     options,
+    parameters_of,
     remembered,
     union_all,
 )
@@ -58,8 +58,7 @@ def generate(program: Program, nest: Nest) -> Block:
 @remembered
 def taken_names(program: Program) -> frozenset[str]:
     """What a loop variable must not be called."""
-    space = program.tree.instances.get_space()
-    parameters = {space.get_dim_name(PARAM, i) or "" for i in range(space.dim(PARAM))}
+    parameters = parameters_of(program.tree.instances)
     return program.reserved | parameters | {*program.parameters, *program.arrays, "min", "max", "floord"}
 
 
@@ -73,15 +72,17 @@ def _without_extensions(program: Program, nest: Nest) -> Domain:
     return plain_tree(nest.tree, union_all((leaf.instances for leaf in leaves), NO_INSTANCES))
 
 
-def _as_checked(cursor: Cursor) -> Node:
+def _as_checked(program: Program, cursor: Cursor) -> Node:
     """The subtree in a form for which isl generates just the instances that the verdict saw."""
     node = cursor.node
     if node.is_plain:
         return node
-    node = node.with_children(map(_as_checked, cursor.children))
-    if isinstance(node, Guard) and any(loop.member.loop_type == "unroll" for loop in cursor.outer_loops):
-        # isl fails on a guard that is false for one of the copies.
-        return Filter(node.child, cursor.instances_below)
+    node = node.with_children([_as_checked(program, child) for child in cursor.children])
+    if isinstance(node, Guard) and not cursor.instances.is_subset(cursor.instances_below):
+        # isl fails where a guard is false for a whole piece of the code. A filter does the same job.
+        passing = cursor.instances_below.intersect_params(program.valid_parameters)
+        if cursor.outer_loops or passing.is_empty():
+            return Filter(node.child, cursor.instances_below)
     if isinstance(node, Extension):
         # isl would add instances in a hull of the outer iterations.
         return Extension(node.child, node.extension.intersect_domain(cursor.prefix_schedule.range()))
@@ -120,7 +121,7 @@ class _Generator:
             schedule, self.buffers = placement.schedule, placement.buffers
             self.layouts |= placement.layouts
         else:
-            schedule = to_isl(lower(tree.with_children([_as_checked(Cursor(tree).child())])))
+            schedule = to_isl(lower(tree.with_children([_as_checked(program, Cursor(tree).child())])))
         for leaf in Cursor(tree).leaves:
             for name in leaf.statements:
                 self.leaves.setdefault(name, []).append(leaf)
@@ -175,7 +176,7 @@ class _Generator:
             return build.expr_from_pw_aff(value.pullback_pw_multi_aff(instance))
 
         site.counters = {counter: spell(value) for counter, value in counters}
-        (prefix,) = (m for m in maps_of(site.leaf.prefix_schedule) if m.get_tuple_name(IN) == name)
+        (prefix,) = (m for m in maps_of(site.leaf.prefix_schedule) if (m.get_tuple_name(IN) or "") == name)
         for reference, access, layout in references:
             subscripts = layout.subscripts(access.relation, prefix)
             site.subscripts[reference] = [spell(subscript) for subscript in subscripts]

@@ -131,7 +131,7 @@ def _layout(program: Program, array: str, footprint: isl.Map) -> Layout:
     sizes: list[Expr] = []
     offsets = []
     for position in range(footprint.dim(OUT)) if not footprint.is_empty() else ():
-        line = _output(footprint, position)
+        line = _output(footprint, position).remove_divs().coalesce()  # room to spare keeps isl quick
         if line.is_single_valued():
             continue
         box = _fixed_box(line)

@@ -1,5 +1,6 @@
 """Steps that give loops other values or another order."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated
@@ -9,6 +10,7 @@ import islpy as isl
 from ..errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
 from ..tree.isltools import value_of
+from ..tree.lineage import derived
 from ..tree.nodes import LEAF, Band
 from ..tree.reader import members_of
 from ..tree.validation import check_node
@@ -76,7 +78,7 @@ def skew(state: State, loop: Loop, by: Loop, *, factor: Factor = 1) -> State | C
 
     def add(found: list[Loop]) -> Cursor:
         own, other = found[0].member, found[1].member
-        return with_members({found[0]: with_schedule(own, own.schedule.add(_times(other.schedule, factor)))})
+        return with_members({found[0]: with_schedule(own, _plus(own.schedule, other.schedule, factor))})
 
     return add([loop, by]) if nested([loop, by])[0] == by else on_perfect_nest(state, [loop, by], add)
 
@@ -87,15 +89,19 @@ def shift(state: State, loop: Loop, *, by: str, only: Statements | None = None) 
 
     `by` may use parameters and outer loops, as in `by=n-1`. `only` lists the statements to shift.
     """
+    old = loop.member.schedule
+    if only is None and re.fullmatch(r"-?[0-9]{1,18}", by):
+        moved = old.add(isl.UnionPwAff.val_on_domain(old.domain(), value_of(int(by))))
+        return with_members({loop: with_schedule(loop.member, derived(moved, old))})
     statements = _chosen(loop, only)
     amount = evaluate_one(state, by, loop.outer_loops, statements)
-    return with_members({loop: with_schedule(loop.member, loop.member.schedule.union_add(amount))})
+    return with_members({loop: with_schedule(loop.member, old.union_add(amount))})
 
 
 @step("grid", "reverse j", candidates=alone)
 def reverse(state: State, loop: Loop) -> Cursor:
     """Run a loop's iterations backwards."""
-    member = with_schedule(loop.member, loop.member.schedule.neg())
+    member = with_schedule(loop.member, _times(loop.member.schedule, -1))
     return with_members({loop: replace(member, descending=not member.descending)})
 
 
@@ -132,7 +138,7 @@ def wavefront(state: State, *loops: Loop, factor: Annotated[int, Range(1, 1024, 
         first, *others = nested(found)
         schedule = _times(first.member.schedule, factor)
         for other in others:
-            schedule = schedule.add(other.member.schedule)
+            schedule = _plus(schedule, other.member.schedule, 1)
         return with_members({first: with_schedule(first.member, schedule)})
 
     if len(loops) < 2:
@@ -169,7 +175,15 @@ def set_members(state: State, *loops: Loop, to: str) -> State:
 
 
 def _times(schedule: isl.UnionPwAff, factor: int) -> isl.UnionPwAff:
-    return schedule if factor == 1 else schedule.scale_val(value_of(factor))
+    if factor == 1:
+        return schedule
+    return derived(
+        schedule.scale_val(value_of(factor)), schedule, keeps_order=factor > 0, keeps_distinct=factor != 0
+    )
+
+
+def _plus(schedule: isl.UnionPwAff, other: isl.UnionPwAff, factor: int) -> isl.UnionPwAff:
+    return derived(schedule.add(_times(other, factor)), schedule, given=other)
 
 
 def _chosen(loop: Loop, only: Statements | None) -> isl.UnionSet:

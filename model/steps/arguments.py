@@ -11,7 +11,7 @@ import islpy as isl
 
 from ..errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import KEYWORDS, parse
+from ..tree.isltools import KEYWORDS, parameters_of, parse
 from .selectors import find_loop, find_node, resolve
 from .state import State
 from .surgery import starting_at
@@ -69,9 +69,12 @@ def is_file(kind: Kind, text: str) -> bool:
 
 
 def parameter_names(state: State) -> list[str]:
-    known = state.tree.instances.get_space().align_params(state.program.valid_parameters.get_space())
-    names = (known.get_dim_name(isl.dim_type.param, i) or "" for i in range(known.dim(isl.dim_type.param)))
-    return list(dict.fromkeys([*names, *state.program.parameters]))
+    program = state.program
+    return sorted(
+        parameters_of(program.tree.instances).union(
+            parameters_of(program.valid_parameters), program.parameters
+        )
+    )
 
 
 def _with_parameters(text: str, state: State) -> str:

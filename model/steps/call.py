@@ -11,8 +11,9 @@ from pathlib import Path
 
 from .. import limits
 from ..errors import SchedtreeError
-from ..tree.isltools import isl_errors
-from .arguments import is_file
+from ..tree.isltools import isl_errors, parameters_of
+from ..tree.writer import parameters_in
+from .arguments import is_file, parameter_names
 from .registry import Parameter, Step, find_step
 from .selectors import find_loops
 from .state import State
@@ -84,6 +85,7 @@ class Call:
                 if result.tree.height > limits.TREE_DEPTH:
                     raise SchedtreeError(f"the tree would nest deeper than the limit of {limits.TREE_DEPTH}")
                 check_anchors(result.root)
+                _check_parameters(result)
                 _ = result.verdict
             except SchedtreeError as error:
                 raise self._refusal(str(error)) from None
@@ -121,6 +123,16 @@ class Call:
             change(w) if is_file(p.kind, w) else w for w, p in zip(self.words, parameters, strict=False)
         ]
         return replace(self, words=(*changed, *self.words[len(changed) :]))
+
+
+def _check_parameters(state: State) -> None:
+    """A bare tree can gain parameters, but C would have no variable for them."""
+    if state.document.format == "c":
+        used = parameters_in(state.tree) | parameters_of(state.tree.instances)
+        for name in used.difference(known := parameter_names(state)):
+            raise SchedtreeError(
+                f"there is no parameter {name}; the parameters are {', '.join(known) or 'none'}"
+            )
 
 
 def _rejoined(words: list[str], keys: set[str]) -> list[str]:

@@ -16,6 +16,7 @@ from .surgery import (
     flat_branches,
     in_sequence,
     nested,
+    new_loop_name,
     require_unanchored,
     starting_at,
 )
@@ -96,6 +97,7 @@ def _pull_out(sequence: Cursor, holder: Cursor) -> Cursor:
     assert isinstance(holder.node, Filter)
     schedule = loop.member.schedule.intersect_domain_union_set(holder.node.instances)
     branches: list[Filter] = []
+    aliases = dict(loop.member.aliases)
     for child in sequence.children:
         assert isinstance(child.node, Filter)
         if child.position == holder.position:
@@ -104,5 +106,7 @@ def _pull_out(sequence: Cursor, holder: Cursor) -> Cursor:
             bound = first if child.position < holder.position else last.add_constant_val(isl.Val(1))
             schedule = schedule.union_add(outer.intersect_domain(child.node.instances).apply_aff(bound))
             branches.append(child.node)
-    member = replace(loop.member, schedule=schedule, coincident=False)
+            if (free := new_loop_name(loop.name, child)) != loop.name:  # its own loop keeps the name
+                aliases |= dict.fromkeys(child.statements, free)
+    member = replace(loop.member, schedule=schedule, coincident=False, aliases=tuple(aliases.items()))
     return sequence.replace(Band(Sequence(tuple(branches)), (member,)))

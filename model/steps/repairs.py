@@ -194,7 +194,7 @@ def _least_factor(state: State, loop: Loop, by: Loop) -> int:
 
     def is_enough(factor: int) -> bool:
         schedule = loop.member.schedule.add(by.member.schedule.scale_val(value_of(factor)))
-        return scope.is_empty(scope.through(replace(loop.member, schedule=schedule)).backward)
+        return scope.through(replace(loop.member, schedule=schedule)).is_forward
 
     if is_enough(0):
         return 0

@@ -87,5 +87,8 @@ def _constraints(state: State, cursor: Cursor) -> isl.ScheduleConstraints:
         # Direct dependences imply the rest, unless links of the chain were taken out.
         intact = not scope.reductions.n_map() and not program.changes and state.verdict.legal
         validity = coincidence = proximity if intact else scope.tied
-    constraints = isl.ScheduleConstraints.on_domain(cursor.instances).set_context(program.valid_parameters)
+    domain = cursor.instances.align_params(program.valid_parameters.get_space())
+    for pairs in (validity, proximity, coincidence):
+        domain = domain.align_params(pairs.get_space())
+    constraints = isl.ScheduleConstraints.on_domain(domain).set_context(program.valid_parameters)
     return constraints.set_validity(validity).set_proximity(proximity).set_coincidence(coincidence)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from ..errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
@@ -101,8 +102,9 @@ def leaves_of(tree: Domain, statement: str) -> list[Cursor]:
     return found
 
 
-def loops_around(tree: Domain, statement: str) -> list[Loop]:
-    return list(dict.fromkeys(loop for leaf in leaves_of(tree, statement) for loop in leaf.outer_loops))
+@lru_cache(maxsize=128)  # the cursors keep what has been asked of them, for the next step on this tree
+def loops_around(tree: Domain, statement: str) -> tuple[Loop, ...]:
+    return tuple(dict.fromkeys(loop for leaf in leaves_of(tree, statement) for loop in leaf.outer_loops))
 
 
 def _named_around(tree: Domain, statement: str, name: str) -> list[Loop]:

@@ -32,7 +32,8 @@ def subtree(state: State, source: str, schedule_depth: int, at: str | None = Non
 def named_for(cursor: Cursor, node: Node) -> Node:
     """The subtree with every loop named, and none like a loop around `cursor`."""
     outer = tuple(loop.name for loop in cursor.outer_loops)
-    return name_loops(_renamed(node, outer), outer, counter_names(cursor.instances))
+    members = tuple(loop.member for loop in cursor.outer_loops)
+    return name_loops(_renamed(node, outer), members, counter_names(cursor.instances))
 
 
 def _renamed(node: Node, outer: tuple[str, ...]) -> Node:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from ..analysis.check import verdict_of
 from ..analysis.verdict import Verdict
 from ..codegen.code import Code, code_of
 from ..program import Document, Program
-from ..tree.caching import own_fields
+from ..tree.caching import cached_property, own_fields
 from ..tree.cursor import Cursor
 from ..tree.isltools import isl_errors
 from ..tree.nodes import Domain

@@ -11,6 +11,7 @@ from ..analysis.unrolling import iterations
 from ..errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
 from ..tree.isltools import PARAM, sets_of, value_of
+from ..tree.lineage import derived
 from ..tree.nodes import ISOLATE, Band, Expansion, Member, Node
 from .arguments import Range
 from .expressions import loop_variable
@@ -152,7 +153,8 @@ def _one_each(sizes: tuple[int, ...], loops: tuple[Loop, ...]) -> tuple[int, ...
 
 def _tile_number(member: Member, size: int) -> Member:
     number = loop_variable(member).scale_down_val(value_of(size)).floor()
-    return Member(number.neg() if member.descending else number, "", descending=member.descending)
+    number = derived(number.neg() if member.descending else number, member.schedule, keeps_distinct=False)
+    return Member(number, "", descending=member.descending)
 
 
 def _tiled(loops: list[Loop], numbers: list[Member]) -> tuple[Cursor, list[Loop]]:
@@ -185,7 +187,7 @@ def _strided(loop: Loop, factor: int) -> tuple[Member, Member]:
     member = loop.member
     if member.loop_type == "unroll":
         raise SchedtreeError(f"loop {loop.name} is unrolled already")
-    start = _stride_start(loop, factor)
+    start = derived(_stride_start(loop, factor), member.schedule, keeps_distinct=False)
     name = new_loop_name(f"{loop.name}_u", loop.cursor)
     aliases = tuple((statement, alias + name.removeprefix(loop.name)) for statement, alias in member.aliases)
     copy = Member(

@@ -1,15 +1,30 @@
 """Memoization by identity, for functions of immutable values that are costly or impossible to compare."""
 
+import functools
+import sys
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
-from typing import Any, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 Args = TypeVarTuple("Args")
 R = TypeVar("R")
 
 _RECENT_RESULTS = 2048
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property as cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        """Python 3.11's takes one lock for all instances, which is slow and can hang a forked child."""
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            value = instance.__dict__[self.attrname] = self.func(instance)
+            return value
 
 
 def recently_used(function: Callable[[*Args], R]) -> Callable[[*Args], R]:

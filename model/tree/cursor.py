@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 import islpy
 
 from ..errors import SchedtreeError
+from .caching import cached_property
 from .isltools import NO_PAIRS, names_of, natural_key, restricted, union_all
 from .nodes import (
     Band,

@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any, TypeVar
 
 import islpy as isl
@@ -183,6 +183,12 @@ def names_of(instances: isl.UnionSet) -> frozenset[str]:
 
 
 @remembered
+def parameters_of(value: isl.Set | isl.UnionSet | isl.UnionMap | isl.UnionPwAff) -> frozenset[str]:
+    space = value.get_space()
+    return frozenset(space.get_dim_name(PARAM, i) or "" for i in range(space.dim(PARAM)))
+
+
+@remembered
 def sets_by_name(instances: isl.UnionSet) -> dict[str, list[isl.Set]]:
     found: dict[str, list[isl.Set]] = {}
     for piece in sets_of(instances):
@@ -202,6 +208,7 @@ def restricted(instances: isl.UnionSet, to: isl.UnionSet) -> isl.UnionSet:
     return union_of_sets(piece for name in sets_by_name(to) for piece in known.get(name, ())).intersect(to)
 
 
+@lru_cache(maxsize=8192)
 def natural_key(name: str) -> tuple[str | int, ...]:
     """Sorts S2 before S10."""
     return tuple(int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name)))

@@ -28,7 +28,9 @@ def fresh_name(wanted: str, *taken: Container[object]) -> str:
     return name
 
 
-def name_loops(node: Node, outer: tuple[str, ...] = (), counters: dict[str, list[str]] | None = None) -> Node:
+def name_loops(
+    node: Node, outer: tuple[Member, ...] = (), counters: dict[str, list[str]] | None = None
+) -> Node:
     """Name each member whose name is empty after the iterator that it scans, else `c` and its depth."""
     counters = dict(counters or {})
     if isinstance(node, Domain):
@@ -39,7 +41,7 @@ def name_loops(node: Node, outer: tuple[str, ...] = (), counters: dict[str, list
         members: list[Member] = []
         for member in node.members:
             members.append(member if member.name else _named(member, outer, counters))
-            outer = (*outer, members[-1].name)
+            outer = (*outer, members[-1])
         node = replace(node, members=tuple(members))
     return node.with_children([name_loops(child, outer, counters) for child in node.children])
 
@@ -55,17 +57,18 @@ def counter_names(instances: isl.UnionSet) -> dict[str, list[str]]:
     }
 
 
-def _named(member: Member, outer: tuple[str, ...], counters: dict[str, list[str]]) -> Member:
+def _named(member: Member, outer: tuple[Member, ...], counters: dict[str, list[str]]) -> Member:
+    taken: dict[str, tuple[str, ...]] = {}
     scanned: dict[str, tuple[str, bool]] = {}
     for piece in pieces_of(member.schedule):
         statement = piece.get_domain_space().get_tuple_name(isl.dim_type.set) or ""
-        if found := _scanned_counter(piece, counters.get(statement, []), outer):
+        taken[statement] = tuple(each.name_for(statement) for each in outer)
+        if found := _scanned_counter(piece, counters.get(statement, []), taken[statement]):
             scanned[statement] = found
-    if not scanned:
-        return replace(member, name=fresh_name(f"c{len(outer)}", outer))
-    wanted, descending = next(iter(scanned.values()))
-    name = fresh_name(wanted, outer)
-    aliases = tuple((s, own) for s, (own, _) in scanned.items() if own != wanted and own not in outer)
+    wanted, descending = next(iter(scanned.values()), (f"c{len(outer)}", False))
+    name = fresh_name(wanted, [each.name for each in outer])
+    own = {s: fresh_name(scanned[s][0] if s in scanned else name, taken[s]) for s in taken}
+    aliases = tuple((statement, alias) for statement, alias in own.items() if alias != name)
     return replace(member, name=name, aliases=aliases, descending=descending)
 
 

@@ -1,11 +1,10 @@
 """A tree as its top-level loop nests, the units that analyses and code are kept for."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import islpy as isl
 
-from .caching import kept_on_first, recently_used
+from .caching import cached_property, kept_on_first, recently_used
 from .cursor import Cursor
 from .isltools import is_whole, remembered, restricted, sets_by_name
 from .nodes import Domain, Filter, Sequence

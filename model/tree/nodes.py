@@ -7,13 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar, Literal, Self
 
 import islpy as isl
 
-from .caching import own_fields
-from .isltools import remembered
+from .caching import cached_property, own_fields
 
 LoopType = Literal["default", "atomic", "unroll", "separate"]
 
@@ -41,11 +39,10 @@ class Member:
 
     @property
     def function(self) -> isl.MultiUnionPwAff:
-        return _as_vector(self.schedule)
+        return as_vector(self.schedule)
 
 
-@remembered
-def _as_vector(schedule: isl.UnionPwAff) -> isl.MultiUnionPwAff:
+def as_vector(schedule: isl.UnionPwAff) -> isl.MultiUnionPwAff:
     return isl.MultiUnionPwAff.from_union_pw_aff(schedule)
 
 

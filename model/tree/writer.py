@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import islpy as isl
 
-from .isltools import CONTEXT, SET, isl_errors, text_of
+from .isltools import CONTEXT, SET, isl_errors, parameters_of, remembered, text_of
 from .nodes import (
     Band,
     Branching,
     Condition,
+    Context,
     Domain,
     Expansion,
     Extension,
@@ -24,13 +25,43 @@ from .nodes import (
 
 def to_yaml(node: Node, *, loop_names: bool = False) -> str:
     """A subtree in isl's block style. `loop_names` adds comments that `read_yaml` understands."""
+    node = _declaring_parameters(node) if isinstance(node, Domain) else node
     return "\n".join(_lines(node, "", 0, loop_names, exact=False)) + "\n"
 
 
 def to_isl(tree: Domain) -> isl.Schedule:
     """Text is the only route by which islpy builds all node kinds as they are."""
+    tree = _declaring_parameters(tree)
     with isl_errors("cannot build the schedule"):
         return isl.Schedule.read_from_str(CONTEXT, "\n".join(_lines(tree, "", 0, False, exact=True)))
+
+
+@remembered
+def parameters_in(node: Node) -> frozenset[str]:
+    """Those that a subtree's nodes use without a context to introduce them."""
+    below = frozenset[str]().union(*map(parameters_in, node.children))
+    match node:
+        case Context():
+            return below - parameters_of(node.condition)
+        case Band():
+            return below.union(*(parameters_of(member.schedule) for member in node.members))
+        case Filter():
+            return below | parameters_of(node.instances)
+        case Condition():
+            return below | parameters_of(node.condition)
+        case Expansion() | Extension():
+            return below | parameters_of(node.expansion if isinstance(node, Expansion) else node.extension)
+    return below
+
+
+def _declaring_parameters(tree: Domain) -> Domain:
+    """isl generates no code for a node with a parameter that the domain does not have."""
+    missing = sorted(parameters_in(tree) - parameters_of(tree.instances))
+    if not missing:
+        return tree
+    return Domain(
+        tree.child, tree.instances.align_params(isl.Set(f"[{', '.join(missing)}] -> {{ : }}").get_space())
+    )
 
 
 def _lines(node: Node, indent: str, depth: int, loop_names: bool, exact: bool) -> Iterator[str]:

@@ -5,7 +5,9 @@ from schedtree.model.tree.isltools import sets_of
 from schedtree.model.tree.writer import to_yaml
 
 SIZE = 40  # of each array dimension; subscripts are offset into the middle
-PARAMETERS = "int n, unsigned A[restrict 40], unsigned B[restrict 40], unsigned M[restrict 40][40], unsigned *restrict out"
+PARAMETERS = (
+    "int n, unsigned A[restrict 40], unsigned B[restrict 40], unsigned M[restrict][40], unsigned *out"
+)
 
 
 def random_region(rng):

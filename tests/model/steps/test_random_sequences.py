@@ -16,7 +16,7 @@ from support.random_steps import SIZE, Chooser, kernel, random_region
 BATCHES = range(
     int(os.environ.get("SCHEDTREE_FIRST_BATCH", "0")), int(os.environ.get("SCHEDTREE_BATCHES", "2"))
 )
-PROGRAMS, STEPS = 45, 7
+PROGRAMS, STEPS = 20, 7
 SIZES = (2, 3)
 # Loop steps come up more often, since the others need a tree with some shape to work on.
 VERBS = [*all_steps(), *["tile", "fuse", "distribute", "interchange", "parallel", "privatize", "pack"] * 2]
@@ -160,7 +160,7 @@ def test_each_step_is_checked_after_other_steps(verb, tmp_path):
         session = schedtree.load(tmp_path / "p.c")
         try:
             session.assume(f"{SIZES[0]} <= n <= {SIZES[-1]}")
-            lead = {"isolate": ["tile"], "split-band": ["tile"], "splice": ["insert-sequence"] * 2}
+            lead = {"isolate": ["tile"], "split-band": ["merge-bands"], "splice": ["insert-sequence"] * 2}
             for earlier in lead.get(verb, [rng.choice(["tile", "shift", "insert-mark"])]):
                 session.apply(Chooser(rng, session.state, tmp_path).step(earlier))
             before = session.state

@@ -1,0 +1,83 @@
+"""How a loop's schedule was made from another, so that what is known of that one need not be proved again.
+
+This only ever saves work: without it, or after pickling, isl gives the same answers.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import islpy as isl
+
+_SLOT = "_schedtree_lineage"
+_LONGEST = 8
+
+
+@dataclass(frozen=True)
+class _Link:
+    source: isl.UnionPwAff
+    keeps_order: bool
+    keeps_distinct: bool
+    given: isl.UnionPwAff | None
+    length: int
+
+
+def derived(
+    schedule: isl.UnionPwAff,
+    source: isl.UnionPwAff,
+    *,
+    keeps_order: bool = True,
+    keeps_distinct: bool = True,
+    given: isl.UnionPwAff | None = None,
+) -> isl.UnionPwAff:
+    """Note that `schedule` is a function of `source`, among instances for which `given` has one value.
+
+    `keeps_order`: the function never decreases. `keeps_distinct`: it is one-to-one.
+    """
+    length = 1 + max(link.length if (link := _link(each)) else 0 for each in (source, given or source))
+    if length <= _LONGEST and schedule is not source:
+        schedule.__dict__[_SLOT] = _Link(source, keeps_order, keeps_distinct, given, length)
+    return schedule
+
+
+def is_tied(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> bool:
+    """Whether two instances are known to have one value in `schedule` if they do in all of `ties`."""
+    if any(schedule is each for each in ties):
+        return True
+    link = _usable_link(schedule, ties)
+    return link is not None and is_tied(link.source, ties)
+
+
+def is_coarse(schedule: isl.UnionPwAff) -> bool:
+    link = _link(schedule)
+    return link is not None and not link.keeps_distinct
+
+
+def simplest(ties: Sequence[isl.UnionPwAff]) -> tuple[isl.UnionPwAff, ...]:
+    """Schedules that tie exactly the same pairs of instances: the fewest and the oldest."""
+    result = list(ties)
+    for position in reversed(range(len(result))):
+        schedule = result.pop(position)
+        if not is_tied(schedule, result):
+            while (link := _usable_link(schedule, result)) and link.keeps_distinct:
+                schedule = link.source
+            result.insert(position, schedule)
+    unchanged = len(result) == len(ties) and all(a is b for a, b in zip(result, ties, strict=True))
+    return tuple(result) if unchanged else simplest(result)
+
+
+def order_sources(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> Iterator[isl.UnionPwAff]:
+    """It and its forebears, of which any going forwards on some pairs means that it does too."""
+    yield schedule
+    while (link := _usable_link(schedule, ties)) and link.keeps_order:
+        schedule = link.source
+        yield schedule
+
+
+def _link(schedule: isl.UnionPwAff) -> _Link | None:
+    link: _Link | None = schedule.__dict__.get(_SLOT)
+    return link
+
+
+def _usable_link(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> _Link | None:
+    link = _link(schedule)
+    return link if link and (link.given is None or is_tied(link.given, ties)) else None
