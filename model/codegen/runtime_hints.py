@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ..analysis.scope import crossing_at
+from ..formats.c.origin import COrigin
 from ..program import Program
 from ..tree.cursor import Cursor
 from ..tree.naming import fresh_name
@@ -76,10 +77,11 @@ def _branches(expression: object) -> bool:
 
 def _is_straight(block: Block, program: Program) -> bool:
     """No loop, and no memory of its own that the iterations share although the model sees none."""
+    origin = program.origin
+    assert isinstance(origin, COrigin)
     for item in block:
         if isinstance(item, Run):
-            text = item.statement.source_text if item.statement else "{"
-            if "{" in text or text.count(";") > 1:
+            if not item.statement or not (item.statement.implicit or item.name in origin.simple):
                 return False
         elif isinstance(item, Declare):
             arrays = [program.arrays[buffer.array] for buffer in item.buffers]

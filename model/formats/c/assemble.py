@@ -18,6 +18,7 @@ from .effects import Context, Effects, Touch
 from .invariants import Invariants
 from .layout import origin_of
 from .leftovers import with_last_values, without_unread
+from .library import is_pure
 from .loops import Loops
 from .memory import Memory, Store, Use
 from .origin import Checks
@@ -26,7 +27,7 @@ from .parameters import Invariant, Parameters, box, isl_name, parameter_names
 from .regions import Region, declaration_obstacles, errors_in, obstacles
 from .scope import Count, Scope, deepened
 from .spelling import Speller
-from .syntax import Symbol
+from .syntax import LOOPS, Symbol
 from .unit import Unit, refusal
 from .usage import Usage
 from .values import Values
@@ -100,6 +101,7 @@ class _Assembly:
             frozenset(constants),
             frozenset(store.name for store in stores if store.place.variable in counters),
         )
+        simple = frozenset(self._names[draft] for draft in self._drafts if self._is_simple(draft))
         return Program(
             name,
             nodes.Domain(root, instances),
@@ -113,7 +115,7 @@ class _Assembly:
             reserved=self._reserved(counters),
             notes=tuple(self._notes(statements, constants)),
             span=Span(self._source.name, self._source.line(bounds.begin), self._source.line(bounds.end - 1)),
-            origin=origin_of(self._context.unit, self._region, self._unused(statements), checks),
+            origin=origin_of(self._context.unit, self._region, self._unused(), simple, checks),
         )
 
     def _range(self, invariant: Invariant) -> tuple[int, int]:
@@ -128,6 +130,14 @@ class _Assembly:
             if any([invariant.name] in bracketed(array, context.unit) for array in arrays):
                 least = max(least, _NO_SIZE)
         return least, most
+
+    def _is_simple(self, draft: Draft) -> bool:
+        for node in (inner for outer in draft.nodes for inner in outer.walk()):
+            is_foreign = node.kind == "call" and not (node.callee and is_pure(node.callee.name))
+            is_aggregate = node.symbol in self._temporaries and node.type.kind in ("struct", "union")
+            if is_foreign or is_aggregate or node.kind in ("declaration", "list", *LOOPS):
+                return False
+        return True
 
     def _is_live_out(self, variable: Symbol) -> bool:
         bounds = self._region.bounds
@@ -316,7 +326,7 @@ class _Assembly:
         names = self._source.names.union(symbol.name for symbol in others)
         return (names - free) | self._context.unit.macros.names
 
-    def _unused(self, statements: Sequence[Statement]) -> list[str]:
+    def _unused(self) -> list[str]:
         """Local variables that the generated code may not mention."""
         bounds = self._region.bounds
         top = {

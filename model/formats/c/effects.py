@@ -186,7 +186,11 @@ class Effects:
             self._call(node, scope)
         elif kind == "block value":
             self.statement(node.children[0], scope)
-        elif kind != "sizeof" or any(inner.type.kind == "array" for inner in node.walk()):
+        elif kind == "sizeof" and not any(inner.target or inner.kind == "call" for inner in node.walk()):
+            for inner in node.walk():  # only the size of a variable-length array is evaluated
+                if inner.kind == "name" and inner.type.kind == "integer":
+                    self._value(inner, scope.perhaps())
+        else:
             vague = kind in ("unknown", "generic", "sizeof")
             for child in node.children:
                 self._value(child, scope.perhaps() if vague else scope)

@@ -12,7 +12,9 @@ from .syntax import Node
 from .unit import Unit
 
 
-def origin_of(unit: Unit, region: Region, counters: Sequence[str], checks: Checks) -> COrigin:
+def origin_of(
+    unit: Unit, region: Region, counters: Sequence[str], simple: frozenset[str], checks: Checks
+) -> COrigin:
     source, bounds = unit.source, region.bounds
     declarations: list[str] = []
     replacements = []
@@ -36,6 +38,7 @@ def origin_of(unit: Unit, region: Region, counters: Sequence[str], checks: Check
         tuple(declarations),
         tuple(replacements),
         tuple(counters),
+        simple,
         checks,
     )
 

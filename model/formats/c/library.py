@@ -11,11 +11,12 @@ _MATH = """
 _OTHERS = """
     abs labs llabs imaxabs isinf_sign isfinite isnormal fpclassify isgreater isgreaterequal isless
     islessequal islessgreater isunordered expect complex popcount popcountl popcountll clz clzl clzll ctz
-    ctzl ctzll bswap16 bswap32 bswap64 prefetch
+    ctzl ctzll bswap16 bswap32 bswap64 prefetch promote
 """
 _PURE = frozenset({*(name + suffix for name in _MATH.split() for suffix in ("", "f", "l")), *_OTHERS.split()})
 
 ASSUMPTIONS = frozenset({"__builtin_assume", "__pencil_assume"})
+ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
 HINTS = frozenset({"__pencil_kill"})
 
 

@@ -105,7 +105,8 @@ class Overlap:
         if place.variable is ORDER.variable:
             return True
         if place.start:
-            return not self._is_restricted(place) or place.variable in self._usage.handed_on
+            is_sealed = self._is_restricted(place) and place.variable not in self._usage.handed_on
+            return not is_sealed
         return self._usage.is_shared(place.variable) and _may_alias(through, place.type)
 
     def rows(self) -> Iterator[Row]:
@@ -141,7 +142,12 @@ class Overlap:
         place, variable = found.place, found.place.variable
         return (
             *(bool(place.start), found.is_written, variable.kind, variable.type.innermost.const),
-            *(self._is_restricted(place), self._is_as_passed(place), variable in self._usage.handed_on),
+            *(
+                self._is_restricted(place),
+                self._is_as_passed(place),
+                self._is_allocated(place),
+                variable in self._usage.handed_on,
+            ),
             frozenset((store.place.type.canonical, store.rank == 0) for store in found.stores),
         )
 
@@ -175,18 +181,24 @@ class Overlap:
 
     def _may_overlap(self, pointed: Place, other: Place) -> bool:
         if not other.start:
-            own = other.variable.kind != "static"
-            fixed = other.variable.type.innermost.const
-            return not (fixed or self._is_restricted(pointed) or (own and self._is_as_passed(pointed)))
-        return not any(
-            self._is_restricted(a) and (self._is_as_passed(b) or a.variable not in self._usage.handed_on)
-            for a, b in ((pointed, other), (other, pointed))
-        )
+            is_own = other.variable.kind != "static"
+            is_apart = self._is_restricted(pointed) or self._is_allocated(pointed)
+            return not (
+                is_apart or other.variable.type.innermost.const or (is_own and self._is_as_passed(pointed))
+            )
+        for a, b in ((pointed, other), (other, pointed)):
+            is_unrelated = self._is_as_passed(b) or self._is_allocated(b)
+            if self._is_restricted(a) and (self._is_as_passed(b) or a.variable not in self._usage.handed_on):
+                return False
+            if self._is_allocated(a) and is_unrelated:
+                return False
+        return True
 
     def _is_restricted(self, place: Place) -> bool:
-        variable = place.variable
-        promised = variable.type.restrict and variable.kind == "argument"
-        return promised and self._is_as_passed(place)
+        return place.start == 1 and place.variable.type.restrict and self._usage.keeps_value(place.variable)
+
+    def _is_allocated(self, place: Place) -> bool:
+        return place.start == 1 and self._usage.is_allocated(place.variable)
 
     def _is_as_passed(self, place: Place) -> bool:
         """Whether the pointer is an argument that still has the caller's value."""

@@ -114,11 +114,7 @@ class Parameters:
         reached = where.params().remove_divs()
         good = bad.params().remove_divs().complement().gist(reached).coalesce()
         good = good.gist(self.ranges(parameter_names(good)))
-        usual = box(
-            (name, *(_SMALL if small else _USUAL))
-            for name in parameter_names(good)
-            if not self._is_pinned(name)
-        )
+        usual = box((name, *self._usual(name, small)) for name in parameter_names(good))
         relied = self.relied.intersect(good).coalesce()
         if relied.intersect(reached).intersect(usual).is_empty():
             return False
@@ -168,6 +164,6 @@ class Parameters:
     def is_product(self, name: str) -> bool:
         return "*" in self.by_name[name].parameter.text
 
-    def _is_pinned(self, name: str) -> bool:
+    def _usual(self, name: str, small: bool) -> tuple[int, int]:
         known = self.by_name[name].known
-        return known is not None and self.relied.is_subset(box([(name, known, known)]))
+        return (known, known) if known is not None else _SMALL if small else _USUAL

@@ -121,6 +121,7 @@ class Unit:
             *flags.arguments,
         ]
         files = [clang.UnsavedFile(os.fsencode(name), data, len(data)) for name, data in unsaved.items()]
+        has_conditionals = any(line.words[:1] == ("endif",) for line in source.directives)
         self._unit = clang.parse(
             _index(),
             os.fsencode(_WRAPPER if self.is_bare else path),
@@ -128,7 +129,7 @@ class Unit:
             len(arguments),
             (clang.UnsavedFile * len(files))(*files),
             len(files),
-            _PREPROCESSING_RECORD | _KEEP_GOING,
+            _KEEP_GOING | _PREPROCESSING_RECORD * has_conditionals,
         )
         if not self._unit:
             raise SchedtreeError("clang cannot parse this file", source.name)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from bisect import bisect_left
 from functools import cached_property
 
+from .library import ALLOCATORS
 from .source import Source, readable
-from .syntax import LOOPS, Node, Symbol, assigned, operands
+from .syntax import LOOPS, Node, Symbol, operands
 
 
 class Usage:
@@ -16,7 +17,7 @@ class Usage:
         self._function, self._source = function, source
         self.escaped: set[Symbol] = set()  # some pointer may point into them
         self.handed_on: set[Symbol] = set()  # pointers that are copied
-        self.assigned = assigned(function)
+        self._changes: dict[Symbol, list[Node]] = {}  # the initializer and assignments of each
         self.has_goto = False
         self._loops: list[Node] = []
         self._outer: dict[Node, Node | None] = {}
@@ -32,7 +33,15 @@ class Usage:
         return variable.kind == "static" or variable in self.escaped
 
     def keeps_value(self, variable: Symbol) -> bool:
-        return variable not in self.assigned and not self.is_shared(variable)
+        """Whether it holds the caller's value, or that of its initializer, for as long as it lives."""
+        values = self._changes.get(variable, [])
+        return all(value.kind == "variable" for value in values) and not self.is_shared(variable)
+
+    def is_allocated(self, pointer: Symbol) -> bool:
+        """Whether it only ever holds what an allocation has just returned."""
+        sources = [value.definition for value in self._changes.get(pointer, [])]
+        is_local = pointer.kind == "local" and not self.is_shared(pointer)
+        return is_local and bool(sources) and all(source and _allocates(source[1]) for source in sources)
 
     def is_read_after(self, variable: Symbol, begin: int, end: int) -> bool:
         """Whether the value that it has at `end` may be read by code outside `begin` to `end`."""
@@ -116,6 +125,9 @@ class Usage:
             self.has_goto |= kind == "goto" or (
                 kind == "call" and "setjmp" in getattr(node.callee, "name", "")
             )
+            changed = node.symbol if node.initializer else node.target.variable if node.target else None
+            if changed:
+                self._changes.setdefault(changed, []).append(node)
             outer = self._current
             if kind in LOOPS:
                 self._loops.append(node)
@@ -132,6 +144,13 @@ class Usage:
             return []
         definitions = [d for part in operands(first, ",") if (d := part.bare.definition)]
         return [v for v, _ in definitions if sum(node.symbol is v for node in first.walk()) == 1]
+
+
+def _allocates(node: Node) -> bool:
+    node = node.bare
+    if node.kind == "cast":
+        return _allocates(node.children[-1])
+    return node.kind == "call" and getattr(node.callee, "name", "") in ALLOCATORS
 
 
 def _first(use: tuple[int, Node | None]) -> int:

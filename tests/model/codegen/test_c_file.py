@@ -121,6 +121,27 @@ def test_what_is_provable_is_not_tested(tmp_path, arguments, steps):
     assert "else {" not in load(tmp_path, function(COPY, arguments)).apply_all(steps).export("c")
 
 
+@pytest.mark.parametrize(
+    ("pointers", "tested"),
+    [
+        ("double *A = malloc(8 * n), *B = calloc(n, 8);", False),
+        ("double *restrict A = P, *B = P + n;", False),
+        ("double *A = malloc(8 * n), *B = A;", True),
+        ("double *A = malloc(8 * n), *B = malloc(8 * n); if (n) B = A;", True),
+        ("double *restrict A = P, *B = A;", True),
+    ],
+)
+def test_local_pointers(tmp_path, pointers, tested):
+    text = function(COPY, "int n, double *P", pointers, top="#include <stdlib.h>")
+    assert ("st_apart" in load(tmp_path, text).export("c")) is tested
+
+
+def test_no_hint_where_a_call_has_memory_of_its_own(tmp_path):
+    top = "static double f(double x) { double t[2] = {x, 1}; return t[x > 0]; }"
+    text = function("for (int i = 0; i < n; i++) A[i] = f(B[i]);", "int n, double *A, double *B", top=top)
+    assert "ivdep" not in load(tmp_path, text).export("c")
+
+
 def test_the_compiler_does_not_test_for_overlap_again(tmp_path):
     region = "for (int i = 0; i < n; i++) A[i] = B[i] + B[i + 1];"
     text = function(region, "int n, double *A, double *B")
