@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: screenshot run notebook test generated bench lint types
+.PHONY: screenshot run notebook test generated bench lint types linked
 
 run: .venv/ready
 	$(BIN)/schedtree examples/gemm.c
@@ -22,15 +22,18 @@ bench: .venv/ready
 screenshot: .venv/ready
 	$(BIN)/python docs/images/screenshot.py
 
-lint: .venv/ready
+lint: .venv/ready linked
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	cd build/linked && ../../$(BIN)/lint-imports ../../pyproject.toml
 
-# mypy cannot see through the editable install, so it reads the folders linked as they are installed.
-types: .venv/ready
-	mkdir -p build/types/schedtree
-	ln -sf $(abspath $(wildcard api/*.py) api/py.typed model explorer widgets examples) build/types/schedtree/
-	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --strict -p schedtree
+types: .venv/ready linked
+	cd build/linked && ../../$(BIN)/mypy --config-file ../../pyproject.toml --strict -p schedtree
+
+# Static tools cannot see through the editable install, so they read the folders linked as they are installed.
+linked:
+	mkdir -p build/linked/schedtree
+	ln -sf $(abspath $(wildcard api/*.py) api/py.typed model explorer widgets examples) build/linked/schedtree/
 
 .venv/ready: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -1,8 +1,7 @@
-"""Computes the verdict by walking the tree with the dependences that are not carried yet."""
+"""The verdict of a whole tree: each nest with its instances, and the order of the nests."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 
 import islpy as isl
 
@@ -11,40 +10,28 @@ from ..program import Program
 from ..tree.caching import kept_on_first, recently_used
 from ..tree.cursor import Cursor
 from ..tree.isltools import (
-    IN,
     NO_INSTANCES,
     NO_PAIRS,
-    OUT,
-    is_whole,
-    maps_of,
     names_of,
     natural_key,
-    remembered,
     union_all,
 )
 from ..tree.nests import Nest, nests_of
 from ..tree.nodes import (
-    CONCURRENT,
     Band,
-    Branching,
     Context,
     Domain,
     Expansion,
     Extension,
-    Filter,
     Guard,
     Leaf,
-    Member,
-    Node,
-    Sequence,
 )
 from .dependences import dependences_of
-from .scope import Crossing, Scope, plain_nest, top_scope
+from .scope import plain_nest, top_scope
 from .unrolling import require_bounded_unrolling
 from .verdict import Verdict, Violation
-from .witness import causes, instance_witness
-
-Found = tuple[Violation, ...]
+from .walk import Found, has_instances, require_values, violations_below
+from .witness import instance_witness
 
 
 def verdict_of(program: Program, tree: Domain) -> Verdict:
@@ -85,7 +72,7 @@ def _check_order_of_nests(program: Program, nests: tuple[Nest, ...]) -> Iterator
     special = [nest for nest in nests if not nest.tree.is_plain]
     if special or seen < len(program.by_name):
         absent = frozenset(program.by_name).difference(*map(_accounted_for, nests))
-        if _any(program, dependences.instances(absent)):
+        if has_instances(program, dependences.instances(absent)):
             yield Violation("dropped", program, dependences.instances(absent))
     yield from _check_shared_statements(program, special, nests)
 
@@ -98,7 +85,7 @@ def _check_shared_statements(
         for b in nests:
             if a is not b and not a.statements.isdisjoint(b.statements):
                 twice = plain_nest(a, program).instances.intersect(plain_nest(b, program).instances)
-                if _any(program, twice):
+                if has_instances(program, twice):
                     yield Violation("repeated", program, twice, (0,))
 
 
@@ -123,7 +110,7 @@ def _reference_range(nest: Nest, program: Program) -> tuple[int, int, int]:
 def _check_nest(nest: Nest, program: Program) -> tuple[Found, tuple[str, ...]]:
     require_bounded_unrolling(program, nest.tree)
     tree, scope = plain_nest(nest, program), top_scope(nest, program)
-    found = _check(tree.child, scope)
+    found = violations_below(tree.child, scope)
     violations, doubts = [replace(v, positions=(0, *v.positions)) for v in found], list[str]()
     if nest.tree.is_plain:
         violations += _check_instances(program, tree.instances)
@@ -143,9 +130,9 @@ def _check_instances(program: Program, instances: isl.UnionSet) -> Found:
 def _compare_instances(
     program: Program, needed: isl.UnionSet, allowed: isl.UnionSet, present: isl.UnionSet
 ) -> Iterator[Violation]:
-    if _any(program, missing := needed.subtract(present)):
+    if has_instances(program, missing := needed.subtract(present)):
         yield Violation("dropped", program, missing)
-    if _any(program, extra := present.subtract(allowed)):
+    if has_instances(program, extra := present.subtract(allowed)):
         yield Violation("added", program, extra)
 
 
@@ -157,10 +144,10 @@ def _check_special_nodes(
     for cursor in root.walk():
         node, positions = cursor.node, cursor.child_positions
         if isinstance(node, Band):
-            _require_values(cursor.instances, node.members, program)
+            require_values(cursor.instances, node.members, program)
         elif isinstance(node, Guard | Context):
             lost = cursor.instances.subtract(cursor.instances_below)
-            if not _any(program, lost):
+            if not has_instances(program, lost):
                 continue
             excused = excused.union(lost).union(lost.apply(cursor.subtree_expansion))
             example = instance_witness(program, lost).lines[0]
@@ -181,7 +168,7 @@ def _check_special_nodes(
                 doubts.append(f"an {node.kind} adds {name}, whose accesses are not known")
         elif isinstance(node, Leaf):
             own = cursor.prefix_schedule.intersect_domain(program.instances.universe())
-            if _any(program, twice := _multivalued(own)):
+            if has_instances(program, twice := _multivalued(own)):
                 violations.append(Violation("repeated", program, twice, positions))
     return excused
 
@@ -196,102 +183,3 @@ def _require_inverse(node: Expansion, cursor: Cursor) -> None:
 
 def _multivalued(prefix: isl.UnionMap) -> isl.UnionSet:
     return NO_INSTANCES if prefix.is_single_valued() else prefix.subtract(prefix.lexmin()).domain()
-
-
-@recently_used
-def _check(node: Node, scope: Scope) -> Found:
-    """The violations in a plain subtree, with positions counted from it."""
-    found: list[Violation] = []
-    program = scope.program
-    if isinstance(node, Leaf):
-        return () if scope.is_empty(scope.tied) else (Violation("unordered", program, scope.tied),)
-    if isinstance(node, Branching):
-        found += _check_branches(node, scope)
-        for position, branch in enumerate(node.filters):
-            below = _check(branch.child, scope.within(branch.instances))
-            found += [replace(v, positions=(position, 0, *v.positions)) for v in below]
-        return tuple(found)
-    if isinstance(node, Filter):
-        found += _check_cover(scope, node.instances)
-        scope = scope.within(node.instances)
-    elif isinstance(node, Band):
-        _require_values(scope.instances, node.members, program)
-        for index, member in enumerate(node.members):
-            crossing = scope.through(member)
-            found += [replace(v, member=index, loop=member.name) for v in _check_loop(crossing, member)]
-            scope = crossing.below
-    return (*found, *(replace(v, positions=(0, *v.positions)) for v in _check(node.children[0], scope)))
-
-
-def _check_loop(crossing: Crossing, member: Member) -> Iterator[Violation]:
-    scope = crossing.above
-    if not crossing.is_forward:
-        yield Violation("order", scope.program, crossing.backward)
-    elif member.tags & CONCURRENT:
-        culprits = crossing.carried if not crossing.is_parallel else _unshareable_reductions(crossing)
-        if not scope.is_empty(culprits):
-            yield Violation("parallel" if "parallel" in member.tags else "vectorize", scope.program, culprits)
-
-
-def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
-    """A reduction clause hides the variable from every other access in the loop."""
-    program, carried = crossing.above.program, crossing.carried_reductions
-    inside = [program.by_name[name] for name in names_of(crossing.above.instances) if name in program.by_name]
-    for conflict, _ in causes(program, carried):
-        array, operator = conflict.first.array, conflict.first.reduction
-        others = (a for s in inside for a in s.accesses or () if a.array == array and a.reduction != operator)
-        if dependences_of(program).commutes(conflict) and any(others):
-            return carried
-    return NO_PAIRS
-
-
-def _check_branches(node: Branching, scope: Scope) -> Iterator[Violation]:
-    program = scope.program
-    filters = [branch.instances for branch in node.filters]
-    owners: dict[str, list[int]] = {}
-    for position, instances in enumerate(filters):
-        for name in names_of(instances):
-            owners.setdefault(name, []).append(position)
-    yield from _check_cover(scope, union_all(filters, NO_INSTANCES))
-    for a, b in sorted({pair for some in owners.values() for pair in combinations(some, 2)}):
-        if _any(program, twice := filters[a].intersect(filters[b]).intersect(scope.instances)):
-            yield Violation("repeated", program, twice)
-    ordered = isinstance(node, Sequence)
-    wrong = [
-        isl.UnionMap.from_map(part).intersect_domain(filters[a]).intersect_range(filters[b])
-        for part in maps_of(scope.tied)
-        for a in owners.get(part.get_tuple_name(IN) or "", ())
-        for b in owners.get(part.get_tuple_name(OUT) or "", ())
-        if a > b or (a < b and not ordered)
-    ]
-    if wrong and not scope.is_empty(culprits := union_all(wrong, NO_PAIRS)):
-        yield Violation("order" if ordered else "unordered", program, culprits)
-
-
-def _check_cover(scope: Scope, kept: isl.UnionSet) -> Iterator[Violation]:
-    if is_whole(kept) and _spaces(scope.instances).is_subset(kept):
-        return
-    if _any(scope.program, lost := scope.instances.subtract(kept)):
-        yield Violation("dropped", scope.program, lost)
-
-
-def _require_values(instances: isl.UnionSet, members: tuple[Member, ...], program: Program) -> None:
-    for member in members:
-        if _any(program, lost := _outside(instances, member.schedule)):
-            example = instance_witness(program, lost).lines[0]
-            raise SchedtreeError(f"loop {member.name} has no value for {example}")
-
-
-@remembered
-def _spaces(instances: isl.UnionSet) -> isl.UnionSet:
-    return instances.universe()
-
-
-@recently_used
-def _outside(instances: isl.UnionSet, schedule: isl.UnionPwAff) -> isl.UnionSet:
-    defined = schedule.domain()
-    return NO_INSTANCES if _spaces(instances).is_subset(defined) else instances.subtract(defined)
-
-
-def _any(program: Program, instances: isl.UnionSet) -> bool:
-    return not instances.is_empty() and not instances.intersect_params(program.valid_parameters).is_empty()

@@ -1,0 +1,140 @@
+"""Finds the violations in a plain subtree, by walking it with the dependences that are not carried yet."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import islpy as isl
+
+from ..errors import SchedtreeError
+from ..program import Program
+from ..tree.caching import recently_used
+from ..tree.isltools import (
+    IN,
+    NO_INSTANCES,
+    NO_PAIRS,
+    OUT,
+    is_whole,
+    maps_of,
+    names_of,
+    remembered,
+    union_all,
+)
+from ..tree.nodes import (
+    CONCURRENT,
+    Band,
+    Branching,
+    Filter,
+    Leaf,
+    Member,
+    Node,
+    Sequence,
+)
+from .dependences import dependences_of
+from .scope import Crossing, Scope
+from .verdict import Violation
+from .witness import causes, instance_witness
+
+Found = tuple[Violation, ...]
+
+
+@recently_used
+def violations_below(node: Node, scope: Scope) -> Found:
+    """The violations in a plain subtree, with positions counted from it."""
+    found: list[Violation] = []
+    program = scope.program
+    if isinstance(node, Leaf):
+        return () if scope.is_empty(scope.tied) else (Violation("unordered", program, scope.tied),)
+    if isinstance(node, Branching):
+        found += _check_branches(node, scope)
+        for position, branch in enumerate(node.filters):
+            below = violations_below(branch.child, scope.within(branch.instances))
+            found += [replace(v, positions=(position, 0, *v.positions)) for v in below]
+        return tuple(found)
+    if isinstance(node, Filter):
+        found += _check_cover(scope, node.instances)
+        scope = scope.within(node.instances)
+    elif isinstance(node, Band):
+        require_values(scope.instances, node.members, program)
+        for index, member in enumerate(node.members):
+            crossing = scope.through(member)
+            found += [replace(v, member=index, loop=member.name) for v in _check_loop(crossing, member)]
+            scope = crossing.below
+    return (
+        *found,
+        *(replace(v, positions=(0, *v.positions)) for v in violations_below(node.children[0], scope)),
+    )
+
+
+def _check_loop(crossing: Crossing, member: Member) -> Iterator[Violation]:
+    scope = crossing.above
+    if not crossing.is_forward:
+        yield Violation("order", scope.program, crossing.backward)
+    elif member.tags & CONCURRENT:
+        culprits = crossing.carried if not crossing.is_parallel else _unshareable_reductions(crossing)
+        if not scope.is_empty(culprits):
+            yield Violation("parallel" if "parallel" in member.tags else "vectorize", scope.program, culprits)
+
+
+def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
+    """A reduction clause hides the variable from every other access in the loop."""
+    program, carried = crossing.above.program, crossing.carried_reductions
+    inside = [program.by_name[name] for name in names_of(crossing.above.instances) if name in program.by_name]
+    for conflict, _ in causes(program, carried):
+        array, operator = conflict.first.array, conflict.first.reduction
+        others = (a for s in inside for a in s.accesses or () if a.array == array and a.reduction != operator)
+        if dependences_of(program).commutes(conflict) and any(others):
+            return carried
+    return NO_PAIRS
+
+
+def _check_branches(node: Branching, scope: Scope) -> Iterator[Violation]:
+    program = scope.program
+    filters = [branch.instances for branch in node.filters]
+    owners: dict[str, list[int]] = {}
+    for position, instances in enumerate(filters):
+        for name in names_of(instances):
+            owners.setdefault(name, []).append(position)
+    yield from _check_cover(scope, union_all(filters, NO_INSTANCES))
+    for a, b in sorted({pair for some in owners.values() for pair in combinations(some, 2)}):
+        if has_instances(program, twice := filters[a].intersect(filters[b]).intersect(scope.instances)):
+            yield Violation("repeated", program, twice)
+    ordered = isinstance(node, Sequence)
+    wrong = [
+        isl.UnionMap.from_map(part).intersect_domain(filters[a]).intersect_range(filters[b])
+        for part in maps_of(scope.tied)
+        for a in owners.get(part.get_tuple_name(IN) or "", ())
+        for b in owners.get(part.get_tuple_name(OUT) or "", ())
+        if a > b or (a < b and not ordered)
+    ]
+    if wrong and not scope.is_empty(culprits := union_all(wrong, NO_PAIRS)):
+        yield Violation("order" if ordered else "unordered", program, culprits)
+
+
+def _check_cover(scope: Scope, kept: isl.UnionSet) -> Iterator[Violation]:
+    if is_whole(kept) and _spaces(scope.instances).is_subset(kept):
+        return
+    if has_instances(scope.program, lost := scope.instances.subtract(kept)):
+        yield Violation("dropped", scope.program, lost)
+
+
+def require_values(instances: isl.UnionSet, members: tuple[Member, ...], program: Program) -> None:
+    for member in members:
+        if has_instances(program, lost := _outside(instances, member.schedule)):
+            example = instance_witness(program, lost).lines[0]
+            raise SchedtreeError(f"loop {member.name} has no value for {example}")
+
+
+@remembered
+def _spaces(instances: isl.UnionSet) -> isl.UnionSet:
+    return instances.universe()
+
+
+@recently_used
+def _outside(instances: isl.UnionSet, schedule: isl.UnionPwAff) -> isl.UnionSet:
+    defined = schedule.domain()
+    return NO_INSTANCES if _spaces(instances).is_subset(defined) else instances.subtract(defined)
+
+
+def has_instances(program: Program, instances: isl.UnionSet) -> bool:
+    return not instances.is_empty() and not instances.intersect_params(program.valid_parameters).is_empty()
