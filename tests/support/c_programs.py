@@ -122,6 +122,8 @@ class Generator:
             f"pick[{text}]",
             f"({text}) * ({text}) % 7",
             f"({text}) & 3",
+            f"({text}) - u + u",
+            f"(({text}) - 2 + z + 2) % 5",
         ]
         if other.least >= 0 and one.most + shift + other.most <= most:
             options += [f"{text} + {other.text}"] * 3

@@ -104,10 +104,11 @@ class Overlap:
         place = store.place
         if place.variable is ORDER.variable:
             return True
+        if not _may_alias(through, place.type):
+            return False
         if place.start:
-            is_sealed = self._is_restricted(place) and place.variable not in self._usage.handed_on
-            return not is_sealed
-        return self._usage.is_shared(place.variable) and _may_alias(through, place.type)
+            return not self._is_restricted(place) or place.variable in self._usage.handed_on
+        return self._usage.is_shared(place.variable)
 
     def rows(self) -> Iterator[Row]:
         found: dict[str, list[isl.Set]] = {}

@@ -149,7 +149,8 @@ class Values:
             result = operand.times(number(-1, depth)).plus(Value(number(-(node.operator == "~"), depth)))
             return self._result(result, node.type, scope)
         if kind == "binary" and node.operator in ("+", "-", "*"):
-            return self._arithmetic(node, scope)
+            exact = self._arithmetic(node, scope)
+            return exact and self._result(exact, node.type, scope)
         if kind == "binary":
             found = self._division(node, scope)
         elif kind == "choice":
@@ -218,8 +219,9 @@ class Values:
         return Value(self.wrapped(value.affine, c_type))
 
     def _arithmetic(self, node: Node, scope: Scope) -> Value | None:
-        left = self.value(node.children[0], scope)
-        right = left and self.value(node.children[1], scope)
+        """Before the result wraps."""
+        left = self._operand(node.children[0], scope)
+        right = left and self._operand(node.children[1], scope)
         if left is None or right is None:
             return None
         for side, child in zip((left, right), node.children, strict=True):
@@ -229,9 +231,19 @@ class Values:
             result = multiply(left, right) or multiply(right, left)
         else:
             result = left.plus(right if node.operator == "+" else right.times(number(-1, scope.depth)))
-        if result is None or len(result.products) > _MOST_PRODUCTS:
-            return None
-        return self._result(result, node.type, scope)
+        return result if result and len(result.products) <= _MOST_PRODUCTS else None
+
+    def _operand(self, node: Node, scope: Scope) -> Value | None:
+        """In unsigned `i - 1 + k` it is enough to wrap the whole, and `i - 1` may well be negative."""
+        inner = node
+        while inner.kind == "paren" and not inner.in_macro:
+            inner = inner.children[0]
+        if node.type.signed or inner.type.kind != "integer":
+            return self.value(node, scope)
+        if inner.kind == "convert" and _is_integer(inner):
+            return self.value(inner.children[0], scope)
+        is_ring = inner.kind == "binary" and inner.operator in ("+", "-", "*") and not inner.in_macro
+        return (self._arithmetic(inner, scope) if is_ring else None) or self.value(node, scope)
 
     def _division(self, node: Node, scope: Scope) -> isl.PwAff | None:
         """Also shifts and masks."""

@@ -51,6 +51,12 @@ def test_a_sweep_over_a_whole_flat_array_may_touch_any_row(tmp_path):
     assert program.tested.plain_is_universe()
 
 
+def test_unsigned_arithmetic_wraps_only_as_a_whole(tmp_path):
+    region = "for (int i = -1; i < n; i++) A[i + u + 1] = 0;"
+    program = load(tmp_path, function(region, "int n, unsigned u, double *A")).program
+    assert has_access(program.statements[0], "write", "[u] -> { S0[i] -> A[i + u + 1] }")
+
+
 def test_one_row_of_a_flat_array_is_affine(tmp_path):
     session = load(tmp_path, function("for (int j = 0; j < n; j++) A[m * p + j] += 1;", FLAT))
     assert session.loop("j").parallel and session.program.tested.plain_is_universe()
