@@ -8,7 +8,7 @@ from pathlib import PurePath
 import islpy as isl
 
 from ..program import NO_ALIAS, Program, Span
-from ..tree.isltools import IN, OUT, PARAM, SET, maps_of, natural_key, sets_of, tuple_name, value_of
+from ..tree.isltools import IN, OUT, PARAM, SET, maps_of, natural_key, reread, sets_of, tuple_name, value_of
 from .dependences import Conflict, dependences_of
 
 _KINDS = ("flow", "anti", "output")
@@ -130,7 +130,7 @@ def small_point(points: isl.Set) -> tuple[tuple[tuple[str, int], ...], tuple[int
                 SET, position, value_of(high)
             )
         if not box.is_empty():
-            flat = box.lexmin()
+            flat = reread(box).lexmin()
             break
     point = flat.sample_point()
     values = tuple(int(point.get_coordinate_val(SET, i).to_python()) for i in range(flat.n_dim()))

@@ -17,6 +17,7 @@ from ..errors import SchedtreeError
 T = TypeVar("T")
 R = TypeVar("R")
 Joinable = TypeVar("Joinable", isl.UnionSet, isl.UnionMap, isl.Map, isl.Set)
+Points = TypeVar("Points", isl.UnionSet, isl.Map, isl.Set)
 
 CONTEXT = isl.DEFAULT_CONTEXT
 PARAM, IN, OUT, SET = isl.dim_type.param, isl.dim_type.in_, isl.dim_type.out, isl.dim_type.set
@@ -54,6 +55,32 @@ def remembered(function: Callable[[T], R]) -> Callable[[T], R]:
         return result
 
     return lookup
+
+
+def points_of(points: isl.Set, most: int) -> list[tuple[int, ...]]:
+    """Some points of a bounded set, in no particular order."""
+    found: list[tuple[int, ...]] = []
+    positions = range(points.dim(SET))
+
+    def note(point: isl.Point) -> isl.stat:
+        found.append(tuple([int(point.get_coordinate_val(SET, i).to_str()) for i in positions]))
+        return isl.stat.ok if len(found) < most else isl.stat.error
+
+    try:
+        if most > 0:
+            points.foreach_point(note)  # type: ignore[arg-type]
+    except isl.Error:  # reporting an error is the only way to stop isl's scan
+        if len(found) < most:
+            raise
+    return found
+
+
+def reread(points: Points) -> Points:
+    """Do this before `lexmin` or `lexmax`.
+
+    They can miss every point where other operations dropped a constraint that defines an integer division.
+    """
+    return type(points)(str(points))
 
 
 @remembered

@@ -8,7 +8,7 @@ import islpy as isl
 
 from ..errors import SchedtreeError
 from ..tree.cursor import Cursor
-from ..tree.isltools import IN, PARAM, SET, natural_key, value_of
+from ..tree.isltools import IN, PARAM, SET, natural_key, points_of, reread, value_of
 from ..tree.nodes import Branching
 
 Coordinates = tuple[int, ...]
@@ -69,7 +69,7 @@ def choose_parameters(
         above = valid.intersect(_where(name, ">=", usual))
         side = valid.intersect(_where(name, "<=", usual)) if above.is_empty() else above
         values = side.move_dims(SET, 0, PARAM, side.find_dim_by_name(PARAM, name), 1)
-        values = values.project_out(PARAM, 0, values.dim(PARAM))
+        values = reread(values.project_out(PARAM, 0, values.dim(PARAM)))
         (chosen[name],) = points_of(values.lexmax() if above.is_empty() else values.lexmin(), 1)[0]
         valid = valid.intersect(_where(name, "=", chosen[name]))
     return chosen
@@ -95,7 +95,7 @@ def windows(domains: Sequence[isl.Set], limit: int) -> tuple[list[isl.Set], int 
     width = next(w for w in range(1, limit + 1) if size(w + 1) > limit)
     corners = []
     for domain, box in zip(domains, bounds, strict=True):
-        first = domain.lexmin() if domain.is_bounded() else isl.Set.from_point(domain.sample_point())
+        first = reread(domain).lexmin() if domain.is_bounded() else isl.Set.from_point(domain.sample_point())
         for position, (value, (low, _)) in enumerate(zip(points_of(first, 1)[0], box, strict=True)):
             start = max(low, value - width + 1)
             domain = domain.lower_bound_val(SET, position, value_of(start))
@@ -107,24 +107,6 @@ def windows(domains: Sequence[isl.Set], limit: int) -> tuple[list[isl.Set], int 
 def pairs_of(relation: isl.Map, most: int) -> list[tuple[Coordinates, Coordinates]]:
     split = relation.dim(IN)
     return [(point[:split], point[split:]) for point in points_of(relation.wrap().flatten(), most)]
-
-
-def points_of(points: isl.Set, most: int) -> list[Coordinates]:
-    """Some points of a bounded set, in no particular order."""
-    found: list[Coordinates] = []
-    positions = range(points.dim(SET))
-
-    def note(point: isl.Point) -> isl.stat:
-        found.append(tuple([int(point.get_coordinate_val(SET, i).to_str()) for i in positions]))
-        return isl.stat.ok if len(found) < most else isl.stat.error
-
-    try:
-        if most > 0:
-            points.foreach_point(note)  # type: ignore[arg-type]
-    except isl.Error:  # reporting an error is the only way to stop isl's scan
-        if len(found) < most:
-            raise
-    return found
 
 
 def _where(name: str, relation: str, value: int) -> isl.Set:

@@ -187,9 +187,9 @@ class Effects:
         elif kind == "block value":
             self.statement(node.children[0], scope)
         elif kind == "sizeof" and not any(inner.target or inner.kind == "call" for inner in node.walk()):
-            for inner in node.walk():  # only the size of a variable-length array is evaluated
-                if inner.kind == "name" and inner.type.kind == "integer":
-                    self._value(inner, scope.perhaps())
+            for part in node.walk():  # only the size of a variable-length array is evaluated
+                if part.kind == "name" and part.type.kind == "integer":
+                    self._value(part, scope.perhaps())
         else:
             vague = kind in ("unknown", "generic", "sizeof")
             for child in node.children:

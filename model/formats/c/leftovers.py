@@ -9,7 +9,7 @@ from dataclasses import replace
 import islpy as isl
 
 from ...program import Mode
-from ...tree.isltools import IN, OUT
+from ...tree.isltools import IN, OUT, reread
 from .drafts import Draft, Item, Loop, drafts_in, loops_in
 from .effects import Touch
 from .places import Place
@@ -90,7 +90,7 @@ def _last_of(items: list[Item], counter: Symbol) -> isl.PwAff | None:
             value = loop.iterations.last_value
         elif (inner := _last_of(loop.body, counter)) is not None:
             outer = loop.outer.depth
-            setting = isl.Map.from_range(inner.domain()).move_dims(IN, 0, OUT, 0, outer)
+            setting = isl.Map.from_range(reread(inner.domain())).move_dims(IN, 0, OUT, 0, outer)
             last = setting.lexmax() if loop.iterations.step > 0 else setting.lexmin()
             instance = isl.Map.identity(last.get_space().domain().map_from_set()).flat_range_product(last)
             value = inner.pullback_pw_multi_aff(isl.PwMultiAff.from_map(instance))

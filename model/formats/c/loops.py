@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 import islpy as isl
 
-from ...tree.isltools import IN, OUT, SET, value_of
+from ...tree.isltools import IN, OUT, SET, reread, value_of
 from .parameters import has_huge_numbers
 from .scope import Count, Formula, Scope, coordinate, deepened, number
 from .source import Source
@@ -49,7 +49,7 @@ class Iterations:
     def last_value(self) -> isl.PwAff:
         """Of the counter after the loop, as a function of the outer counters."""
         outer = self.scope.depth - 1
-        ends = isl.Map.from_range(self.stops()).move_dims(IN, 0, OUT, 0, outer)
+        ends = isl.Map.from_range(reread(self.stops())).move_dims(IN, 0, OUT, 0, outer)
         ends = ends.set_tuple_name(IN, "_").reset_tuple_id(IN)
         last = (ends.lexmin_pw_multi_aff() if self.step > 0 else ends.lexmax_pw_multi_aff()).get_at(0)
         if self.c_type is not None and self.c_type.bits < 32:

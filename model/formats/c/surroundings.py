@@ -38,6 +38,8 @@ class Size:
     target: str | None = None  # the lvalue that holds it
     macro_type: str | None = None  # its C type, if it is a macro that can be defined anew
     known: int | None = None  # the value that the file gives it
+    holders: frozenset[str] = frozenset()  # the variables in the target, which a macro can hide
+    depth: int = 0  # the subscripts and pointers that lead to the target
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,12 @@ def _variable(symbol: Symbol, is_bare: bool) -> Variable:
     return Variable(symbol.name, target, True, c_type.restrict or not symbol.is_pointer)
 
 
+def _is_indirect(node: Node) -> bool:
+    if node.kind == "member":
+        return node.children[0].type.target is not None
+    return node.kind == "subscript" or (node.kind, node.operator) == ("unary", "*")
+
+
 def _sizes(unit: Unit, program: Program, expressions: list[Node], local: set[Symbol]) -> Iterator[Size]:
     parts: list[Size] = []
     for (name, parameter), expression in zip(program.parameters.items(), expressions, strict=True):
@@ -136,7 +144,8 @@ def _sizes(unit: Unit, program: Program, expressions: list[Node], local: set[Sym
                 known,
             )
         elif node.kind in ("member", "subscript") or (node.kind, node.operator) == ("unary", "*"):
-            yield Size(name, name, text)
+            holders = frozenset(n.variable.name for n in node.walk() if n.variable)
+            yield Size(name, name, text, holders=holders, depth=sum(map(_is_indirect, node.walk())))
         else:
             found = (n.variable for n in node.walk() if n.type.kind == "integer")
             parts += [Size(v.name, None, v.name) for v in found if v and (v in local or not v.type.const)]

@@ -9,7 +9,7 @@ import islpy as isl
 from ...errors import SchedtreeError
 from ...program import Document, Program, Span, Statement
 from ...tree.cursor import Cursor
-from ...tree.isltools import SET, sets_of, tuple_name, union_of_sets
+from ...tree.isltools import SET, reread, sets_of, tuple_name, union_of_sets
 from ...tree.nodes import Domain
 from ...tree.reader import read_yaml
 from ...tree.timeline import timeline
@@ -152,5 +152,5 @@ def _last_instances(tree: Domain, updates: list[Statement]) -> dict[str, isl.Set
     if any(len(update.accesses or ()) > 1 or not update.domain.is_bounded() for update in updates):
         return None
     times = timeline(Cursor(only(tree, union_of_sets(update.domain for update in updates))))
-    last = times.intersect_range(times.range().lexmax()).domain().coalesce()
+    last = times.intersect_range(reread(times.range()).lexmax()).domain().coalesce()
     return {tuple_name(instances): instances for instances in sets_of(last)}
