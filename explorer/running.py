@@ -42,8 +42,9 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_settings(**values: Any) -> None:
-        chosen = {name: values.pop(name) for name in asdict(DEFAULTS)}
-        command(settings=Settings(**chosen | {"params": parse_params(chosen["params"])}), **values)
+        values["params"] = parse_params(values["params"])
+        settings = Settings(**{name: values.pop(name) for name in asdict(DEFAULTS)})
+        command(settings=settings, **values)
 
     for option in reversed(_OPTIONS):
         with_settings = option(with_settings)

@@ -15,7 +15,7 @@ from ..codegen.expressions import convert
 from ..codegen.printer import Printer
 from ..codegen.syntax import Expr
 from ..files import encode
-from ..formats.c.surroundings import Size, Surroundings, Variable
+from ..formats.c.surroundings import Surroundings, Variable
 from ..program import Array, Parameter, Program
 from ..tree.isltools import ANY_PARAMETERS, OUT, SET, remembered, union_all
 from .bench import RUNTIME
@@ -127,7 +127,7 @@ class _Writer:
         yield "do {"
         for each in (*others, *self.data):
             yield f"if ({int(each.written)} || schedtree_pass == schedtree_fill) {self._visit(each)}"
-            if any(re.match(rf"[(*]*{re.escape(each.variable)}\b", size.target or "") for size in self.sizes):
+            if any(each.variable in (size.target, *size.holders) for size in self.sizes):
                 yield from self._set_sizes(None)
         arguments = [*(v.name for v in variables), *(f"&{v.name}" for v in self.returned)]
         yield f"schedtree_pass = schedtree_refill; schedtree_start(); schedtree_region({', '.join(arguments)});"
@@ -139,7 +139,7 @@ class _Writer:
     def _set_sizes(self, levels: int | None) -> Iterator[str]:
         """Those that are reached through so many subscripts, or all."""
         for at, size in enumerate(self.sizes):
-            if size.target and levels in (None, _depth(size)):
+            if size.target and levels in (None, size.depth):
                 yield f"{{ __typeof__((void)0, {size.target}) schedtree_value = {_slot(at)};"
                 yield f"  __builtin_memcpy((void *)&{size.target}, &schedtree_value, sizeof schedtree_value); }}"
 
@@ -226,10 +226,6 @@ def _fits(subscripts: list[tuple[str, str]]) -> str:
 
 def _dimensions(text: str) -> list[int]:
     return sorted({int(at) for at in re.findall(r"schedtree_at\[(\d+)\]", text)})
-
-
-def _depth(size: Size) -> int:
-    return len(re.findall(r"->|\[|\*", size.target or ""))
 
 
 def _slot(at: int) -> str:

@@ -14,7 +14,7 @@ from ..errors import SchedtreeError
 from ..formats.c.surroundings import Size
 from ..steps.arguments import parameter_names
 from ..steps.state import State
-from ..tree.isltools import IN, SET, isl_errors, maps_of, sets_of, tuple_name
+from ..tree.isltools import IN, isl_errors, maps_of, points_of, sets_of, tuple_name
 from .results import Verification
 from .settings import Watch, params_text
 from .sizes import SizeSpace
@@ -24,13 +24,12 @@ Lanes: TypeAlias = tuple[tuple[object, int], ...]  # each parallel or vector loo
 
 _WANTED = ([0], [1], [2], [3, 2], [4, 5, 3], [7, 9, 5], [13, 11], [37, 35], [71, 67], [271, 263])
 _ENOUGH_INSTANCES = 250
-_OPERATIONS: dict[str, Callable[..., int]] = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "neg": operator.neg, "min": min, "max": max},
-    **{"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
-    # isl uses / and % only where rounding towards zero and downwards agree.
-    **{"floord": operator.floordiv, "/": operator.floordiv, "%": operator.mod},
-    **{"&&": lambda a, b: a and b, "||": lambda a, b: a or b, "?:": lambda test, a, b: a if test else b},
-}
+_OPERATIONS: dict[str, Callable[..., int]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_OPERATIONS |= {"neg": operator.neg, "min": min, "max": max, "?:": lambda test, a, b: a if test else b}
+_OPERATIONS |= {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_OPERATIONS |= {"&&": lambda a, b: a and b, "||": lambda a, b: a or b}
+# isl uses / and % only where rounding towards zero and downwards come to the same.
+_OPERATIONS |= {"floord": operator.floordiv, "/": operator.floordiv, "%": operator.mod}
 
 
 class _TooMany(Exception):
@@ -104,19 +103,11 @@ def _first_fault(state: State, sizes: Mapping[str, int], trace: list[tuple[Insta
 
 
 def _points(points: isl.Set) -> list[tuple[int, ...]]:
-    found: list[tuple[int, ...]] = []
-
-    def collect(point: isl.Point) -> isl.stat | None:
-        found.append(tuple(int(point.get_coordinate_val(SET, i).to_python()) for i in range(rank)))
-        return isl.stat.error if len(found) > limits.TRACED_POINTS else None
-
-    rank = points.dim(SET)
-    if not points.is_bounded():
+    if (
+        not points.is_bounded()
+        or len(found := points_of(points, limits.TRACED_POINTS + 1)) > limits.TRACED_POINTS
+    ):
         raise _TooMany
-    try:
-        points.foreach_point(collect)
-    except isl.Error:
-        raise _TooMany from None
     return sorted(found)
 
 

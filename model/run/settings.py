@@ -70,5 +70,5 @@ def parse_params(texts: Iterable[str]) -> dict[str, int]:
     return found
 
 
-def params_text(params: Mapping[str, int]) -> str:
+def params_text(params: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={value}" for name, value in params.items()) or "its fixed sizes"

@@ -44,7 +44,8 @@ class Sweep:
                 measured, bar = row.timing.current, "█" * round(_BAR * _speedup(row) / _speedup(best))
                 cells = [duration(measured.median), duration(measured.spread), f"{_speedup(row):.2f}×", bar]
             lines.append([*row.values.values(), *cells])
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)][:-1] + [0]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        widths[-1] = 0
         return "\n".join("  ".join(map(str.rjust, line, widths)).rstrip() for line in lines)
 
     def __str__(self) -> str:

@@ -43,12 +43,12 @@ def run_trial(trial: Trial) -> Outcome:
 
 def _run_on(bench: Bench, trial: Trial) -> Outcome:
     key, repeats = (trial.series, gethostname()), trial.settings.repeats
-    if key not in _baselines:
+    if (known := _baselines.get(key)) is None:
         report = bench.time(bench.build(trial.baseline), trial.sizes, repeats)
         if len(_baselines) >= _KEPT_BASELINES:
             _baselines.clear()
-        _baselines[key] = Measurement(report.seconds), report.wall_seconds
-    baseline, wall_seconds = _baselines[key]
+        known = _baselines[key] = Measurement(report.seconds), report.wall_seconds
+    baseline, wall_seconds = known
     limit = trial.patience and 1 + trial.patience * wall_seconds
     program = bench.build(trial.candidate, limit and 10 + limit)
     return Outcome(baseline, Measurement(bench.time(program, trial.sizes, repeats, limit).seconds))

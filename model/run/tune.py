@@ -65,6 +65,7 @@ class _Tuner:
         self.found, self.started = Search(), time.monotonic()
         self.costs: dict[tuple[str, ...], float] = {(): 1}
         self.drivers: dict[tuple[str, ...], Driver] = {}
+        self.failures: list[str] = []
 
     @property
     def progress(self) -> float:
@@ -118,6 +119,8 @@ class _Tuner:
         if isinstance(outcome, Outcome):
             cost = min(outcome.candidate.seconds) / min(outcome.baseline.seconds)
             candidate.cost = self.costs[candidate.steps] = cost
+        else:
+            self.failures.append(str(outcome))
         self.found.record(candidate)
         best = 1 / min(self.costs.values())
         self.bench.watch.report(f"{len(self.costs) - 1} candidates, the best {best:.2f}×", self.progress)
@@ -142,6 +145,7 @@ class _Tuner:
                 notes.append(f"dropped, as {fault}: {'; '.join(steps)}")
             elif (timing := time_at(subject, state, bench, self.sizes)).speedup > 1:
                 return Tuning(steps, timing, tried, notes=tuple(notes))
+        notes += [f"{len(self.failures)} gave no time; the first: {first}" for first in self.failures[:1]]
         return Tuning((), None, tried, notes=tuple(notes))
 
     def _fault(self, state: State) -> str | None:

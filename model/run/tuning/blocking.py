@@ -1,6 +1,9 @@
 """The decisions for loops that are in their final order: tiles, jams, vectors, buffers and threads."""
 
+from contextlib import suppress
+
 from ...analysis.unrolling import iterations
+from ...errors import SchedtreeError
 from ...steps.selectors import find_loop, selector
 from ...tree.cursor import Loop
 from ...tree.nodes import PARALLEL, VECTORIZE
@@ -106,7 +109,9 @@ class Block:
             order = names[first:]
             for each in (order[1:] + order[:1], order) if is_turned else (order,):
                 if draft.take(f"tile {' '.join(each)} sizes={','.join(str(sizes[name]) for name in each)}"):
-                    return self._pack(key) if len(self.outer) == 2 and self.outer[1] in each else None
+                    if len(self.outer) == 2 and self.outer[1] in each:
+                        self._pack(key)
+                    return
 
     def _pack(self, key: str) -> None:
         """What every iteration of the outermost point loop uses again."""
@@ -126,7 +131,8 @@ class Block:
                 is_short = iterations(draft.state.program, find_loop(draft.state.tree, loop)) is not None
                 rest = () if is_short else (f"split {loop} at={outer.name}", f"vectorize {loop}")
                 if draft.take(f"vectorize {self._own(statement)}", *rest):
-                    self._part(self.group, self.group)
+                    with suppress(SchedtreeError):  # a loop that is split twice has no name of its own
+                        self._part(self.group, self.group)
                     return True
             draft.position = before
         return False

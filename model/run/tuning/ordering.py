@@ -12,6 +12,7 @@ from .profile import Profile, can_straighten, facts, innermost_cost, is_far, is_
 
 _MOST_ORDERS = 5
 _MOST_SHIFT = 4
+_STRIPS = (8, 16, 32, 64, 128, 256, 512, 1024)
 
 
 def privatize(draft: Draft, profile: Profile) -> None:
@@ -43,17 +44,15 @@ def reorder(draft: Draft, profile: Profile, statement: str, key: str) -> None:
         if len(orders) < _MOST_ORDERS and _reordering(draft, statement, names, order) is not None:
             orders.append(order)
     order = draft.choose(f"{key} order", orders)
-    sunk = names[order[-1]]
+    sunk, before = names[order[-1]], draft.position
+    is_topmost = order[: order[-1]] == tuple(range(order[-1])) and order[-1] != len(names) - 1
     holds_more = len(find_loop(draft.state.tree, sunk).cursor.statements) > len(group)
-    if order[-1] != len(names) - 1 and holds_more:
-        # Distribution parts statements that share data. Within a strip of the loop they stay close.
-        if draft.choose(f"{key} strip", (False, True)):
-            size = draft.choose_size(f"{key} strip size", 16, (4, 8, 16, 32, 64, 128, 256, 512, 1024))
-            first = min(at for at, place in enumerate(order) if at != place)
-            before = draft.position
-            if first == order[-1] and draft.take(f"tile {sunk} sizes={size}", f"isolate {sunk}"):
-                if _reordering(draft, statement, names, order) is None:
-                    draft.position = before
+    # Distribution parts statements that share data. Within a strip of the loop they stay close.
+    if is_topmost and holds_more and draft.choose(f"{key} strip", (False, True)):
+        size = draft.choose_size(f"{key} strip size", 32, _STRIPS, urgent=True)
+        draft.take(f"tile {sunk} sizes={size}", f"isolate {sunk}")
+    if _reordering(draft, statement, names, order) is None:
+        draft.position = before
     draft.take(*_reordering(draft, statement, names, order) or ())
 
 

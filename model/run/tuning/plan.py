@@ -10,7 +10,8 @@ from .profile import Profile, facts
 
 def plan(draft: Draft, profile: Profile, threads: int) -> None:
     ordering.privatize(draft, profile)
-    keys, pipelined = {}, set()
+    keys: dict[str, str] = {}
+    pipelined: set[str] = set()
     for statements in _nests(draft, profile.hot):
         key = profile.keys[statements[0]]
         start = _start(draft, statements, key, threads)

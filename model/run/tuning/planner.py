@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Generic, TypeVar
 
 from ...errors import SchedtreeError
+from ...interruptible import end_with_parent
 from ..settings import Watch
 
 Owner = TypeVar("Owner")
@@ -62,7 +63,8 @@ class Planner(Generic[Owner]):
             os._exit(0)
 
     def _serve(self, pipe: Connection) -> None:
-        """The timer ends this process even inside isl, and even if the parent is gone."""
+        """The timer ends this process even inside isl."""
+        end_with_parent()
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         while True:

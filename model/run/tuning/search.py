@@ -29,7 +29,7 @@ class Candidate:
 class Search:
     def __init__(self) -> None:
         self.candidates: list[Candidate] = []
-        self._setbacks: Counter[Change] = Counter()
+        self._setbacks: Counter[Change | str] = Counter()  # of a value, and of its decision as a whole
         self._started = False
 
     def propose(self, progress: float) -> Candidate | None:
@@ -44,17 +44,18 @@ class Search:
         if candidate.parent and candidate.change:
             ratio = candidate.cost / candidate.parent.cost
             self._setbacks[candidate.change] += 0 if ratio < 0.98 else 2 if ratio < 1.1 else 4
-
-    def ranking(self) -> list[Candidate]:
-        """The fastest first, each script once."""
-        timed = sorted((c for c in self.candidates if c.cost < float("inf")), key=lambda c: c.cost)
-        return list({candidate.steps: candidate for candidate in reversed(timed)}.values())[::-1]
+            self._setbacks[candidate.change[0]] += ratio > 1.1
 
     def _child(self, major_only: bool) -> Candidate | None:
         fatigue = _FATIGUE_EARLY if major_only else _FATIGUE_LATE
         for parent in sorted(self.candidates, key=lambda c: c.cost * fatigue ** len(c.tried)):
             changes = [
-                (self._setbacks[decision.key, other] + place, decision.rank, at, (decision.key, other))
+                (
+                    self._setbacks[decision.key, other] + self._setbacks[decision.key] + place,
+                    decision.rank,
+                    at,
+                    (decision.key, other),
+                )
                 for at, decision in enumerate(parent.decisions)
                 if decision.rank == MAJOR or not major_only
                 for place, other in enumerate(decision.others)
