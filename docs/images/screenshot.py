@@ -18,7 +18,7 @@ async def picture() -> str:
 
     origin = Origin()
     try:
-        async with running(origin, EXAMPLES / "heat.c", (150, 40)) as user:
+        async with running(origin, EXAMPLES / "heat.c", (150, 38)) as user:
             await user.step("skew x t", "tile t x sizes=32,256")
             await user.press("u", "u", "8", "e")
             await user.type("", "ctrl+u", *"n=11 steps=6", "enter")

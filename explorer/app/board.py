@@ -31,6 +31,8 @@ _LARGE: Places = {
 }
 _SHORT = {"moves": "mov", "history": "hist", "source": "src", "details": "det"}
 _BARS = 3
+_LEAST_LINES = 7  # of a lower pane
+_ROOM_TO_GROW = 8  # lines, for the border and a preview
 _LARGE_FROM = 150, 36  # columns and lines of the terminal
 
 
@@ -39,6 +41,7 @@ class Board(Widget):
         super().__init__(*panes)
         self.panes = {pane.id or "": pane for pane in panes}
         self.is_zoomed = False
+        self.longest = 0  # lines of tree or code so far; short ones leave more room for the lower panes
         self._recent = list(PANES)  # of the tabs of a place, the first in this list is in front
 
     @property
@@ -70,7 +73,9 @@ class Board(Widget):
         """The upper panes keep their height when a long message takes room."""
         height = self.size.height
         usual = round(fraction * (self.app.size.height - _BARS))
-        return height if fraction == 1 else min(usual, max(height - 4, round(fraction * height)))
+        if self._places() is _LARGE:
+            usual = min(usual, max(self.longest + _ROOM_TO_GROW, usual * 2 // 3))
+        return height if fraction == 1 else min(usual, max(height - _LEAST_LINES, round(fraction * height)))
 
     def _front(self, tabs: tuple[str, ...]) -> str:
         return min(tabs, key=self._recent.index)
@@ -84,7 +89,7 @@ class Board(Widget):
 
 
 def _title(tabs: tuple[str, ...], front: str, width: int) -> Content:
-    is_tight = sum(len(name) + 4 for name in tabs) > width - 4
+    is_tight = sum(len(name) + 4 for name in tabs) > width - 6
     parts = []
     for name in tabs:
         number = PANES.index(name) + 1

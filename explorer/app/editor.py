@@ -3,11 +3,13 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import BindingType
 from textual.widgets import TextArea
+from textual.worker import Worker
 
 from ...model.errors import SchedtreeError
 from ...model.views.data import Preview
@@ -69,10 +71,8 @@ class Editor(Dialog[tuple[str, str]]):
         self.finish((self.area.text, ""))
 
     def _start_check(self, apply: bool) -> None:
-        async def work() -> None:
-            await self._checked(apply)
-
-        self.run_worker(work, group=f"apply {apply}", description="check", exclusive=True)
+        work, group = partial(self._checked, apply), f"apply {apply}"
+        _: Worker[None] = self.run_worker(work, group=group, description="check", exclusive=True)
 
     async def _checked(self, apply: bool) -> None:
         await asyncio.sleep(0 if apply else _PAUSE_SECONDS)

@@ -110,6 +110,8 @@ def c_spans(line: str) -> Spans:
 
 def wrapped(spans: Spans, width: int) -> list[Spans]:
     """Broken at spaces where possible. Later lines are indented a little more than the first."""
+    if width_of(spans) <= width:
+        return [spans]
     text = "".join(text for text, _ in spans)
     indent = " " * min(len(text) - len(text.lstrip()) + 2, width // 3)
     lines: list[Spans] = [[]]

@@ -13,7 +13,7 @@ Place = tuple[int, int]
 _DIRECTIONS = [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)]
 _ARROWS = {False: dict(zip(_DIRECTIONS, "↖↑↗←→↙↓↘", strict=True))}
 _ARROWS[True] = dict(zip(_DIRECTIONS, "⇖⇑⇗⇐⇒⇙⇓⇘", strict=True))
-_LABELS = {"order": "numbers: run order", "tile": "letters: tiles", "dot": ""}
+_LABELS = {"order": "run order", "tile": "tiles", "dot": ""}
 _AXIS = 5  # columns for the values of the first loop
 _LINKS_LISTED = 3
 
@@ -140,6 +140,9 @@ class PlotPane(Pane):
                 column = columns[source.x] + (-1, cell - 3, cell - 2)[dx + 1]
                 role = "illegal" if link.violated else "accent"
                 write(lines[source.y] + dy, column, _ARROWS[link.violated][dx, dy], role)
+        for spans in canvas:
+            while spans and spans[-1] == (" ", ""):
+                spans.pop()
         return canvas
 
     def _label(self, dot: Dot) -> str:

@@ -181,7 +181,7 @@ class Bar(Widget):
 
     def __init__(self, id: str, base: str = "", most: int = 1) -> None:
         super().__init__(id=id)
-        self._base, self.most = base, most
+        self._base, self.most, self.is_cut = base, most, False
         self._lines: list[Spans] = []
         self._shown: list[Spans] = []
         self._right: Spans = []
@@ -199,7 +199,8 @@ class Bar(Widget):
         shown = self._lines
         if self.most > 1:
             shown = [part for line in shown for part in wrapped(line, self.size.width or self.app.size.width)]
-            if len(shown) > self.most:  # the last line says what to do
+            self.is_cut = len(shown) > self.most
+            if self.is_cut:  # the last line says what to do
                 shown = [*shown[: self.most - 2], [("   … (? shows all of it)", "faint")], shown[-1]]
             self.styles.height = max(len(shown), 1)
         self._shown = shown

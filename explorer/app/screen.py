@@ -6,6 +6,7 @@ import time
 from functools import partial
 from pathlib import Path, PurePath
 
+from ...model import limits
 from ...model.errors import SchedtreeError
 from ...model.files import write_atomically
 from ...model.journal import Unfinished, unfinished
@@ -123,10 +124,12 @@ class MainScreen(Stepping):
     def _export(self, export: Export, force: bool = False) -> None:
         path = export.path and os.path.expanduser(export.path)
 
-        async def work(_: Job) -> None:
+        async def work(job: Job) -> None:
             directory = os.path.abspath(os.path.dirname(path or ""))
             try:
-                content = await self.remote.ask("export", export.kind, directory, force, seconds=600)
+                content = await self.remote.ask(
+                    "export", export.kind, directory, force, seconds=limits.STEP_SECONDS
+                )
             except Refused as error:
                 if force or not error.is_illegal:
                     raise
@@ -138,11 +141,16 @@ class MainScreen(Stepping):
                 self.app.copy_to_clipboard(content.encode(errors="replace").decode())
                 self.say(f"copied the {export.kind} export to the clipboard", "legal")
                 return
-            write = partial(self.in_turn, "writing", partial(self._write, export, path, content))
+            write = partial(self._write, export, path, content)
             if os.path.lexists(path) and self.bench.written.get(os.path.realpath(path), 0) != stamp(path):
-                self._confirm("The file exists", f"{path} is there already.", "Overwrite it", write)
+                self._confirm(
+                    "The file exists",
+                    f"{path} is there already.",
+                    "Overwrite it",
+                    partial(self.in_turn, "writing", write),
+                )
             else:
-                write()
+                await write(job)
 
         self.in_turn("exporting", work)
 

@@ -13,13 +13,13 @@ from ..worker.messages import Refused
 from . import status
 from .dialogs import Choice, Reader
 from .jobs import Job
+from .looking import Looking
 from .prompt import Question
-from .viewing import Viewing
 
 _DIFF_ROLES = {"+": "added", "-": "removed", " ": ""}
 
 
-class Stepping(Viewing):
+class Stepping(Looking):
     def __init__(self) -> None:
         super().__init__()
         self.typed: list[str] = []

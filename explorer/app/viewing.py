@@ -62,7 +62,6 @@ class Viewing(Screen[None], inherit_bindings=False):
         self.previewed_step = ""  # if the preview is of a step from the current point
         self.message: list[Spans] = []
         self._frame: Frame | None = None  # that `selection` is in
-        self._searched, self._searches = "", list[str]()
 
     def compose(self) -> ComposeResult:
         yield from (
@@ -103,6 +102,8 @@ class Viewing(Screen[None], inherit_bindings=False):
         self.selection = links.follow(old, self.selection, new) if old else links.first_loop(new)
         self.outline.folded = links.follow_all(old, folded, new) if old else set()
         self._frame, self.is_open = new, True
+        self.board.longest = max(self.board.longest if old else 0, len(new.rows), len(new.code))
+        self.board.arrange_panes()
         self.moves.show((), None, "…")
         self.source.placeholder = "the file has no text"
         self.history.show(self.bench.entries, self.bench.point, self.bench.badges)
@@ -227,7 +228,7 @@ class Viewing(Screen[None], inherit_bindings=False):
         self.say(f"cancelled {cancelled[0].label}; nothing has changed" if cancelled else "")
 
     def action_help(self) -> None:
-        long = self._message_lines() if len(self._message_lines()) > self.message_bar.most else []
+        long = self._message_lines() if self.message_bar.is_cut else []
         steps = self.bench.opened.catalogue if self.is_open else {}
         self.app.push_screen(
             Reader("Help", [*long, *[[]] * bool(long), *help_lines(self.pane.id or "", steps)])
@@ -236,53 +237,6 @@ class Viewing(Screen[None], inherit_bindings=False):
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.pane.text.encode(errors="replace").decode())
         self.say(f"copied the text of the {self.pane.id} pane")
-
-    def action_search(self) -> None:
-        def submit(text: str) -> None:
-            self._searched = text or self._searched
-            self.action_find(1)
-
-        hint = "a loop, statement, array, kind of node or mark", ""
-        self.open_prompt(Question("find", submit, explain=lambda _: hint, recalled=self._searches))
-
-    def action_find(self, direction: int) -> None:
-        found = links.search(self.frame, self._searched)
-        if not found:
-            self.say(
-                f"nothing matches {self._searched}" if self._searched else "/ starts a search", "unknown"
-            )
-            return
-        here = (self.selection.positions, self.selection.member or 0)
-        ahead = [each for each in found if (each.positions, each.member or 0) > here]
-        behind = [each for each in found if (each.positions, each.member or 0) < here]
-        match = (ahead or found)[0] if direction > 0 else (behind or found)[-1]
-        self.select(match)
-        self.say(f"{self._searched}: match {found.index(match) + 1} of {len(found)}; n and N go on")
-
-    def action_edit_plot(self) -> None:
-        chart = self.plot.chart
-        values = (
-            [*chart.loops, *(f"{name}={value}" for name, value in chart.parameters.items())] if chart else []
-        )
-        hint = (
-            "[LOOP [LOOP]] [PARAMETER=NUMBER…] [only=STATEMENTS]",
-            "an empty line follows the selection again",
-        )
-        only = [word for word in self.plot.settings.split() if word.startswith("only=")]
-        question = Question("plot", self._set_plot, explain=lambda _: hint)
-        self.open_prompt(question, " ".join(values + only) or self.plot.settings)
-
-    def action_grow_plot(self, change: int) -> None:
-        words = self.plot.settings.split()
-        for name, shown in self.plot.chart.parameters.items() if self.plot.chart else ():
-            typed = next((w.partition("=")[2] for w in words if w.startswith(f"{name}=")), "")
-            value = max((int(typed) if typed.isdecimal() else shown) + change, 1)
-            words = [*(w for w in words if not w.startswith(f"{name}=")), f"{name}={value}"]
-        self._set_plot(" ".join(words))
-
-    def _set_plot(self, settings: str) -> None:
-        self.plot.settings = settings
-        self.ask_views()
 
     def _moved(self, pane: Pane) -> None:
         if not self.is_open:
@@ -360,7 +314,7 @@ class Viewing(Screen[None], inherit_bindings=False):
         self.show_hints()
 
     def show_hints(self) -> None:
-        if progress := self.jobs.status:
+        if (progress := self.jobs.status) and not (self.prompt.question and self.jobs.has("run")):
             self.hint_bar.show(progress)
         elif question := self.prompt.question:
             keys = key_hints(("Enter", "go"), ("Tab", "complete"), ("Esc", "cancel"))

@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 import os
 import pickle
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -88,10 +90,13 @@ class Origin(Child):
 
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
+        self._scratch = ""
+        with suppress(OSError):
+            self._scratch = tempfile.mkdtemp(prefix="schedtree-")
         with theirs:
             # -P: a stranger's modules in the working directory are not imported.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.serve", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", f"{__package__}.serve", str(theirs.fileno()), self._scratch],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -107,8 +112,8 @@ class Origin(Child):
         was_alive = self.is_alive
         self._channel.close()
         with suppress(subprocess.TimeoutExpired):
-            if was_alive and self._process.wait(2) == -signal.SIGKILL:
-                return
+            self._process.wait(2 * was_alive)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
         self._process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""The main program of the app's processes: `python -m` with the descriptor of a socket to the app.
+"""The main program of the app's processes. It takes a socket to the app, and a scratch folder.
 
 The first process only forks. When its socket closes, however the app ended, it ends all the others.
 """
@@ -73,11 +73,11 @@ class Server:
 
 
 def main() -> None:
-    scratch = ""
+    _, descriptor, scratch = sys.argv
     try:
-        with suppress(OSError):  # so that a killed compiler leaves no files
-            scratch = tempfile.tempdir = os.environ["TMPDIR"] = tempfile.mkdtemp(prefix="schedtree-")
-        Server(socket.socket(fileno=int(sys.argv[1]))).serve()
+        if scratch:  # so that a killed compiler leaves no files
+            tempfile.tempdir = os.environ["TMPDIR"] = scratch
+        Server(socket.socket(fileno=int(descriptor))).serve()
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         os.killpg(os.getpid(), signal.SIGTERM)
