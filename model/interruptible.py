@@ -105,8 +105,7 @@ class Job(Generic[T]):
             write(buffer.getvalue())
 
         try:
-            if sys.platform == "linux":  # do not outlive a kernel that is killed
-                import_module("ctypes").CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            end_with_parent()
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGINT, _interrupt_once)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
@@ -119,6 +118,12 @@ class Job(Generic[T]):
             send("error", RuntimeError(traceback.format_exc()))
         finally:
             os._exit(0)
+
+
+def end_with_parent() -> None:
+    """So that a child does not outlive a process that is killed."""
+    if sys.platform == "linux":
+        import_module("ctypes").CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def apply_interruptibly(call: Call, state: State) -> State:

@@ -30,7 +30,9 @@ def test_console_sessions(checkout, page):
     commands = [part.partition("\n") for block in blocks(page, "console") for part in block.split("$ ")[1:]]
     assert commands
     for command, _, shown in commands:
-        result = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        result = subprocess.run(
+            command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
         pattern = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("…"))
         assert re.fullmatch(pattern, " ".join(result.stdout.split())), result.stdout
 

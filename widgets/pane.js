@@ -47,7 +47,7 @@ function channel(model, root, signal, onIdle) {
     awaited.sent = Date.now();
     model.send(awaited);
   }
-  const receive = (message) => message.done === awaited?.id && next();
+  const receive = (message) => awaited && message.done === awaited.id && next();
   model.on("msg:custom", receive);
   signal.addEventListener("abort", () => model.off("msg:custom", receive));
   return {
@@ -176,7 +176,7 @@ function render({ model, el: root }) {
     const marks = new Set(model.get("marks"));
     for (const part of root.querySelectorAll("[data-at]")) part.classList.toggle("st-on", marks.has(part.dataset.at));
     const first = root.querySelector(".st-on, [data-sign]");
-    const identity = root.offsetWidth > 0 && `${model.get("marks")[0]} ${first?.textContent}`;
+    const identity = `${root.offsetHeight} ${model.get("marks")[0]} ${first?.textContent}`;
     if (identity !== revealed) reveal(first);
     revealed = identity;
   }
@@ -227,7 +227,9 @@ function render({ model, el: root }) {
   model.on("change:html", show);
   model.on("change:marks", mark);
   show();
+  model.send({ do: "count", value: 1 });
   return () => {
+    model.send({ do: "count", value: -1 });
     life.abort();
     resized.disconnect();
     model.off("change:html", show);

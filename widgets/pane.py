@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -50,6 +51,7 @@ class Pane(AnyWidget):
     def __init__(self, source: Source, *, visible: bool = True, **widget_options: Any) -> None:
         self.bench = Workbench.of(session_of(source))
         self._visible = visible
+        self._outputs: int | None = None  # that show it in a browser; None until the first does
         self._drawn_from: object = None
         # Views in one row share its width evenly.
         layout = {"height": self.height, "width": "calc(100% - 4px)", "min_width": "0"}
@@ -78,7 +80,7 @@ class Pane(AnyWidget):
         return {}
 
     def refresh(self) -> None:
-        if not self._visible:
+        if not self._visible or self._outputs == 0:
             return
         with self.hold_sync():
             if (inputs := self.inputs()) != self._drawn_from:
@@ -102,6 +104,10 @@ class Pane(AnyWidget):
             self.bench.views.remove(self.refresh)
         super().close()
 
+    def do_count(self, change: int) -> None:
+        """Running a cell again leaves its old widgets behind, and those should cost nothing."""
+        self._outputs = (self._outputs or 0) + change
+
     def do_select(self, path: str) -> None:
         nodes, _, member = path.lstrip("+").partition(":")
         self.bench.select(
@@ -111,13 +117,23 @@ class Pane(AnyWidget):
     def do_apply(self, step: str) -> None:
         self.bench.apply(step)
 
+    def do_dismiss(self, _: object) -> None:
+        self.bench.dismiss()
+
+    def do_cancel(self, _: object) -> None:
+        self.bench.cancel()
+
     def _receive(self, message: Mapping[str, Any]) -> None:
         action = getattr(self, f"do_{message['do']}")
         self.bench.post(lambda: action(message.get("value")), lambda: self.send({"done": message.get("id")}))
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         bundle = super()._repr_mimebundle_(**options)
-        return bundle and ({**bundle[0], **self.still()}, bundle[1])
+        still = self.still()
+        if svg := still.get("image/svg+xml"):  # JupyterLab shows no SVG of an untrusted notebook, but images
+            source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+            still["text/html"] = str(element("img", src=source, alt=type(self).__name__))
+        return bundle and ({**bundle[0], **still}, bundle[1])
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.session!r}>"
@@ -134,6 +150,14 @@ def bar(title: Content, *controls: Content) -> Markup:
 def body(*content: Content, class_: str = "", **attributes: object) -> Markup:
     """The part that scrolls."""
     return element("div", content, class_=f"st-body {class_}", **attributes)
+
+
+def row(*content: Content) -> Content:
+    return element("div", content, class_="st-row")
+
+
+def problem(message: str) -> Content:
+    return row(element("pre", message, class_="st-problem"), button("Dismiss", "dismiss"))
 
 
 def menu(name: str, value: str, choices: Iterable[str], label: str) -> Markup:

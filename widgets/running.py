@@ -6,10 +6,10 @@ from ..model.errors import SchedtreeError
 from ..model.interruptible import Job, Report
 from ..model.run.settings import Settings, Watch, parse_params
 from ..model.views.markup import Content, element
-from .pane import Pane, Values, bar, body, button
+from .pane import Pane, Values, bar, body, button, problem, row
 from .workbench import Workbench
 
-_HINTS = {"sizes": "chosen for you; or n=1000, m=500", "compiler": "the first that is found"}
+_HINTS = {"sizes": "automatic, or n=1000, m=500", "compiler": "automatic"}
 
 
 class RunView(Pane):
@@ -40,16 +40,29 @@ class RunView(Pane):
         hint = element(
             "p", "Verify and Time compile and run the code. Nothing runs until you ask.", class_="st-faint"
         )
-        is_busy = self.bench.background is not None
+        news = problem(self.bench.message) if self.bench.message else progress(self.bench)
+        is_busy = self.bench.task is not None
         buttons = [button(what.capitalize(), "run", what, disabled=is_busy) for what in ("verify", "time")]
         form = element("form", fields, data_do="set", class_="st-fields")
-        return [bar("Run", buttons), element("div", body(form), body(results or hint), class_="st-halves")]
+        return [
+            bar("Run", buttons),
+            element(
+                "div", body(form), body([news, results] if news or results else hint), class_="st-halves"
+            ),
+        ]
 
     def do_set(self, values: Values) -> None:
         self.bench.settings = {name: values[name][0] for name in self.bench.settings}
 
     def do_run(self, what: str) -> None:
         start_run(self.bench, what)
+
+
+def progress(bench: Workbench) -> Content:
+    if not (work := bench.task):
+        return None
+    text = f"{work.title}: {work.running.job.progress or 'working…'}"
+    return row(element("progress"), element("span", text), button("Cancel", "cancel"))
 
 
 def start_run(bench: Workbench, what: str) -> None:

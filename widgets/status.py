@@ -7,8 +7,8 @@ from ..model.views.data import Preview
 from ..model.views.fragments import badge, verdict_html
 from ..model.views.markup import Content, element
 from ..model.views.offers import catalogue
-from .pane import Pane, Source, Values, button
-from .running import start_run
+from .pane import Pane, Source, Values, button, problem, row
+from .running import progress, start_run
 
 _COMPLETIONS = 20
 
@@ -42,7 +42,7 @@ class Toolbar(Pane):
             for word in words[:_COMPLETIONS]
             if word != line[start:]
         )
-        is_busy = bench.background is not None
+        is_busy = bench.task is not None
         return element(
             "div",
             button("↶ Undo", "undo", disabled=not point.parent, title=point.step or None),
@@ -93,12 +93,9 @@ class VerdictView(Pane):
 
     def draw(self) -> Content:
         bench, point = self.bench, self.session.history.current
-        content: list[Content] = []
-        if work := bench.background:
-            text = f"{work.title}: {work.job.progress or 'working…'}"
-            content.append(_row(element("progress"), element("span", text), button("Cancel", "cancel")))
+        content = [progress(bench)]
         if bench.message:
-            content.append(_problem(bench.message))
+            content.append(problem(bench.message))
         elif bench.preview:
             content.append(_preview(bench.preview))
         else:
@@ -116,22 +113,16 @@ class VerdictView(Pane):
     def do_repair(self, steps: str) -> None:
         self.session.apply_all(steps.split("\n"))
 
-    def do_dismiss(self, _: object) -> None:
-        self.bench.dismiss()
-
-    def do_cancel(self, _: object) -> None:
-        self.bench.cancel()
-
 
 def _preview(preview: Preview) -> Content:
     if preview.frame is None:
-        return _problem(preview.message)
+        return problem(preview.message)
     step, word = element("code", preview.step), preview.frame.verdict
     if word != "illegal":
         doubts = preview.frame.explanation[0].partition(": ")[2]
         apply = button("Apply", "apply", preview.step, class_="st-primary")
         return [
-            _row(badge(word), step, apply, button("Dismiss", "dismiss")),
+            row(badge(word), step, apply, button("Dismiss", "dismiss")),
             element("div", doubts, class_="st-faint"),
         ]
     # The buttons stand for the refusal's advice.
@@ -140,21 +131,13 @@ def _preview(preview: Preview) -> Content:
         "Apply anyway", "force", preview.step, title="Leave the state illegal, as ! does in a script"
     )
     return [
-        _row(badge(word), step, force, button("Dismiss", "dismiss")),
+        row(badge(word), step, force, button("Dismiss", "dismiss")),
         element("pre", "\n".join(lines or preview.frame.explanation), class_="st-problem"),
         [
-            _row(
+            row(
                 button("Repair", "repair", "\n".join(steps), class_="st-primary"),
                 element("code", "; ".join(steps)),
             )
             for steps in preview.repairs
         ],
     ]
-
-
-def _problem(message: str) -> Content:
-    return _row(element("pre", message, class_="st-problem"), button("Dismiss", "dismiss"))
-
-
-def _row(*content: Content) -> Content:
-    return element("div", content, class_="st-row")

@@ -1,6 +1,9 @@
 """The steps that apply at the selection, and the form for the one being drafted."""
 
+from typing import Any
+
 from ..model.errors import SchedtreeError
+from ..model.interruptible import Job
 from ..model.steps.registry import find_step
 from ..model.views.completion import loop_selector, suggest
 from ..model.views.data import Offer
@@ -8,18 +11,39 @@ from ..model.views.forms import Field, form_of, step_of
 from ..model.views.fragments import coloured
 from ..model.views.markup import VERDICTS, Content, element
 from ..model.views.offers import offers_at
-from .pane import Pane, Values, bar, body, button, menu, slider
+from .background import Background
+from .pane import Pane, Source, Values, bar, body, button, menu, slider
+
+_MANY_STATEMENTS = 24
 
 
 class MovesView(Pane):
     """A click previews a step and opens its form. A double click applies it."""
 
+    def __init__(self, source: Source, **options: Any) -> None:
+        self._search: Background | None = None
+        self._searched_at: object = None
+        super().__init__(source, **options)
+
     def inputs(self) -> object:
-        return self.bench.state, self.bench.selection
+        """Among many statements each move takes a while to check, which should not hold up the next click."""
+        bench, state, selection = self.bench, self.bench.state, self.bench.selection
+        if (state, selection) != self._searched_at:
+            if self._search:
+                self._search.cancel()
+            self._search, self._searched_at = None, (state, selection)
+            row = bench.frame.row(selection)
+            if bench.loop and row.loops and len(row.statements) > _MANY_STATEMENTS:
+                job = Job(lambda _: offers_at(state, selection), state)
+                self._search = Background(job, bench.loop, self.refresh)
+        return state, selection, self._search and self._search.is_finished
 
     def draw(self) -> Content:
         bench = self.bench
-        offers = offers_at(bench.state, bench.selection)
+        title = bar(f"Moves at {loop_selector(bench.frame, bench.selection)}")
+        if self._search and not self._search.is_finished:
+            return [title, body(element("p", "Checking…", class_="st-faint"))]
+        offers = self._search.job.result() if self._search else offers_at(bench.state, bench.selection)
         moves = [_move(offer) for offer in offers if offer.verdict]
         others = [
             button(offer.step.partition(" ")[0], "begin", offer.step, title=offer.note, class_="st-chip")
@@ -27,7 +51,7 @@ class MovesView(Pane):
             if not offer.verdict
         ]
         heading = element("div", "With arguments", class_="st-faint st-heading") if moves and others else None
-        return [bar(f"Moves at {loop_selector(bench.frame, bench.selection)}"), body(moves, heading, others)]
+        return [title, body(moves, heading, others)]
 
     def marked(self) -> list[str]:
         return [self.bench.draft]

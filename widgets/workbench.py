@@ -20,6 +20,7 @@ from ..model.views.data import Frame, Positions, Preview, Selection
 from ..model.views.links import first_loop, follow, select
 from ..model.views.outline import frame_of
 from ..model.views.preview import comparison, preview_of
+from .background import Background
 
 T = TypeVar("T")
 
@@ -28,9 +29,12 @@ _workbenches: WeakValueDictionary[int, Workbench] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
-class Background:
+class Task:
+    """Work that the user asked for, and can cancel."""
+
     title: str
-    job: Job[Any]
+    running: Background
+    then: Callable[[Any], object]
     is_for_draft: bool  # and so pointless once the draft or the state changes
 
 
@@ -47,12 +51,12 @@ class Workbench:
         self.draft = ""
         self.preview: Preview | None = None
         self.message = ""
-        self.background: Background | None = None
+        self.task: Task | None = None
         self.views: list[Callable[[], None]] = []
         self.settings = {"sizes": "", "compiler": "", "flags": "", "threads": ""}  # of runs, as typed
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self.loop: asyncio.AbstractEventLoop | None = None
         with suppress(RuntimeError):  # outside a kernel, everything happens at once
-            self._loop = asyncio.get_running_loop()
+            self.loop = asyncio.get_running_loop()
         self._rest_until = 0.0
         self._is_drawing_due = self._is_acting = False
         session.listen(self._session_changed)
@@ -86,8 +90,8 @@ class Workbench:
                 self.draw()
                 then()
 
-        if self._loop:
-            self._loop.call_soon_threadsafe(act)
+        if self.loop:
+            self.loop.call_soon_threadsafe(act)
         else:
             act()
 
@@ -115,7 +119,7 @@ class Workbench:
 
     def dismiss(self) -> None:
         self.draft, self.preview, self.message = "", None, ""
-        if self.background and self.background.is_for_draft:
+        if self.task and self.task.is_for_draft:
             self.cancel()
 
     def propose(self, step: str) -> None:
@@ -147,32 +151,23 @@ class Workbench:
     def start(
         self, title: str, job: Callable[[], Job[T]], then: Callable[[T], object], for_draft: bool = False
     ) -> None:
-        if self.background:
-            raise SchedtreeError(f"wait for `{self.background.title}` to end, or cancel it")
-        running, loop = job(), self._loop
-        if loop is None:
-            then(running.result())
-            return
-        self.background = Background(title, running, for_draft)
-
-        def finish() -> None:
-            self.background = None
-            then(running.result())
-
-        def readable() -> None:
-            if running.receive():
-                loop.remove_reader(running.fileno())
-                self.post(lambda: finish() if self.background and self.background.job is running else None)
-            else:
-                self.draw()
-
-        loop.add_reader(running.fileno(), readable)
+        if self.task:
+            raise SchedtreeError(f"wait for `{self.task.title}` to end, or cancel it")
+        if self.loop is None:
+            then(job().result())
+        else:
+            running = Background(job(), self.loop, lambda: self.post(self._finish_task))
+            self.task = Task(title, running, then, for_draft)
 
     def cancel(self) -> None:
-        if self.background and self._loop:
-            self._loop.remove_reader(self.background.job.fileno())
-            self.background.job.cancel()
-            self.background = None
+        if self.task:
+            self.task.running.cancel()
+            self.task = None
+
+    def _finish_task(self) -> None:
+        if (task := self.task) and task.running.is_finished:
+            self.task = None
+            task.then(task.running.job.result())
 
     def _prepare(self, call: Call, then: Callable[[], None]) -> None:
         """Work out a slow step in the background first."""
@@ -194,8 +189,8 @@ class Workbench:
         """A loop of steps in a cell is drawn now and then, and once more when the cell ends."""
         if self._is_acting or not self.views:
             return
-        if self._loop is None or time.perf_counter() > self._rest_until:
+        if self.loop is None or time.perf_counter() > self._rest_until:
             self.draw()
         elif not self._is_drawing_due:
             self._is_drawing_due = True
-            self._loop.call_soon_threadsafe(self.draw)
+            self.loop.call_soon_threadsafe(self.draw)

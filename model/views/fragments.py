@@ -31,7 +31,7 @@ def faint(*content: Content) -> Markup:
 
 def columns(*parts: Content) -> Markup:
     """Side by side where there is room."""
-    style = "display:inline-block;vertical-align:top;max-width:100%;margin:6px 32px 0 0"
+    style = "display:inline-block;vertical-align:top;max-width:100%;margin:10px 32px 2px 0"
     return element("div", [element("div", part, style=style) for part in parts])
 
 

@@ -106,7 +106,7 @@ def dependence_dot(state: State, statements: Sequence[str]) -> str:
 
 def _graph(name: str, **attributes: str) -> Digraph:
     font = {"fontname": _SANS, "fontsize": "12"}
-    node = {"shape": "box", "style": "rounded,filled", "margin": "0.09,0.03", "height": "0.3", "width": "0.5"}
+    node = {"shape": "box", "style": "rounded,filled", "margin": "0.11,0.03", "height": "0.3", "width": "0.5"}
     return Digraph(
         name,
         graph_attr={**font, "pad": "0.1", **attributes},
@@ -117,7 +117,8 @@ def _graph(name: str, **attributes: str) -> Digraph:
 
 def _node_label(row: Row, wrong: bool, is_new: bool) -> str:
     label = row.label
-    heading = [f"<td>{_font('✗ ' * wrong + '+ ' * is_new + label.kind, color=RED if wrong else FAINT)}</td>"]
+    kind = _font("✗ " * wrong + "+ " * is_new + label.kind, color=RED if wrong else FAINT)
+    heading = [f"<td>{kind}<b> </b></td>"]  # text of one style gets another baseline than bold text
     if row.loops:
         # The title has a part for each loop, with its tags.
         for member, title in enumerate(label.title.split(", ", len(row.loops) - 1)):

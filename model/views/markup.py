@@ -22,7 +22,7 @@ def element(tag: str, *content: Content, **attributes: object) -> Markup:
         for name, value in attributes.items()
         if value is not None and value is not False
     )
-    end = "" if tag in ("input", "meta", "br") else f"{joined(content)}</{tag}>"
+    end = "" if tag in ("input", "img") else f"{joined(content)}</{tag}>"
     return Markup(f"<{tag}{written}>{end}")
 
 

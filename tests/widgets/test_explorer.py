@@ -151,6 +151,15 @@ def test_users_text_stays_text():
     assert not [pane for pane in panes(explorer) if {"img", "script"} & set(Page(pane.html).tags)]
 
 
+def test_a_view_rests_while_no_output_shows_it(heat):
+    heat.code.act("count", 1)
+    heat.code.act("count", -1)
+    heat.session.skew("x", "t")
+    assert "x - t" not in text(heat.code)
+    heat.code.act("count", 1)
+    assert "x - t" in text(heat.code)
+
+
 def test_a_closed_view_stops_following(heat):
     heat.close()
     heat.session.skew("x", "t")
@@ -211,6 +220,19 @@ def test_a_long_step_can_be_cancelled_and_a_short_one_is_taken(monkeypatch):
         await until(lambda: "Apply" in text(explorer.verdict))
         press(explorer.verdict, "apply")
         await until(lambda: steps(explorer.session) == ["reschedule"])
+
+    asyncio.run(scenario())
+
+
+def test_moves_among_many_statements_are_checked_in_the_background(tmp_path):
+    body = "".join(f"A{k}[i][j] = A{k}[i][j - 1];" for k in range(30))
+    (tmp_path / "a.c").write_text(f"for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) {{ {body} }}")
+
+    async def scenario():
+        explorer = Explorer(tmp_path / "a.c")
+        assert "Checking" in text(explorer.moves)
+        explorer.tree.act("select", "/0/0")
+        await until(lambda: "✗parallel S0.j" in text(explorer.moves))
 
     asyncio.run(scenario())
 

@@ -82,6 +82,7 @@ def test_the_explorer(tmp_path):
         lab.command("notebook:interrupt-kernel")
         expect(output).to_contain_text("KeyboardInterrupt")
         expect(lab.run(4)).to_contain_text("rename k from_a_cell")
+        expect(code).to_contain_text("from_a_cell")
         assert lab.foreign_requests == []
 
 
