@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import islpy as isl
 
@@ -12,6 +14,7 @@ from ..tree.cursor import Cursor
 from ..tree.isltools import (
     NO_INSTANCES,
     NO_PAIRS,
+    isl_errors,
     names_of,
     natural_key,
     union_all,
@@ -30,24 +33,37 @@ from .dependences import dependences_of
 from .scope import plain_nest, top_scope
 from .unrolling import require_bounded_unrolling
 from .verdict import Verdict, Violation
-from .walk import Found, has_instances, require_values, violations_below
+from .walk import Found, has_instances, is_right, require_values, require_values_below, violations_below
 from .witness import instance_witness
+
+
+class _Checked(NamedTuple):
+    is_right: bool
+    of_instances: Found  # the violations that are not about order
+    doubts: tuple[str, ...]
 
 
 def verdict_of(program: Program, tree: Domain) -> Verdict:
     """Raises SchedtreeError for a tree from which no code can be generated."""
     nests = nests_of(tree)
-    violations: list[Violation] = []
-    doubts = list(program.changes)
-    for index, nest in enumerate(nests):
-        found, own_doubts = _check_nest(nest, program)
-        doubts += own_doubts
-        if found:
-            violations += [replace(v, positions=nest.outer_path(index, v.positions)) for v in found]
-    violations += _check_order_of_nests(program, nests)
+    checked = [_check_nest(nest, program) for nest in nests]
+    doubts = [*program.changes, *(doubt for each in checked for doubt in each.doubts)]
     if not program.has_accesses:
         doubts.append("there are no accesses to check the order against")
-    return Verdict(tuple(violations), tuple(doubts))
+    if all(each.is_right for each in checked) and not any(_check_order_of_nests(program, nests)):
+        return Verdict(tuple(doubts))
+    return Verdict(tuple(doubts), partial(_violations, program, nests))
+
+
+def _violations(program: Program, nests: tuple[Nest, ...]) -> Found:
+    violations: list[Violation] = []
+    with isl_errors("cannot check the tree"):
+        for index, nest in enumerate(nests):
+            if not (checked := _check_nest(nest, program)).is_right:
+                below = violations_below(plain_nest(nest, program).child, top_scope(nest, program))
+                own = (*(replace(v, positions=(0, *v.positions)) for v in below), *checked.of_instances)
+                violations += [replace(v, positions=nest.outer_path(index, v.positions)) for v in own]
+        return (*violations, *_check_order_of_nests(program, nests))
 
 
 def _check_order_of_nests(program: Program, nests: tuple[Nest, ...]) -> Iterator[Violation]:
@@ -107,18 +123,18 @@ def _reference_range(nest: Nest, program: Program) -> tuple[int, int, int]:
 
 
 @kept_on_first
-def _check_nest(nest: Nest, program: Program) -> tuple[Found, tuple[str, ...]]:
+def _check_nest(nest: Nest, program: Program) -> _Checked:
     require_bounded_unrolling(program, nest.tree)
-    tree, scope = plain_nest(nest, program), top_scope(nest, program)
-    found = violations_below(tree.child, scope)
-    violations, doubts = [replace(v, positions=(0, *v.positions)) for v in found], list[str]()
+    tree, violations, doubts = plain_nest(nest, program), list[Violation](), list[str]()
+    require_values_below(tree.child, tree.instances, program)
     if nest.tree.is_plain:
         violations += _check_instances(program, tree.instances)
     else:
         excused = _check_special_nodes(program, Cursor(nest.tree), violations, doubts)
         wanted = dependences_of(program).instances(_accounted_for(nest))
         violations += _compare_instances(program, wanted.subtract(excused), wanted, tree.instances)
-    return tuple(violations), tuple(doubts)
+    is_good = not violations and is_right(tree.child, top_scope(nest, program))
+    return _Checked(is_good, tuple(violations), tuple(doubts))
 
 
 @recently_used

@@ -1,13 +1,15 @@
 """What reaches a node: its instances, and the dependences that outer nodes have not carried yet.
 
-A scope is known by the filters and the loops above it, in whatever order. A step that only permutes, tiles
-or skews loops therefore leads back to the same scope below them, where all results are found again.
+A scope is known by its statements, and by the filters and loops above it in whatever order. A step that only
+permutes, tiles, skews or distributes loops therefore leads back to the same scope below them, where all
+results are found again.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import islpy as isl
@@ -15,7 +17,7 @@ import islpy as isl
 from ..program import Program
 from ..tree.caching import cached_property, kept_on_first, recently_used
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import names_of, remembered, restricted
+from ..tree.isltools import is_whole, names_of, remembered, restricted
 from ..tree.lineage import is_coarse, is_tied, order_sources, simplest
 from ..tree.nests import Nest, in_nest
 from ..tree.nodes import Band, Domain, Filter, Member, as_vector
@@ -27,14 +29,28 @@ _Pairs = tuple[isl.UnionMap, isl.UnionMap]
 _REMEMBERED_PROOFS = 4
 
 
+class _Key(NamedTuple):
+    """What decides a scope's instances and dependences."""
+
+    names: frozenset[str]
+    filters: tuple[isl.UnionSet, ...] = ()  # those that do more than name statements
+    ties: _Schedules = ()
+
+    def is_within(self, other: _Key) -> bool:
+        """Whether all pairs that are tied here are known to be tied there."""
+        return (
+            (self.names is other.names or self.names <= other.names)
+            and all(any(each is own for own in self.filters) for each in other.filters)
+            and all(is_tied(each, self.ties) for each in other.ties)
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Scope:
     program: Program
     instances: isl.UnionSet
+    _key: _Key
     _compute: Callable[[], _Pairs]
-    _family: WeakValueDictionary[object, Scope] = field(default_factory=WeakValueDictionary)  # of one nest
-    _filters: tuple[isl.UnionSet, ...] = ()
-    _ties: _Schedules = ()
     _untiled: Scope | None = None  # the scope above the tile loops that end here
 
     @cached_property
@@ -54,29 +70,21 @@ class Scope:
         """For all parameter values that matter. They are left out of the maps, which keeps those small."""
         return pairs.is_empty() or pairs.intersect_params(self.program.valid_parameters).is_empty()
 
+    @cached_property
+    def is_settled(self) -> bool:
+        """Whether the nodes above order all dependent pairs."""
+        proofs = _settled(self.program).setdefault(self._key.names, [])
+        if any(map(self._key.is_within, proofs)):
+            return True
+        if holds := self.is_empty(self.tied):
+            proofs[:] = [self._key, *proofs[:_REMEMBERED_PROOFS]]
+        return holds
+
     def through(self, member: Member) -> Crossing:
         return _cross(self, member.schedule)
 
     def within(self, instances: isl.UnionSet) -> Scope:
         return _narrow(self, instances)
-
-    def _relative(
-        self, filters: tuple[isl.UnionSet, ...], ties: _Schedules, make: Callable[[], Scope]
-    ) -> Scope:
-        key = frozenset(map(id, filters)), frozenset(map(id, ties))
-        found = self._family.get(key)
-        if found is None:
-            found = self._family[key] = replace(make(), _filters=filters, _ties=ties)
-        return found
-
-    def _is_proved_forward(self, schedule: isl.UnionPwAff) -> bool:
-        """By a proof for at least the pairs that are tied here."""
-        return any(
-            family is self._family
-            and all(any(each is own for own in self._filters) for each in filters)
-            and all(is_tied(each, self._ties) for each in ties)
-            for family, filters, ties in _proofs(schedule)
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,17 +102,18 @@ class Crossing:
     @cached_property
     def is_forward(self) -> bool:
         """Whether `backward` is empty."""
-        scope, sources = self.above, list(order_sources(self.schedule, self.above._ties))
-        if any(map(scope._is_proved_forward, sources)):
+        scope, key = self.above, self.above._key
+        sources = list(order_sources(self.schedule, key.ties))
+        if any(key.is_within(proof) for source in sources for proof in _proofs(source, scope.program)):
             return True
         if scope._untiled or len(sources) > 1:  # an easier question first, without the tile loops' divisions
             wider = scope._untiled or scope
-            if _cross(wider, list(order_sources(self.schedule, wider._ties))[-1]).is_forward:
+            if _cross(wider, list(order_sources(self.schedule, wider._key.ties))[-1]).is_forward:
                 return True
         if not scope.is_empty(self.backward):
             return False
-        proofs = _proofs(self.schedule)
-        proofs[:] = [(scope._family, scope._filters, scope._ties), *proofs[:_REMEMBERED_PROOFS]]
+        proofs = _proofs(self.schedule, scope.program)
+        proofs[:] = [key, *proofs[:_REMEMBERED_PROOFS]]
         return True
 
     @cached_property
@@ -133,10 +142,8 @@ class Crossing:
             return tied, reductions
 
         untiled = (above._untiled or above) if is_coarse(schedule) else None
-        ties = simplest((*above._ties, schedule))
-        return above._relative(
-            above._filters, ties, lambda: replace(above, _compute=still_tied, _untiled=untiled)
-        )
+        key = above._key._replace(ties=simplest((*above._key.ties, schedule)))
+        return _shared(Scope(above.program, above.instances, key, still_tied, untiled))
 
 
 @kept_on_first
@@ -181,19 +188,38 @@ def _compare(
     return relation(pairs, as_vector(schedule)) if pairs.n_map() else pairs
 
 
-@remembered
-def _proofs(schedule: isl.UnionPwAff) -> list[tuple[object, tuple[isl.UnionSet, ...], _Schedules]]:
-    """The family, filters and ties of scopes in which no dependence goes backwards in this schedule."""
+@kept_on_first
+def _proofs(schedule: isl.UnionPwAff, program: Program) -> list[_Key]:
+    """Scopes in which no dependence goes backwards in this schedule."""
     return []
+
+
+@remembered
+def _settled(program: Program) -> dict[frozenset[str], list[_Key]]:
+    """Scopes in which nothing is tied, by their statements."""
+    return {}
+
+
+@remembered
+def _scopes(program: Program) -> WeakValueDictionary[object, Scope]:
+    return WeakValueDictionary()
+
+
+def _shared(scope: Scope) -> Scope:
+    """An equal scope that is in use already, with all that is known about it, or else this one."""
+    names, filters, ties = scope._key
+    identity = names, frozenset(map(id, filters)), frozenset(map(id, ties))
+    return _scopes(scope.program).setdefault(identity, scope)
 
 
 @recently_used
 def _top(program: Program, instances: isl.UnionSet) -> Scope:
     dependences, names = dependences_of(program), names_of(instances)
-    pairs = dependences.among(names)
-    if not dependences.instances(names).is_subset(instances):
-        pairs = _cut(pairs, instances)
-    return Scope(program, instances, lambda: pairs)
+    if dependences.instances(names).is_equal(instances):
+        return _shared(Scope(program, instances, _Key(names), lambda: dependences.among(names)))
+    # Unlike a filter, it can hold instances that the program lacks, so it must not be taken for one.
+    key = _Key(names, (instances.copy(),))
+    return Scope(program, instances, key, lambda: _cut(dependences.among(names), instances))
 
 
 @recently_used
@@ -203,14 +229,13 @@ def _cross(scope: Scope, schedule: isl.UnionPwAff) -> Crossing:
 
 @recently_used
 def _narrow(scope: Scope, filter: isl.UnionSet) -> Scope:
-    def make() -> Scope:
-        instances = _restricted(scope.instances, filter)
-        return replace(scope, instances=instances, _compute=lambda: _cut(scope._pairs, filter), _untiled=None)
+    instances, key = narrowed(scope.instances, filter), scope._key
+    only_names = is_whole(filter) and scope.instances.n_set() == len(key.names)
+    key = _Key(names_of(instances), key.filters if only_names else (*key.filters, filter), key.ties)
+    return _shared(Scope(scope.program, instances, key, lambda: _cut(scope._pairs, filter)))
 
-    return scope._relative((*scope._filters, filter), scope._ties, make)
 
-
-_restricted = recently_used(restricted)
+narrowed = recently_used(restricted)
 
 
 def _cut(pairs: _Pairs, filter: isl.UnionSet) -> _Pairs:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import islpy as isl
 
 from ..errors import SchedtreeError
 from ..program import Program
+from ..tree.caching import cached_property
 from ..tree.cursor import path_text
 from .witness import Witness, dependence_witness, instance_witness
 
@@ -69,16 +70,23 @@ class Violation:
         return "\n  ".join([self.reason, *self.witness.lines])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Verdict:
     """`legal` is True, False, or None where it cannot be known; `doubts` says why not."""
 
-    violations: tuple[Violation, ...] = ()
     doubts: tuple[str, ...] = ()
+    _search: Callable[[], tuple[Violation, ...]] | None = None  # given once there is known to be a violation
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "violations": self.violations, "_search": self._search and tuple}
 
     @property
     def legal(self) -> bool | None:
-        return False if self.violations else None if self.doubts else True
+        return False if self._search else None if self.doubts else True
+
+    @cached_property
+    def violations(self) -> tuple[Violation, ...]:
+        return self._search() if self._search else ()
 
     @property
     def word(self) -> str:

@@ -31,7 +31,7 @@ from ..tree.nodes import (
     Sequence,
 )
 from .dependences import dependences_of
-from .scope import Crossing, Scope
+from .scope import Crossing, Scope, narrowed
 from .verdict import Violation
 from .witness import causes, instance_witness
 
@@ -39,31 +39,43 @@ Found = tuple[Violation, ...]
 
 
 @recently_used
-def violations_below(node: Node, scope: Scope) -> Found:
-    """The violations in a plain subtree, with positions counted from it."""
-    found: list[Violation] = []
-    program = scope.program
-    if isinstance(node, Leaf):
-        return () if scope.is_empty(scope.tied) else (Violation("unordered", program, scope.tied),)
-    if isinstance(node, Branching):
-        found += _check_branches(node, scope)
-        for position, branch in enumerate(node.filters):
-            below = violations_below(branch.child, scope.within(branch.instances))
-            found += [replace(v, positions=(position, 0, *v.positions)) for v in below]
-        return tuple(found)
-    if isinstance(node, Filter):
-        found += _check_cover(scope, node.instances)
-        scope = scope.within(node.instances)
+def is_right(node: Node, scope: Scope) -> bool:
+    """Whether a plain subtree has no violation. It stops at the first, as what lies below one is slow to check."""
+    return not any(_own_violations(node, scope)) and all(
+        is_right(child, inside) for _, child, inside in _children(node, scope)
+    )
+
+
+def violations_below(node: Node, scope: Scope) -> Iterator[Violation]:
+    """With positions counted from the node."""
+    if not is_right(node, scope):
+        yield from _own_violations(node, scope)
+        for path, child, inside in _children(node, scope):
+            yield from (replace(v, positions=(*path, *v.positions)) for v in violations_below(child, inside))
+
+
+def _own_violations(node: Node, scope: Scope) -> Iterator[Violation]:
+    if isinstance(node, Leaf) and not scope.is_settled:
+        yield Violation("unordered", scope.program, scope.tied)
+    elif isinstance(node, Branching):
+        yield from _check_branches(scope, type(node), *(branch.instances for branch in node.filters))
+    elif isinstance(node, Filter):
+        yield from _check_cover(scope, node.instances)
     elif isinstance(node, Band):
-        require_values(scope.instances, node.members, program)
         for index, member in enumerate(node.members):
             crossing = scope.through(member)
-            found += [replace(v, member=index, loop=member.name) for v in _check_loop(crossing, member)]
+            yield from (replace(v, member=index, loop=member.name) for v in _check_loop(crossing, member))
             scope = crossing.below
-    return (
-        *found,
-        *(replace(v, positions=(0, *v.positions)) for v in violations_below(node.children[0], scope)),
-    )
+
+
+def _children(node: Node, scope: Scope) -> list[tuple[tuple[int, ...], Node, Scope]]:
+    if isinstance(node, Branching):
+        return [((at, 0), each.child, scope.within(each.instances)) for at, each in enumerate(node.filters)]
+    if isinstance(node, Filter):
+        scope = scope.within(node.instances)
+    for member in node.members if isinstance(node, Band) else ():
+        scope = scope.through(member).below
+    return [((0,), child, scope) for child in node.children]
 
 
 def _check_loop(crossing: Crossing, member: Member) -> Iterator[Violation]:
@@ -88,9 +100,13 @@ def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
     return NO_PAIRS
 
 
-def _check_branches(node: Branching, scope: Scope) -> Iterator[Violation]:
+@recently_used
+def _check_branches(scope: Scope, kind: type[Branching], *filters: isl.UnionSet) -> Found:
+    return tuple(_branch_violations(scope, filters, ordered=kind is Sequence))
+
+
+def _branch_violations(scope: Scope, filters: tuple[isl.UnionSet, ...], ordered: bool) -> Iterator[Violation]:
     program = scope.program
-    filters = [branch.instances for branch in node.filters]
     owners: dict[str, list[int]] = {}
     for position, instances in enumerate(filters):
         for name in names_of(instances):
@@ -99,7 +115,6 @@ def _check_branches(node: Branching, scope: Scope) -> Iterator[Violation]:
     for a, b in sorted({pair for some in owners.values() for pair in combinations(some, 2)}):
         if has_instances(program, twice := filters[a].intersect(filters[b]).intersect(scope.instances)):
             yield Violation("repeated", program, twice)
-    ordered = isinstance(node, Sequence)
     wrong = [
         isl.UnionMap.from_map(part).intersect_domain(filters[a]).intersect_range(filters[b])
         for part in maps_of(scope.tied)
@@ -116,6 +131,17 @@ def _check_cover(scope: Scope, kept: isl.UnionSet) -> Iterator[Violation]:
         return
     if has_instances(scope.program, lost := scope.instances.subtract(kept)):
         yield Violation("dropped", scope.program, lost)
+
+
+@recently_used
+def require_values_below(node: Node, instances: isl.UnionSet, program: Program) -> None:
+    """In a plain subtree."""
+    if isinstance(node, Band):
+        require_values(instances, node.members, program)
+    for child in node.children:
+        if not isinstance(child, Leaf):
+            inside = narrowed(instances, node.instances) if isinstance(node, Filter) else instances
+            require_values_below(child, inside, program)
 
 
 def require_values(instances: isl.UnionSet, members: tuple[Member, ...], program: Program) -> None:

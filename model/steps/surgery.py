@@ -10,6 +10,7 @@ import islpy as isl
 from ..errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
 from ..tree.isltools import is_whole, names_of, remembered, restricted, sets_by_name, union_of_sets
+from ..tree.lineage import derived
 from ..tree.naming import fresh_name
 from ..tree.nodes import (
     LEAF,
@@ -193,7 +194,7 @@ def _pruned_member(member: Member, instances: isl.UnionSet) -> Member:
     own = {statement: member.name_for(statement) for statement in names}
     name = member.name if member.name in own.values() or not own else min(own.values())
     aliases = tuple(sorted((statement, alias) for statement, alias in own.items() if alias != name))
-    schedule = member.schedule.intersect_domain_union_set(instances.universe())
+    schedule = derived(member.schedule.intersect_domain_union_set(instances.universe()), member.schedule)
     return replace(member, schedule=schedule, name=name, aliases=aliases)
 
 

@@ -213,7 +213,7 @@ def _jammed(cursor: Cursor, copy: Member) -> Node:
     node = cursor.node
     rolled = [loop for loop in all_loops(cursor) if loop.member.loop_type != "unroll"]
     if not rolled and not cursor.is_branch:
-        own = copy.schedule.intersect_domain_union_set(cursor.instances.universe())
+        own = derived(copy.schedule.intersect_domain_union_set(cursor.instances.universe()), copy.schedule)
         return Band(node, (replace(copy, schedule=own),))
     if isinstance(node, Expansion):
         raise SchedtreeError(f"the expansion at {cursor.path} stands in the way")
