@@ -15,8 +15,12 @@ from pathlib import Path
 
 from common import pipeline
 
+import schedtree
+from schedtree.model.views.outline import frame_of
+
 ROOT = Path(__file__).parents[1]
 DOWN, UP = b"\x1b[B", b"\x1b[A"
+STARTS = 3
 STALL_TARGET = 0.1
 BARE = """
 import sys
@@ -105,14 +109,20 @@ class Terminal:
         return statistics.median(times)
 
 
-def paints(folder, first, *arguments):
-    """The best of four starts: the first paint and the tree on the screen. Then a cursor key."""
-    starts = []
-    for attempt in range(4):
-        with Terminal(folder, *arguments) as terminal:
-            starts.append((terminal.seconds_until(first), terminal.seconds_until(b"domain")))
-            key = terminal.cursor_key() if attempt == 3 else 0
-    return (*map(min, zip(*starts, strict=True)), key)
+def one_start(folder, first, *arguments):
+    """Until the text `first` is painted, until the tree is, and for a cursor key."""
+    with Terminal(folder, *arguments) as terminal:
+        return terminal.seconds_until(first), terminal.seconds_until(b"domain"), terminal.cursor_key()
+
+
+def against_bare(folder, file):
+    """Medians of starts that take turns, after one of each that compiles the modules."""
+    nodes = len(frame_of(schedtree.load(file).state).rows)
+    rounds = [
+        (one_start(folder, b"Tree", OURS, file), one_start(folder, b"domain", BARE, nodes - 1))
+        for _ in range(1 + STARTS)
+    ]
+    return [map(statistics.median, zip(*side, strict=True)) for side in zip(*rounds[1:], strict=True)]
 
 
 def longest_stall(folder, file):
@@ -136,12 +146,10 @@ def measure() -> list[tuple[str, float, float]]:
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for what, file, nodes in (
-            ("gemm", ROOT / "examples" / "gemm.c", 8),
-            ("1,000 statements", pipeline(folder, 1000), 4501),
-        ):
-            ours, bare = paints(folder, b"Tree", OURS, file), paints(folder, b"domain", BARE, nodes)
-            names = "first paint", "loaded, checked and drawn", "a cursor key"
+        files = {"gemm": ROOT / "examples" / "gemm.c", "1,000 statements": pipeline(folder, 1000)}
+        for what, file in files.items():
+            ours, bare = against_bare(folder, file)
+            names = "first paint, of empty panes", "loaded, checked and drawn", "a cursor key"
             rows += [(f"App, {what}: {n}", *pair) for n, *pair in zip(names, ours, bare, strict=True)]
             stall = longest_stall(folder, file)
             rows.append((f"App, {what}: longest stall (against the target)", stall, STALL_TARGET))
@@ -149,5 +157,6 @@ def measure() -> list[tuple[str, float, float]]:
 
 
 if __name__ == "__main__":
+    print(f"{'':60} {'schedtree':>11} {'reference':>11} {'ratio':>6}")
     for what, ours, reference in measure():
         print(f"{what:60} {ours * 1000:8.1f} ms {reference * 1000:8.1f} ms {ours / reference:6.2f}")

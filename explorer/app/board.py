@@ -10,24 +10,25 @@ from .panes import Pane
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as fractions
 Places = dict[tuple[str, ...], Box]
 
+_MIDDLE = 0.5
 _VIEWS = ("code", "source", "details", "deps", "plot")
 _SMALL: Places = {
-    ("tree",): (0, 0, 0.57, 0.5),
-    ("moves", "history"): (0.57, 0, 1, 0.5),
-    _VIEWS: (0, 0.5, 1, 1),
+    ("tree",): (0, 0, 0.57, _MIDDLE),
+    ("moves", "history"): (0.57, 0, 1, _MIDDLE),
+    _VIEWS: (0, _MIDDLE, 1, 1),
 }
 _SMALL_WITH_PLOT: Places = {
-    ("tree",): (0, 0, 0.38, 0.5),
-    ("moves", "history"): (0, 0.5, 0.38, 1),
+    ("tree",): (0, 0, 0.38, _MIDDLE),
+    ("moves", "history"): (0, _MIDDLE, 0.38, 1),
     _VIEWS: (0.38, 0, 1, 1),
 }
 _LARGE: Places = {
-    ("tree",): (0, 0, 0.42, 0.52),
-    ("moves",): (0, 0.52, 0.21, 1),
-    ("history",): (0.21, 0.52, 0.42, 1),
-    ("code",): (0.42, 0, 1, 0.52),
-    ("source", "plot"): (0.42, 0.52, 0.73, 1),
-    ("details", "deps"): (0.73, 0.52, 1, 1),
+    ("tree",): (0, 0, 0.42, _MIDDLE),
+    ("moves",): (0, _MIDDLE, 0.42, 0.8),
+    ("history",): (0, 0.8, 0.42, 1),
+    ("code",): (0.42, 0, 1, _MIDDLE),
+    ("source", "plot"): (0.42, _MIDDLE, 0.73, 1),
+    ("details", "deps"): (0.73, _MIDDLE, 1, 1),
 }
 _SHORT = {"moves": "mov", "history": "hist", "source": "src", "details": "det"}
 _BARS = 3
@@ -47,6 +48,10 @@ class Board(Widget):
     @property
     def in_front(self) -> list[str]:
         return [name for name in PANES if self.panes[name].display]
+
+    @property
+    def is_large(self) -> bool:
+        return all(have >= need for have, need in zip(self.app.size, _LARGE_FROM, strict=True))
 
     def raise_pane(self, name: str) -> None:
         self._recent.sort(key=lambda each: each != name)
@@ -70,8 +75,11 @@ class Board(Widget):
             pane.display = name in shown
 
     def _line_at(self, fraction: float) -> int:
-        """The upper panes keep their height when a long message takes room."""
+        """The upper panes keep their height when a long message takes room; the lower ones share the rest."""
         height = self.size.height
+        if _MIDDLE < fraction < 1:
+            middle = self._line_at(_MIDDLE)
+            return middle + round((height - middle) * (fraction - _MIDDLE) / (1 - _MIDDLE))
         usual = round(fraction * (self.app.size.height - _BARS))
         if self._places() is _LARGE:
             usual = min(usual, max(self.longest + _ROOM_TO_GROW, usual * 2 // 3))
@@ -83,7 +91,7 @@ class Board(Widget):
     def _places(self) -> Places:
         if self.is_zoomed:
             return {PANES: (0, 0, 1, 1)}
-        if all(have >= need for have, need in zip(self.app.size, _LARGE_FROM, strict=True)):
+        if self.is_large:
             return _LARGE
         return _SMALL_WITH_PLOT if self._front(_VIEWS) == "plot" else _SMALL
 

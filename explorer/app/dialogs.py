@@ -1,6 +1,6 @@
 """Dialogs in general, and those that only show text or ask for a choice."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
@@ -10,7 +10,6 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
-from ...model.views.data import StepInfo
 from . import keys
 from .keys import Key
 from .paint import Spans, key_hints, printable
@@ -76,8 +75,8 @@ class Choice(Dialog[int]):
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings(Key("enter", "", "choose", ""))
 
     def __init__(self, title: str, text: str, options: Sequence[str], cursor: int = 0) -> None:
-        self.question, self.menu = Bar("question", most=8), Menu([[(f" {o}", "")] for o in options], cursor)
-        self.question.show(*([(f" {line}", "")] for line in text.split("\n")))
+        self.question, self.menu = Bar("question"), Menu([[(f" {o}", "")] for o in options], cursor)
+        self.question.show(*([(f" {line}", "")] for line in text.split("\n")), most=8)
         self.menu.styles.height = min(len(options), 10)
         super().__init__(
             title, [self.question, self.menu], ("↑↓", "choose"), ("Enter", "go"), ("Esc", "close")
@@ -98,27 +97,3 @@ class Reader(Dialog[None]):
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.page.text.encode(errors="replace").decode())
-
-
-def help_lines(pane: str, steps: Mapping[str, StepInfo]) -> Iterator[Spans]:
-    """The keys of this pane come first."""
-    groups = {f"In the {pane}": keys.OWN.get(pane, ()), "Steps": keys.STEPS, "Compile and run": keys.RUNS}
-    groups |= {"Files": keys.FILES, "Panes": keys.VIEW, "In any list": keys.LIST}
-    groups |= {f"In the {name}": own for name, own in keys.OWN.items()}
-    yield [("Select a loop, then take a step. Each step is previewed and checked first:", "")]
-    yield [
-        ("✓ legal", "legal"),
-        ("   ", ""),
-        ("✗ illegal", "illegal"),
-        ("   ", ""),
-        ("? cannot be known", "unknown"),
-    ]
-    for heading, group in groups.items():
-        yield from [[], [(heading, "strong accent")]] * bool(group)
-        yield from ([(f"  {key.shown:11}", "key"), (key.help, "")] for key in group if key.shown)
-    yield from [
-        [],
-        [("Steps to type after a colon. S1.j is the loop j around S1; /0/1 is a node.", "strong accent")],
-    ]
-    for step in steps.values():
-        yield from [[(f"  {step.usage}", "strong")], [(f"      {step.summary}", "")]]

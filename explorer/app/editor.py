@@ -21,6 +21,7 @@ from .rows import Bar
 
 _PLACE = re.compile(r".*?the tree:(\d+)(?::\d+)?: ")
 _PAUSE_SECONDS = 0.15
+_REPORT_LINES = 6
 
 
 class YamlArea(TextArea):
@@ -51,7 +52,7 @@ class Editor(Dialog[tuple[str, str]]):
         self._original, self._check = original, check
         self.area = YamlArea(draft, show_line_numbers=True, tab_behavior="indent", compact=True)
         self.area.indent_width, self.area.cursor_blink = 2, False
-        self.report = Bar("report", most=6)
+        self.report = Bar("report")
         hints = ("Ctrl+S", "apply"), ("Ctrl+R", "start again"), ("Esc", "close and keep the draft")
         super().__init__(title, [self.area, self.report], *hints)
 
@@ -89,8 +90,8 @@ class Editor(Dialog[tuple[str, str]]):
             self.finish((draft, "" if text == self._original else preview.step))
         elif preview.message:
             message = f"line {place[1]}: {preview.message[place.end() :]}" if place else preview.message
-            self.report.show(*status.message_lines(message, "illegal"))
+            self.report.show(*status.message_lines(message, "illegal"), most=_REPORT_LINES)
             if apply and line is not None:
                 self.area.move_cursor((line, 0))
         else:
-            self.report.show(*status.preview_lines(preview))
+            self.report.show(*status.preview_lines(preview), most=_REPORT_LINES)

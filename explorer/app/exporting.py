@@ -53,7 +53,7 @@ class ExportDialog(Dialog[Export]):
     def __init__(self, kinds: Sequence[str], kind: str, stem: str, earlier: Mapping[str, str]) -> None:
         self._kinds = kinds
         self._paths = {each: earlier.get(each) or stem + _KINDS[each][0] for each in kinds}
-        lines = [[(f" {each:9}", "strong"), (_KINDS[each][1], "")] for each in kinds]
+        lines = [[(f" {each:10}", "strong"), (_KINDS[each][1], "")] for each in kinds]
         self.menu, self.note = _Kinds(lines, kinds.index(kind), has_keys=False), Bar("question")
         self.menu.styles.height = len(kinds)
         self.field = Field(self._paths[kind], "the file to write")

@@ -23,6 +23,12 @@ class Job:
     label: str
     detail: str = ""
     started: float = field(default_factory=time.monotonic)
+    keeps_best: bool = False  # if it is stopped, which is gentler than cancelling it
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def can_stop(self) -> bool:
+        return self.keeps_best and bool(self.detail) and not self.stop.is_set()
 
     def progress(self, detail: str) -> None:
         self.detail = detail
@@ -69,6 +75,13 @@ class Jobs:
             worker.cancel()
         return [self._running.pop(worker) for worker in chosen]
 
+    def stop_search(self) -> bool:
+        """Whether there was one to stop."""
+        searches = [job for job in self._running.values() if job.can_stop]
+        for job in searches:
+            job.stop.set()
+        return bool(searches)
+
     @property
     def status(self) -> Spans:
         """Of the oldest job, once it is slow."""
@@ -81,6 +94,6 @@ class Jobs:
         return [
             (text, "strong accent"),
             (" ", ""),
-            *key_hints(("Esc", "cancels")),
+            *key_hints(("Esc", "stops" if job.can_stop else "cancels")),
             (f" {job.detail}", "faint"),
         ]

@@ -15,6 +15,7 @@ Span: TypeAlias = tuple[str, str]  # text, and its roles with spaces between
 Spans: TypeAlias = list[Span]
 
 SIGNS = {"legal": "✓", "illegal": "✗", "unknown": "?"}
+DIFF_ROLES = {"+": "added", "-": "removed"}
 SHADES = 6
 
 # For each role, its style in the dark theme, in the light one, and without colour.
@@ -100,12 +101,23 @@ def strip_of(spans: Iterable[Span], theme: str, base: str, width: int, start: in
 
 
 @lru_cache(maxsize=1024)
-def c_spans(line: str) -> Spans:
-    spans, end = [], 0
-    for word in _C_WORDS.finditer(line := printable(line)):
+def c_spans(line: str, starts_in_comment: bool = False) -> Spans:
+    line = printable(line)
+    end = len("".join(line.partition("*/")[:2])) if starts_in_comment else 0
+    spans = [(line[:end], "faint")]
+    for word in _C_WORDS.finditer(line, end):
         spans += [(line[end : word.start()], ""), (word[0], word.lastgroup or "")]
         end = word.end()
     return [*spans, (line[end:], "")]
+
+
+def sliced(spans: Spans, start: int, end: int) -> Spans:
+    """By characters."""
+    found = []
+    for text, role in spans:
+        found.append((text[max(start, 0) : max(end, 0)], role))
+        start, end = start - len(text), end - len(text)
+    return found
 
 
 def wrapped(spans: Spans, width: int) -> list[Spans]:

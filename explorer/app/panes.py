@@ -1,19 +1,20 @@
-"""The panes of the main screen, other than the tree and the plot."""
+"""The panes of the main screen in general, and those of the moves, the history and the details."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
 from textual.binding import BindingType
 
-from ...model.views.data import DiffLine, Frame, Offer, Preview, Section
+from ...model.views.data import Offer, Section
 from ...model.views.history import Entry, HistoryRow, history_rows
 from . import keys
-from .paint import SIGNS, Spans, c_spans
+from .paint import SIGNS, Spans, width_of
 from .rows import Page, Rows
 
-_DIFF_ROLES = {"+": "added", "-": "removed"}
+_LEAST_NOTE = 24  # columns, below which a move's note is left out
 
 
 class Pane(Rows):
@@ -27,64 +28,6 @@ class Pane(Rows):
 
     def activated(self) -> None:
         self.app.simulate_key("enter")
-
-
-class Listing(Pane):
-    """Lines of C, of which those of the selected node are marked."""
-
-    def __init__(self, id: str) -> None:
-        super().__init__(id)
-        self.lines: Sequence[str] = ()
-        self.linked: set[int] = set()
-
-    @property
-    def text(self) -> str:
-        return "".join(f"{line}\n" for line in self.lines)
-
-    def show(self, lines: Sequence[str]) -> None:
-        self.lines = lines
-        self.set_count(len(lines))
-
-    def link(self, lines: list[int]) -> None:
-        old, self.linked = self.linked, set(lines)
-        if changed := old ^ self.linked:
-            self.repaint(*changed)
-        if lines and not self.is_active:
-            self.cursor = lines[0]
-            self.reveal(lines[0], lines[-1])
-
-    def spans(self, index: int) -> Spans:
-        return c_spans(self.lines[index])
-
-    def gutter_sign(self, index: int) -> tuple[str, str]:
-        if index == self.cursor and self.is_active:
-            return "▶", "cursor"
-        return ("▌", "linked") if index in self.linked else (" ", "")
-
-
-class SourcePane(Listing):
-    def spans(self, index: int) -> Spans:
-        return [(f"{index + 1:{len(str(self.count))}} ", "faint"), *super().spans(index)]
-
-
-class CodePane(Listing):
-    """During a preview it shows the diff."""
-
-    diff: Sequence[DiffLine] = ()
-
-    def show_frame(self, frame: Frame, preview: Preview | None) -> None:
-        self.diff = preview.diff if preview else ()
-        self.show([line.text for line in self.diff or frame.code])
-        changed = [number for number, line in enumerate(self.diff) if line.sign != " "]
-        if changed:
-            added = next((number for number in changed if self.diff[number].sign == "+"), changed[0])
-            fits = changed[-1] - changed[0] < self.size.height
-            self.reveal(changed[0] if fits else max(added - 2, changed[0]), changed[-1])
-
-    def gutter_sign(self, index: int) -> tuple[str, str]:
-        if self.diff:
-            return self.diff[index].sign, _DIFF_ROLES.get(self.diff[index].sign, "")
-        return super().gutter_sign(index)
 
 
 class MovesPane(Pane):
@@ -103,14 +46,17 @@ class MovesPane(Pane):
 
     def spans(self, index: int) -> Spans:
         step, verdict, note = self.offers[index]
-        verb, _, arguments = step.partition(" ")
-        sign = (f"{SIGNS[verdict]} ", verdict) if verdict else ("  ", "")
-        fits = len(step) + 16 < self.line_width
+        longest = max(len(offer.step) for offer in self.offers)
+        room = self.line_width - longest - 5
+        step = _without_statement(step, self.offers[0].step) if room < -3 else step
+        verb, _, arguments = f"{step}{'…' * (not verdict)}".ljust(
+            longest + 3 if room > _LEAST_NOTE else 0
+        ).partition(" ")
         return [
-            sign,
+            (f"{SIGNS[verdict]} ", verdict) if verdict else ("  ", ""),
             (verb, "strong" if verdict else ""),
-            (f" {arguments}{'…' * (not verdict)}", ""),
-            (f"  {note}" * fits, "faint"),
+            (f" {arguments}", ""),
+            (note * (room > _LEAST_NOTE), "faint"),
         ]
 
     def gutter_sign(self, index: int) -> tuple[str, str]:
@@ -136,14 +82,16 @@ class HistoryPane(Pane):
     def spans(self, index: int) -> Spans:
         row = self.rows[index]
         badges = " ".join(self._badges.get(row.number, {}).values())
-        return [
+        spans = [
             (f"{row.number:{len(str(self.count - 1))}} {row.stem}", "faint"),
             ("◉" if row.is_current else "●" if row.is_taken else "○", "accent" if row.is_taken else "faint"),
             (" ⚑" * (row.number == self.marked), "key"),
             (f" {SIGNS[row.verdict]}" * (row.verdict == "illegal"), "illegal"),
             (f" {badges}" * bool(badges), "key"),
-            (f" {row.step}", "strong" if row.is_current else "" if row.is_taken else "faint"),
         ]
+        fits = width_of(spans) + len(row.step) < self.line_width
+        step = row.step if fits else _without_statement(row.step, row.step)
+        return [*spans, (f" {step}", "strong" if row.is_current else "" if row.is_taken else "faint")]
 
     def gutter_sign(self, index: int) -> tuple[str, str]:
         return super().gutter_sign(index) if self.is_active else (" ", "")
@@ -166,3 +114,9 @@ class SectionsPane(Pane, Page):
             lines.append([(heading, "illegal" if is_wrong else "strong accent")])
             lines += [[(f"  {line}", "faint" if line.startswith(" ") else "")] for line in body if line]
         self.show(lines)
+
+
+def _without_statement(step: str, model: str) -> str:
+    """For narrow panes: `tile S0.i S1.j` as `tile i S1.j`, if S0 is the first statement that `model` names."""
+    named = re.search(r" [A-Za-z_]\w*\.", model)
+    return step.replace(named[0], " ") if named else step

@@ -38,8 +38,8 @@ class Picker(Dialog[str]):
     def __init__(self, problem: str, way_out: str) -> None:
         self.field, self.menu = Field("", "type part of a name, or a path"), Menu([], has_keys=False)
         self.menu.placeholder = "nothing here has that in its name"
-        self.note = Bar("question", most=6)
-        self.note.show(*status.message_lines(problem, "illegal") if problem else [])
+        self.note = Bar("question")
+        self.note.show(*status.message_lines(problem, "illegal") if problem else [], most=6)
         self.note.display = bool(problem)
         self._examples, self._listed, self._typed = _examples(), list[Candidate](), "\n"
         hints = ("↑↓", "choose"), ("Enter", "open"), ("Esc", way_out)

@@ -104,15 +104,16 @@ class PlotPane(Pane):
         cell = max((len(self._label(dots[0])) for dots in self._dots.values()), default=1)
         cell = max(cell, *(len(str(x)) - 1 for x in self._xs), 1) + 2
         cell += _AXIS + (cell + 1) * len(self._xs) <= width
-        above = [head, *(part for note in chart.notes for part in wrapped([(note, "faint")], width))]
-        self._lines = [*above, *self._grid(chart, cell)]
+        notes = [part for note in chart.notes for part in wrapped([(note, "faint")], width)]
+        self._lines = [head, *self._grid(chart, cell), *[[]] * bool(notes), *notes]
+        head.append(("  notes below" * (bool(notes) and len(self._lines) > self.size.height), "unknown"))
         self.set_count(len(self._lines))
         if self._dots:
             right = _AXIS + (self._xs.index(self.place[0]) + 1) * cell
             self.left = max(right + 1 - self.line_width, 0)
             row = self._ys.index(self.place[1])
-            line = len(above) + 1 + 2 * row
-            self.reveal(line if row else 0, line)
+            line = 2 + 2 * row
+            self.reveal(line if row else 0, self.count - 1 if row == len(self._ys) - 1 else line)
 
     def _grid(self, chart: Chart, cell: int) -> list[Spans]:
         """A point's label is followed by two columns and a line, which hold the arrows between points."""

@@ -34,7 +34,7 @@ class Question:
     label: str
     submit: Callable[[str], None]
     changed: Callable[[str], None] = lambda _: None
-    complete: Completer = lambda line: (len(line), [])
+    complete: Completer | None = None
     explain: Callable[[str], tuple[str, str]] = lambda _: ("", "")  # the form of an answer, and what it does
     recalled: list[str] = field(default_factory=list)  # earlier answers, oldest first
 
@@ -63,7 +63,7 @@ class Prompt(Field):
         if self._cycle and self._is_cycling:
             _, words, chosen = self._cycle
         else:
-            words, chosen = self.question.complete(self.value)[1] if self.question else [], -1
+            words, chosen = self._completions()[1], -1
             words = [] if len(words) == 1 and self.value.endswith(words[0]) else words
         first = max(chosen - 3, 0)
         shown = enumerate(words[first : first + 40], first)
@@ -75,8 +75,8 @@ class Prompt(Field):
         if self._cycle and self._is_cycling:
             before, words, chosen = self._cycle
             self._choose(before, words, (chosen + direction) % len(words))
-        elif self.question:
-            start, words = self.question.complete(self.value)
+        else:
+            start, words = self._completions()
             before, word = self.value[:start], self.value[start:]
             shared = commonprefix(words)  # noqa: RUF071
             if len(words) == 1:
@@ -92,6 +92,10 @@ class Prompt(Field):
             self._draft = self.value
         self._recall = max(min(self._recall + direction, len(recalled)), 0)
         self.set_text([*recalled, self._draft][self._recall])
+
+    def _completions(self) -> tuple[int, list[str]]:
+        complete = self.question.complete if self.question else None
+        return complete(self.value) if complete else (len(self.value), [])
 
     @property
     def _is_cycling(self) -> bool:

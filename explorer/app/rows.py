@@ -74,10 +74,12 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self.reveal(self.cursor, self.cursor)
 
     def reveal(self, first: int, last: int) -> None:
-        """Scroll as little as possible. Of a long stretch, the start is shown."""
+        """Scroll as little as possible, but centre what is far away. Of a long stretch, the start is shown."""
         self._wanted = first, last
         height, top = self.size.height, self.scroll_offset.y
         margin = min(_MARGIN, max(height - (last - first) - 1, 0) // 2)
+        if not top - height <= first < top + 2 * height:
+            top = (first + last - height) // 2
         top = min(max(top, last + margin - height + 1), first - margin)
         if height:
             self._scroll(top)
@@ -118,6 +120,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self._painted.clear()
 
     def watch_show_vertical_scrollbar(self) -> None:
+        self.vertical_scrollbar.position = self.scroll_y  # Textual moves it only while it is shown
         self.repaint()
 
     def on_resize(self) -> None:
@@ -175,13 +178,17 @@ class Page(Rows):
 
 
 class Bar(Widget):
-    """A line or a few that take no keys. With `most` over one, they wrap and the bar grows."""
+    """A line or a few that take no keys."""
 
     ALLOW_SELECT = False
 
-    def __init__(self, id: str, base: str = "", most: int = 1) -> None:
+    def __init__(
+        self,
+        id: str,
+        base: str = "",
+    ) -> None:
         super().__init__(id=id)
-        self._base, self.most, self.is_cut = base, most, False
+        self._base, self._most, self.is_cut = base, 1, False
         self._lines: list[Spans] = []
         self._shown: list[Spans] = []
         self._right: Spans = []
@@ -190,18 +197,19 @@ class Bar(Widget):
     def text(self) -> str:
         return "\n".join("".join(text for text, _ in line) for line in (*self._lines, self._right)).rstrip()
 
-    def show(self, *lines: Spans, right: Spans | None = None) -> None:
-        if (list(lines), right or []) != (self._lines, self._right):
-            self._lines, self._right = list(lines), right or []
+    def show(self, *lines: Spans, right: Spans | None = None, most: int = 1) -> None:
+        """With `most` over one, the lines wrap and the bar grows up to that height."""
+        if (list(lines), right or [], most) != (self._lines, self._right, self._most):
+            self._lines, self._right, self._most = list(lines), right or [], most
             self.on_resize()
 
     def on_resize(self) -> None:
         shown = self._lines
-        if self.most > 1:
+        if self._most > 1:
             shown = [part for line in shown for part in wrapped(line, self.size.width or self.app.size.width)]
-            self.is_cut = len(shown) > self.most
+            self.is_cut = len(shown) > self._most
             if self.is_cut:  # the last line says what to do
-                shown = [*shown[: self.most - 2], [("   … (? shows all of it)", "faint")], shown[-1]]
+                shown = [*shown[: self._most - 2], [("   … (? shows all of it)", "faint")], shown[-1]]
             self.styles.height = max(len(shown), 1)
         self._shown = shown
         self.refresh()

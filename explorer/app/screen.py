@@ -1,8 +1,9 @@
-"""The main screen, with its actions on files and those that compile and run."""
+"""The main screen, with its actions on files."""
 
 import asyncio
 import os
 import time
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path, PurePath
 
@@ -11,31 +12,23 @@ from ...model.errors import SchedtreeError
 from ...model.files import write_atomically
 from ...model.journal import Unfinished, unfinished
 from ..options import Input
-from ..worker.messages import Outcome, Refused
+from ..worker.messages import Refused
 from ..worker.remote import Remote
 from .dialogs import Choice
 from .exporting import Export, ExportDialog
 from .jobs import Job
-from .prompt import Question
-from .stepping import Stepping
+from .running import Running
 from .workbench import Workbench, stamp
 
 _WATCH_SECONDS = 0.3
 _WELCOME = "Walk to a loop with the arrows. Enter lists its moves, and t tiles it."
-_OPTIONS = (
-    'n=1000 compiler=clang flags="-O2" threads=2',
-    "sizes by name; also repeats=, timeout=, memory= and, for tuning, budget= in seconds",
-)
-_RUNNING = {"verify": "verifying", "time": "timing", "tune": "tuning"}
 
 
-class MainScreen(Stepping):
+class MainScreen(Running):
     def __init__(self, remote: Remote) -> None:
         super().__init__()
         self.remote = remote
-        self.run_options = ""
         self._paths: dict[str, str] = {}  # where each kind was last exported to
-        self._measuring = asyncio.Lock()  # timings must not overlap
 
     def on_mount(self) -> None:
         self.set_interval(_WATCH_SECONDS, self._watch_files)
@@ -77,50 +70,6 @@ class MainScreen(Stepping):
         dialog = ExportDialog(kinds, kind or kinds[0], stem, self._paths)
         await self.app.push_screen(dialog, lambda export: self._export(export) if export else None)
 
-    def action_run_options(self) -> None:
-        def submit(text: str) -> None:
-            async def work(_: Job) -> None:
-                await self.bench.ask("check_options", text)
-                self.run_options = text
-                self.say("V verifies, T times and F tunes with these options")
-
-            self.in_turn("checking", work)
-
-        self.open_prompt(Question("run with", submit, explain=lambda _: _OPTIONS), self.run_options)
-
-    def action_run(self, kind: str) -> None:
-        """Once the steps typed before it are taken. The session stays free meanwhile."""
-
-        async def start(_: Job) -> None:
-            point = self.bench.point
-            self.say("")
-            self.jobs.launch("run", f"{_RUNNING[kind]} point {point}", partial(self._run, kind, point))
-
-        self.in_turn(_RUNNING[kind], start)
-
-    async def _run(self, kind: str, point: int, job: Job) -> None:
-        async with self._measuring:
-            outcome: Outcome = await self.remote.apart(
-                "run", kind, point, self.run_options, progress=job.progress
-            )
-
-        def report(measured: int) -> None:
-            if outcome.badge:
-                self.bench.badges.setdefault(measured, {})["verify" if kind == "verify" else "time"] = (
-                    outcome.badge
-                )
-            self.history.repaint()
-            self.say(f"point {measured}: {outcome.text}", "legal" if outcome.ok else "illegal")
-
-        async def branch(_: Job) -> None:
-            await self.change("branch", point, outcome.steps)
-            report(len(self.bench.entries) - 1)
-
-        if outcome.steps:
-            self.in_turn("taking the tuned steps", branch)
-        else:
-            report(point)
-
     def _export(self, export: Export, force: bool = False) -> None:
         path = export.path and os.path.expanduser(export.path)
 
@@ -133,8 +82,9 @@ class MainScreen(Stepping):
             except Refused as error:
                 if force or not error.is_illegal:
                     raise
-                self._confirm(
-                    "Illegal state", str(error), "Export it anyway", partial(self._export, export, True)
+                anyway = partial(self._export, export, True)
+                self._choose(
+                    "Illegal state", str(error), {"Cancel": lambda: None, "Export it anyway": anyway}
                 )
                 return
             if not path:
@@ -143,12 +93,11 @@ class MainScreen(Stepping):
                 return
             write = partial(self._write, export, path, content)
             if os.path.lexists(path) and self.bench.written.get(os.path.realpath(path), 0) != stamp(path):
-                self._confirm(
-                    "The file exists",
-                    f"{path} is there already.",
-                    "Overwrite it",
-                    partial(self.in_turn, "writing", write),
-                )
+                ways: dict[str, Callable[[], object]] = {
+                    "Choose another name": partial(self.call_later, self.action_export, export.kind),
+                    "Overwrite it": partial(self.in_turn, "writing", write),
+                }
+                self._choose("The file exists", f"{path} is there already.", ways)
             else:
                 await write(job)
 
@@ -162,10 +111,13 @@ class MainScreen(Stepping):
         self._paths[export.kind] = export.path or ""
         self.say(f"wrote {path}", "legal")
 
-    def _confirm(self, title: str, text: str, consent: str, then: partial[None]) -> None:
-        self.app.push_screen(
-            Choice(title, text, ["Cancel", consent]), lambda choice: then() if choice else None
-        )
+    def _choose(self, title: str, text: str, ways: Mapping[str, Callable[[], object]]) -> None:
+        def chosen(number: int | None) -> None:
+            if number is not None:
+                list(ways.values())[number]()
+
+        self.say("")
+        self.app.push_screen(Choice(title, text, list(ways)), chosen)
 
     def _offer(self, journals: list[Unfinished]) -> None:
         def chosen(number: int | None) -> None:
@@ -176,7 +128,7 @@ class MainScreen(Stepping):
                     journal.discard()
 
         options = [
-            f"Resume {len(j.steps)} step{'s' * (len(j.steps) != 1)} of "
+            f"Resume {len(j.steps)} step{'s' * (len(j.steps) != 1)} from "
             + time.strftime("%d %b %H:%M", time.localtime(j.modified))
             + (" (the file has changed since)" if j.digest != self.bench.opened.digest else "")
             for j in journals

@@ -10,12 +10,12 @@ from .paint import SIGNS, Spans, key_hints, width_of
 from .workbench import Workbench
 
 _HINTS = {
-    "tree": (("↑↓←→", "walk"), ("Enter", "moves"), ("t", "tile"), (":", "step"), ("u", "undo"), ("S", "save"),
+    "tree": (("↑↓", "walk"), ("Enter", "moves"), ("t", "tile"), (":", "step"), ("u", "undo"), ("S", "save"),
              ("x", "export"), ("V", "verify"), ("T", "time"), ("i", "interchange"), ("p", "parallel"),
              ("/", "find"), ("Space", "fold"), ("E", "edit"), ("Tab", "pane")),
     "moves": (("↑↓", "preview"), ("Enter", "take"), ("e", "edit arguments"), ("Esc", "back")),
     "history": (("Enter", "go"), ("e", "change step"), ("=", "compare"), ("Space", "mark"), ("Esc", "back")),
-    "code": (("↑↓", "select node"), ("←→", "scroll"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
+    "code": (("↑↓", "select node"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
     "details": (("↑↓", "scroll"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
     "plot": (("↑↓←→", "point"), ("+-", "size"), ("e", "axes"), ("Space", "labels"), ("z", "zoom"),
              (", .", "run order"), ("Esc", "back")),
@@ -76,11 +76,11 @@ def refusal_keys(repairs: Sequence[Sequence[str]], can_force: bool) -> Spans:
     return [("  ", ""), *key_hints(*hints, *[("!", "take the step anyway")] * can_force)]
 
 
-def preview_lines(preview: Preview) -> list[Spans]:
+def preview_lines(preview: Preview, is_named: bool = False) -> list[Spans]:
     """Of a step that would be taken, or of another point."""
     assert preview.frame
     if preview.frame.verdict != "legal":
         return verdict_lines(preview.frame)
     added, removed = (sum(line.sign == sign for line in preview.diff) for sign in "+-")
     change = f"+{added} -{removed} lines of code" if added or removed else "the same code"
-    return [[(" ✓ legal", "legal"), (f", {change}", "")]]
+    return [[(" ✓ legal", "legal"), (f", {change}", ""), (f" · {preview.step[:200]}" * is_named, "faint")]]

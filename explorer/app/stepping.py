@@ -14,9 +14,8 @@ from . import status
 from .dialogs import Choice, Reader
 from .jobs import Job
 from .looking import Looking
+from .paint import DIFF_ROLES
 from .prompt import Question
-
-_DIFF_ROLES = {"+": "added", "-": "removed", " ": ""}
 
 
 class Stepping(Looking):
@@ -54,7 +53,9 @@ class Stepping(Looking):
                 self._refused = steps[0], error.repairs
                 self.say(str(error), "illegal", status.refusal_keys(error.repairs, True))
             else:
-                self._tell(f"took {'; '.join(steps)[:200]}", "u undoes it")
+                self._tell(
+                    f"took {'; '.join(steps)[:200]}", "u undoes the last" if steps[1:] else "u undoes it"
+                )
 
         if self.pane is self.moves:
             self.action_show("tree")
@@ -140,7 +141,7 @@ class Stepping(Looking):
 
         async def work(_: Job) -> None:
             lines = await self.bench.ask("compare", first, second)
-            shown = [[(f"{sign} {text}", _DIFF_ROLES[sign])] for sign, text in lines]
+            shown = [[(f"{sign} {text}", DIFF_ROLES.get(sign, ""))] for sign, text in lines]
             self.app.push_screen(Reader(f"From point {first} to point {second}", shown))
 
         if first == second:

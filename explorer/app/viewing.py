@@ -14,10 +14,12 @@ from ...model.views import links
 from ...model.views.data import Frame, Preview, Section, Selection
 from . import status
 from .board import Board
-from .dialogs import Reader, help_lines
+from .dialogs import Reader
+from .help import help_lines
 from .jobs import Job, Jobs
+from .listings import CodePane, SourcePane
 from .paint import Spans, key_hints, width_of
-from .panes import CodePane, HistoryPane, MovesPane, Pane, SectionsPane, SourcePane
+from .panes import HistoryPane, MovesPane, Pane, SectionsPane
 from .plot import PlotPane
 from .prompt import Prompt, Question
 from .rows import Bar
@@ -25,6 +27,7 @@ from .tree import TreePane
 from .workbench import Workbench
 
 _SETTLE_SECONDS = 0.04  # a held key asks isl nothing
+_FOLDED_LINES = 3  # of a message, once the user has moved on
 _BEFORE_A_FILE = ("cancel", "help", "show", "cycle")
 
 
@@ -49,9 +52,10 @@ class Viewing(Screen[None], inherit_bindings=False):
         )
         for pane in panes:
             pane.on_move = self._moved
+        self.outline.placeholder = "no file is open yet"
         self.board = Board(*panes)
         self.title_bar, self.hint_bar = Bar("title", "bar"), Bar("hints", "bar")
-        self.message_bar, self.choice_bar = Bar("message", most=8), Bar("choices")
+        self.message_bar, self.choice_bar = Bar("message"), Bar("choices")
         self.label, self.prompt = Bar("label"), Prompt(id="prompt")
         self.prompt_line = Horizontal(self.label, self.prompt, id="prompt-line")
         self.jobs = Jobs(self, self.failed, self.show_hints)
@@ -61,6 +65,8 @@ class Viewing(Screen[None], inherit_bindings=False):
         self.preview: Preview | None = None
         self.previewed_step = ""  # if the preview is of a step from the current point
         self.message: list[Spans] = []
+        self._has_moved_on = False  # since the message
+        self._choices: Spans = []
         self._frame: Frame | None = None  # that `selection` is in
 
     def compose(self) -> ComposeResult:
@@ -78,7 +84,6 @@ class Viewing(Screen[None], inherit_bindings=False):
         self.set_focus(self.outline)
 
     def on_resize(self) -> None:
-        self.message_bar.most = max(self.size.height // 3, 3)
         self._show_bars()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -91,6 +96,7 @@ class Viewing(Screen[None], inherit_bindings=False):
     def say(self, text: str, role: str = "", *more: Spans) -> None:
         """The message stays until the next one, the next change or Esc."""
         self.message = [*status.message_lines(text, role), *more] if text else []
+        self._has_moved_on = False
         self._show_bars()
 
     def failed(self, error: SchedtreeError) -> None:
@@ -102,10 +108,10 @@ class Viewing(Screen[None], inherit_bindings=False):
         self.selection = links.follow(old, self.selection, new) if old else links.first_loop(new)
         self.outline.folded = links.follow_all(old, folded, new) if old else set()
         self._frame, self.is_open = new, True
+        self.source.placeholder = "the file has no text"
         self.board.longest = max(self.board.longest if old else 0, len(new.rows), len(new.code))
         self.board.arrange_panes()
         self.moves.show((), None, "…")
-        self.source.placeholder = "the file has no text"
         self.history.show(self.bench.entries, self.bench.point, self.bench.badges)
         self.show_preview(None)
 
@@ -149,7 +155,7 @@ class Viewing(Screen[None], inherit_bindings=False):
         self.jobs.launch("views", "analysing", self._fill_views)
 
     def select(self, selection: Selection) -> None:
-        self.selection = selection
+        self.selection, self._has_moved_on = selection, True
         self.end_preview()
         if self.outline.selection != selection:
             self.outline.select(selection)
@@ -168,9 +174,7 @@ class Viewing(Screen[None], inherit_bindings=False):
     def on_input_changed(self) -> None:
         if question := self.prompt.question:
             question.changed(self.prompt.value)
-            self.choice_bar.show(
-                [(" ", ""), *(self.prompt.choices or [(question.explain(self.prompt.value)[1], "faint")])]
-            )
+            self._choices = self.prompt.choices
             self._show_bars()
 
     def action_answer(self) -> None:
@@ -190,6 +194,7 @@ class Viewing(Screen[None], inherit_bindings=False):
         was_typing, self.prompt.question = self.prompt.question is not None, None
         self.prompt_line.display = self.choice_bar.display = False
         old, self.pane = self.pane, widget
+        self._has_moved_on |= old is not widget
         self.board.raise_pane(widget.id or "")
         old.repaint()
         widget.repaint()
@@ -223,6 +228,9 @@ class Viewing(Screen[None], inherit_bindings=False):
             self.board.arrange_panes()
             self.action_show("tree")
             return
+        if not cancelled and self.jobs.stop_search():
+            self.say("stopping the search, and checking the best so far")
+            return
         cancelled = cancelled or self.jobs.cancel("run")
         self.jobs.cancel(*["views"] * bool(self.jobs.status))
         self.say(f"cancelled {cancelled[0].label}; nothing has changed" if cancelled else "")
@@ -244,8 +252,8 @@ class Viewing(Screen[None], inherit_bindings=False):
         if pane is self.outline:
             self.select(links.select(self.frame, *self.outline.selection))
         elif pane is self.code and self.frame.code and not self.preview:
-            self.select(links.at_code_line(self.frame, self.code.cursor))
-        elif pane is self.source and (found := links.at_source_line(self.frame, self.source.cursor)):
+            self.select(links.at_code_line(self.frame, self.code.line))
+        elif pane is self.source and (found := links.at_source_line(self.frame, self.source.line)):
             self.select(found)
         elif pane is self.moves and self.moves.offer and self.moves.offer.verdict:
             self.ask_preview("preview", self.bench.point, self.moves.offer.step)
@@ -292,7 +300,7 @@ class Viewing(Screen[None], inherit_bindings=False):
             keys = [] if self.prompt.question else [status.refusal_keys(preview.repairs, True)]
             return [*status.message_lines(preview.message, "illegal"), *keys]
         if preview and preview.frame:
-            return status.preview_lines(preview)
+            return status.preview_lines(preview, is_named=not self.prompt.question)
         if self.plot.is_active and self.plot.chart:
             return self.plot.description
         if offer and not offer.verdict:
@@ -310,14 +318,23 @@ class Viewing(Screen[None], inherit_bindings=False):
             self.title_bar.show(
                 status.breadcrumb(self.bench, self.outline.frame, self.outline.selection, room), right=right
             )
-        self.message_bar.show(*self._message_lines())
+        lines = self._message_lines()
+        is_folded = self._has_moved_on and lines is self.message and not self.board.is_large
+        self.message_bar.show(*lines, most=max(0 if is_folded else self.size.height // 3, _FOLDED_LINES))
+        if question := self.prompt.question:
+            advice = [(f" {question.explain(self.prompt.value)[1]}", "faint")]
+            if self.previewed_step and self.preview and self.preview.repairs:
+                advice = [("  ", ""), *key_hints(("Enter", "and then"), ("a", "applies the repair"))]
+            self.choice_bar.show([(" ", ""), *self._choices] if self._choices else advice)
         self.show_hints()
 
     def show_hints(self) -> None:
         if (progress := self.jobs.status) and not (self.prompt.question and self.jobs.has("run")):
             self.hint_bar.show(progress)
         elif question := self.prompt.question:
-            keys = key_hints(("Enter", "go"), ("Tab", "complete"), ("Esc", "cancel"))
+            keys = key_hints(
+                ("Enter", "go"), *[("Tab", "complete")] * bool(question.complete), ("Esc", "cancel")
+            )
             self.hint_bar.show([(f" {question.explain(self.prompt.value)[0]}", "")], right=keys)
         else:
             room = self.app.size.width - width_of(status.ALWAYS)

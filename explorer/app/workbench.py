@@ -37,9 +37,10 @@ class Workbench:
         self.remote = remote
         self.entries: list[Entry] = []
         self.badges: dict[int, dict[str, str]] = {}  # by point, then by job
-        self.is_saved = True  # whether a script holds the steps
         self.trouble = ""  # with the journal
         self.written: dict[str, Stamp] = {}  # files that this session wrote, and may write again
+        self._has_news = False  # steps taken since a script was last saved
+        self._scripts: dict[str, list[str]] = {}  # the steps in each saved script, and those that were given
         self._journal: Journal | None = None
         self._answers: OrderedDict[object, Any] = OrderedDict()
         self._stamps: dict[str, Stamp] = {}
@@ -55,14 +56,26 @@ class Workbench:
         return [(entry.parent or 0, entry.step) for entry in self.entries[1:]]
 
     @property
+    def taken(self) -> list[str]:
+        """The steps that lead to the current point."""
+        return [self.entries[point].step for point in way_to(self.entries, self.point)[1:]]
+
+    @property
+    def is_saved(self) -> bool:
+        """A script holds one branch, so going to another one leaves steps unsaved."""
+        if self._has_news:
+            return False
+        taken = self.taken
+        return any(steps[: len(taken)] == taken for steps in self._scripts.values())
+
+    @property
     def farewell(self) -> str:
         """What to tell the user after the app has ended."""
         if self.is_saved:
             return ""
         if not self.trouble:
             return f"The steps that you did not save are kept: open {self.file} again to resume."
-        taken = (self.entries[point].step for point in way_to(self.entries, self.point)[1:])
-        return "\n".join([self.trouble, "The steps were:", *taken])
+        return "\n".join([self.trouble, "The steps were:", *self.taken])
 
     async def open(self, progress: Callable[[str], None]) -> None:
         await self._start(self.given, (), 0, True, progress)
@@ -70,7 +83,7 @@ class Workbench:
     async def resume(self, earlier: Unfinished, progress: Callable[[str], None]) -> None:
         given = replace(self.given, cflags=earlier.cflags, scop=earlier.scop, format=earlier.format)
         await self._start(given, earlier.steps, earlier.current, False, progress)
-        self.is_saved = False
+        self._has_news = True
         self._record()
         if not (self.opened.lost or self.trouble):
             earlier.discard()
@@ -93,7 +106,7 @@ class Workbench:
             if self._intended and self._journal:  # it holds steps that this history no longer has
                 self._journal.close(keep=True)
                 self._journal = None
-            self.is_saved, self._intended = False, None
+            self._has_news, self._intended = True, None
         if not self.is_saved and not self._intended:
             self._record()
 
@@ -114,7 +127,8 @@ class Workbench:
 
     def wrote(self, path: str, kind: str) -> None:
         """Our own writing is no reason to reload."""
-        self.is_saved = self.is_saved or kind == "script"
+        if kind == "script":
+            self._has_news, self._scripts[os.path.realpath(path)] = False, self.taken
         self.written[os.path.realpath(path)] = stamp(path)
         self._stamps |= {p: stamp(p) for p in self._stamps if os.path.realpath(p) == os.path.realpath(path)}
 
@@ -130,6 +144,8 @@ class Workbench:
         self.remote.rebuild = self._rebuild
         self.given, self.opened, self.snapshot = given, opened, opened.snapshot
         self.entries, self.badges, self._answers = list(opened.snapshot.entries), {}, OrderedDict()
+        if take_scripts:
+            self._scripts[""] = self.taken
         self._stamps = {path: before.get(path) or stamp(path) for path in (opened.program, *opened.scripts)}
 
     async def _rebuild(self, child: Child) -> None:

@@ -63,6 +63,12 @@ class Child:
             raise Died if isinstance(error, OSError) else error from None
         return copy
 
+    async def hang_up_on(self, event: asyncio.Event) -> None:
+        """The process can still answer the call that it is in."""
+        await event.wait()
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+
     def kill(self) -> None:
         if self.pid and self.is_alive:  # else its number might be another process's by now
             with suppress(ProcessLookupError):

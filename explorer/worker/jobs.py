@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...model.errors import SchedtreeError
-from ...model.run.settings import Settings, Watch, parse_params
+from ...model.run.settings import Flag, Settings, Watch, parse_params
 from ...model.steps.call import split_words
 from ...model.steps.state import State
 from .messages import Outcome
@@ -15,9 +15,9 @@ _NUMBERS = ("threads", "repeats", "timeout", "memory", "budget")
 _BUDGET_SECONDS = 60
 
 
-def run_job(job: str, state: State, options: str, progress: Callable[[str], None]) -> Outcome:
+def run_job(job: str, state: State, options: str, progress: Callable[[str], None], stop: Flag) -> Outcome:
     settings, budget = read_options(options)
-    watch = Watch(progress=lambda text, fraction: progress(f"{fraction:.0%} {text}"))
+    watch = Watch(lambda text, fraction: progress(f"{fraction:.0%} {text}"), stop)
     if job == "verify":
         from ...model.run.verify import verify
 

@@ -62,13 +62,17 @@ class Remote:
                 self._abandoned = asyncio.create_task(_abandon(child, call))
                 raise
 
-    async def apart(self, method: str, *arguments: object, progress: Callable[[str], None]) -> Any:
-        """A long job, in a process of its own beside the session."""
+    async def apart(
+        self, method: str, *arguments: object, progress: Callable[[str], None], stop: asyncio.Event
+    ) -> Any:
+        """A long job, in a process of its own beside the session. After `stop` it answers with what it has."""
         async with self._lock:
             child = await _guarded((await self._ready()).clone(), None)
+        stopping = asyncio.create_task(child.hang_up_on(stop))
         try:
             return await _guarded(child.call(method, *arguments, progress=progress), None)
         finally:
+            stopping.cancel()
             child.kill()
 
     def close(self) -> None:

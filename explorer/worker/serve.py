@@ -5,6 +5,7 @@ The first process only forks. When its socket closes, however the app ended, it 
 
 import os
 import pickle
+import select
 import shutil
 import signal
 import socket
@@ -23,7 +24,11 @@ from .service import Service
 class Server:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
-        self.service = Service(lambda text: self.channel.sendall(packed(Progress(text))))
+        self.service = Service(lambda text: self.channel.sendall(packed(Progress(text))), self)
+
+    def is_set(self) -> bool:
+        """As the flag that stops a job: whether the app has hung up."""
+        return bool(select.select([self.channel], [], [], 0)[0])
 
     def serve(self) -> None:
         """Until the app closes the channel."""

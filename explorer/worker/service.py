@@ -9,6 +9,7 @@ from ...model.errors import SchedtreeError
 from ...model.export import KINDS, default_kind
 from ...model.files import encode
 from ...model.journal import Steps
+from ...model.run.settings import Flag
 from ...model.script import Script, placed
 from ...model.session import Session, open_file
 from ...model.steps.call import Call, quote, split_words
@@ -28,8 +29,8 @@ _PLOTTED = 1000  # more would not fit a terminal
 class Service:
     session: Session
 
-    def __init__(self, progress: Callable[[str], None]) -> None:
-        self._progress = progress
+    def __init__(self, progress: Callable[[str], None], stop: Flag) -> None:
+        self._progress, self._stop = progress, stop
 
     def open(self, file: str, given: Input, steps: Steps, current: int, take_scripts: bool) -> Opened:
         """Load the program, take an earlier history's steps again, and then perhaps those given."""
@@ -149,7 +150,7 @@ class Service:
         read_options(options)
 
     def run(self, job: str, point: int, settings: str) -> Outcome:
-        return run_job(job, self._state(point), settings, self._progress)
+        return run_job(job, self._state(point), settings, self._progress, self._stop)
 
     def _state(self, point: int) -> State:
         return self.session.history[point].state

@@ -45,7 +45,7 @@ def details_of(state: State, selection: Selection) -> tuple[Section, ...]:
 
 
 def dependences_at(state: State, selection: Selection) -> tuple[Section, ...]:
-    """Those that the selected loop carries, then all among the node's statements, each with its relation."""
+    """Those that the selected loop carries, all among the node's statements, and then their relations."""
     target, program = target_of(state, selection), state.program
     if not program.has_accesses:
         return (Section("The dependences are unknown", ("The file does not say what is read and written.",)),)
@@ -55,10 +55,11 @@ def dependences_at(state: State, selection: Selection) -> tuple[Section, ...]:
             carried = [f"{c.dependence}, distance {c.distance}" for c in LoopFacts(program, target).carried]
             sections.append(Section(f"Carried by {selector(target)}", _listed(carried or ["none"])))
         found = direct_dependences(program, cursor.statements)
-        lines = [f"{dependence_line(each)}\n  {each.relation}" for each in found[:_LISTED]]
+        lines = [dependence_line(each) for each in found[:_LISTED]]
+        relations = [line for each in found[:_LISTED] for line in (str(each), f"  {each.relation}")]
     lines += [f"… and {len(found) - _LISTED} more"] * (len(found) > _LISTED)
-    heading = "Among the statements here, in the original order"
-    return (*sections, Section(heading, tuple("\n".join(lines or ["none"]).split("\n"))))
+    sections.append(Section("Among the statements here, in the original order", tuple(lines or ["none"])))
+    return (*sections, *[Section("Their relations", tuple(relations))] * bool(relations))
 
 
 def _statement(statement: Statement) -> Section:

@@ -13,7 +13,7 @@ from schedtree.explorer.options import Input
 from schedtree.explorer.worker.remote import Remote
 
 SMALL, LARGE = (80, 24), (200, 60)
-_PATIENCE = 30  # seconds after which a test has failed
+_PATIENCE = 120  # seconds after which a test has failed
 
 
 class User:

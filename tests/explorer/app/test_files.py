@@ -42,8 +42,8 @@ async def test_nothing_is_overwritten_or_exported_illegal_unasked(start, heat, t
         await user.type("x", "ctrl+u", *"mine.st", "enter")
         assert "mine.st is there already" in user.screen
         await user.press("enter")
-        assert theirs.read_text() == "precious"
-        await user.type("x", "ctrl+u", *"mine.st", "enter")
+        assert theirs.read_text() == "precious" and "Write to this file" in user.screen
+        await user.type("", "ctrl+u", *"mine.st", "enter")
         await user.press("down", "enter")
         assert theirs.read_text().startswith("domain:")
         await user.step("!reverse t")
@@ -85,6 +85,20 @@ async def test_the_next_start_offers_the_whole_history(start, gemm):
     async with start(gemm) as user:
         await user.press("G", "enter")
     assert unfinished(str(gemm)) == []
+
+
+async def test_a_branch_that_the_saved_script_lacks_is_unsaved(start, gemm):
+    async with start(gemm) as user:
+        await user.step("reverse i")
+        await user.press("u")
+        await user.step("reverse j")
+        await user.type("S", "enter")
+        await user.press("u")
+        assert "gemm.c*" not in user.screen
+        await user.type("3gj", "enter")
+        assert "gemm.c*" in user.screen
+    (journal,) = unfinished(str(gemm))
+    assert (journal.steps, journal.current) == ([(0, "reverse i"), (0, "reverse j")], 1)
 
 
 async def test_a_journal_that_cannot_be_written_is_reported(start, gemm, monkeypatch):

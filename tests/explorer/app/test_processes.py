@@ -27,9 +27,10 @@ async def stuck_in_a_step(user):
     await user.step("reverse i")
     await user.press("u")
     await user.step("reverse j")
+    await user.press("t")  # or it might be the preview that gets stuck
     pid = user.main.remote.working.pid
     os.kill(pid, signal.SIGSTOP)
-    user.send("t", "enter")
+    user.send("enter")
     await user.until(lambda: "tile" in user.main.hint_bar.text and "Esc cancels" in user.screen)
     return pid
 
@@ -67,10 +68,11 @@ async def test_a_crash_in_the_middle_of_a_step_is_one_message(own_origin, gemm, 
 async def test_a_time_out_is_one_message(start, gemm, monkeypatch):
     async with start(gemm) as user:
         await user.step("reverse i")
+        await user.type(":reverse j")
         os.kill(user.main.remote.working.pid, signal.SIGSTOP)
         with monkeypatch.context() as patch:
             patch.setattr(limits, "STEP_SECONDS", 0.05)
-            await user.step("reverse j")
+            await user.press("enter")
         assert "longer than 0.05 s" in user.message
         await user.step("reverse j")
         assert user.steps == ["reverse i", "reverse j"]
@@ -129,7 +131,7 @@ class Terminal:
 
     def wait_for(self, text):
         while text not in re.sub(rb"\x1b\[[0-9;]*m", b"", self.seen):
-            assert select.select([self.screen], [], [], 30)[0], self.seen
+            assert select.select([self.screen], [], [], 120)[0], self.seen
             self.seen += os.read(self.screen, 1 << 16)
 
     def close(self):

@@ -14,6 +14,8 @@ SCREENS = {
     "refusal": ["escape", "k", "t", "enter"],
     "plot": ["a", "u", "t", *["backspace"] * 2, "4", "enter", "8"],
     "history": ["6", "3", "k"],
+    "comparison": ["="],
+    "dependences": ["escape", "escape", "7"],
     "editor": ["escape", "E"],
     "export": ["escape", "x"],
     "help": ["escape", "?"],

@@ -1,7 +1,7 @@
 """Moves, the prompt, editing, the plot and the history."""
 
 import schedtree
-from support.terminal import LARGE
+from support.terminal import HEAT, LARGE
 
 
 async def move_to(user, step):
@@ -51,6 +51,26 @@ async def test_a_refused_step_changes_nothing_unless_forced(start, heat):
         assert "✗ band x" in user.screen and "✗ illegal" in user.screen and "distance (1, -1)" in user.screen
         await user.step("tile nothing")
         assert "there is no loop 'nothing'" in user.screen
+
+
+async def test_a_refusal_makes_room_once_the_user_moves_on(start, heat):
+    async with start(heat) as user:
+        await user.press("t")
+        assert "a applies the repair" in user.screen
+        await user.press("enter", "j")
+        assert "cannot tile" in user.screen and "distance (1, -1)" not in user.screen
+        await user.press("?")
+        assert "distance (1, -1)" in user.screen
+        await user.press("escape", "a")
+        assert user.steps == ["skew S0.x S0.t factor=1", "tile S0.t S0.x sizes=32"]
+
+
+async def test_long_statement_names_give_way_in_the_moves(start, heat):
+    heat.write_text(HEAT.replace("u[x] =", "Stmt_for_body_12: u[x] ="))
+    async with start(heat) as user:
+        assert "✗ tile t x sizes=32,32" in user.screen
+        await user.press("m")
+        assert "tile Stmt_for_body_12.t sizes=32" in user.message
 
 
 async def test_a_step_that_needs_arguments_opens_the_prompt(start, heat):
@@ -151,3 +171,14 @@ async def test_verify_and_time_run_beside_the_session(start, gemm):
         await user.type("O", "ctrl+u", *"flags=-O0", "enter")
         await user.press("V")
         assert "DIFFERS" in user.main.history.text and "C[" in user.message
+
+
+async def test_escape_stops_the_tuner_which_reports_what_it_has(start, gemm):
+    async with start(gemm) as user:
+        await user.type("On=12 repeats=1 flags=-O0 budget=600", "enter")
+        user.send("F")
+        await user.until(lambda: "candidates" in user.main.hint_bar.text)
+        assert "Esc stops" in user.main.hint_bar.text
+        await user.press("escape")
+        assert "interrupted" in user.message
+        assert ("nothing faster" in user.message) == (user.steps == [])

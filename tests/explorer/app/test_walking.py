@@ -55,6 +55,46 @@ async def test_nodes_and_lines_select_each_other(start, gemm):
         assert user.main.pane is user.main.plot
 
 
+async def test_long_lines_wrap_and_stay_linked(start, heat):
+    async with start(heat, (50, 40), steps=("skew x t", "tile t x")) as user:
+        code = user.main.code
+        lines = [line[2:].strip(" │▌") for line in user.screen.split("[4 Code]")[1].splitlines()[1:]]
+        assert code.count > len(code.lines)
+        assert "".join("".join(lines[: code.count]).split()) == "".join(code.text.split())
+        await user.press("4", "G")
+        assert user.main.frame.row(user.main.selection).label.kind == "leaf"
+        await user.press("g", "j")
+        assert (user.loop, code.cursor, code.line) == ("t_t", 1, 0)
+
+
+async def test_c_copies_the_pane_and_z_zooms_it(start, gemm):
+    async with start(gemm) as user:
+        await user.press("5", "c", "z")
+        assert user.app.clipboard == GEMM and "band i" not in user.screen.partition("\n")[2]
+        await user.press("escape")
+        assert "└ band i" in user.screen
+
+
+async def test_search_finds_statements_kinds_and_marks(start, gemm):
+    async with start(gemm, steps=("insert-mark S1.k hot",)) as user:
+        for text, label in (
+            ("S1", "leaf S1"),
+            ("sequence", "sequence"),
+            ("@hot", "mark hot"),
+            ("B", "leaf S1"),
+        ):
+            await user.type(f"/{text}", "enter")
+            assert str(user.main.frame.row(user.main.selection).label).startswith(label)
+
+
+async def test_a_pane_that_opens_scrolled_has_its_scrollbar_there(start, gemm):
+    gemm.write_text("\n" * 200 + GEMM)
+    async with start(gemm) as user:
+        await user.press("5")
+        assert "204   for (int i" in user.screen
+        assert user.main.source.vertical_scrollbar.position == user.main.source.scroll_y > 190
+
+
 async def test_folds_hide_rows_and_survive_a_step(start, gemm):
     async with start(gemm) as user:
         await user.type("jj ")
