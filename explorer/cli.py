@@ -1,5 +1,6 @@
 """The `schedtree` command. Each subcommand is a module of `commands`, imported only when it is run."""
 
+import os
 import signal
 import sys
 from importlib import import_module
@@ -31,6 +32,11 @@ class _Commands(click.Group):
         except SchedtreeError as error:
             click.echo(str(error), err=True)
             ctx.exit(error.exit_status)
+        except BrokenPipeError:  # click ends quietly
+            raise
+        except OSError as error:  # such as a full disk behind standard output
+            click.echo(str(error), err=True)
+            os._exit(SchedtreeError.exit_status)  # Python would try to write the rest again
 
 
 @click.group(
@@ -50,6 +56,6 @@ def cli() -> None:
 def main() -> None:
     # Python's own handler would wait for isl to return.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     cli(prog_name="schedtree")

@@ -27,6 +27,11 @@ def read_named_file(path: str | Path) -> bytes:
     return read_bytes(os.path.join(".", path) if str(path) == "-" else path)
 
 
+def relative_path(path: str, directory: Path) -> str:
+    """From where the directory really is, since that is where its `..` leads."""
+    return os.path.relpath(Path(path).parent.resolve() / Path(path).name, directory.resolve())
+
+
 def decode(data: bytes, name: str) -> str:
     """UTF-8 text with plain newlines."""
     try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .errors import SchedtreeError
+from .readable import Readable
 from .steps.call import Call
 from .steps.state import State
 
@@ -43,7 +44,7 @@ class Point:
         return found[::-1]
 
 
-class History:
+class History(Readable):
     """Points are numbered in the order they were made, from 0 for the start."""
 
     def __init__(self, start: State) -> None:
@@ -56,6 +57,13 @@ class History:
                 f"the history has no point {number}; its points are 0 to {len(self.points) - 1}"
             )
         return self.points[number]
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"{'>' if point is self.current else ' '} {point.number}: "
+            + (f"{point.step}  (after {point.parent.number})" if point.parent else "start")
+            for point in self.points
+        )
 
     def __len__(self) -> int:
         return len(self.points)

@@ -83,6 +83,7 @@ class Statement:
     span: Span | None = None
     hidden_counters: tuple[Counter, ...] = ()  # used inside macros, so declared around the text
     implicit: bool = False  # not in the source: a copy, or the last value of a counter
+    declares: bool = False  # whether its text has variables of its own, which can hide a parameter
 
     @property
     def source_text(self) -> str:

@@ -15,6 +15,8 @@ def refusal(state: State, call: Call, verdict: Verdict) -> IllegalStep:
     assert verdict.violation and verdict.witness
     repairs = find_repairs(state, call, verdict)
     lines = [f"{call.attempt}: {verdict.violation.reason}", *verdict.witness.lines]
+    if call.verb in ("use-tree", "graft"):
+        lines.append(f"in the new tree at {verdict.violation.place}; `!{call.verb}` takes it all the same")
     if state.verdict.legal is False:
         lines.append("the state was illegal before this step too; `!` before a step allows that")
     for number, repair in enumerate(repairs):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .errors import SchedtreeError
-from .files import decode, read_bytes
+from .files import decode, read_bytes, relative_path
 from .steps.call import Call, quote, split_words
 
 _LOAD_LINE = re.compile(
@@ -54,7 +54,7 @@ class Source:
 
     def line(self, directory: Path) -> str:
         """For a script that is kept in `directory`."""
-        near = self._with_paths(lambda path: os.path.relpath(path, directory))
+        near = self._with_paths(lambda path: relative_path(path, directory))
         words = [f"./{near.path}" if near.path.startswith("-") else near.path, *near.cflags]
         return " ".join(["load", *map(quote, words), *(["--scop", str(self.scop)] if self.scop else [])])
 
@@ -114,4 +114,6 @@ def placed(place: str | None) -> Iterator[None]:
 
 
 def _joined(directory: Path, path: str) -> str:
-    return path if directory == Path() else os.path.normpath(directory / path)
+    if directory == Path():
+        return path
+    return os.path.normpath((directory.resolve() if ".." in Path(path).parts else directory) / path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self, overload
+from typing import TYPE_CHECKING, Literal, Self, overload
 
 import islpy as isl
 
@@ -35,6 +35,9 @@ from .tree.lowering import lower
 from .tree.nodes import Domain
 from .tree.reader import from_isl, read_yaml
 from .tree.writer import to_isl
+
+if TYPE_CHECKING:
+    from .views.diff import Diff
 
 
 class Session(StepMethods, RunMethods):
@@ -181,6 +184,12 @@ class Session(StepMethods, RunMethods):
         with isl_errors("cannot compute the dependences"):
             return direct_dependences(self.program)
 
+    def diff(self, point: int = 0) -> Diff:
+        """What has changed since a point of the history."""
+        from .views.diff import diff_states
+
+        return diff_states(self.history[point].state, self.state)
+
     def script(self, point: int | None = None, directory: str | Path = ".") -> str:
         """The script that leads to the current or another point, with paths relative to `directory`."""
         end = self.history.current if point is None else self.history[point]
@@ -205,6 +214,11 @@ class Session(StepMethods, RunMethods):
     def save(self, path: str | Path, kind: str | None = None, force: bool = False) -> None:
         """Export to a file, by default in the kind that its extension names. The write is atomic."""
         kind = kind or default_kind(self.state, path)
+        is_source = self.source and Path(path).resolve() == Path(self.source.path).resolve()
+        if is_source and kind != default_kind(self.state):
+            raise SchedtreeError(
+                f"this is the loaded file, which an export as {kind} would destroy", str(path)
+            )
         write_atomically(
             path, self.script(directory=Path(path).parent) if kind == "script" else self.export(kind, force)
         )

@@ -1,5 +1,3 @@
-import sys
-
 import click
 
 from ...model.files import encode
@@ -25,6 +23,6 @@ def command(file: str, given: Input, emit: str | None, output: str | None, force
         session.save(output, emit, force)
     else:
         result = session.export(emit, force)
-        sys.stdout.buffer.write(encode(result) if isinstance(result, str) else result)
+        click.echo(encode(result) if isinstance(result, str) else result, nl=False)
     if not session.verdict.legal:
         click.echo(f"verdict: {session.verdict}", err=True)

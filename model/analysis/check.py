@@ -176,9 +176,11 @@ def _check_special_nodes(
         elif isinstance(node, Expansion | Extension):
             made = node.expansion if isinstance(node, Expansion) else node.extension
             known = program.by_name.keys()
+            foreign = made.subtract_range(program.instances.universe())
+            for name in names_of(foreign.range()) & known if program.has_accesses else ():
+                raise SchedtreeError(f"the {node.kind} gives {name} other coordinates than the statement has")
             if isinstance(node, Expansion):
                 _require_inverse(node, cursor)
-                foreign = made.subtract_range(program.instances.universe())
                 excused = excused.union(foreign.domain().intersect(cursor.instances))
             for name in sorted(names_of(made.range()) & set(cursor.statements) - known, key=natural_key):
                 doubts.append(f"an {node.kind} adds {name}, whose accesses are not known")

@@ -14,7 +14,7 @@ from ..tree.nodes import Domain
 from ..tree.timeline import timeline
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dependence:
     """Instances of `sink` that directly depend on instances of `source`, through one array."""
 
@@ -42,6 +42,9 @@ class Dependence:
     def __str__(self) -> str:
         through = f" on {self.array}" if self.array else ""
         return f"{self.kind} {self.source} -> {self.sink}{through}"
+
+    def __repr__(self) -> str:
+        return f"<Dependence {self}, distance {self.distance}>"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import islpy as isl
 
 from ..program import Access, Program, Statement
 from ..tree.cursor import Loop
-from ..tree.isltools import IN, PARAM, SET, maps_of, sets_of, value_of
+from ..tree.isltools import IN, NO_INSTANCES, PARAM, SET, maps_of, sets_of, union_all, value_of
 from ..tree.nodes import partial_schedule
 from .dataflow import Dependence, direct_dependences, distance_text
 from .scope import Crossing, crossing_at
@@ -38,12 +38,15 @@ class Stride:
         return " and ".join(words) or "0"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class LoopFacts:
     """Each fact is worked out when first read. They are None where the dependences are not known."""
 
     program: Program
     loop: Loop
+
+    def __repr__(self) -> str:
+        return f"<LoopFacts {self.loop.name} at {self.loop.path}: parallel={self.parallel}>"
 
     @cached_property
     def parallel(self) -> bool | None:
@@ -51,13 +54,13 @@ class LoopFacts:
 
     @cached_property
     def permutable_with_outer(self) -> bool | None:
-        """Whether it can be swapped or tiled with the loop around it, for the statements of this one."""
+        """Whether it can be swapped or tiled with the loop around it, once what stands beside it is split off."""
         outer = self.loop.outer_loops
         if not outer or not self.program.has_accesses:
             return False if self.program.has_accesses else None
         above = crossing_at(self.program, outer[-1])[0].above.within(self._crossing.above.instances)
         both = (above.through(loop.member) for loop in (self._plain.outer_loops[-1], self._plain))
-        return all(crossing.is_forward for crossing in both)
+        return all(crossing.is_forward for crossing in both) and self._can_stand_alone()
 
     @property
     def permutable_with(self) -> list[Loop]:
@@ -113,6 +116,27 @@ class LoopFacts:
     @property
     def _plain(self) -> Loop:
         return self._located[1]
+
+    def _can_stand_alone(self) -> bool:
+        """Whether the loop around it can be distributed over this one and what comes before and after."""
+        outer, own = self._plain.outer_loops[-1], self._plain.cursor
+        beside = [
+            leaf for leaf in outer.cursor.leaves if leaf.child_positions[: own.depth] != own.child_positions
+        ]
+        if not beside:
+            return True
+        crossing = crossing_at(self.program, self.loop.outer_loops[-1])[0]
+        before, after = (
+            union_all(
+                (c.instances for c in beside if (c.child_positions > own.child_positions) == side),
+                NO_INSTANCES,
+            )
+            for side in (False, True)
+        )
+        carried = crossing.carried
+        return crossing.above.is_empty(carried.intersect_range(before).subtract_domain(before)) and (
+            crossing.above.is_empty(carried.intersect_domain(after).subtract_range(after))
+        )
 
     def _distance(self, dependence: Dependence, pairs: isl.UnionMap) -> str:
         ends = {dependence.source, dependence.sink}

@@ -43,6 +43,10 @@ class Violation:
     def path(self) -> str:
         return path_text(self.positions) + ("" if self.member is None else f":{self.member}")
 
+    @property
+    def place(self) -> str:
+        return f"loop {self.loop}, {self.path}" if self.loop else self.path
+
     @cached_property
     def witness(self) -> Witness:
         if isinstance(self.culprits, isl.UnionMap):
@@ -115,7 +119,10 @@ class Verdict:
         return f"unknown: {'; '.join(self.doubts)}" if self.doubts else "legal"
 
     def __str__(self) -> str:
-        return "\n  ".join([self.summary, *(self.witness.lines if self.witness else ())])
+        found = self.violation
+        return "\n  ".join(
+            [self.summary, *((*found.witness.lines, f"in the tree at {found.place}") if found else ())]
+        )
 
     def __repr__(self) -> str:
         return f"<Verdict {self.summary}>"

@@ -8,6 +8,7 @@ from pathlib import PurePath
 import islpy as isl
 
 from ..program import NO_ALIAS, Program, Span
+from ..readable import Readable
 from ..tree.isltools import IN, OUT, PARAM, SET, maps_of, natural_key, reread, sets_of, tuple_name, value_of
 from .dependences import Conflict, dependences_of
 
@@ -27,7 +28,7 @@ class Instance:
 
 
 @dataclass(frozen=True)
-class Witness:
+class Witness(Readable):
     """One instance, or two with a dependence from `source` to `sink`, at these parameter values."""
 
     source: Instance

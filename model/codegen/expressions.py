@@ -53,13 +53,18 @@ def tidy(expression: Expr) -> Expr:
         return expression
     op, args = expression
     if op in ("+", "-", "*", "neg"):
-        terms: dict[Expr, int] = {}
-        _add_terms(expression, 1, terms)
-        return _sum(terms)
+        return _sum(terms_of(expression))
     args = tuple(map(tidy, args))
     if op in _MIRRORED and isinstance(args[0], Op) and args[0].op == "neg":
         return Op(_MIRRORED[op], (args[0].args[0], negated(args[1])))
     return Op(op, args)
+
+
+def terms_of(expression: Expr) -> dict[Expr, int]:
+    """The coefficient of each term of a sum. The constant is that of the term 1."""
+    terms: dict[Expr, int] = {}
+    _add_terms(expression, 1, terms)
+    return terms
 
 
 def _convert(expression: isl.AstExpr, variables: Mapping[str, Expr]) -> Expr:
@@ -80,7 +85,6 @@ def _convert(expression: isl.AstExpr, variables: Mapping[str, Expr]) -> Expr:
 
 
 def _add_terms(expression: Expr, factor: int, terms: dict[Expr, int]) -> None:
-    """The constant is the coefficient of the term 1."""
     match expression:
         case int():
             terms[1] = terms.get(1, 0) + factor * expression

@@ -173,7 +173,11 @@ class _Generator:
         instance = isl.PwMultiAff.from_map(schedule.reverse())
 
         def spell(value: isl.PwAff) -> isl.AstExpr:
-            return build.expr_from_pw_aff(value.pullback_pw_multi_aff(instance))
+            here = value.pullback_pw_multi_aff(instance)
+            # A reference under a condition that never holds here is not evaluated.
+            return (
+                isl.AstExpr.from_val(isl.Val(0)) if here.domain().is_empty() else build.expr_from_pw_aff(here)
+            )
 
         site.counters = {counter: spell(value) for counter, value in counters}
         (prefix,) = (m for m in maps_of(site.leaf.prefix_schedule) if (m.get_tuple_name(IN) or "") == name)

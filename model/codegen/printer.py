@@ -60,7 +60,7 @@ class Printer:
         """In parentheses if it binds less tightly than the precedence `context`."""
         if isinstance(expression, str):
             parameter = self.program.parameters.get(expression)
-            return parameter.text if parameter else self._renamed.get(expression, expression)
+            return self._renamed.get(expression) or (parameter.text if parameter else expression)
         if isinstance(expression, int):
             return f"({expression})" if expression < 0 and context >= _PRECEDENCE["neg"] else str(expression)
         op, args = expression
@@ -108,12 +108,7 @@ class Printer:
 
     def _item(self, item: Item, level: int) -> Iterator[Line]:
         if isinstance(item, Run):
-            hidden = tuple(
-                counter
-                for counter in (item.statement.hidden_counters if item.statement else ())
-                if item.value(counter) != counter.name or counter.c_type != self.loop_type
-            )
-            for text in self._run_with_hidden_counters(item, hidden) if hidden else self._run(item):
+            for text in self._run_in_scope(item):
                 yield Line(level, text, item.positions, statement=item.name)
         elif isinstance(item, For):
             yield from self._loop(item, level)
@@ -231,20 +226,34 @@ class Printer:
             lines.insert(0, "#pragma omp atomic")
         return lines
 
-    def _run_with_hidden_counters(self, run: Run, hidden: tuple[Counter, ...]) -> list[str]:
-        """Declare the counters that macros use. They can shadow loop variables, so those are saved first."""
+    def _run_in_scope(self, run: Run) -> list[str]:
+        """Declare the counters that macros use. What they or the text's own variables can hide is copied first."""
+        statement = run.statement
+        hidden = [
+            counter
+            for counter in (statement.hidden_counters if statement else ())
+            if run.value(counter) != counter.name or counter.c_type != self.loop_type
+        ]
+        if not hidden and not (statement and statement.declares):
+            return self._run(run)
+        names = [counter.name for counter in hidden]
+        types = {name: self.loop_type for name in names if name in self._variables}
+        for name, parameter in self.program.parameters.items():
+            if (statement and statement.declares) or set(re.findall(r"\w+", parameter.text)) & set(names):
+                types[name] = parameter.c_type
         saved: dict[str, str] = {}
-        for name in (counter.name for counter in hidden if counter.name in self._variables):
-            others = [*self._variables, *saved.values(), *(counter.name for counter in hidden)]
-            saved[name] = fresh_name(f"{name}_loop", others, taken_names(self.program))
+        for name in types:
+            others = [*self._variables, *saved.values(), *names]
+            saved[name] = fresh_name(f"{name}_outer", others, taken_names(self.program))
+        lines = [f"const {types[name]} {copy} = {self.expression(name)};" for name, copy in saved.items()]
         self._renamed = saved
-        lines = [f"const {self.loop_type} {copy} = {name};" for name, copy in saved.items()]
         body = [f"{c.c_type} {c.name} = {self.expression(run.value(c))};" for c in hidden] + self._run(run)
         self._renamed = {}
         lines = [
             text for text, copy in zip(lines, saved.values(), strict=True) if any(copy in b for b in body)
         ]
-        return _block([*lines, *_block(body)]) if lines else _block(body)
+        body = _block(body) if hidden else body
+        return _block([*lines, *body]) if lines else body
 
     def _text(self, text: Text, run: Run, *, is_subscript: bool = False) -> str:
         match text:

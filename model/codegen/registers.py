@@ -14,6 +14,7 @@ from itertools import combinations, count
 import islpy as isl
 
 from ..program import Counter, Mode, Program, Reference, holes
+from .expressions import terms_of
 from .generate import taken_names
 from .syntax import Block, Expr, For, If, Item, Op, Run
 
@@ -136,29 +137,18 @@ def _separate_elements(program: Program, body: list[Run], variables: tuple[str, 
 
 
 def _instance(run: Run, variables: tuple[str, ...]) -> isl.Set:
-    assert run.statement
-    parameters: dict[str, None] = {f"_v{at}": None for at in range(len(variables))}
-
-    def text(value: Expr) -> str:
-        if isinstance(value, Op):
-            return (
-                f"(-{text(value.args[0])})"
-                if value.op == "neg"
-                else f"({value.op.join(map(text, value.args))})"
-            )
-        if isinstance(value, str):
-            value = f"_v{variables.index(value)}" if value in variables else value
-            parameters[value] = None
-        return f"({value})"
-
-    coordinates = ", ".join(map(text, run.coordinates))
-    return isl.Set(f"[{', '.join(parameters)}] -> {{ [{coordinates}] }}").set_tuple_name(run.name)
+    sums = [terms_of(coordinate) for coordinate in run.coordinates]
+    names = list(dict.fromkeys(str(term) for terms in sums for term in terms if term != 1))
+    spelled: dict[Expr, str] = {1: "", **{name: f"p{at}" for at, name in enumerate(names)}}
+    point = ", ".join(" + ".join(f"{n}{spelled[term]}" for term, n in terms.items()) for terms in sums)
+    instance = isl.Set(f"[{', '.join(spelled[name] for name in names)}] -> {{ [{point}] }}")
+    for at, name in enumerate(names):
+        instance = instance.set_dim_name(isl.dim_type.param, at, f"#{name}" if name in variables else name)
+    return instance.set_tuple_name(run.name)
 
 
 def _is_linear(value: Expr) -> bool:
-    return not isinstance(value, Op) or (
-        value.op in ("+", "-", "*", "neg") and all(map(_is_linear, value.args))
-    )
+    return not any(isinstance(term, Op) for term in terms_of(value))
 
 
 def _mentions(value: Expr, variable: str) -> bool:

@@ -4,11 +4,12 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..readable import Readable
 from .settings import params_text
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Readable):
     ok: bool
     summary: str
     details: tuple[str, ...] = ()
@@ -36,7 +37,7 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Timing:
+class Timing(Readable):
     original: Measurement
     current: Measurement
     params: Mapping[str, int]
@@ -58,7 +59,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Tuning:
+class Tuning(Readable):
     steps: tuple[str, ...]  # to take from the state that was tuned; none if nothing beat it
     timing: Timing | None  # of the winner, measured after the search
     tried: int

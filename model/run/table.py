@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import SchedtreeError
 from ..files import write_atomically
+from ..readable import Readable
 from .results import Timing, duration
 from .settings import params_text
 
@@ -28,7 +29,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(Readable):
     rows: tuple[Row, ...]
 
     @property

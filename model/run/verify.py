@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..errors import SchedtreeError
 from ..steps.state import State
-from .bench import Bench, Executable, Report, RunFailed, open_bench
+from .bench import Bench, Report, RunFailed, open_bench
 from .results import Verification
 from .settings import DEFAULTS, UNWATCHED, Settings, Watch, params_text
 from .sizes import Sizes
@@ -48,7 +48,7 @@ def _verify_region(state: State, settings: Settings, watch: Watch) -> Verificati
 
 
 def verify_at(subject: Subject, bench: Bench, sizes: Sizes) -> Verification:
-    """With the very programs that `time` runs."""
+    """With macros as constants, as `time` has them."""
     return _Comparison(subject, bench, sizes).over(iter([sizes]))
 
 
@@ -62,8 +62,11 @@ class _Comparison:
     def __init__(self, subject: Subject, bench: Bench, constants: Sizes | None) -> None:
         self.bench, self.inexact = bench, "reassociate" in subject.state.program.assumed
         bench.watch.report("compiling", 0)
-        self.original: Executable = bench.build(subject.driver(subject.original, constants))
-        self.current: Executable = bench.build(subject.driver(subject.state, constants))
+        # Random integers can overflow where real data would not, and a compiler may then do anything.
+        drivers = (subject.driver(state, constants) for state in (subject.original, subject.state))
+        self.original, self.current = (
+            bench.build(replace(d, cflags=(*d.cflags, "-fwrapv"))) for d in drivers
+        )
         self.done: list[Sizes] = []
         self.skipped: list[RunFailed] = []
         self.compared = self.not_finite = 0

@@ -108,7 +108,7 @@ def _flag(text: str, _: State) -> bool:
     return _choice(text.lower(), ("true", "false", "yes", "no", "1", "0")) in ("true", "yes", "1")
 
 
-def _name(text: str, _: State) -> str:
+def check_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) or text.lower() in _RESERVED:
         raise SchedtreeError(f"expected a name that is not a keyword of C or isl, got {text!r}")
     return text
@@ -162,7 +162,7 @@ _KINDS: dict[object, Kind] = {
     tuple[int, ...]: Kind("numbers", "int | Sequence[int]", lambda text, _: _numbers(text, _ANY)),
     bool: Kind("flag", "bool", _flag, choices=("true", "false")),
     str: Kind("text", "str | int", lambda text, _: text),
-    Name: Kind("name", "str", _name),
+    Name: Kind("name", "str", lambda text, _: check_name(text)),
     ArrayName: Kind("array", "str", _array),
     Statements: Kind("statements", "str | Sequence[str]", _statements),
     Path: Kind("file", "str | Path", lambda text, _: Path(text)),

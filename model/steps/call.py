@@ -9,8 +9,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import islpy as isl
+
 from .. import limits
 from ..errors import SchedtreeError
+from ..files import relative_path
 from ..tree.isltools import isl_errors, parameters_of
 from ..tree.writer import parameters_in
 from .arguments import is_file, parameter_names
@@ -58,10 +61,10 @@ class Call:
         return "!" * self.force + " ".join([self.verb, *words])
 
     def located(self, directory: Path) -> Call:
-        return self._with_paths(lambda path: os.path.abspath(directory / path))
+        return self._with_paths(lambda path: os.path.abspath(directory.resolve() / path))
 
     def relative_to(self, directory: Path) -> Call:
-        return self._with_paths(lambda path: os.path.relpath(path, directory))
+        return self._with_paths(lambda path: relative_path(path, directory))
 
     def apply(self, state: State) -> State:
         """The next state, legal or not. Raises SchedtreeError where the step makes no sense."""
@@ -85,7 +88,7 @@ class Call:
                 if result.tree.height > limits.TREE_DEPTH:
                     raise SchedtreeError(f"the tree would nest deeper than the limit of {limits.TREE_DEPTH}")
                 check_anchors(result.root)
-                _check_parameters(result)
+                _check_parameters(state, result, (*positional, *named.values()))
                 _ = result.verdict
             except SchedtreeError as error:
                 raise self._refusal(str(error)) from None
@@ -125,11 +128,12 @@ class Call:
         return replace(self, words=(*changed, *self.words[len(changed) :]))
 
 
-def _check_parameters(state: State) -> None:
+def _check_parameters(before: State, state: State, arguments: tuple[object, ...]) -> None:
     """A bare tree can gain parameters, but C would have no variable for them."""
-    if state.document.format == "c":
+    if state.document.format == "c" and state.region == before.region:
         used = parameters_in(state.tree) | parameters_of(state.tree.instances)
-        for name in used.difference(known := parameter_names(state)):
+        used = used.union(*(parameters_of(each) for each in arguments if isinstance(each, isl.UnionMap)))
+        for name in used.difference(known := parameter_names(before)):
             raise SchedtreeError(
                 f"there is no parameter {name}; the parameters are {', '.join(known) or 'none'}"
             )

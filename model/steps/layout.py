@@ -14,7 +14,7 @@ from ..tree.cursor import Cursor
 from ..tree.isltools import IN, OUT, maps_of, union_of_maps, union_of_sets
 from ..tree.nodes import Domain, Extension, Filter, Sequence
 from . import redirection
-from .arguments import ArrayName, Range
+from .arguments import ArrayName, Range, check_name
 from .registry import step
 from .state import State
 from .surgery import flat_branches, insertion_point
@@ -132,7 +132,7 @@ def remap(
             state, accesses, places, wanted or array, moves_live_data=not live_in.union(live_out).is_empty()
         )
     redirection.require_safe_to_copy(program, accesses, live_in.union(live_out))
-    name = redirection.new_name(state, wanted if wanted and wanted != array else f"{array}_r")
+    name = redirection.new_name(state, check_name(wanted) if wanted and wanted != array else f"{array}_r")
     new = replace(redirection.temporary_like(old, name, cells.dim(OUT)), padding=pad)
     changed = redirection.redirected(accesses, name, lambda _, chosen: places[chosen])
     return _with_copies(

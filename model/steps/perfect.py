@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import islpy as isl
 
+from ..errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
 from ..tree.isltools import IN, NO_INSTANCES, OUT, maps_of, union_all
 from ..tree.nodes import Band, Branching, Expansion, Filter, Sequence, partial_schedule
@@ -28,11 +29,14 @@ def on_perfect_nest(state: State, loops: List[Loop], transform: Callable[[list[L
     What stood beside them gets loops of its own. If only that is illegal, it moves into the inner loops.
     """
     chain = nested(loops)
-    return first_legal(
-        state.at(transform([each[loop.depth - chain[0].depth] for loop in loops]))
-        for top in _perfect_forms(chain[0], chain[-1])
-        for each in [[top, *top.inner_loops]]
-    )
+
+    def transformed(top: Loop) -> State:
+        inside = [top, *top.inner_loops]
+        if chain[-1].depth > inside[-1].depth:
+            raise SchedtreeError(f"no instance runs in {chain[-1].name}")
+        return state.at(transform([inside[loop.depth - chain[0].depth] for loop in loops]))
+
+    return first_legal(map(transformed, _perfect_forms(chain[0], chain[-1])))
 
 
 def first_legal(states: Iterator[State]) -> State:

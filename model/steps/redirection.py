@@ -11,11 +11,14 @@ from dataclasses import replace
 import islpy as isl
 
 from ..analysis.dataflow import Uses, accesses_to
+from ..analysis.scope import plain_nest
+from ..analysis.walk import has_instances
 from ..errors import SchedtreeError
 from ..program import NO_ALIAS, Access, Array, Counter, Mode, Program, Reference, Statement, Text
 from ..tree.cursor import Cursor
 from ..tree.isltools import IN, NO_INSTANCES, OUT, maps_of, union_all
 from ..tree.naming import fresh_name
+from ..tree.nests import nests_of
 from ..tree.nodes import LEAF, Band, Domain, Filter, Member
 from .state import State
 
@@ -23,6 +26,13 @@ from .state import State
 def require_legal(state: State) -> None:
     if state.verdict.legal is False or not state.program.has_accesses or state.program.validity is not None:
         raise SchedtreeError("storage can be changed only in a legal state whose accesses are known")
+    program = state.program
+    running = union_all((plain_nest(nest, program).instances for nest in nests_of(state.tree)), NO_INSTANCES)
+    # The tree becomes the reference order, so it has to have a time for every instance.
+    if has_instances(program, program.instances.subtract(running)):
+        raise SchedtreeError(
+            "storage cannot be changed while a guard or a group keeps instances from running"
+        )
 
 
 def accesses_below(state: State, cursor: Cursor, array: str) -> list[tuple[Statement, Access]]:

@@ -101,8 +101,12 @@ def _drop_tags(trial: _Trial) -> None:
 def _privatize(trial: _Trial) -> None:
     """Only an array that no value flows through from one iteration to the next can be privatized."""
     program = trial.state.program
-    pairs = [v.culprits for v in trial.verdict.violations if isinstance(v.culprits, isl.UnionMap)]
-    arrays = sorted({conflict.first.array for some in pairs for conflict, _ in causes(program, some)})
+    found = (
+        causes(v.program, v.culprits)
+        for v in trial.verdict.violations
+        if isinstance(v.culprits, isl.UnionMap)
+    )
+    arrays = sorted({conflict.first.array for some in found for conflict, _ in some})
     loops = trial.loops()
     if not arrays or not loops:
         return

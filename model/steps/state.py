@@ -14,7 +14,7 @@ from ..tree.isltools import isl_errors
 from ..tree.nodes import Domain
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class State:
     document: Document
     region: int
@@ -24,6 +24,14 @@ class State:
 
     def __getstate__(self) -> dict[str, object]:
         return own_fields(self)
+
+    def __repr__(self) -> str:
+        return f"<State of {self.program.name}: {self.verdict.word}>"
+
+    def _repr_html_(self) -> str:
+        from ..views.display import state_html
+
+        return state_html(self)
 
     @staticmethod
     def of(document: Document, region: int = 0) -> State:

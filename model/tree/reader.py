@@ -72,8 +72,8 @@ def from_isl(schedule: isl.Schedule) -> Domain:
 
 
 def members_of(schedule: isl.MultiUnionPwAff) -> tuple[Member, ...]:
-    """A band's members, not yet named."""
-    return tuple(Member(schedule.get_at(i), "") for i in range(schedule.dim(SET)))
+    """A band's members, not yet named. isl's bands round fractions down."""
+    return tuple(Member(schedule.get_at(i).floor(), "") for i in range(schedule.dim(SET)))
 
 
 def with_options(band: Band, options: isl.UnionSet) -> Band:
@@ -170,7 +170,7 @@ def _spelled_members(schedule: isl.MultiUnionPwAff) -> tuple[Member, ...]:
         return members_of(schedule)
     parameters = re.match(r"(\[[^]{]*\] ?-> ?)?", text)
     assert parameters
-    return tuple(Member(parse(isl.UnionPwAff, parameters[0] + body), "") for body in bodies)
+    return tuple(Member(parse(isl.UnionPwAff, parameters[0] + body).floor(), "") for body in bodies)
 
 
 def _annotated(member: Member, note: str) -> Member:

@@ -44,6 +44,7 @@ def parameters_in(node: Node) -> frozenset[str]:
         case Context():
             return below - parameters_of(node.condition)
         case Band():
+            below |= parameters_of(node.options) if node.options is not None else frozenset()
             return below.union(*(parameters_of(member.schedule) for member in node.members))
         case Filter():
             return below | parameters_of(node.instances)

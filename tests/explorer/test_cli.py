@@ -143,3 +143,9 @@ def test_ctrl_c_ends_a_command_inside_isl(tmp_path):
         child.send_signal(signal.SIGINT)
         assert child.wait(20) == -signal.SIGINT
         assert child.stderr.read() == b""
+
+
+def test_a_full_disk_behind_standard_output_is_a_message():
+    with open("/dev/full", "wb") as full:
+        result = subprocess.run([*COMMAND, "replay", GEMM], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr) == (2, "[Errno 28] No space left on device\n")

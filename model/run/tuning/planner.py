@@ -74,7 +74,7 @@ class Planner(Generic[Owner]):
                 reply = method(self._owner, argument)
             except SchedtreeError as error:  # a subclass can hold what does not pickle
                 reply = SchedtreeError(str(error))
-            except Exception as error:
-                reply = error
+            except Exception as error:  # one candidate's fault must not cost the whole search
+                reply = SchedtreeError(f"internal error: {error!r}")
             signal.setitimer(signal.ITIMER_PROF, 0)
             pipe.send(reply)

@@ -1,0 +1,98 @@
+"""Sequences of steps in which two parts of the model could see different programs."""
+
+import pytest
+
+import schedtree
+from support.c_files import function, load
+from support.running import QUICK
+
+CHAIN = "for (int i = 0; i < n; i++) A[i + 1] = A[i] + 1;"
+GRID = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) M[i][j] += A[j];"
+ARGUMENTS = "int n, double *restrict A, double M[restrict n][n]"
+
+
+def kernel(folder, region, top=""):
+    return load(folder, function(region, ARGUMENTS, "double s;", top=top))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        'insert-band i "[{ S0[i] -> [(i/2)] }, { S0[i] -> [(-i)] }]"',
+        """graft i 'schedule: "[{ S0[i] -> [(i/2)] }, { S0[i] -> [(-i)] }]"'""",
+    ],
+)
+def test_a_fraction_in_a_band_is_rounded_down_as_isl_does(tmp_path, step):
+    session = kernel(tmp_path, CHAIN).apply(step, force=True)
+    assert session.verdict.legal is False and not session.verify(**QUICK, params={"n": 5}).ok
+
+
+@pytest.mark.parametrize(
+    ("region", "steps", "message"),
+    [
+        (
+            f"for (int k = 0; k < n; k++) {{ s = A[k]; M[k][0] = s; }} {CHAIN}",
+            ['insert-guard i "{ [] : n < 2 }"', "privatize k s"],
+            "while a guard",
+        ),
+        (CHAIN, ['insert-expansion S0 "{ S0[i, e] -> S0[i] }" "{ S0[i] -> S0[i, e] : 0 <= e < 2 }"'], "other coord"),
+        (GRID, ['remap M "[q] -> { M[a, b] -> [a, b + q] }"'], "no parameter q"),
+        (GRID, ['set-options /0 "[q] -> { isolate[[] -> [i]] : 0 <= i < q }"'], "no parameter q"),
+        (GRID, ['''remap M "{ M[a, b] -> T'[b, a] }"'''], "expected a name"),
+        (CHAIN, ['pullback / "{ T[a] -> S0[floor(a/2)] }"'], "cannot pullback"),
+        (GRID, ['insert-set j "{ S0[i, j] }" "{ S0[i, j] : false }"', "interchange /0 /0/0/1/0"], "no instance runs"),
+    ],
+)  # fmt: skip
+def test_refused(tmp_path, region, steps, message):
+    session = kernel(tmp_path, region).apply_all(steps[:-1])
+    with pytest.raises(schedtree.SchedtreeError, match=message):
+        session.apply(steps[-1])
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["tile i j sizes=4,4", "isolate i j", "unroll-jam i factor=4", "vectorize j"],
+        ["skew j i factor=2", "unroll j factor=2"],
+    ],
+)
+def test_unrolled_bodies_with_products_in_their_subscripts(tmp_path, steps):
+    assert kernel(tmp_path, GRID).apply_all(steps).verify(**QUICK, params={"n": 11}).ok
+
+
+def test_a_parameter_is_not_hidden_by_a_variable_of_a_macro(tmp_path):
+    swap = "#define SWAP(a, b) do { int n = a; a = b; b = n; } while (0)"
+    session = kernel(tmp_path, "for (int i = 0; i < n; i++) SWAP(A[i], M[i][0]);", swap)
+    assert session.apply("peel i last=1").verify(**QUICK, params={"n": 9}).ok
+
+
+def test_random_integers_that_overflow_are_no_difference(tmp_path):
+    region = """for (int k = 0; k < n; k++) for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)
+      P[i][j] = P[i][j] < P[i][k] + P[k][j] ? P[i][j] : P[i][k] + P[k][j];"""
+    session = load(tmp_path, function(region, "int n, int P[n][n]"))
+    assert session.apply_all(["split j at=k+1", "vectorize j2"]).verify(params={"n": 32}).ok
+
+
+@pytest.mark.parametrize(("second", "expected"), [("M[0][j] = A[n - 1 - j];", False), ("M[1][j] = t;", True)])
+def test_a_loop_is_permutable_only_if_its_neighbours_can_be_split_off(tmp_path, second, expected):
+    sweeps = f"for (int i = 0; i < n; i++) A[i] += M[0][i]; for (int j = 0; j < n; j++) {second}"
+    session = kernel(tmp_path, f"for (int t = 0; t < n; t++) {{ {sweeps} }}")
+    assert session.loop("i").permutable_with_outer is expected
+    assert session.preview("interchange t i").verdict.legal is expected
+
+
+def test_a_script_saved_through_a_link_replays_from_both_sides(tmp_path):
+    (tmp_path / "real" / "deep").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "real" / "deep")
+    session = kernel(tmp_path, GRID).apply("tile i")
+    session.save(tmp_path / "link" / "s.sched")
+    for folder in ("link", "real/deep"):
+        assert schedtree.load(tmp_path / folder / "s.sched").code() == session.code()
+
+
+def test_only_c_can_replace_the_loaded_c_file(tmp_path):
+    session = kernel(tmp_path, GRID).apply("tile i")
+    with pytest.raises(schedtree.SchedtreeError, match="this is the loaded file"):
+        session.save(tmp_path / "kernel.c", "script")
+    session.save(tmp_path / "kernel.c")
+    assert "i_t" in (tmp_path / "kernel.c").read_text()
