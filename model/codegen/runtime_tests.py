@@ -59,7 +59,8 @@ class RuntimeTests:
         tests = [*_holds(rest), *self._flats(), *self._rows(), *self._overlaps()]
         values = [value for test in tests for value, _ in test.values]
         self.loop_type, ranges = self._safe_ranges(block, values, allowed)
-        tests = [*self._range_tests(known, ranges), *tests]
+        readable = (test for condition in checks.readable for test in _holds(condition))
+        tests = [*readable, *self._range_tests(known, ranges), *tests]
         self.conditions = list(dict.fromkeys(map(self._text, tests)))
 
     def _text(self, test: _Test) -> str:

@@ -24,6 +24,7 @@ from .memory import Memory, Store, Use
 from .origin import Checks
 from .overlap import Overlap
 from .parameters import Invariant, Parameters, box, isl_name, parameter_names
+from .pragmas import lines_in
 from .regions import Region, declaration_obstacles, errors_in, obstacles
 from .scope import Count, Scope, deepened
 from .spelling import Speller
@@ -43,11 +44,9 @@ def context_of(unit: Unit, usage: Usage, region: Region) -> Context:
 
 
 def model_region(unit: Unit, usage: Usage, region: Region, name: str) -> Program:
-    bounds, statements = region.bounds, region.statements
+    statements = region.statements
     problems = errors_in(unit, region.function)
-    problems += obstacles(unit, statements, bounds.first, bounds.last) + declaration_obstacles(
-        unit, statements
-    )
+    problems += obstacles(unit, region) + declaration_obstacles(unit, statements)
     if problems:
         raise refusal(sorted(problems, key=lambda problem: problem.offset))
     return _Assembly(context_of(unit, usage, region), region).program(name)
@@ -94,6 +93,7 @@ class _Assembly:
         unsigned = [p.name for p in used if p.least == 0 and p.most < 1 << 32]
         checks = Checks(
             {invariant.name: self._range(invariant) for invariant in used},
+            tuple(invariant.readable for invariant in used if invariant.readable is not None),
             parameters.relied,
             tuple(self._overlap.apart),
             rows,
@@ -133,7 +133,7 @@ class _Assembly:
 
     def _is_simple(self, draft: Draft) -> bool:
         for node in (inner for outer in draft.nodes for inner in outer.walk()):
-            is_foreign = node.kind == "call" and not (node.callee and is_pure(node.callee.name))
+            is_foreign = node.kind == "call" and not is_pure(node)
             is_aggregate = node.symbol in self._temporaries and node.type.kind in ("struct", "union")
             if is_foreign or is_aggregate or node.kind in ("declaration", "list", *LOOPS):
                 return False
@@ -170,6 +170,9 @@ class _Assembly:
                 seen.update(map(id, parts))
             used.update(parameter_names(draft.scope.where))
             used.update(parameter_names(draft.last_value[1]) if draft.last_value else ())
+        for invariant in reversed(self._parameters.by_name.values()):
+            if invariant.name in used and invariant.readable is not None:
+                used.update(parameter_names(invariant.readable))
         effects = Effects(self._context)
         for name in sorted(used):
             if node := self._parameters.by_name[name].node:
@@ -257,7 +260,8 @@ class _Assembly:
             return Statement(name, domain, accesses, ("{ /* end of the iteration */ }",), implicit=True)
         text, hidden = self._speller.text(draft, direct, counter)
         span = Span(self._source.name, self._source.line(draft.begin), self._source.line(draft.end - 1))
-        return Statement(name, domain, accesses, text, span, hidden)
+        declares = any(node.kind == "declaration" for outer in draft.nodes for node in outer.walk())
+        return Statement(name, domain, accesses, text, span, hidden, declares=declares)
 
     def _access(self, store: Store, use: Use, space: isl.Space) -> Access:
         assert use.draft
@@ -364,7 +368,7 @@ class _Assembly:
         for name in sorted({access.array for access in accesses if access.writes} & constants):
             yield f"exported C keeps the original code as long as a call or a pointer may change {name}"
         bounds = self._region.bounds
-        if any("omp" in line.words for line in self._source.directives_between(bounds.first, bounds.last)):
+        if any("omp" in line.words for line in lines_in(self._context.unit, bounds.first, bounds.last)):
             yield "the region's OpenMP pragmas are not carried over; `parallel` and `vectorize` add new ones"
         for error in self._context.unit.errors[:3]:
             yield f"{error} (outside the region's function)"

@@ -225,7 +225,8 @@ class Control:
 
         def breaks(inner: Scope) -> isl.Set:
             found = isl.Set.empty(inner.where.get_space())
-            for points in self._probe(body, inner)[0].breaks:
+            # `inner` still has the iterations after a break.
+            for points in self._probe(body, inner.perhaps())[0].breaks:
                 found = found.union(points)
             return found.coalesce()
 

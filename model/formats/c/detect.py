@@ -8,6 +8,7 @@ from dataclasses import replace
 from .assemble import context_of
 from .control import Control
 from .drafts import drafts_in, loops_in
+from .pragmas import start_with_pragmas
 from .regions import Bounds, Region, errors_in, obstacles
 from .syntax import LOOPS, Node
 from .unit import Problem, Unit
@@ -58,7 +59,7 @@ class Detector:
         if node.kind in ("declaration", "label", "attributed") or node.begin < 0:
             return None
         region = self._region([node])
-        if problems := obstacles(self._unit, [node], region.bounds.first, region.bounds.last):
+        if problems := obstacles(self._unit, region):
             self.problems += problems if node.kind in LOOPS else []
             return None
         control = Control(context_of(self._unit, self._usage, region))
@@ -74,11 +75,11 @@ class Detector:
         return None if wholes or control.unknown_calls else False
 
     def _has_gap(self, one: Node, other: Node) -> bool:
-        source = self._unit.source
-        lines = source.directives_between(one.end, other.begin)
-        return any(line.words[:1] != ("pragma",) for line in lines) or source.between(
-            one.end, other.begin
-        ) not in ([], [";"])
+        source, begin = self._unit.source, start_with_pragmas(self._unit, other.begin)
+        return bool(source.directives_between(one.end, begin)) or source.between(one.end, begin) not in (
+            [],
+            [";"],
+        )
 
     def _trimmed(self, run: list[tuple[Node, bool]], parent: Node) -> Iterator[Region]:
         loops = [at for at, (_, has_loop) in enumerate(run) if has_loop]
@@ -88,15 +89,7 @@ class Detector:
 
     def _region(self, statements: Sequence[Node]) -> Region:
         source = self._unit.source
-        begin, end = statements[0].begin, statements[-1].end
+        begin, end = start_with_pragmas(self._unit, statements[0].begin), statements[-1].end
         if source.raw[end - 1] != ";":
             end = source.with_semicolon(end)
-        # A pragma such as `omp parallel for` belongs to its loop, and moves with it.
-        previous = source.index(begin) - 1
-        for line in reversed(
-            source.directives_between(source.end_of(previous) if previous >= 0 else 0, begin)
-        ):
-            if line.words[:1] != ("pragma",):
-                break
-            begin = line.begin
         return Region(Bounds(begin, end, begin, end), self._function, statements)

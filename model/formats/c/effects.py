@@ -58,6 +58,7 @@ class Effects:
         self._places = Places(self._values, self._moving)
         self._callers: list[Node] = []  # the functions that are being looked into
         self._budget = _MOST_NODES
+        self._inner_counters: set[Symbol | None] = set()  # they stay variables in generated code
 
     def statement(self, node: Node, scope: Scope) -> Scope:
         """Gives the scope after it."""
@@ -156,6 +157,7 @@ class Effects:
         for part in (header.first, header.test, header.advance):
             if part is not None:
                 self.statement(part, outside.perhaps())
+        self._inner_counters.add(counter)
         self.sequence(header.body, inside.perhaps() if "break" in jumps(node.children[-1]) else inside)
 
     def _iterations(self, header: Header, scope: Scope) -> Scope | None:
@@ -202,7 +204,8 @@ class Effects:
             fixed = self._context.invariants.is_fixed(variable) and not self._context.usage.is_shared(
                 variable
             )
-            if isinstance(scope.known.get(variable), Count) or variable in self._private:
+            counts = isinstance(scope.known.get(variable), Count) and variable not in self._inner_counters
+            if counts or variable in self._private:
                 return
             if fixed and (variable.type.kind == "integer" or variable.is_pointer):
                 return
@@ -236,9 +239,7 @@ class Effects:
         for child in arguments if callee else node.children:
             self._value(child, scope)
         if callee is not None:
-            known = library.is_pure(callee.name) or (
-                callee.name in CUSTOMARY and self._unit.is_undeclared(callee)
-            )
+            known = library.is_pure(node) or (callee.name in CUSTOMARY and self._unit.is_undeclared(callee))
             if (known and not self._unit.is_defined(callee)) or self._unit.has_const_attribute(callee):
                 return
             if self._look_inside(callee, arguments, scope):
@@ -305,6 +306,7 @@ class Effects:
             or not sources
             or kind not in ("integer", "float")
             or target.type.bits == 1
+            or not _can_be_shared(target)
         ):
             return
         touches = self.touches[first:]
@@ -315,6 +317,13 @@ class Effects:
         for at, touch in enumerate(touches, first):
             if touch.node is (sources[0] if touch.mode is Mode.READ else target) and touch.place is not None:
                 self.touches[at] = replace(touch, reduction=_REDUCTIONS[operator])
+
+
+def _can_be_shared(target: Node) -> bool:
+    """Whether compilers take it in `omp atomic`, or as a variable in a reduction clause, without a library."""
+    c_type = target.type
+    is_wide = c_type.bits > 64 or c_type.canonical == "long double"
+    return not c_type.canonical.startswith("_Complex") and (not is_wide or target.variable is not None)
 
 
 def _is_told(touch: Touch) -> bool:

@@ -58,7 +58,7 @@ class File:
 
     def _usage(self, function: Node) -> Usage:
         if function not in self._usages:
-            self._usages[function] = Usage(function, self._source)
+            self._usages[function] = Usage(function, self._source, self._unit.macros)
         return self._usages[function]
 
     def _name(self, function: Node | None) -> str:

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import islpy as isl
+
 from .parameters import Invariant, Parameters
 from .source import is_name, readable
 from .syntax import Node, Symbol, access_path, addressed, assigned
@@ -36,6 +38,13 @@ class Invariants:
         """Whether it means the same before the region, and is safe to compute there."""
         return self._holds(node, False)
 
+    def is_invariant(self, node: Node) -> bool:
+        """Whether it means the same before the region, safe or not."""
+        read_anyway = set(self._read_anyway)
+        holds = self._holds(node, True)
+        self._read_anyway = read_anyway
+        return holds
+
     def variable(self, node: Node) -> Invariant | None:
         """For a name."""
         symbol = node.symbol
@@ -62,19 +71,36 @@ class Invariants:
         names = (token for token in macro.body if is_name(token))
         return macro.takes_arguments or any(name not in self._macros.names for name in names)
 
-    def expression(self, node: Node, certain: bool) -> Invariant | None:
-        """For anything else that the file spells out, such as `n * m` or `grid->rows`."""
+    def expression(self, node: Node, certain: bool, readable: isl.Set | None = None) -> Invariant | None:
+        """For anything else that the file spells out, such as `n * m` or `grid->rows`.
+
+        With `readable`, it is certain only for those values of the parameters.
+        """
         node = node.bare if node.kind == "paren" and not node.in_macro else node
-        if node.type.kind != "integer" or not self._is_spelled(node) or not self._holds(node, certain):
+        if node.type.kind != "integer":
             return None
-        text, c_type = self._text(node), node.type
+        is_spelled = self._is_spelled(node)
+        text, c_type = self._text(node) if is_spelled else self._member_text(node), node.type
+        if text is None or not (self._holds(node, certain) if readable is None else self.is_invariant(node)):
+            return None
         is_product = node.kind == "binary" and node.operator == "*" and c_type.signed and c_type.bits == 32
         if is_product and all(map(self._is_spelled, node.children)) and not certain:
             # The parameter is computed even where the source would not have, so it must not overflow.
             text = f"(long long){text}"
             c_type = replace(c_type, spelling="long long", canonical="long long", bits=64)
-        is_operand = node.kind in ("member", "subscript") and not node.in_macro
-        return self._parameters.add(text, c_type, node, self._unit.constant(node), is_operand)
+        is_operand = node.kind in ("member", "subscript") and not (node.in_macro and is_spelled)
+        return self._parameters.add(text, c_type, node, self._unit.constant(node), is_operand, readable)
+
+    def _member_text(self, node: Node) -> str | None:
+        """`m->cols` for the `(M)->cols` in a macro with arguments."""
+        macros = self._macros.reached(self._source.between(node.begin, node.end))
+        if node.kind != "member" or not node.symbol or not all(macro.takes_arguments for macro in macros):
+            return None
+        base = node.children[0].bare
+        outer = base.variable.name if base.variable else self._member_text(base)
+        if outer is None or node.begin not in self._region or not is_name(node.symbol.name):
+            return None
+        return f"{outer}{'->' if base.type.target else '.'}{node.symbol.name}"
 
     def _text(self, node: Node) -> str:
         tokens = self._source.between(node.begin, node.end)
@@ -91,7 +117,20 @@ class Invariants:
         whole = all(own[source.starts[index]] == self._leaves[source.starts[index]] for index in tokens)
         # A function-like macro at either end could hold operators that are outside the node.
         edges = (source.token_at(inner.begin) for inner in node.walk() if inner.in_macro)
-        return whole and all(self._macros.is_object(name) for name in edges)
+        return whole and (all(self._macros.is_object(name) for name in edges) or self._is_whole_call(node))
+
+    def _is_whole_call(self, node: Node) -> bool:
+        """Whether it is the outer parentheses of a macro such as `COUNT(a)`."""
+        if node.kind != "paren" or not node.in_macro or node.at != node.begin:
+            return False
+        file, offset = self._unit.spelled_at(node)
+        macro = self._macros.holding(file, offset)
+        return (
+            macro is not None
+            and macro.name == self._source.token_at(node.begin)
+            and not macro.text[: offset - macro.begin].strip()
+            and self._macros.is_bracketed(macro.name)
+        )
 
     def _outer_macro(self, node: Node) -> str | None:
         name = self._source.token_at(node.at)

@@ -74,6 +74,14 @@ class Macros:
                     pending += macro.body
         return found
 
+    def conditional_names(self, name: str) -> set[str]:
+        """Those that a macro holds under some -D flags only."""
+        chosen = (macro for macro in self.reached([name]) if len(self._own[macro.name]) > 1)
+        return {t for m in chosen for t in m.body if is_name(t) and t not in (m.arguments or ())}
+
+    def is_bracketed(self, name: str) -> bool:
+        return all(_is_group(macro.body) for macro in self._own[name])
+
     def quotes_arguments(self, tokens: Iterable[str]) -> bool:
         """Whether `#` or `##` could see the spelling of an argument."""
         return any("@" in macro.body for macro in self.reached(tokens))

@@ -39,6 +39,7 @@ class Flat:
 @dataclass(frozen=True, eq=False)
 class Checks:
     ranges: Mapping[str, tuple[int, int]]  # what each parameter's type allows
+    readable: tuple[isl.Set, ...]  # each has to hold before the parameters of the next are computed
     relied: isl.Set  # Program.tested, with the constraints against huge values
     apart: tuple[
         tuple[tuple[Stretch, ...], tuple[Stretch, ...]], ...

@@ -31,6 +31,7 @@ class Invariant:
     most: int
     node: Node | None  # None for a product of other parameters
     known: int | None  # its value with the macros as they are now
+    readable: isl.Set | None = None  # it is safe to compute only for these values of earlier parameters
 
 
 def isl_name(wanted: str, taken: Collection[str] = ()) -> str:
@@ -72,11 +73,17 @@ class Parameters:
         self._identifiers = identifiers
 
     def add(
-        self, text: str, c_type: CType, node: Node | None, known: int | None, is_operand: bool
+        self,
+        text: str,
+        c_type: CType,
+        node: Node | None,
+        known: int | None,
+        is_operand: bool,
+        readable: isl.Set | None = None,
     ) -> Invariant:
         key = "".join(text.split())
         if key not in self._by_text:
-            words = text.replace("(long long)", "").replace("*", " times ").replace("->", ".")
+            words = text.replace("(long long)", "").lstrip("*").replace("*", " times ").replace("->", ".")
             name = isl_name(words, self.by_name)
             while name != text and name in self._identifiers:
                 name = isl_name(f"{name}_", self.by_name)
@@ -87,7 +94,8 @@ class Parameters:
                 parameter = Parameter(operand, c_type.canonical)
             else:
                 parameter = Parameter(f"(long long){operand}", "long long")
-            invariant = Invariant(name, parameter, c_type.least, min(c_type.most, (1 << 63) - 1), node, known)
+            most = min(c_type.most, (1 << 63) - 1)
+            invariant = Invariant(name, parameter, c_type.least, most, node, known, readable)
             self._by_text[key] = self.by_name[name] = invariant
         return self._by_text[key]
 
@@ -120,6 +128,12 @@ class Parameters:
             return False
         self.relied = relied
         return True
+
+    def is_usual(self, condition: isl.Set) -> bool:
+        """Whether it holds for all ordinary sizes, as when it only says that loops are not empty."""
+        return box((name, *self._usual(name, False)) for name in parameter_names(condition)).is_subset(
+            condition
+        )
 
     def simplified(self, points: isl.Set) -> isl.Set:
         """Without the traces of modular arithmetic that make no difference for possible parameter values."""

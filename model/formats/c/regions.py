@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from ... import limits
 from .declarations import is_split
+from .pragmas import lost_lines, outer_claims
 from .source import Directive, is_name
 from .syntax import LOOPS, Node, Symbol, assigned
 from .unit import Problem, Unit, refusal
@@ -93,15 +94,22 @@ def errors_in(unit: Unit, function: Node) -> list[Problem]:
     return [*_missing_headers(unit), *own] if own else []
 
 
-def obstacles(unit: Unit, statements: Sequence[Node], first: int, last: int) -> list[Problem]:
+def obstacles(unit: Unit, region: Region) -> list[Problem]:
     """All of them, in the order of the file."""
-    found = [_problem(unit, offset, message) for offset, message in _obstacles(unit, statements, first, last)]
+    found = [_problem(unit, offset, message) for offset, message in _obstacles(unit, region)]
     invalid = any(problem.message.startswith("the declaration") for problem in found)
     return [*(_missing_headers(unit) if invalid else ()), *sorted(found, key=lambda problem: problem.offset)]
 
 
-def _obstacles(unit: Unit, statements: Sequence[Node], first: int, last: int) -> Iterator[tuple[int, str]]:
-    yield from _lost_directives(unit.source.directives_between(first, last))
+def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
+    statements, first, last = region.statements, region.bounds.first, region.bounds.last
+    yield from outer_claims(unit, region.function, region.bounds.begin)
+    previous = unit.source.index(region.bounds.begin) - 1
+    if not region.is_body and unit.source.token(previous) in (")", "else"):
+        offset = unit.source.starts[previous]
+        if any(offset in skipped for skipped in unit.skipped):
+            yield offset, "with other -D flags this controls the region's first statement; add braces"
+    yield from lost_lines(unit, first, last)
     yield from _dropped_macros(unit, statements, first, last)
     reported: set[Symbol] = set()
     for statement in statements:
@@ -165,20 +173,6 @@ def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Proble
     return found
 
 
-def _lost_directives(directives: Sequence[Directive]) -> Iterator[tuple[int, str]]:
-    """Generated code has none. That does no harm for hints, or for a loop that starts its own threads."""
-    has_threads = False
-    for line in directives:
-        first, *rest = line.words or ("pragma",)
-        has_threads |= rest[:3] == ["omp", "parallel", "for"]
-        is_hint = rest[:2] == ["omp", "simd"] or rest[:3] == ["omp", "parallel", "for"]
-        is_hint |= has_threads and rest[:2] in (["omp", "atomic"], ["omp", "critical"])
-        if first != "pragma":
-            yield line.begin, f"#{first} cannot be kept inside a region; move it outside"
-        elif rest[:1] in (["omp"], ["acc"], ["STDC"], ["push_macro"], ["pop_macro"]) and not is_hint:
-            yield line.begin, f"#pragma {' '.join(rest[:2])} cannot be kept inside a region; move it outside"
-
-
 def _dropped_macros(
     unit: Unit, statements: Sequence[Node], first: int, last: int
 ) -> Iterator[tuple[int, str]]:
@@ -217,7 +211,7 @@ def _leaving(node: Node, kinds: frozenset[str]) -> Iterator[Node]:
 
 
 def _missing_headers(unit: Unit) -> list[Problem]:
-    return [error for error in unit.errors if "file not found" in error.message]
+    return [error for error in unit.errors if error.is_missing_header]
 
 
 def _problem(unit: Unit, offset: int, message: str) -> Problem:

@@ -83,6 +83,10 @@ class Source:
         """The token that closes the bracket at `index`."""
         return self._closers.get(index, len(self.tokens) - 1)
 
+    def opener(self, index: int) -> int:
+        """The token that opens the bracket at `index`."""
+        return self._openers.get(index, 0)
+
     def end_of_call(self, offset: int) -> int:
         """Where the macro call that starts at an offset ends."""
         index = self.index(offset)
@@ -107,6 +111,28 @@ class Source:
         """Also those that macros jump to."""
         lines = (self.tokens, *(directive.words for directive in self.directives))
         return frozenset(after for line in lines for token, after in pairwise(line) if token == "goto")
+
+    @cached_property
+    def pragma_guards(self) -> frozenset[Directive]:
+        """The `#if`, `#else` and `#endif` that choose only among pragmas, as `#ifdef _OPENMP` does."""
+        found: set[Directive] = set()
+        group: list[Directive] = []
+        for line in self.directives:
+            word = line.words[0] if line.words else ""
+            if word in ("if", "ifdef", "ifndef"):
+                group = [line]
+            elif word == "endif" and group and not self.between(group[0].begin, line.begin):
+                found.update([*group, line])
+                group = []
+            elif word in ("else", "elif") and group:
+                group.append(line)
+            elif word != "pragma" or line.words[1:2] in (("scop",), ("endscop",)):
+                group = []
+        return frozenset(found)
+
+    @cached_property
+    def _openers(self) -> dict[int, int]:
+        return {closer: opener for opener, closer in self._closers.items()}
 
     @cached_property
     def names(self) -> frozenset[str]:

@@ -59,6 +59,7 @@ class Symbol:
     handle: object  # libclang's cursor
     invalid: bool = False
     is_per_thread: bool = False
+    may_clean_up: bool = False  # it has an attribute such as `cleanup`, which takes its address
     shares_storage: bool = False  # a member of a union, or a bit-field
 
     @property

@@ -67,7 +67,7 @@ _KINDS = {
 _BINARY = " .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
 _UNARY = ("", "x++", "x--", "++x", "--x", "&", "*", "+", "-", "~", "!", "part", "part", "+", "")
 _SYMBOLS: dict[int, Any] = {6: "field", 7: "enumerator", 8: "function", 9: "local", 10: "argument"}
-_UNION, _FUNCTION, _CONST_ATTRIBUTE = 3, 8, 410
+_UNION, _FUNCTION, _OTHER_ATTRIBUTE, _CONST_ATTRIBUTE = 3, 8, 400, 410
 _BOOL, _POINTER, _RECORD, _ENUM, _ATOMIC = 3, 101, 105, 106, 177
 _UNSIGNED, _SIGNED, _FLOATS, _ARRAYS = range(3, 12), range(13, 20), (21, 22, 23, 100), (112, 114, 115)
 _MACRO_BIT = 1 << 31
@@ -87,9 +87,16 @@ class Problem:
     def __str__(self) -> str:
         return f"{self.place}: {self.message}"
 
+    @property
+    def is_missing_header(self) -> bool:
+        return "file not found" in self.message
+
 
 def refusal(problems: list[Problem]) -> SchedtreeError:
-    first, *others = dict.fromkeys(problems)
+    """What comes after a missing header follows from it as a rule, so one example has to do."""
+    problems = list(dict.fromkeys(problems))
+    headers = [at for at, problem in enumerate(problems) if problem.is_missing_header]
+    first, *others = problems[: headers[-1] + 2] if headers else problems
     lines = [first.message, *map(str, others[: limits.REASONS - 1])]
     if len(others) >= limits.REASONS:
         lines.append(f"and {len(others) + 1 - limits.REASONS} more")
@@ -139,6 +146,7 @@ class Unit:
         self._types: dict[int, CType] = {}
         self._symbols: dict[int, Symbol] = {}
         self._functions: dict[int, Node] = {}
+        self._conditional: dict[int, bool] = {}
 
     @cached_property
     def errors(self) -> list[Problem]:
@@ -195,9 +203,9 @@ class Unit:
         return next((f for f in self.functions() if self.is_bare or f.begin <= offset < f.end), None)
 
     def definition(self, function: Symbol) -> Node | None:
-        """The function with its body, if clang saw all of that."""
+        """The function with its body, if clang saw all of that, for any -D."""
         cursor = clang.definition(function.handle)
-        if cursor.kind != _FUNCTION:
+        if cursor.kind != _FUNCTION or self._has_conditionals(cursor):
             return None
         node = self._function(cursor)
         return None if any(node.begin <= error.offset <= node.end for error in self.errors) else node
@@ -233,6 +241,17 @@ class Unit:
         extent = clang.extent(node.handle)
         file, offset = _decompose(clang.spelling_location, clang.Location(extent.a, extent.b, extent.begin))
         return clang.text(clang.file_name(file)) if file else "", offset
+
+    def _has_conditionals(self, function: clang.Cursor) -> bool:
+        if function.a not in self._conditional:
+            extent = clang.extent(function)
+            (file, begin), (_, end) = (
+                _decompose(clang.expansion_location, clang.Location(extent.a, extent.b, raw))
+                for raw in (extent.begin, extent.end)
+            )
+            text = self._contents(file)[begin:end] if file else ""
+            self._conditional[function.a] = re.search(r"#[ \t]*endif", text) is not None
+        return self._conditional[function.a]
 
     def _contents(self, file: int) -> str:
         size = c_size_t()
@@ -312,6 +331,8 @@ class Unit:
                 symbol.is_per_thread = bool(clang.thread_storage(cursor)) or self.source.is_thread_private(
                     symbol.name
                 )
+            elif kind == "local":
+                symbol.may_clean_up = any(child.kind == _OTHER_ATTRIBUTE for child in clang.children(cursor))
             elif kind == "field":
                 symbol.shares_storage = bool(clang.is_bit_field(cursor)) or _is_in_union(cursor)
         return self._symbols[key]

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from functools import cached_property
 
 from .library import ALLOCATORS
+from .macros import Macros
 from .source import Source, readable
 from .syntax import LOOPS, Node, Symbol, operands
 
@@ -13,8 +14,8 @@ from .syntax import LOOPS, Node, Symbol, operands
 class Usage:
     """Computed once for a function, whatever the number of its regions."""
 
-    def __init__(self, function: Node, source: Source) -> None:
-        self._function, self._source = function, source
+    def __init__(self, function: Node, source: Source, macros: Macros) -> None:
+        self._function, self._source, self._macros = function, source, macros
         self.escaped: set[Symbol] = set()  # some pointer may point into them
         self.handed_on: set[Symbol] = set()  # pointers that are copied
         self._changes: dict[Symbol, list[Node]] = {}  # the initializer and assignments of each
@@ -35,12 +36,12 @@ class Usage:
     def keeps_value(self, variable: Symbol) -> bool:
         """Whether it holds the caller's value, or that of its initializer, for as long as it lives."""
         values = self._changes.get(variable, [])
-        return all(value.kind == "variable" for value in values) and not self.is_shared(variable)
+        return all(value.kind == "variable" for value in values) and not self._may_change_unseen(variable)
 
     def is_allocated(self, pointer: Symbol) -> bool:
         """Whether it only ever holds what an allocation has just returned."""
         sources = [value.definition for value in self._changes.get(pointer, [])]
-        is_local = pointer.kind == "local" and not self.is_shared(pointer)
+        is_local = pointer.kind == "local" and not self._may_change_unseen(pointer)
         return is_local and bool(sources) and all(source and _allocates(source[1]) for source in sources)
 
     def is_read_after(self, variable: Symbol, begin: int, end: int) -> bool:
@@ -72,6 +73,11 @@ class Usage:
         inside = uses[bisect_left(uses, begin, key=_first) : bisect_left(uses, end, key=_first)]
         return any(loop is None or loop.begin < begin for _, loop in inside)
 
+    def _may_change_unseen(self, variable: Symbol) -> bool:
+        """Through a pointer, or in text that another -D could bring back."""
+        source, offsets = self._source, self._unparsed.get(variable.name, [])
+        return self.is_shared(variable) or any(source.token(source.index(at) + 1) == "=" for at in offsets)
+
     def _loops_around(self, offset: int) -> list[Node]:
         found = []
         before = bisect_left(self._loops, offset, key=lambda loop: loop.begin)
@@ -90,6 +96,8 @@ class Usage:
         for index in range(source.index(self._function.begin), source.index(self._function.end)):
             if source.starts[index] not in parsed and source.token(index - 1) not in (".", "->"):
                 found.setdefault(readable(source.tokens[index]), []).append(source.starts[index])
+            for name in self._macros.conditional_names(source.tokens[index]):
+                found.setdefault(readable(name), []).append(source.starts[index])
         return found
 
     def _visit(self, node: Node, fresh: dict[Symbol, Node], role: str = "value") -> None:
@@ -126,6 +134,8 @@ class Usage:
                 kind == "call" and "setjmp" in getattr(node.callee, "name", "")
             )
             changed = node.symbol if node.initializer else node.target.variable if node.target else None
+            if kind == "variable" and node.symbol and node.symbol.may_clean_up:
+                self.escaped.add(node.symbol)
             if changed:
                 self._changes.setdefault(changed, []).append(node)
             outer = self._current

@@ -106,7 +106,8 @@ class Values:
             return self._of(macro, scope)
         found = self._compute(node, scope)
         if found is None and node.kind not in ("name", "convert"):
-            return self._of(self._invariants.expression(node, self._is_sure(scope)), scope)
+            whole = self._invariants.expression(node, self._is_sure(scope))
+            return self._of(whole or self._if_reached(node, scope), scope)
         return found if found is None or found.affine.n_piece() <= _MOST_PIECES else None
 
     @staticmethod
@@ -121,8 +122,23 @@ class Values:
 
     def _is_sure(self, scope: Scope) -> bool:
         """Whether the region evaluates this whatever the parameters and the data."""
+        where = self._reached(scope)
+        return where is not None and where.plain_is_universe()
+
+    def _reached(self, scope: Scope) -> isl.Set | None:
+        """Where the region is sure to evaluate this, whatever the data."""
         where = scope.where if scope.entered is None else scope.entered
-        return scope.certain and not self.may_have_left and where.plain_is_universe()
+        return where if scope.certain and not self.may_have_left else None
+
+    def _if_reached(self, node: Node, scope: Scope) -> Invariant | None:
+        """An inner bound such as `b->cols` may be read first, after a test that the outer loops run."""
+        where = self._reached(scope)
+        if where is None or not self._invariants.is_invariant(node):
+            return None
+        readable = where.params().coalesce().drop_unused_params()
+        return (
+            self._invariants.expression(node, True, readable) if self.parameters.is_usual(readable) else None
+        )
 
     def _of(self, invariant: Invariant | None, scope: Scope) -> Value | None:
         return Value(parameter(invariant.name, scope.depth)) if invariant else None

@@ -100,6 +100,18 @@ def test_a_pointer_in_a_struct_is_read_only_if_the_original_reads_it(tmp_path):
     assert fallbacks(tmp_path, text, ["reverse i"]) == [False, True]
 
 
+def test_an_inner_size_is_read_only_if_the_original_reads_it(tmp_path):
+    region = "for (int i = 0; i < n; i++) for (int j = 0; j < b->cols; j++)\n"
+    region += "for (int k = 0; k < shape[1] / parts; k++) AT(b, i, j) += k;"
+    top = "struct m { int cols; double *data; };\n#define AT(M, i, j) ((M)->data[(i) * (M)->cols + (j)])"
+    text = function(region, "int n, struct m *b, int *shape, int parts", top=top) + main(
+        "kernel(3, &(struct m){4, M}, (int[]){0, 6}, 2);",
+        "kernel(0, 0, 0, 0);",
+        "kernel(3, &(struct m){0, M}, 0, 0);",
+    )
+    assert fallbacks(tmp_path, text, ["interchange i j", "interchange i k"]) == [False, True, True]
+
+
 def test_huge_tiles_count_in_long(tmp_path):
     session = (
         load(tmp_path, function("for (int i = 0; i < n; i++) A[i] = i;"))
@@ -129,6 +141,7 @@ def test_what_is_provable_is_not_tested(tmp_path, arguments, steps):
         ("double *A = malloc(8 * n), *B = A;", True),
         ("double *A = malloc(8 * n), *B = malloc(8 * n); if (n) B = A;", True),
         ("double *restrict A = P, *B = A;", True),
+        ("double *A = malloc(8 * n), *B = malloc(8 * n);\n#ifdef IN_PLACE\nB = A;\n#endif", True),
     ],
 )
 def test_local_pointers(tmp_path, pointers, tested):
@@ -176,6 +189,20 @@ def test_declarations_and_counters_are_there_after_the_region(tmp_path):
     )
     text += main("kernel(7, M, M + 9);", "kernel(0, M, M + 9);", "kernel(7, M, M);")
     assert fallbacks(tmp_path, text, ["interchange S2.i S2.j"], *STRICT)[::2] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("top", "before", "after"),
+    [
+        ("#ifdef LOUD\n#define SHOW() show(&(int){i})\n#else\n#define SHOW()\n#endif", "int i;", "SHOW();"),
+        ("", "__attribute__((cleanup(show))) int i;", ""),
+    ],
+)
+def test_a_counter_that_is_read_out_of_sight(tmp_path, top, before, after):
+    top += '\nvoid show(int *p) { __builtin_printf("%d", *p); }'
+    text = function("for (i = 0; i < n; i++) A[i] = 1;", before=before, after=after, top=top)
+    text += main("kernel(7, M);")
+    assert output_of(tmp_path, load(tmp_path, text).export("c"), "-DLOUD").startswith("71 1 ")
 
 
 def test_a_region_in_the_middle_of_a_line_and_under_an_if(tmp_path):

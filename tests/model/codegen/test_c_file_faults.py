@@ -62,3 +62,25 @@ def test_tiles_with_negative_bounds_hit_each_cell_once_under_fast_math(tmp_path)
     main += 'for (int at = 0; at < 38; at++) __builtin_printf("%d", h[at]); }'
     trapping = exported.replace("} else {", "} else { __builtin_trap();")
     assert output_of(tmp_path, trapping + main, "-O2", "-ffast-math") == "0" + "1" * 36 + "0"
+
+
+def test_a_packed_counter_is_replaced_inside_its_own_loop(tmp_path):
+    region = (
+        "for (k = 0; k < n && !found; k++) found = A[0][k] > 4;\nfor (int i = 0; i < n; i++) A[1][i] = k;"
+    )
+    text = function(region, "int n, double A[n][n]", "int k = 0, found = 0;") + MAIN
+    exported = load(tmp_path, text).apply("pack /0 k").export("c")
+    assert output_of(tmp_path, exported) == output_of(tmp_path, text)
+
+
+def test_a_remapped_reference_under_a_condition_that_never_holds(tmp_path):
+    text = grid("A[i][j] += i == n ? A[j][i] : 1;")
+    exported = load(tmp_path, text).apply('remap A "{ A[a, b] -> [b, a] }"').export("c")
+    assert output_of(tmp_path, exported) == output_of(tmp_path, text)
+
+
+def test_a_variable_of_a_macro_does_not_capture_a_parameter(tmp_path):
+    top = "#define BUMP(x) do { int n = 3; x += n; } while (0)"
+    text = grid("BUMP(A[i][j]);", top)
+    exported = load(tmp_path, text).apply("peel j last=1").export("c")
+    assert output_of(tmp_path, exported) == output_of(tmp_path, text)

@@ -30,6 +30,12 @@ int main(void) {
         ("#define BOTH A[1] += 1; A[20] += 2", "for (int i = 0; i < N; i++) BOTH;", 0),
         ("#define FILL for (int i = 0; i < N; i++) A[i] = i", "FILL;", 0),
         ("#define SIZE(x) (sizeof #x + x)", "for (int i = N; i > 0; i--) A[i] = SIZE(i);", 1),
+        (
+            "char T[N];\n#define COUNT(a) (sizeof(a) / sizeof *(a))",
+            "for (int i = 0; i < COUNT(T); i++) A[i] = i;",
+            1,
+        ),
+        ("#define NEG(a) (-(a))", "for (int i = 0; i < NEG(NEG(30 / n)); i++) A[i] = i;", 1),
         ("enum { E = N };", "for (int i = 0; i < E; i++) A[i] = i;", 1),
         ("", "for (int i = 0; i < 30; i += N) A[i] = i;", 1),
         ("", "for (int i = 0; i < 30; i++) if (i % N == 1) A[i] = i;", 1),

@@ -104,7 +104,7 @@ def test_members_can_be_sizes(tmp_path):
 
 
 def test_a_size_is_not_read_where_the_source_might_not_read_it(tmp_path):
-    region = "for (int i = 0; i < n; i++) for (int j = 0; j < *size; j++) A[j] = 0;"
+    region = "for (int i = 0; i < 9; i++) if (i == n) for (int j = 0; j < *size; j++) A[j] = 0;"
     program = load(tmp_path, function(region, "int n, const int *size, double *A")).program
     assert [*program.parameters] == ["n"]
 
@@ -131,6 +131,10 @@ def test_an_overlap_that_cannot_be_tested_is_not_assumed_away(tmp_path, argument
         ("double f(double *p) { return p[1]; }", "f(&A[i])", False),
         ("double f(void) { static int calls; return calls++; }", "f()", False),
         ("int calls; double sqrt(double x) { return x + calls++; }", "sqrt(1)", False),
+        ("int promote(int);", "promote(i)", False),
+        ("int log(int);", "log(i)", False),
+        ("double sqrt(double);", "sqrt(A[i])", True),
+        ("double f(double *p) {\n#ifdef NEXT\nreturn p[1];\n#endif\nreturn *p; }", "f(&A[i])", False),
         ("double (*f)(void);", "f()", False),
         ("volatile int port;", "port", False),
         ("_Thread_local int own;", "own", False),
@@ -194,10 +198,13 @@ def test_a_region_that_runs_again_reads_what_it_left(tmp_path):
         ("s -= A[i];", "+"),
         ("s = A[i] - s;", None),
         ("k += A[i];", None),
+        ("z += A[i];", None),
+        ("w[0] += A[i];", None),
     ],
 )
 def test_reductions(tmp_path, statement, operator):
-    text = function(f"for (int i = 0; i < n; i++) {statement}", before="double s = 0; int k = 0;")
+    before = "double s = 0; int k = 0; double _Complex z = 0; long double w[1] = {0};"
+    text = function(f"for (int i = 0; i < n; i++) {statement}", before=before)
     (only,) = load(tmp_path, text).program.statements
     assert {access.reduction for access in only.accesses if access.array != "A"} == {operator}
 

@@ -16,9 +16,7 @@ def refusal(text, *cflags):
 
 
 def test_every_reason_comes_with_line_and_column():
-    region = (
-        'for (int i = 0; i < n; i++) {\n  if (A[i]) return;\n#ifdef X\n#endif\n  __asm__("");\n  goto out;\n}'
-    )
+    region = 'for (int i = 0; i < n; i++) {\n  if (A[i]) return;\n#define X\n#undef X\n  __asm__("");\n  goto out;\n}'
     lines = refusal(function(region, after="out:;")).splitlines()
     assert [line.split(": ")[0] for line in lines] == [
         "k.c:7:13",
@@ -41,6 +39,7 @@ def test_every_reason_comes_with_line_and_column():
             function("LOG(1);", top="#ifdef X\n#define LOG(x) A[0] = x\n#else\n#define LOG(x)\n#endif"),
             "LOG is empty",
         ),
+        (function(LOOP, before="#ifdef X\nif (n > 2)\n#endif"), "controls the region's first statement"),
         (function("{ static int calls; calls++; }"), "declare the static variable calls"),
         (function("n++; double B[n];"), "declare B before the region"),
         (function("if (n) {", after="}"), "whole statements of one block"),
@@ -76,6 +75,11 @@ def test_headers_are_found_beside_the_file_and_through_flags(tmp_path):
     assert [*load(tmp_path, text, "-I", str(tmp_path / "include"), "-DOFF", "-UOFF").program.parameters] == [
         "SIZE"
     ]
+
+
+def test_a_missing_header_is_not_buried_under_what_follows_from_it():
+    lines = refusal(function("A[0] = x;\n" * 30, top='#include "lost.h"')).splitlines()
+    assert len(lines) == 2 and "'lost.h' file not found" in lines[0]
 
 
 def test_a_bad_region_does_not_block_the_others():

@@ -1,0 +1,107 @@
+"""Pragmas in and before a region. Generated code has none of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from .source import Directive
+from .syntax import Node
+from .unit import Unit
+
+# In the order in which they combine.
+_CONSTRUCTS = """
+    omp acc target teams distribute parallel kernels for loop taskloop simd sections section single master
+    task atomic critical ordered barrier GCC ivdep unroll
+"""
+_STANDALONE = frozenset({"barrier", "flush", "taskwait", "taskyield", "wait", "update", "enter", "exit"})
+_LOOP_HINTS = frozenset({"ivdep", "unroll", "novector"})
+
+
+def _macro_pragma(unit: Unit, first: int, last: int) -> Directive | None:
+    """The line in the tokens from `first` to `last`, if they are `_Pragma` or a macro that has one."""
+    source = unit.source
+    call = source.tokens[first : last + 1]
+    bodies = _bodies(unit, call[0])
+    if "_Pragma" not in (call[0], *bodies):
+        return None
+    text = " ".join([*call[1:], *bodies])
+    names = set(re.findall(r"\w+", text.replace("for (", "")))
+    words = ["pragma", *(word for word in _CONSTRUCTS.split() if word in names)]
+    if collapse := re.search(r"\bcollapse\s*\(\s*(\w+)", text):
+        words += ["collapse", "(", collapse[1], ")"]
+    return Directive(source.starts[first], source.end_of(last), tuple(words))
+
+
+def lines_in(unit: Unit, begin: int, end: int) -> list[Directive]:
+    """The directives and pragmas between two offsets."""
+    source = unit.source
+    found = source.directives_between(begin, end)
+    for at in range(source.index(begin), source.index(end)):
+        if source.tokens[at] == "_Pragma" or unit.macros.is_own(source.tokens[at]):
+            last = source.closer(at + 1) if source.token(at + 1) == "(" else at
+            found += filter(None, [_macro_pragma(unit, at, last)])
+    return sorted(found, key=lambda line: line.begin)
+
+
+def _lines_before(unit: Unit, offset: int) -> Iterator[Directive]:
+    """The directives and pragmas between an offset and the code before it, nearest first."""
+    source = unit.source
+    while True:
+        last = source.index(offset) - 1
+        yield from reversed(source.directives_between(source.end_of(last) if last >= 0 else 0, offset))
+        first = source.opener(last) - 1 if source.token(last) == ")" else last
+        line = _macro_pragma(unit, first, last) if first >= 0 else None
+        if line is None or ";" in _bodies(unit, source.tokens[first]):
+            return
+        yield line
+        offset = line.begin
+
+
+def start_with_pragmas(unit: Unit, offset: int) -> int:
+    """A pragma such as `omp parallel for` belongs to its loop, and moves with it."""
+    for line in _lines_before(unit, offset):
+        if line.words[:1] != ("pragma",) and line not in unit.source.pragma_guards:
+            break
+        offset = line.begin
+    return offset
+
+
+def lost_lines(unit: Unit, begin: int, end: int) -> Iterator[tuple[int, str]]:
+    """It does no harm to lose hints, or the pragmas of a loop that starts its own threads."""
+    has_threads = False
+    for line in lines_in(unit, begin, end):
+        first, *rest = line.words or ("pragma",)
+        has_threads |= rest[:3] == ["omp", "parallel", "for"]
+        is_hint = rest[:2] == ["omp", "simd"] or rest[:3] == ["omp", "parallel", "for"]
+        is_hint |= has_threads and rest[:2] in (["omp", "atomic"], ["omp", "critical"])
+        if first != "pragma" and line not in unit.source.pragma_guards:
+            yield line.begin, f"#{first} cannot be kept inside a region; move it outside"
+        elif rest[:1] in (["omp"], ["acc"], ["STDC"], ["push_macro"], ["pop_macro"]) and not is_hint:
+            yield line.begin, f"#pragma {' '.join(rest[:2])} cannot be kept inside a region; move it outside"
+
+
+def outer_claims(unit: Unit, function: Node, begin: int) -> Iterator[tuple[int, str]]:
+    """Pragmas outside a region that need its first statement to stay as it is."""
+    for line in filter(_needs_statement, _lines_before(unit, begin)):
+        name = " ".join(line.words[:3])
+        yield line.begin, f"#{name} applies to the region's first statement; move it inside, or add braces"
+    loops, node = [], function
+    while around := [child for child in node.children if 0 <= child.begin < begin < child.end]:
+        node = around[0]
+        loops += [node] * (node.kind == "for")
+    for depth, loop in enumerate(reversed(loops), 1):
+        for line in _lines_before(unit, loop.begin):
+            count = re.search(r"\bcollapse \( (\w+)", " ".join(line.words))
+            if count and line.words[0] == "pragma" and not (count[1].isdecimal() and int(count[1]) <= depth):
+                yield line.begin, "this pragma collapses a loop of the region with one outside it"
+
+
+def _bodies(unit: Unit, name: str) -> list[str]:
+    return [token for macro in unit.macros.reached([name]) for token in macro.body]
+
+
+def _needs_statement(line: Directive) -> bool:
+    if line.words[:2] in (("pragma", "omp"), ("pragma", "acc")):
+        return _STANDALONE.isdisjoint(line.words[2:4]) or "atomic" in line.words
+    return line.words[:2] == ("pragma", "GCC") and not _LOOP_HINTS.isdisjoint(line.words)

@@ -1,0 +1,73 @@
+import pytest
+
+import schedtree
+from support.c_files import STRICT, function, load, output_of
+
+LOOP = "for (int i = 0; i < n; i++) A[i] += B[i];"
+ARGUMENTS = "int n, double *A, double *B"
+MACROS = """\
+#ifdef _OPENMP
+#define PRAGMA(x) _Pragma(#x)
+#define OMP(x) PRAGMA(omp x)
+#else
+#define OMP(x)
+#endif
+#define SHARED_LOOP(v) OMP(for schedule(static)) for (int v = 0; v < n; v++)
+"""
+MAIN = """
+int main(void) {
+  double A[9] = {1, 2, 3}, B[9] = {4, 5, 6};
+  kernel(9, A, B);
+  __builtin_printf("%g %g", A[0], A[2]);
+}
+"""
+
+
+def unmarked(body):
+    return f"{MACROS}void kernel({ARGUMENTS})\n{{\n{body}\n}}\n{MAIN}"
+
+
+@pytest.mark.parametrize("marked", [False, True])
+@pytest.mark.parametrize(
+    "pragma",
+    [
+        "#pragma omp parallel for",
+        "#ifdef _OPENMP\n#pragma omp parallel for\n#endif",
+        '_Pragma("omp simd")',
+        "OMP(parallel for schedule(static))",
+        "#pragma GCC ivdep",
+        "#pragma GCC unroll 4",
+    ],
+)
+def test_a_loops_own_pragma_stays_with_the_original_loop(tmp_path, pragma, marked):
+    body = f"{pragma}\n{LOOP}"
+    text = unmarked(f"#pragma scop\n{body}\n#pragma endscop" if marked else body)
+    exported = load(tmp_path, text).apply("reverse i").export("c")
+    assert exported.rindex("} else {") < exported.rindex(pragma)
+    assert output_of(tmp_path, exported, "-fopenmp", *STRICT) == "5 9"
+
+
+@pytest.mark.parametrize(
+    ("before", "region", "message"),
+    [
+        ("", f"OMP(for)\n{LOOP}", "#pragma omp for cannot be kept"),
+        ("", f'_Pragma("omp single") {LOOP}', "#pragma omp single cannot be kept"),
+        ("", "SHARED_LOOP(i) A[i] = 0;", "cannot be kept"),
+        ("", f"#ifdef _OPENMP\n#pragma omp for\n#endif\n{LOOP}", "#pragma omp for cannot be kept"),
+        ("#pragma omp parallel for", LOOP, "applies to the region's first statement"),
+        ("OMP(single)", LOOP, "applies to the region's first statement"),
+        ("#pragma omp for collapse(2)\nfor (int t = 0; t < n; t++)", LOOP, "collapses a loop of the region"),
+    ],
+)
+def test_a_pragma_that_would_lose_its_meaning_is_refused(tmp_path, before, region, message):
+    with pytest.raises(schedtree.SchedtreeError, match=rf"kernel.c:\d+:\d+: .*{message}"):
+        load(tmp_path, function(region, ARGUMENTS, before, top=MACROS))
+
+
+@pytest.mark.parametrize(
+    "before", ["#pragma omp barrier", "#pragma omp for\nfor (int t = 0; t < 1; t++)", "SHARED_LOOP(t)"]
+)
+def test_a_region_among_threads(tmp_path, before):
+    text = function(LOOP, ARGUMENTS, before, top=MACROS) + MAIN
+    exported = load(tmp_path, text).apply("reverse i").export("c")
+    assert output_of(tmp_path, exported, "-fopenmp") == output_of(tmp_path, text, "-fopenmp")
