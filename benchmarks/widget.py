@@ -1,10 +1,11 @@
 """The kernel's share of each action in the Explorer widget, against the same work through the Python API."""
 
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+
+from common import Row, timed
 
 import schedtree
 from schedtree.widgets import Explorer
@@ -13,7 +14,7 @@ SIZES = (10, 100, 1000)
 _REPEATS = 5
 
 
-def measure() -> list[tuple[str, float, float]]:
+def measure() -> list[Row]:
     """What was timed, the widget's seconds and the API's. Each repeat acts on another nest."""
     with tempfile.TemporaryDirectory() as folder:
         _rows(_program(Path(folder), _REPEATS + 1))  # imports and fonts
@@ -27,23 +28,16 @@ def _program(folder: Path, statements: int) -> Path:
     return path
 
 
-def _seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
+def _loaded(path: Path) -> schedtree.Session:
+    session = schedtree.load(path)
+    session.code()
+    session.moves("S0.i")
+    return session
 
 
-def _rows(path: Path) -> list[tuple[str, float, float]]:
-    made: list[Explorer] = []
-    loaded: list[schedtree.Session] = []
-
-    def load() -> None:
-        loaded.append(schedtree.load(path))
-        loaded[0].code()
-        loaded[0].moves("S0.i")
-
-    rows = [("load and first drawing", _seconds(lambda: made.append(Explorer(path))), _seconds(load))]
-    explorer, plain = made[0], loaded[0]
+def _rows(path: Path) -> list[Row]:
+    (ours, explorer), (theirs, plain) = timed(Explorer, path), timed(_loaded, path)
+    rows = [("load and first drawing", ours, theirs)]
     size = len(plain.program.statements)
     nests = [1 + (size - 1) * number // _REPEATS for number in range(_REPEATS)]
 
@@ -72,7 +66,7 @@ def _rows(path: Path) -> list[tuple[str, float, float]]:
             lambda n: (plain.undo(), plain.code(), plain.moves(f"S{n}.i")),
         ),
     }
-    times = [[(_seconds(ours, n), _seconds(theirs, n)) for ours, theirs in actions.values()] for n in nests]
+    times = [[[timed(work, n)[0] for work in pair] for pair in actions.values()] for n in nests]
     for what, pairs in zip(actions, zip(*times, strict=True), strict=True):
         rows.append((what, median(pair[0] for pair in pairs), median(pair[1] for pair in pairs)))
     explorer.close()

@@ -17,9 +17,10 @@ from .facts import DependenceGraph, DetailsView
 from .history import HistoryView, ScriptView
 from .running import RunView
 from .space import IterationSpace
-from .status import Toolbar, VerdictView
 from .steps import MovesView, StepForm
+from .toolbar import Toolbar
 from .tree import TreeView
+from .verdict import VerdictView
 
 __all__ = [
     "CodeView",

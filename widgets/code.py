@@ -5,12 +5,14 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ..model.views.fragments import code_html, diff_html, highlighted, highlighted_line, near_changes
+from ..model.views.fragments import code_html, diff_html, hanging, highlighted, highlighted_line, near_changes
 from ..model.views.links import at_code_line, at_source_line, code_lines, source_lines
 from ..model.views.markup import Content, element, joined
-from .pane import Pane, Source, bar, body, button
+from .controls import bar, body, button
+from .pane import Pane, Source
 
-_PAGE = 300  # lines sent to the browser at once, to either side of the selection
+_PAGE = 120  # lines sent to the browser at once, to either side of the selection
+_GUTTER = 6  # characters for a line's number, as in pane.css
 
 
 class CodeView(Pane):
@@ -45,8 +47,10 @@ class CodeView(Pane):
             lines = highlighted(frame.source[window.start : window.stop])
         else:
             lines = [joined(frame.source[number]) for number in window]
+        texts = (frame.source[n] if self._show_source else frame.code[n].text for n in window)
         rows = (
-            element("div", line, data_at=n, data_line=n + 1) for n, line in zip(window, lines, strict=True)
+            element("div", line, data_at=n, data_line=n + 1, style=hanging(text, _GUTTER + 4))
+            for n, line, text in zip(window, lines, texts, strict=True)
         )
         rest = count - window.stop
         before = button(f"… {window.start} lines before", "turn", window.start - 1) if window.start else None

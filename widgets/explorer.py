@@ -12,9 +12,10 @@ from .history import HistoryView, ScriptView
 from .pane import Pane, Source, session_of
 from .running import RunView
 from .space import IterationSpace
-from .status import Toolbar, VerdictView
 from .steps import MovesView, StepForm
+from .toolbar import Toolbar
 from .tree import TreeView
+from .verdict import VerdictView
 
 
 def _share(width: int, height: str = "auto") -> dict[str, str]:

@@ -5,7 +5,8 @@ from ..model.views.fragments import sections_html
 from ..model.views.graphs import dependence_dot
 from ..model.views.layout import drawn, inline_svg
 from ..model.views.markup import Content, element
-from .pane import Pane, bar, body, zoom_buttons
+from .controls import bar, body, zoom_buttons
+from .pane import Pane
 
 
 class DetailsView(Pane):
@@ -33,14 +34,18 @@ class DependenceGraph(Pane):
     def draw(self) -> Content:
         listed = sections_html(dependences_at(self.bench.state, self.bench.selection))
         panes = body(inline_svg(self._dot()), class_="st-canvas"), body(listed)
-        return [bar("Dependences", zoom_buttons()), element("div", panes, class_="st-halves")]
+        shown, count = len(self._statements()), len(self.bench.frame.rows[0].statements)
+        part = f" · {shown} of {count} statements, those below the selected node" * (shown < count)
+        return [bar(f"Dependences{part}", zoom_buttons()), element("div", panes, class_="st-halves")]
 
     def still(self) -> dict[str, str]:
         return {"image/svg+xml": drawn(self._dot(), "svg").decode()}
 
     def _dot(self) -> str:
+        return dependence_dot(self.bench.shown_state(), self._statements())
+
+    def _statements(self) -> tuple[str, ...]:
         """A small program is always drawn whole."""
         frame = self.bench.frame
         everything = frame.rows[0].statements
-        names = everything if len(everything) <= 8 else frame.row(self.bench.selection).statements
-        return dependence_dot(self.bench.shown_state(), names)
+        return everything if len(everything) <= 8 else frame.row(self.bench.selection).statements

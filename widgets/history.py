@@ -3,7 +3,8 @@
 from ..model.views.fragments import coloured, faint, preformatted
 from ..model.views.history import HistoryRow, entries_of, history_rows
 from ..model.views.markup import VERDICTS, Content, element
-from .pane import Pane, bar, body, button
+from .controls import bar, body, button
+from .pane import Pane
 
 _ROWS = 200  # to either side of the current point
 
@@ -12,34 +13,42 @@ class HistoryView(Pane):
     """A click goes to that point. Measured points show their speed-up."""
 
     def draw(self) -> Content:
-        history = self.session.history
-        rows = history_rows(entries_of(history), history.current.number)
+        rows = self._rows()
         here = next(number for number, row in enumerate(rows) if row.is_current)
         first, last = max(here - _ROWS, 0), min(here + _ROWS, len(rows))
         before = button(f"… {first} before", "jump", rows[first - 1].number) if first else None
         after = button(f"… {len(rows) - last} after", "jump", rows[last].number) if rows[last:] else None
-        return [bar("History"), body(before, map(self._row, rows[first:last]), after)]
+        return [bar("History"), body(before, map(self._button, rows[first:last]), after)]
 
     def marked(self) -> list[str]:
         return [str(self.session.history.current.number)]
 
     def still(self) -> dict[str, str]:
-        return {"text/html": str(preformatted(self.session.script()))}
+        lines = (([(part, " ") for part in self._parts(row)], "\n") for row in self._rows())
+        return {"text/html": str(preformatted(lines))}
 
     def do_jump(self, point: str) -> None:
         self.session.jump(int(point))
 
-    def _row(self, row: HistoryRow) -> Content:
+    def _rows(self) -> list[HistoryRow]:
+        history = self.session.history
+        return history_rows(entries_of(history), history.current.number)
+
+    def _button(self, row: HistoryRow) -> Content:
+        return button(
+            self._parts(row), "jump", row.number, data_at=row.number, title=row.verdict, class_="st-item"
+        )
+
+    def _parts(self, row: HistoryRow) -> list[Content]:
         point, (sign, colour) = self.session.history[row.number], VERDICTS[row.verdict]
         measured = ["verified" if point.verification.ok else "results differ"] if point.verification else []
         measured += [f"{point.timing.speedup:.2f}×"] if point.timing else []
-        content = [
-            element("code", faint(f"{row.number:>3} {row.stem}"), class_="st-stem"),
+        return [
+            element("span", faint(f"{row.number:>3} {row.stem}"), class_="st-stem"),
             coloured(colour, sign),
-            element("code", row.step, class_=None if row.is_taken else "st-faint"),
+            element("span", row.step if row.is_taken else faint(row.step), class_="st-step"),
             element("b", " · ".join(measured)),
         ]
-        return button(content, "jump", row.number, data_at=row.number, title=row.verdict, class_="st-item")
 
 
 class ScriptView(Pane):

@@ -143,12 +143,12 @@ function player(root, on, signal) {
 }
 
 /** Scrolls only the pane; `scrollIntoView` would move the notebook too. */
-function reveal(target) {
+function reveal(target, always) {
   const pane = target?.closest(".st-body");
   if (!pane) return;
   const [outer, inner] = [pane.getBoundingClientRect(), target.getBoundingClientRect()];
-  if (inner.top < outer.top || inner.bottom > outer.bottom) pane.scrollTop += inner.top - outer.top - outer.height / 3;
-  if (inner.width < outer.width && (inner.left < outer.left || inner.right > outer.right)) {
+  if (always || inner.top < outer.top || inner.bottom > outer.bottom) pane.scrollTop += inner.top - outer.top - outer.height / 3;
+  if (inner.width < outer.width && (always || inner.left < outer.left || inner.right > outer.right)) {
     pane.scrollLeft += inner.left - outer.left - (outer.width - inner.width) / 2;
   }
 }
@@ -175,9 +175,10 @@ function render({ model, el: root }) {
   function mark() {
     const marks = new Set(model.get("marks"));
     for (const part of root.querySelectorAll("[data-at]")) part.classList.toggle("st-on", marks.has(part.dataset.at));
-    const first = root.querySelector(".st-on, [data-sign]");
+    const first = root.querySelector(".st-on, [data-sign], .violated");
     const identity = `${root.offsetHeight} ${model.get("marks")[0]} ${first?.textContent}`;
-    if (identity !== revealed) reveal(first);
+    if (!root.offsetHeight || identity === revealed) return;
+    reveal(first, revealed === null && Boolean(first?.closest("svg"))); // at first, with its surroundings
     revealed = identity;
   }
   function show() {

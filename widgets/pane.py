@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,14 +12,14 @@ from typing import Any, TypeAlias
 import islpy as isl
 import traitlets
 from anywidget import AnyWidget
-from markupsafe import Markup
 
 from ..model.errors import SchedtreeError
 from ..model.session import Session, load
+from ..model.steps.state import State
 from ..model.views.markup import Content, element, joined
 from .workbench import Workbench
 
-Source: TypeAlias = Session | str | Path | isl.Schedule
+Source: TypeAlias = Session | State | str | Path | isl.Schedule
 Values: TypeAlias = Mapping[str, list[str]]  # of a form's fields, by name
 
 
@@ -28,13 +29,31 @@ def session_of(source: Source, **options: Any) -> Session:
         return load(source, **options)
     if isinstance(source, isl.Schedule):
         return Session(source, **options)
-    if not isinstance(source, Session):
-        raise SchedtreeError(f"expected a session, a path or an islpy schedule, got {type(source).__name__}")
+    if not isinstance(source, Session | State):
+        raise SchedtreeError(
+            f"expected a session, a state, a path or an islpy schedule, got {type(source).__name__}"
+        )
     if options:
         raise SchedtreeError(
             f"{', '.join(options)}: only for a path or a schedule; the session is loaded already"
         )
-    return source
+    return Session(source) if isinstance(source, State) else source
+
+
+class Still:
+    """A view's content at one moment, which a notebook shows without a widget or a kernel."""
+
+    def __init__(self, data: dict[str, str], name: str) -> None:
+        self.data, self._name = data, name
+        if svg := data.get("image/svg+xml"):  # JupyterLab shows no SVG of an untrusted notebook, but images
+            source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+            data["text/html"] = str(element("img", src=source, alt=name))
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return self.data
+
+    def __repr__(self) -> str:
+        return f"<{self._name}>"
 
 
 class Pane(AnyWidget):
@@ -43,9 +62,8 @@ class Pane(AnyWidget):
     _esm = files(__package__).joinpath("pane.js").read_text("utf-8")
     _css = files(__package__).joinpath("pane.css").read_text("utf-8")
     html = traitlets.Unicode().tag(sync=True)
-    marks = traitlets.List[str]().tag(
-        sync=True
-    )  # the `data-at` of what is highlighted; cheaper than new HTML
+    # The `data-at` of what is highlighted, which is cheaper to send than new HTML.
+    marks = traitlets.List[str]().tag(sync=True)
     height = "360px"
 
     def __init__(self, source: Source, *, visible: bool = True, **widget_options: Any) -> None:
@@ -76,8 +94,16 @@ class Pane(AnyWidget):
         return ()
 
     def still(self) -> dict[str, str]:
-        """By MIME type, what a saved notebook shows in the widget's place."""
+        """By MIME type, what stands for the view where widgets do not work."""
         return {}
+
+    def snapshot(self) -> Still:
+        """The view as it is now. It follows no later step, and shows in a saved notebook."""
+        self._outputs = self._outputs or 0  # the widget itself may never be shown
+        self.bench.catch_up()
+        if not (data := self.still()):
+            raise SchedtreeError(f"{type(self).__name__} has no snapshot")
+        return Still(data, type(self).__name__)
 
     def refresh(self) -> None:
         if not self._visible or self._outputs == 0:
@@ -129,63 +155,9 @@ class Pane(AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         bundle = super()._repr_mimebundle_(**options)
-        still = self.still()
-        if svg := still.get("image/svg+xml"):  # JupyterLab shows no SVG of an untrusted notebook, but images
-            source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
-            still["text/html"] = str(element("img", src=source, alt=type(self).__name__))
-        return bundle and ({**bundle[0], **still}, bundle[1])
+        with suppress(SchedtreeError):  # the widget says what is wrong
+            return bundle and ({**bundle[0], **Still(self.still(), type(self).__name__).data}, bundle[1])
+        return bundle
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.session!r}>"
-
-
-def button(text: Content, action: str, value: object = None, **attributes: object) -> Markup:
-    return element("button", text, type="button", data_do=action, data_value=value, **attributes)
-
-
-def bar(title: Content, *controls: Content) -> Markup:
-    return element("div", element("span", title, class_="st-title"), controls, class_="st-bar")
-
-
-def body(*content: Content, class_: str = "", **attributes: object) -> Markup:
-    """The part that scrolls."""
-    return element("div", content, class_=f"st-body {class_}", **attributes)
-
-
-def row(*content: Content) -> Content:
-    return element("div", content, class_="st-row")
-
-
-def problem(message: str) -> Content:
-    return row(element("pre", message, class_="st-problem"), button("Dismiss", "dismiss"))
-
-
-def menu(name: str, value: str, choices: Iterable[str], label: str) -> Markup:
-    options = (element("option", choice or "–", value=choice) for choice in choices)
-    return element("select", options, name=name, data_value=value, aria_label=label)
-
-
-def slider(name: str, value: object, low: int, high: int, label: str) -> Markup:
-    """With a box, which holds the value and can go past the slider's ends."""
-    track = element(
-        "input",
-        type="range",
-        min=low,
-        max=high,
-        data_value=low if value == "" else value,
-        aria_label=f"{label} slider",
-    )
-    return element(
-        "span",
-        track,
-        element("input", type="number", name=name, data_value=value, aria_label=label),
-        class_="st-slider",
-    )
-
-
-def zoom_buttons() -> Content:
-    names = {"−": "out", "+": "in", "Fit": "fit"}
-    return [
-        element("button", text, type="button", data_zoom=how, title=f"Zoom {how}")
-        for text, how in names.items()
-    ]

@@ -6,7 +6,8 @@ from ..model.errors import SchedtreeError
 from ..model.interruptible import Job, Report
 from ..model.run.settings import Settings, Watch, parse_params
 from ..model.views.markup import Content, element
-from .pane import Pane, Values, bar, body, button, problem, row
+from .controls import bar, body, button, problem, row
+from .pane import Pane, Values
 from .workbench import Workbench
 
 _HINTS = {"sizes": "automatic, or n=1000, m=500", "compiler": "automatic"}

@@ -9,17 +9,19 @@ from ..model.errors import SchedtreeError
 from ..model.steps.state import State
 from ..model.views.axes import axis_choices, default_axes, find_axes
 from ..model.views.markup import Content, element, shortened
-from ..model.views.plot import Plot, plot_of
-from ..model.views.plot_svg import Arrows, Colour, plot_svg
-from .pane import Pane, Source, Values, body, menu, slider
+from ..model.views.plot import Plot, check_parameters, plot_of
+from ..model.views.plot_svg import Arrows, Colour, figure_svg, plot_svg
+from .controls import body, menu, slider
+from .pane import Pane, Source, Values, session_of
 
 _SLIDER_END = 48
 
 
 class IterationSpace(Pane):
-    """The previewed step, or else the last one, with the state before it unless `before` is false.
+    """The previewed step, or else the last one, with the state before it.
 
-    Without `loops`, the axes follow the selection.
+    `before` can be another state to compare with, or false for none. Without `loops`, the axes follow the
+    selection.
     """
 
     height = "450px"
@@ -32,7 +34,7 @@ class IterationSpace(Pane):
         *,
         colour: Colour = "auto",
         arrows: Arrows = "flow",
-        before: bool = True,
+        before: bool | State = True,
         **options: Any,
     ) -> None:
         for name, value, kind in ("colour", colour, Colour), ("arrows", arrows, Arrows):
@@ -43,9 +45,11 @@ class IterationSpace(Pane):
         self._looks: dict[str, Any] = {"colour": colour, "arrows": arrows, "turn": 25}
         self._before = before
         self._offered: tuple[Sequence[str], Mapping[str, int]] = ((), {})  # what the controls were drawn with
-        super().__init__(source, **options)
+        session = session_of(source)
         if loops:
-            find_axes(self.bench.state, self._loops)
+            find_axes(session.state, self._loops)
+        check_parameters(session.state, self._parameters)
+        super().__init__(session, **options)
 
     @property
     def plot(self) -> Plot:
@@ -54,31 +58,23 @@ class IterationSpace(Pane):
         return plot_of(state, self._axes(state), self._parameters)
 
     def svg(self) -> str:
-        """That plot as a file for a paper."""
-        return str(plot_svg(self.plot, **self._looks, on_white=True))
+        """The plots as a file for a paper."""
+        state = self.bench.shown_state()
+        return figure_svg(self._plots(state, self._axes(state)), **self._looks)
 
     def inputs(self) -> object:
         bench = self.bench
         return bench.state, bench.selection, bench.preview, self._loops, {**self._parameters}, {**self._looks}
 
     def draw(self) -> Content:
-        state, point = self.bench.shown_state(), self.session.history.current
+        state = self.bench.shown_state()
         axes = self._axes(state)
         try:
-            after = plot_of(state, axes, self._parameters)
+            plots = self._plots(state, axes)
         except SchedtreeError as error:  # the controls stay, to choose again
             controls = self._controls(state, axes, {**self._offered[1], **self._parameters}) if axes else None
             return [controls, body(element("p", str(error), class_="st-faint"))]
-        if state is not self.bench.state:
-            earlier, step = self.bench.state, f"Preview of {self.bench.draft}"
-        else:
-            earlier, step = (
-                point.parent.state if point.parent else state,
-                point.step and f"After {point.step}",
-            )
-        plots = [(step, after)]
-        if self._before and earlier is not state and (before := _counterpart(earlier, after)):
-            plots.insert(0, ("Before", before))
+        after = plots[-1][1]
         figures = [
             element(
                 "figure",
@@ -112,9 +108,7 @@ class IterationSpace(Pane):
         ]
 
     def still(self) -> dict[str, str]:
-        with suppress(SchedtreeError):
-            return {"image/svg+xml": self.svg()}
-        return {}
+        return {"image/svg+xml": self.svg()}
 
     def do_set(self, values: Values) -> None:
         """Only what the user changed is pinned; the rest goes on following the selection and the state."""
@@ -128,6 +122,20 @@ class IterationSpace(Pane):
         self._looks |= {"colour": values["colour"][0], "arrows": values["arrows"][0]}
         if "turn" in values:
             self._looks["turn"] = int(values["turn"][0])
+
+    def _plots(self, state: State, axes: Sequence[str]) -> list[tuple[str, Plot]]:
+        """With their titles. That of `state` is the last."""
+        point, after = self.session.history.current, plot_of(state, axes, self._parameters)
+        if isinstance(self._before, State):
+            earlier, title = self._before, "After"
+        elif state is not self.bench.state:
+            earlier, title = self.bench.state, f"Preview of {self.bench.draft}"
+        elif point.parent:
+            earlier, title = point.parent.state, f"After {point.step}"
+        else:
+            return [("", after)]
+        before = _counterpart(earlier, after) if self._before else None
+        return [("Before", before), (title, after)] if before else [(title, after)]
 
     def _axes(self, state: State) -> Sequence[str]:
         with suppress(SchedtreeError):  # a step can take a chosen loop away

@@ -12,7 +12,8 @@ from ..model.views.fragments import coloured
 from ..model.views.markup import VERDICTS, Content, element
 from ..model.views.offers import offers_at
 from .background import Background
-from .pane import Pane, Source, Values, bar, body, button, menu, slider
+from .controls import bar, body, button, menu, slider
+from .pane import Pane, Source, Values
 
 _MANY_STATEMENTS = 24
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..model.views.data import Positions, Selection
+from ..model.views.data import Frame, Positions, Selection
 from ..model.views.folding import drawn_nodes
 from ..model.views.graphs import tree_dot
 from ..model.views.layout import drawn, inline_svg
-from ..model.views.links import ancestors
+from ..model.views.links import ancestors, follow_all
 from ..model.views.markup import Content, element, shortened
-from .pane import Pane, Source, bar, body, button, zoom_buttons
+from .controls import bar, body, button, zoom_buttons
+from .pane import Pane, Source
 
 
 class TreeView(Pane):
@@ -17,6 +18,7 @@ class TreeView(Pane):
 
     def __init__(self, source: Source, **options: Any) -> None:
         self._folded: set[Positions] = set()
+        self._folded_in: Frame | None = None
         super().__init__(source, **options)
 
     def inputs(self) -> object:
@@ -24,6 +26,7 @@ class TreeView(Pane):
 
     def draw(self) -> Content:
         frame, selection = self.bench.shown
+        picture = inline_svg(self._dot())
         is_preview = frame is not self.bench.frame
         fold = button(
             "Unfold" if selection.positions in self._folded else "Fold",
@@ -39,7 +42,7 @@ class TreeView(Pane):
         return [
             bar("Tree · preview" if is_preview else "Tree", fold, zoom_buttons()),
             body(
-                inline_svg(self._dot()),
+                picture,
                 class_="st-canvas st-tree",
                 tabindex=0,
                 data_keys="walk",
@@ -78,6 +81,9 @@ class TreeView(Pane):
 
     def _dot(self) -> str:
         (frame, selection), preview = self.bench.shown, self.bench.preview
-        focus = selection.positions
+        if self._folded_in and self._folded_in is not frame:  # a step moves nodes, and their folds with them
+            self._folded = follow_all(self._folded_in, self._folded, frame)
+        self._folded_in, focus = frame, selection.positions
         self._folded -= {focus[:depth] for depth in range(len(focus))}  # selecting inside a fold opens it
-        return tree_dot(frame, drawn_nodes(frame, focus, self._folded), preview.changed if preview else ())
+        nodes = tuple(drawn_nodes(frame, focus, self._folded))
+        return tree_dot(nodes, frame.wrong, preview.changed if preview else frozenset())

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 from ..analysis.verdict import Verdict
 from ..program import Program
 from ..steps.moves import Move
+from ..steps.state import State
 from ..tree.cursor import Cursor
 from .data import DiffLine, Frame, Row, Section
 from .details import isl_lines
 from .folding import drawn_nodes
 from .fragments import (
     badge,
+    beside,
     code_html,
-    columns,
     diff_html,
     faint,
     near_changes,
@@ -37,21 +38,24 @@ _LEFT = "text-align:left;padding:2px 8px"
 
 
 def session_html(session: Session) -> str:
-    """The verdict, the latest steps, and the tree beside the code."""
-    frame, calls = frame_of(session.state), session.history.current.calls
-    steps = [f"… {len(calls) - _STEPS} earlier steps"] * (len(calls) > _STEPS) + [*map(str, calls[-_STEPS:])]
-    return str(
-        joined(
-            [
-                verdict_html(frame.verdict, frame.explanation),
-                columns(preformatted(faint("\n".join(steps)))) if steps else None,
-                columns(
-                    outline_html(frame, drawn_nodes(frame, min(frame.wrong, default=()), room=_NODES)),
-                    code_html([line.text for line in frame.code]),
-                ),
-            ]
-        )
-    )
+    return state_html(session.state, [str(call) for call in session.history.current.calls])
+
+
+def state_html(state: State, steps: Sequence[str] = ()) -> str:
+    """The verdict, the latest steps, and the tree columns the code."""
+    frame = frame_of(state)
+    code = [line.text for line in frame.code]
+    latest = [f"… {len(steps) - _STEPS} earlier steps"] * (len(steps) > _STEPS) + [*steps[-_STEPS:]]
+    parts = [
+        verdict_html(frame.verdict, frame.explanation),
+        element("div", preformatted(faint("\n".join(latest))), style="margin-top:10px") if latest else None,
+        beside(
+            outline_html(frame, drawn_nodes(frame, min(frame.wrong, default=()), room=_NODES)),
+            code_html(code),
+            code,
+        ),
+    ]
+    return str(joined(parts))
 
 
 def cursor_html(cursor: Cursor) -> str:
@@ -66,7 +70,9 @@ def cursor_html(cursor: Cursor) -> str:
     outline = outline_html(frame, rows, cursor.child_positions), faint("…" * (len(rows) < len(shown)))
     lines = isl_lines(cursor)
     lines[_NODES:] = ["…"] * (len(lines) > _NODES)
-    return str(columns(outline, sections_html([Section(f"{cursor.kind} at {cursor.path}", tuple(lines))])))
+    return str(
+        beside(outline, sections_html([Section(f"{cursor.kind} at {cursor.path}", tuple(lines))]), lines)
+    )
 
 
 def verdict_display(verdict: Verdict) -> str:
@@ -78,7 +84,8 @@ def verdict_display(verdict: Verdict) -> str:
 def diff_display(diff: Diff) -> str:
     tree, code = (near_changes([DiffLine(p.sign, p.text) for p in lines]) for lines in (diff.tree, diff.code))
     order = preformatted("\n".join(diff.order.lines))
-    return str(joined([order, columns(diff_html(tree, is_code=False), diff_html(code))]))
+    nodes = element("div", diff_html(tree, is_code=False), style="max-width:30em")
+    return str(joined([order, beside(nodes, diff_html(code), (line.text for line in code))]))
 
 
 def moves_html(moves: Sequence[Move]) -> str:

@@ -9,16 +9,41 @@ from pygments.token import Comment, Keyword, Number, String
 
 from .data import DiffLine, Frame, Positions, Row, Section, Selection
 from .folding import Hidden
-from .markup import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, TEAL, VERDICTS, Content, element, joined, tint
+from .markup import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    TEAL,
+    VERDICTS,
+    Content,
+    element,
+    joined,
+    shortened,
+    tint,
+)
 
 _TOKENS = {Comment.Preproc: ORANGE, Comment: GREY, Keyword: PURPLE, Number: TEAL, String: GREEN}
 _SIGNS = {"+": GREEN, "-": RED}
 _LONGEST_COLOURED = 2000  # characters in a line
+_NARROWEST_WRAPPED = 70
+_CHARACTER = 0.6  # its width in em; viewers that clean HTML do not know the unit ch
 
 
-def preformatted(*content: Content) -> Markup:
-    style = "margin:0;padding:0;line-height:1.45;white-space:pre;overflow-x:auto;background-color:transparent"
-    return element("pre", *content, style=style)
+def preformatted(*content: Content, wrap: bool = False) -> Markup:
+    style = (
+        "margin:0;padding:0;line-height:1.45;overflow-x:auto;background-color:transparent;word-break:normal"
+    )
+    font = "font-family:Menlo,Consolas,monospace"
+    return element("pre", *content, style=f"{style};{font};white-space:{'pre-wrap' if wrap else 'pre'}")
+
+
+def hanging(text: str, depth: int = 4) -> str:
+    """The style of a line that wraps to `depth` characters right of where its text starts."""
+    indent = f"{_CHARACTER * (len(text) - len(text.lstrip()) + depth):.1f}em"
+    return f"display:block;padding-left:{indent};text-indent:-{indent}"
 
 
 def coloured(colour: str, *content: Content) -> Markup:
@@ -29,10 +54,15 @@ def faint(*content: Content) -> Markup:
     return coloured(GREY, *content)
 
 
-def columns(*parts: Content) -> Markup:
-    """Side by side where there is room."""
-    style = "display:inline-block;vertical-align:top;max-width:100%;margin:10px 32px 2px 0"
-    return element("div", [element("div", part, style=style) for part in parts])
+def beside(left: Content, right: Content, right_lines: Iterable[str]) -> Markup:
+    """Side by side where there is room. Viewers that clean HTML let floats through, but no flex boxes."""
+    width = _CHARACTER * min(max(map(len, right_lines), default=0), _NARROWEST_WRAPPED)
+    return element(
+        "div",
+        element("div", left, style="float:left;max-width:100%;margin:0 32px 10px 0"),
+        element("div", right, style=f"overflow:hidden;min-width:{width:.0f}em"),
+        style="overflow:auto;margin-top:10px",
+    )
 
 
 def badge(word: str, text: str | None = None) -> Markup:
@@ -77,25 +107,17 @@ def highlighted_line(line: str) -> Markup:
 
 def code_html(lines: Sequence[str], most: int = 80) -> Markup:
     rest = faint(f"… {len(lines) - most} more lines") if len(lines) > most else None
-    return preformatted([(highlighted_line(line), "\n") for line in lines[:most]], rest)
+    rows = (element("span", highlighted_line(line), "\n", style=hanging(line)) for line in lines[:most])
+    return preformatted(rows, rest, wrap=True)
 
 
 def diff_html(lines: Iterable[DiffLine], is_code: bool = True) -> Markup:
     def line(sign: str, text: str) -> Markup:
-        background = f";background-color:{tint(_SIGNS[sign])}" if sign in _SIGNS else ""
+        style = hanging(f"  {text}") + (f";background-color:{tint(_SIGNS[sign])}" if sign in _SIGNS else "")
         content = highlighted_line(text) if is_code else text
-        return element(
-            "span",
-            f"{sign} ",
-            content,
-            "\n",
-            style=f"display:block{background}",
-            data_sign=sign.strip() or None,
-        )
+        return element("span", f"{sign} ", content, "\n", style=style, data_sign=sign.strip() or None)
 
-    return preformatted(
-        element("span", [line(*each) for each in lines], style="display:inline-block;min-width:100%")
-    )
+    return preformatted([line(*each) for each in lines], wrap=True)
 
 
 def near_changes(lines: Sequence[DiffLine], context: int = 12, most: int = 400) -> list[DiffLine]:
@@ -124,7 +146,7 @@ def outline_html(frame: Frame, nodes: Sequence[Row | Hidden], marked: Positions 
             coloured(RED, "✗ ") if wrong else None,
             f"{label.kind} ",
             title,
-            faint(facts if len(facts) < 48 else f"{facts[:47]}…"),
+            faint(shortened(facts, 24 if label.kind == "leaf" else 48)),
             [coloured(RED, f" · ! {warning}") for warning in label.warnings],
         ]
         if node.positions == marked:
@@ -134,13 +156,19 @@ def outline_html(frame: Frame, nodes: Sequence[Row | Hidden], marked: Positions 
 
 
 def sections_html(sections: Iterable[Section]) -> Markup:
-    style = (
-        "margin:0 0 8px 10px;padding:0;white-space:pre-wrap;word-break:normal;background-color:transparent"
-    )
+    """An indented line is a detail of the one above, and faint."""
+
+    def line(text: str) -> Markup:
+        return element("span", faint(text) if text.startswith(" ") else text, "\n", style=hanging(text, 2))
+
     return joined(
         (
             element("div", element("b", section.heading), class_="tex2jax_ignore mathjax_ignore"),
-            element("pre", "\n".join(section.lines), style=style),
+            element(
+                "div",
+                preformatted(map(line, filter(None, section.lines)), wrap=True),
+                style="margin:0 0 8px 10px",
+            ),
         )
         for section in sections
     )

@@ -1,6 +1,10 @@
 """The schedule tree and the statement dependence graph, as Graphviz DOT."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count
 from textwrap import wrap
 
 import islpy as isl
@@ -10,9 +14,9 @@ from .. import limits
 from ..analysis.dataflow import Dependence, direct_dependences
 from ..steps.state import State
 from ..tree.isltools import isl_errors
-from .data import Frame, Positions, Row, Selection
+from .data import Label, Positions, Row, Selection
 from .folding import Hidden
-from .markup import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, TEAL, joined, shortened
+from .markup import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, TEAL, joined, readable, shortened
 from .plot import violated_pairs
 
 FAINT = "#666c74"  # of text; `layout.inline_svg` makes it follow the page's theme
@@ -22,48 +26,46 @@ _COLOURS = {"band": BLUE, "leaf": GREEN, "sequence": ORANGE, "set": ORANGE, "mar
 _COLOURS |= {"domain": GREY, "filter": GREY}
 _SIDE_BY_SIDE = 4  # a tree with more leaves grows to the right, since labels are wider than tall
 _EDGE_LINES = 4
+_CODE_WIDTH = 32
 _SLACK = '<td colspan="12" cellpadding="0"></td>'  # Graphviz spreads spare width evenly over the columns
 
 
+@lru_cache(maxsize=32)
 def tree_dot(
-    frame: Frame, nodes: Sequence[Row | Hidden], changed: Collection[Positions] = (), caption: str = ""
+    nodes: tuple[Row | Hidden, ...],
+    wrong: frozenset[Positions],
+    changed: frozenset[Positions] = frozenset(),
+    caption: str = "",
 ) -> str:
     """The `id` of a node or loop is its selector. That of hidden nodes starts with `+`."""
-    parents = {node.positions[:-1] for node in nodes if node.positions}
-    sideways = sum(node.positions not in parents for node in nodes) > _SIDE_BY_SIDE
+    children = Counter(node.positions[:-1] for node in nodes if node.positions)
+    sideways = len(nodes) - len(children) > _SIDE_BY_SIDE
+    marked = set(_stand_ins(wrong, nodes))
     graph = _graph("schedule", rankdir="LR" if sideways else "TB", ordering="out", splines="line")
     graph.attr(nodesep="0.08" if sideways else "0.16", ranksep="0.24" if sideways else "0.17")
-    graph.attr("edge", arrowhead="none")
+    graph.attr("edge", arrowhead="none", **({"tailport": "e", "headport": "w"} if sideways else {}))
     if caption:
         graph.attr(label=f"<{_text(caption)}>", fontcolor=RED)
     numbers = {node.positions: f"n{number}" for number, node in enumerate(nodes)}
     for node in nodes:
         name, path = numbers[node.positions], Selection(node.positions).path
+        is_wrong, is_new = node.positions in marked, node.positions in changed
         if isinstance(node, Hidden):
-            wrong = any(
-                p[:-1][: len(node.positions) - 1] == node.positions[:-1] for p in frame.wrong - numbers.keys()
-            )
-            label = _font(f"{'✗ ' * wrong}{node.count} more…", color=RED if wrong else FAINT)
+            label = _font(f"{'✗ ' * is_wrong}{node.count} more…", color=RED if is_wrong else FAINT)
             graph.node(
                 name, f"<{label}>", id=f"+{path}", style="rounded,dashed,filled", fillcolor="#80808001"
             )
         else:
-            wrong = node.positions in frame.wrong
-            colour = RED if wrong else _COLOURS.get(node.label.kind, PURPLE)
-            is_new = node.positions in changed
+            colour = RED if is_wrong else _COLOURS.get(node.label.kind, PURPLE)
+            looks = {"penwidth": "2.2"} if is_wrong or is_new else {}
+            looks |= {"class": "new"} if is_new else {}
+            label = _node_label(node.label, path, len(node.loops), is_wrong, is_new, 1 if sideways else 3)
             graph.node(
-                name,
-                _node_label(node, wrong, is_new),
-                id=path,
-                color=colour,
-                fillcolor=f"{colour}{'48' if is_new else '1c'}",
-                penwidth="2.2" if wrong or is_new else "1",
-                _attributes={"class": "new"} if is_new else None,
+                name, label, id=path, color=colour, fillcolor=f"{colour}{'48' if is_new else '1c'}", **looks
             )
         if node.positions:
-            is_only_child = (*node.positions[:-1], 1) not in frame.row_numbers
-            ports = {"tailport": "e", "headport": "w"} if sideways else {}
-            graph.edge(numbers[node.positions[:-1]], name, weight="100" if is_only_child else "1", **ports)
+            parent = node.positions[:-1]
+            graph.edge(numbers[parent], name, weight="100" if children[parent] == 1 else None)
     return str(graph.source)
 
 
@@ -74,8 +76,7 @@ def dependence_dot(state: State, statements: Sequence[str]) -> str:
     numbers = {name: f"n{number}" for number, name in enumerate(shown)}
     for name, node in numbers.items():
         statement = state.program.by_name.get(name)
-        text = shortened(" ".join(statement.source_text.split()), 34) if statement else ""
-        lines = [f"<b>{_text(name)}</b>", *[_font(text, face=_MONO, size=10)] * bool(text)]
+        lines = [f"<b>{_text(name)}</b>", *_code(statement.source_text if statement else "", 3)]
         graph.node(node, _table(lines), color=GREEN, fillcolor=f"{GREEN}1c")
     edges: dict[tuple[str, str], list[tuple[bool, Dependence]]] = {}
     with isl_errors("cannot compute the dependences"):
@@ -90,7 +91,7 @@ def dependence_dot(state: State, statements: Sequence[str]) -> str:
             lines += [_font(f" and {len(listed) - _EDGE_LINES} more", FAINT, size=10)] * bool(
                 listed[_EDGE_LINES:]
             )
-            looks = {"color": RED, "penwidth": "1.8"} if listed[0][0] else {}
+            looks = {"color": RED, "penwidth": "1.8", "class": "violated"} if listed[0][0] else {}
             if all(each.kind in ("anti", "output") for _, each in listed):
                 looks["style"] = "dashed"
             graph.edge(numbers[source], numbers[sink], _table(lines, "left"), arrowsize="0.7", **looks)
@@ -115,29 +116,49 @@ def _graph(name: str, **attributes: str) -> Digraph:
     )
 
 
-def _node_label(row: Row, wrong: bool, is_new: bool) -> str:
-    label = row.label
+def _stand_ins(wanted: Iterable[Positions], nodes: Sequence[Row | Hidden]) -> Iterator[Positions]:
+    """For each node, itself if it is drawn, else the placeholder that hides it."""
+    shown = {node.positions for node in nodes if isinstance(node, Row)}
+    placeholders = [node.positions for node in nodes if isinstance(node, Hidden)]
+    for positions in wanted:
+        if positions in shown:
+            yield positions
+            continue
+        top = next(positions[:depth] for depth in count() if positions[:depth] not in shown)
+        yield min((abs(each[-1] - top[-1]), each) for each in placeholders if each[:-1] == top[:-1])[1]
+
+
+@lru_cache(maxsize=1024)
+def _node_label(label: Label, path: str, loops: int, wrong: bool, is_new: bool, code_lines: int) -> str:
     kind = _font("✗ " * wrong + "+ " * is_new + label.kind, color=RED if wrong else FAINT)
     heading = [f"<td>{kind}<b> </b></td>"]  # text of one style gets another baseline than bold text
-    if row.loops:
+    if loops:
         # The title has a part for each loop, with its tags.
-        for member, title in enumerate(label.title.split(", ", len(row.loops) - 1)):
-            path, comma = Selection(row.positions, member).path, "," * (member < len(row.loops) - 1)
-            text = f"<b>{_text(shortened(title, 40) + comma)}</b>"
-            heading.append(f'<td id="{path}" title=" " bgcolor="#80808001">{text}</td>')
+        for member, title in enumerate(label.title.split(", ", loops - 1)):
+            text = f"<b>{_text(shortened(title, 40) + ',' * (member < loops - 1))}</b>"
+            heading.append(f'<td id="{path}:{member}" title=" " bgcolor="#80808001">{text}</td>')
     elif label.title.strip():
         heading.append(f"<td><b>{_text(shortened(label.title, 40))}</b></td>")
     lines = [
         f'<table border="0" cellspacing="0" cellpadding="2"><tr>{_SLACK}{"".join(heading)}{_SLACK}</tr></table>'
     ]
     if label.kind == "leaf":
-        lines += [_font(shortened(fact, 30), face=_MONO, size=10) for fact in label.facts]
+        lines += _code(" ".join(label.facts), code_lines)
     else:
         lines += [_font(line, color=FAINT, size=10) for line in wrap(" · ".join(label.facts), 40)[:3]]
     lines += [
         _font(line, color=RED, size=10) for text in label.warnings[:3] for line in wrap(f"! {text}", 40)
     ]
     return _table(lines)
+
+
+def _code(text: str, most_lines: int) -> list[str]:
+    """Wrapped, but not inside a subscript."""
+    unbreakable = re.sub(r" (?=[^][]*\])", "\0", " ".join(readable(text[:1000]).split()))
+    lines = [line.replace("\0", " ") for line in wrap(unbreakable, _CODE_WIDTH, break_on_hyphens=False)]
+    if lines[most_lines:]:
+        lines[most_lines - 1 :] = [shortened(" ".join(lines[most_lines - 1 :]), _CODE_WIDTH)]
+    return [_font(line, face=_MONO, size=10) for line in lines]
 
 
 def _table(lines: list[str], align: str = "center") -> str:

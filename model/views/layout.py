@@ -1,15 +1,23 @@
 """DOT drawn by the Graphviz inside pygraphviz's wheel."""
 
 import os
+import re
 from functools import lru_cache
-from xml.etree import ElementTree
 
 from markupsafe import Markup
 from pygraphviz import AGraph
 
 from .graphs import FAINT
+from .markup import element
 
-_THEMED = {"black": {}, FAINT: {"opacity": "0.72"}}  # text colours that follow the page's
+# Patterns for Graphviz's SVG. Each starts at a `<`, which Graphviz escapes in text.
+_REWRITES = {
+    r"<title>[^<]*</title>|<!--.*?-->|</?a\b[^>]*>": "",
+    r'<g id="(?:a_)?([/+][^"]*)"': r'<g data-at="\1"',
+    r'<g id="[^"]*"': "<g",
+    rf'(<text [^>]*) fill="{FAINT}"': r'\1 opacity="0.72"',
+    r'(<text [^>]*) fill="black"': r"\1",
+}
 
 
 def drawn(dot: str, kind: str, **graph_attributes: str) -> bytes:
@@ -30,18 +38,12 @@ def drawn(dot: str, kind: str, **graph_attributes: str) -> bytes:
 @lru_cache(maxsize=32)
 def inline_svg(dot: str) -> Markup:
     """For a page of any theme. The `id` of a node or cell becomes `data-at`, as a page has many pictures."""
-    root = ElementTree.fromstring(drawn(dot, "svg", bgcolor="transparent"))
-    for part in root.iter():
-        part.tag = part.tag.rpartition("}")[2].replace("title", "desc")
-        name = part.attrib.pop("id", "").removeprefix("a_")
-        if name.startswith(("/", "+")):
-            part.set("data-at", name)
-        if part.tag == "a":
-            part.tag, part.attrib = "g", {}
-        colour = part.get("fill", "black")
-        if part.tag == "text" and colour in _THEMED:
-            part.attrib |= {"fill": "currentColor", **_THEMED[colour]}
-    width = float(root.attrib.pop("width").removesuffix("pt"))
-    root.attrib.pop("height")
-    root.attrib |= {"width": f"{width * 1.1:.0f}", "role": "img"}
-    return Markup(ElementTree.tostring(root, "unicode"))
+    svg = drawn(dot, "svg", bgcolor="transparent").decode()
+    head, _, content = svg[svg.index("<svg") :].partition(">")
+    width, box = re.findall(r'(?:width|viewBox)="([-0-9. ]+)', head)
+    for pattern, replacement in _REWRITES.items():
+        content = re.sub(pattern, replacement, content)
+    shown = Markup(content.rstrip().removesuffix("</svg>"))
+    return element(
+        "svg", shown, viewBox=box, width=round(float(width) * 1.1), fill="currentColor", role="img"
+    )

@@ -49,11 +49,13 @@ def _section(number: int, point: Point, title: str) -> Markup:
         code, changed = diff_html(near_changes(change.diff, context=40)), change.changed
     else:
         code = code_html([line.text for line in frame.code], _LINES)
-    nodes = drawn_nodes(frame, min(frame.wrong or changed, default=()))
+    nodes = tuple(drawn_nodes(frame, min(frame.wrong or changed, default=())))
     return element(
         "section",
         element("h2", title),
         verdict_html(frame.verdict, frame.explanation),
-        element("div", element("figure", inline_svg(tree_dot(frame, nodes, changed))), code, class_="panes"),
+        element(
+            "div", element("figure", inline_svg(tree_dot(nodes, frame.wrong, changed))), code, class_="panes"
+        ),
         data_step=number,
     )

@@ -22,7 +22,8 @@ def export_picture(session: Session, kind: str) -> str | bytes:
     frame = frame_of(session.state)
     room = limits.PNG_NODES if kind == "png" else len(frame.rows)
     caption = frame.explanation[0] if frame.verdict == "illegal" else ""
-    dot = tree_dot(frame, drawn_nodes(frame, min(frame.wrong, default=()), room=room), caption=caption)
+    nodes = tuple(drawn_nodes(frame, min(frame.wrong, default=()), room=room))
+    dot = tree_dot(nodes, frame.wrong, caption=caption)
     if kind == "dot":
         return dot
     from .layout import drawn

@@ -12,6 +12,7 @@ from .. import limits
 from ..analysis.dataflow import Dependence, direct_dependences
 from ..analysis.witness import Instance
 from ..errors import SchedtreeError
+from ..steps.arguments import parameter_names
 from ..steps.selectors import leaves_of
 from ..steps.state import State
 from ..tree.cursor import Loop
@@ -54,9 +55,9 @@ class Plot:
     notes: tuple[str, ...]  # what was left out; always show these
 
     def _repr_svg_(self) -> str:
-        from .plot_svg import plot_svg
+        from .plot_svg import figure_svg
 
-        return str(plot_svg(self, on_white=True))
+        return figure_svg([("", self)])
 
     @property
     def instances(self) -> int:
@@ -108,6 +109,19 @@ def plot_of(
         arrows = _arrows(state, dependences, values, union_of_sets(corners), index, notes)
     plot = Plot(selectors, tuple(axis.name for axis in axes), values, tuple(names), points, arrows, ())
     return replace(plot, notes=(*notes, *_remarks(state, plot)))
+
+
+def check_parameters(state: State, values: Mapping[str, object]) -> None:
+    """Raises SchedtreeError unless they are whole numbers for parameters of the program."""
+    known = parameter_names(state)
+    subscripts = (access.relation for each in state.program.statements for access in each.accesses or ())
+    known += parameters_of(subscripts) if values.keys() - known else ()
+    for name, value in values.items():
+        if name not in known:
+            listed = ", ".join(dict.fromkeys(known)) or "none"
+            raise SchedtreeError(f"there is no parameter {name}; the parameters are {listed}")
+        if not isinstance(value, int):
+            raise SchedtreeError(f"{name}: expected a whole number, got {value!r}")
 
 
 Placed = list[tuple[Piece, list[Loop]]]  # each piece with its loop for each axis

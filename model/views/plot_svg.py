@@ -1,6 +1,7 @@
 """An iteration-space plot as SVG. The first axis points up, the last to the right."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import cos, hypot, radians, sin
 from typing import Literal
 
@@ -13,7 +14,8 @@ Colour = Literal["auto", "statement", "tile", "order"]
 Arrows = Literal["all", "flow", "violated", "order", "none"]
 XY = tuple[float, float]
 
-_MARGIN, _WIDEST_CELL, _LEGEND_LINE = 38, 46, 17
+_WIDTH, _HEIGHT, _MARGIN, _WIDEST_CELL = 460, 340, 38, 46
+_TITLE_LINE, _LEGEND_LINE = 24, 17
 _MOST_ARROWS = 1500  # more would hide the points; violated ones are drawn all the same
 _DASHES = {"anti": "5 3", "output": "1.5 2.5"}
 
@@ -52,17 +54,48 @@ class _Canvas:
 
 
 def plot_svg(
-    plot: Plot,
-    colour: Colour = "auto",
-    arrows: Arrows = "all",
-    *,
-    width: int = 460,
-    height: int = 340,
-    turn: int = 25,
-    on_white: bool = False,
+    plot: Plot, colour: Colour = "auto", arrows: Arrows = "all", turn: int = 25, width: int = _WIDTH
 ) -> Markup:
-    """Each point has its times in `data-times`. Unless `on_white`, text takes the page's colour."""
-    canvas = _Canvas(plot, width, height, turn)
+    """For a page, whose colour the text takes. Each point has its times in `data-times`."""
+    return _svg(*_drawing(plot, colour, arrows, turn, width), "currentColor")
+
+
+def figure_svg(
+    plots: Sequence[tuple[str, Plot]], colour: Colour = "auto", arrows: Arrows = "all", turn: int = 25
+) -> str:
+    """A file with plots side by side on white, each with its title and its parameters."""
+    parts, left, bottom = [element("rect", width="100%", height="100%", fill="white")], 0.0, 0.0
+    top = _TITLE_LINE * any(title for title, _ in plots)
+    for title, plot in plots:
+        sizes = ", ".join(f"{name}={value}" for name, value in plot.parameters.items())
+        plot = replace(plot, notes=(sizes, *plot.notes) if sizes else plot.notes)
+        content, width, height = _drawing(plot, colour, arrows, turn, _WIDTH)
+        title = shortened(title, 56)
+        heading = element("text", title, x=8, y=-8, font_size=13, font_weight="bold") if title else None
+        parts.append(element("g", heading, content, transform=f"translate({left:.0f} {top})"))
+        left, bottom = left + max(width, 8 * len(title) + 16), max(bottom, top + height)
+    return str(_svg(parts, left, bottom, "black"))
+
+
+def _svg(content: Content, width: float, height: float, text_colour: str) -> Markup:
+    return element(
+        "svg",
+        content,
+        xmlns="http://www.w3.org/2000/svg",
+        width=f"{width:.0f}",
+        viewBox=f"0 0 {width:.0f} {height:.0f}",
+        role="img",
+        fill=text_colour,
+        font_family="Helvetica, sans-serif",
+        font_size=11,
+    )
+
+
+def _drawing(
+    plot: Plot, colour: Colour, arrows: Arrows, turn: int, width: int
+) -> tuple[Content, float, float]:
+    """With its width and height."""
+    canvas = _Canvas(plot, width, _HEIGHT, turn)
     colour = ("tile" if plot.tiles > 1 else "statement") if colour == "auto" else colour
     radius = max(1.2, min(5.0, canvas.cell / (3.5 + 1.5 * len(plot.statements))))
     places = [_place(plot, canvas, point, radius) for point in plot.points]
@@ -92,30 +125,15 @@ def plot_svg(
         )
         for number, (point, (x, y)) in enumerate(zip(plot.points, places, strict=True))
     ]
-    sizes = ", ".join(f"{name}={value}" for name, value in plot.parameters.items())
     legend: list[Content] = [keys[start : start + 5] for start in range(0, len(keys), 5)]
-    legend += [_key(text) for text in (sizes * on_white, *notes) if text]
-    total = canvas.height + _LEGEND_LINE * len(legend) + 4
-    wide = max(canvas.width, width if notes or len(keys) > 3 else 260)
-    return element(
-        "svg",
-        element("rect", width="100%", height="100%", fill="white") if on_white else None,
-        tiles,
-        _axes(plot, canvas) if plot.points else None,
-        lines,
-        points,
-        [
-            element("text", line, x=8, y=f"{canvas.height + _LEGEND_LINE * (n + 0.7):.0f}")
-            for n, line in enumerate(legend)
-        ],
-        xmlns="http://www.w3.org/2000/svg",
-        width=f"{wide:.0f}",
-        viewBox=f"0 0 {wide:.0f} {total:.0f}",
-        role="img",
-        fill="black" if on_white else "currentColor",
-        font_family="Helvetica, sans-serif",
-        font_size=11,
-    )
+    legend += map(_key, notes)
+    below = [
+        element("text", line, x=8, y=f"{canvas.height + _LEGEND_LINE * (n + 0.7):.0f}")
+        for n, line in enumerate(legend)
+    ]
+    content = [tiles, _axes(plot, canvas) if plot.points else None, lines, points, below]
+    wide = max(canvas.width, width if len(keys) > 3 else 260, *(16 + 5.4 * len(note) for note in notes))
+    return content, wide, canvas.height + _LEGEND_LINE * len(legend) + 4
 
 
 def _place(plot: Plot, canvas: _Canvas, point: Point, radius: float) -> XY:
@@ -183,16 +201,12 @@ def _axes(plot: Plot, canvas: _Canvas) -> Iterator[Markup]:
             yield element(
                 "text", value, x=f"{x + dx:.0f}", y=f"{y + dy:.0f}", text_anchor=anchor, opacity=0.7
             )
-        x, y = (
-            (x2, y2 - 6)
-            if upright
-            else (x2 + 4, y2 + (-3 if is_solid and axis == 1 else 9 if is_solid else 4))
-        )
+        dx, dy = (0, -6) if upright else (4, 4) if not is_solid else (4, -3) if axis == 1 else (-4, 22)
         yield element(
             "text",
             shortened(name, 10),
-            x=f"{x:.0f}",
-            y=f"{y:.0f}",
+            x=f"{x2 + dx:.0f}",
+            y=f"{y2 + dy:.0f}",
             font_weight="bold",
             font_size=13,
             text_anchor="middle" if upright else None,

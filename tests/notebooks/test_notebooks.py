@@ -8,7 +8,13 @@ from support.lab import PATIENCE, kernel_environment
 # What each notebook's text promises that its cells will show.
 PROMISED = {
     "1-tour.ipynb": ["'B[k][j]': '1 row'", "cannot parallel S1.k", "vectorize S1.j"],
-    "2-stencil.ipynb": ["distance (1, -1)", 'data-arrows="violated"', "omp parallel for", "same results"],
+    "2-stencil.ipynb": [
+        "distance (1, -1)",
+        'data-arrows="violated"',
+        "After skew x t",
+        "omp parallel for",
+        "same results",
+    ],
     "3-surgery.ipynb": ["(0, 0, 1, 0)", "illegal", "Row into Init, Sum", "an extension adds Fetch"],
     "4-search.ipynb": ["to 0", "the original's speed"],
 }

@@ -2,9 +2,11 @@
 
 import asyncio
 import random
+import re
 import subprocess
 import sys
 import threading
+from xml.etree import ElementTree
 
 import islpy as isl
 import pytest
@@ -13,7 +15,7 @@ from ipywidgets import HBox
 import schedtree
 from schedtree.model.steps.call import Call
 from schedtree.widgets import CodeView, Explorer, HistoryView, IterationSpace, TreeView
-from support import EXAMPLES
+from support import EXAMPLES, ROOT
 from support.lab import PATIENCE
 from support.pages import MARK, Page, awkward_session, many_nests
 
@@ -51,7 +53,7 @@ def test_it_takes_a_plain_schedule():
     schedule = isl.Schedule('{ domain: "{ S[i] : 0 <= i < 9 }", child: { schedule: "[{ S[i] -> [(i)] }]" } }')
     assert "unknown" in text(Explorer(schedule).verdict)
     assert "✓ legal" in text(Explorer(schedule, reads="{ }", writes="{ S[i] -> A[i] }").verdict)
-    with pytest.raises(schedtree.SchedtreeError, match="expected a session, a path or an islpy schedule"):
+    with pytest.raises(schedtree.SchedtreeError, match="expected a session, a state, a path or"):
         Explorer(5)
 
 
@@ -117,6 +119,15 @@ def test_folding_and_walking(heat):
     assert "more" not in text(heat.tree)
 
 
+def test_a_fold_stays_with_its_node_through_a_step():
+    tree = TreeView(EXAMPLES / "gemm.c")
+    tree.act("select", tree.session.node("k").path)
+    tree.act("fold")
+    tree.session.tile("i", "j")
+    hidden = [path for path in Page(tree.html).values("data-at") if path.startswith("+")]
+    assert hidden == [f"+{tree.session.node('k').path}/0"]
+
+
 def test_a_large_tree_is_drawn_around_the_selection():
     explorer = Explorer(many_nests(500))
     assert "/0/300" not in Page(explorer.tree.html).values("data-at")
@@ -140,6 +151,39 @@ def test_the_plot_shows_before_and_after_and_obeys_its_controls(heat):
     space.act("set", controls | {"axis": ["S0.x", "S0.x", ""]})
     assert "only one axis" in text(space)
     assert "select" in Page(space.html).tags
+
+
+def test_a_plot_of_states_does_not_follow_the_session(heat):
+    session = heat.session
+    space = IterationSpace(session.preview("tile t x sizes=4"), before=session.state)
+    session.skew("x", "t")
+    assert Page(space.html).values("data-arrows") == ["flow", "flow", "violated"]
+
+
+def test_a_snapshot_is_no_widget_and_has_both_plots(heat):
+    space = IterationSpace(heat.session.skew("x", "t"), parameters={"n": 5, "steps": 2})
+    data = space.snapshot()._repr_mimebundle_()
+    assert set(data) == {"image/svg+xml", "text/html"}
+    picture = ElementTree.fromstring(data["image/svg+xml"])
+    assert {"Before", "After skew x t"} <= {each.text for each in picture.findall(".//{*}text")}
+    assert len(picture.findall(".//{*}circle")) == 2 * 3 * 2
+    assert "skew x t" in Page(heat.history.snapshot()._repr_mimebundle_()["text/html"]).text
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"), [({"N": 4}, "the parameters are n, steps"), ({"n": "4"}, "a whole number")]
+)
+def test_a_plot_refuses_bad_parameters(heat, parameters, message):
+    with pytest.raises(schedtree.SchedtreeError, match=message):
+        IterationSpace(heat.session, parameters=parameters)
+
+
+def test_the_manuals_examples_run(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    manual, names = (ROOT / "docs" / "notebook.md").read_text(encoding="utf-8"), {}
+    exec("\n".join(re.findall(r"^```python\n(.*?)^```", manual, re.S | re.M)), names)
+    assert steps(names["s"]) == ["skew x t"]
+    assert [name for name in schedtree.widgets.__all__ if f"`{name}`" not in manual] == []
 
 
 def test_users_text_stays_text():

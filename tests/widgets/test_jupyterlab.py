@@ -76,6 +76,16 @@ def test_the_explorer(tmp_path):
         explorer.get_by_label("Execution order").fill("0")
         expect(explorer.locator(".st-plots figure").last.locator("circle:not(.st-later)")).to_have_count(1)
 
+        explorer.get_by_label("m", exact=True).fill("5000")
+        expect(explorer.locator(".st-plots")).to_contain_text("only a corner")
+
+        explorer.get_by_role("tab", name="History").click()
+        expect(explorer.locator(".st-script")).to_contain_text("from_a_cell")
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        explorer.get_by_role("button", name="Copy").click()
+        expect(explorer.get_by_role("button", name="Copied")).to_be_visible()
+        assert page.evaluate("navigator.clipboard.readText()").endswith("rename k from_a_cell\n")
+
         # An interrupt ends a step that is inside isl, and the session is still there.
         output = lab.start(3)
         wait_until((lab.folder / "stuck").exists)

@@ -7,9 +7,9 @@ import pytest
 from pygraphviz import AGraph
 
 import schedtree
-from schedtree.model.views.diff import diff_states
 from schedtree.model.views.folding import Hidden, drawn_nodes
-from schedtree.model.views.graphs import dependence_dot
+from schedtree.model.views.graphs import dependence_dot, tree_dot
+from schedtree.model.views.layout import inline_svg
 from schedtree.model.views.outline import frame_of
 from support import EXAMPLES
 from support.pages import MARK, STATEMENT, Page, awkward_session, many_nests
@@ -47,13 +47,36 @@ def test_a_picture_of_an_illegal_state_says_so():
     assert {session.verdict.summary, "✗ band"} <= set(texts(session.export("svg")))
 
 
+@pytest.mark.parametrize(
+    ("focus", "folded", "expected"),
+    [
+        ((0, 45), (), "/0/45/0"),
+        ((0, 45), [(0, 45)], "+/0/45/0"),
+        ((0, 0), (), "+/0/30"),
+        ((0, 70), (), "+/0/59"),
+    ],
+)
+def test_a_violation_is_marked_on_its_node_or_on_what_hides_it(focus, folded, expected):
+    frame = frame_of(many_nests(100).apply("!reverse S45.i").state)
+    graph = AGraph(string=tree_dot(tuple(drawn_nodes(frame, focus, folded)), frame.wrong))
+    assert [node.attr["id"] for node in graph.nodes() if "✗" in node.attr["label"]] == [expected]
+
+
+def test_a_picture_in_a_page_has_the_files_text_and_no_ids():
+    session = awkward_session().insert_mark("i", "<!-- <g id=9><a> -->")
+    inline = inline_svg(session.export("dot"))
+    assert texts(inline) == texts(session.export("svg"))
+    assert not Page(inline).values("id")
+    assert {c.path for c in session.node("/").walk()} < set(Page(inline).values("data-at"))
+
+
 def test_users_text_stays_text():
     session = awkward_session()
     shown = texts(session.export("svg"))
     assert MARK in shown
     assert any(STATEMENT.startswith(text.rstrip("…")) and "</script>" in text for text in shown)
     pages = [session.export("html"), session._repr_html_(), session.node("/0")._repr_html_()]
-    pages.append(diff_states(session.history[0].state, session.state)._repr_html_())
+    pages += [session.diff()._repr_html_(), session.state._repr_html_()]
     for html in pages:
         assert "img" not in Page(html).tags
         assert MARK in Page(html).text
