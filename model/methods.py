@@ -14,12 +14,16 @@ class StepMethods:
     def apply(self, step: str | Call, *, force: bool = False) -> object:
         raise NotImplementedError
 
+    def _require_current(self, *values: object) -> None:
+        raise NotImplementedError
+
 
 def _method(step: Step) -> Callable[..., object]:
     def method(self: StepMethods, *words: object, force: bool = False, **options: object) -> object:
         # Words can be given by name too, as Python allows.
         unfilled = [p.python_name for p in step.parameters if not p.is_option][len(words) :]
         words += tuple(options.pop(name) for name in unfilled if name in options)
+        self._require_current(*words, *options.values())
         named = tuple(
             (key.replace("_", "-"), spell(value)) for key, value in options.items() if value is not None
         )

@@ -29,7 +29,7 @@ from .steps.call import Call
 from .steps.moves import Moves, moves_at
 from .steps.selectors import all_loops, find_loop, find_node, resolve
 from .steps.state import State
-from .tree.cursor import Cursor
+from .tree.cursor import Cursor, Loop
 from .tree.isltools import isl_errors, parse
 from .tree.lowering import lower
 from .tree.nodes import Domain
@@ -153,6 +153,7 @@ class Session(StepMethods, RunMethods):
 
     def moves(self, where: str | Cursor | None = None) -> Moves:
         """Candidate steps with their verdicts: at one loop or band, or at all loops."""
+        self._require_current(where)
         target = resolve(self.tree, where) if isinstance(where, str) else where
         return Moves(moves_at(self.state, target))
 
@@ -227,6 +228,13 @@ class Session(StepMethods, RunMethods):
         """Call `listener` after every change of the current state. Returns a function that stops that."""
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
+
+    def _require_current(self, *values: object) -> None:
+        """In another tree, a cursor's path would lead to some other node."""
+        for value in values:
+            cursor = value.cursor if isinstance(value, Loop) else value
+            if isinstance(cursor, Cursor) and cursor.tree is not self.tree:
+                raise SchedtreeError(f"the cursor at {cursor.path} belongs to another state; get it again")
 
     def _record_from(self, point: int, steps: Iterable[str | Call], force: bool) -> None:
         taken: list[tuple[Call, State]] = []

@@ -22,6 +22,8 @@ from .selectors import find_loops
 from .state import State
 from .surgery import check_anchors
 
+_YAML_KEY = re.compile(r"""^[\s{,-]*["']?[a-z]+["']?: """, re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Call:
@@ -167,6 +169,10 @@ def split_words(line: str) -> list[str]:
 
 def quote(word: str) -> str:
     """A word as a script holds it, always on one line."""
-    word = word.replace("\r\n", "\n").replace("\n", "\\n") if ": " in word else " ".join(word.splitlines())
+    lines = word.splitlines()
+    if len(lines) > 1 and not _YAML_KEY.search(word):
+        word = " ".join(line.partition("#")[0] for line in lines)  # isl's comments end with their line
+    else:
+        word = "\\n".join(lines)
     plain = shlex.quote(word)
     return f'"{word}"' if plain != word and not re.search(r'["\\$`]', word) else plain

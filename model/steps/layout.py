@@ -9,7 +9,7 @@ from ..analysis.dataflow import Uses, accesses_to
 from ..analysis.scope import scope_at
 from ..analysis.witness import instance_witness
 from ..errors import SchedtreeError
-from ..program import Access, Array, Program, Statement
+from ..program import Access, Array, Mode, Program, Statement
 from ..tree.cursor import Cursor
 from ..tree.isltools import IN, OUT, maps_of, union_of_maps, union_of_sets
 from ..tree.nodes import Domain, Extension, Filter, Sequence
@@ -214,14 +214,29 @@ def _require_same_values(
     last = (
         overwritten.last_writes(state.tree).subtract(uses.last_writes(state.tree)).intersect_range(live_out)
     )
+    orderly = union_of_sets(s.domain for s in program.statements if _writes_last(s))
+    in_the_way = uses.writes.union(uses.reads.subtract_domain(orderly))
     spoiled = spoiled.union(last.domain()).union(
-        uses.writes.apply_range(rivals).intersect(uses.writes).domain()
+        uses.writes.apply_range(rivals).intersect(in_the_way).domain()
     )
     if not spoiled.intersect_params(program.valid_parameters).is_empty():
         example = instance_witness(program, spoiled).lines[0]
         raise SchedtreeError(
             f"a value that is still needed would be overwritten by another element's\n  {example}"
         )
+
+
+def _writes_last(statement: Statement) -> bool:
+    """Whether it is one assignment, which reads all that it needs before it writes."""
+    accesses = statement.accesses or ()
+    writes = [at for at, access in enumerate(accesses) if access.writes]
+    if len(writes) != 1 or accesses[writes[0]].mode is not Mode.WRITE:
+        return False
+    return (
+        statement.text[0] is statement.reference(writes[0])
+        if statement.text
+        else writes[0] == len(accesses) - 1
+    )
 
 
 def _part(cells: isl.Map, elements: isl.UnionSet) -> isl.Map | None:

@@ -8,6 +8,7 @@ from support.running import QUICK
 
 CHAIN = "for (int i = 0; i < n; i++) A[i + 1] = A[i] + 1;"
 GRID = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) M[i][j] += A[j];"
+COMMA = "for (int i = 0; i < n; i++) A[i + 1] = M[0][i], M[1][i] = A[i];"
 ARGUMENTS = "int n, double *restrict A, double M[restrict n][n]"
 
 
@@ -36,6 +37,7 @@ def test_a_fraction_in_a_band_is_rounded_down_as_isl_does(tmp_path, step):
             "while a guard",
         ),
         (CHAIN, ['insert-expansion S0 "{ S0[i, e] -> S0[i] }" "{ S0[i] -> S0[i, e] : 0 <= e < 2 }"'], "other coord"),
+        (COMMA, ["assume dead A", "remap A '{ A[i] -> [] }'"], "still needed would be overwritten"),
         (GRID, ['remap M "[q] -> { M[a, b] -> [a, b + q] }"'], "no parameter q"),
         (GRID, ['set-options /0 "[q] -> { isolate[[] -> [i]] : 0 <= i < q }"'], "no parameter q"),
         (GRID, ['''remap M "{ M[a, b] -> T'[b, a] }"'''], "expected a name"),
@@ -96,3 +98,17 @@ def test_only_c_can_replace_the_loaded_c_file(tmp_path):
         session.save(tmp_path / "kernel.c", "script")
     session.save(tmp_path / "kernel.c")
     assert "i_t" in (tmp_path / "kernel.c").read_text()
+
+
+def test_isl_text_over_several_lines_is_saved_as_it_was_meant(tmp_path):
+    session = kernel(tmp_path, GRID).insert_filter("j", "{ S0[i, j] : j >= 0 and  # rows\n i >= 0 }")
+    session.save(tmp_path / "s.sched")
+    assert schedtree.load(tmp_path / "s.sched").export("isl") == session.export("isl")
+
+
+def test_a_cursor_of_an_earlier_state_is_refused(tmp_path):
+    session = kernel(tmp_path, GRID)
+    inner = session.node("j")
+    with pytest.raises(schedtree.SchedtreeError, match="belongs to another state"):
+        session.tile("i").reverse(inner)
+    assert session.undo() and "j--" in session.reverse(inner).code()
