@@ -67,6 +67,12 @@ def terms_of(expression: Expr) -> dict[Expr, int]:
     return terms
 
 
+def mentions(value: Expr, variable: str) -> bool:
+    return (
+        any(mentions(each, variable) for each in value.args) if isinstance(value, Op) else value == variable
+    )
+
+
 def _convert(expression: isl.AstExpr, variables: Mapping[str, Expr]) -> Expr:
     kind = expression.get_type()
     if kind == _ID:

@@ -30,6 +30,7 @@ from ..tree.nodes import CONCURRENT, Domain, Extension, Filter, Guard, Node
 from ..tree.plain import plain_tree
 from ..tree.writer import to_isl
 from . import storage
+from .bounds import with_invariant_bounds
 from .expressions import convert, negated
 from .syntax import Block, Buffer, Declare, Expr, For, If, Marked, Op, Positions, Run
 
@@ -235,7 +236,7 @@ class _Generator:
         once = node.for_is_degenerate()
         step = 1 if once else int(node.for_get_inc().int_get_val().to_str())
         tags = loop.member.tags & CONCURRENT if loop and not once else frozenset()
-        return For(
+        built = For(
             name,
             negated(start) if descending else start,
             None if once else convert(node.for_get_cond(), inner),
@@ -246,6 +247,7 @@ class _Generator:
             tags,
             self._reductions(loop) if loop and tags and "reassociate" in self.program.assumed else (),
         )
+        return with_invariant_bounds(built)
 
     def _reductions(self, loop: Loop) -> tuple[tuple[str, str], ...]:
         band = Cursor(self.nest.tree).descend(loop.cursor.child_positions)

@@ -14,7 +14,7 @@ from itertools import combinations, count
 import islpy as isl
 
 from ..program import Counter, Mode, Program, Reference, holes
-from .expressions import terms_of
+from .expressions import mentions, terms_of
 from .generate import taken_names
 from .syntax import Block, Expr, For, If, Item, Op, Run
 
@@ -85,7 +85,7 @@ def _promoted(program: Program, loop: For, body: list[Run], variables: tuple[str
     for element in _separate_elements(program, body, variables):
         run, reference = element.uses[0]
         counters = (run.value(hole) for hole in holes((reference,)) if isinstance(hole, Counter))
-        is_fixed = not _mentions(Op("", (*counters, *run.subscripts.get(reference, ()))), loop.variable)
+        is_fixed = not mentions(Op("", (*counters, *run.subscripts.get(reference, ()))), loop.variable)
         c_type = program.arrays[element.array].element_type
         if not (c_type and element.is_certain and (is_fixed or len(element.uses) > 1)):
             continue
@@ -149,12 +149,6 @@ def _instance(run: Run, variables: tuple[str, ...]) -> isl.Set:
 
 def _is_linear(value: Expr) -> bool:
     return not any(isinstance(term, Op) for term in terms_of(value))
-
-
-def _mentions(value: Expr, variable: str) -> bool:
-    return (
-        any(_mentions(each, variable) for each in value.args) if isinstance(value, Op) else value == variable
-    )
 
 
 def _saying(run: Run, *text: str | Counter | Reference) -> Run:

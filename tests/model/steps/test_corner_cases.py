@@ -112,3 +112,18 @@ def test_a_cursor_of_an_earlier_state_is_refused(tmp_path):
     with pytest.raises(schedtree.SchedtreeError, match="belongs to another state"):
         session.tile("i").reverse(inner)
     assert session.undo() and "j--" in session.reverse(inner).code()
+
+
+def test_a_parity_condition_that_isl_takes_for_a_bound(tmp_path):
+    region = """for (int t = 0; t < steps; t++) {
+      for (int j = 0; j < m; j++) Y[0][j] = t;
+      for (int i = 1; i < n; i++) for (int j = 0; j < m; j++) Y[i][j] -= Z[i][j] - Z[i - 1][j];
+      for (int i = 0; i < n; i++) for (int j = 1; j < m; j++) X[i][j] -= Z[i][j] - Z[i][j - 1];
+      for (int i = 0; i < n - 1; i++) for (int j = 0; j < m - 1; j++) Z[i][j] -= (X[i][j + 1] + Y[i + 1][j]) / 9;
+    }"""
+    arrays = ", ".join(f"double {name}[restrict n][m]" for name in "XYZ")
+    session = load(tmp_path, function(region, f"int steps, int n, int m, {arrays}"))
+    session.fuse("S1.i", "S2.i").shift("S3.i", by=1).fuse("S1.i", "S3.i").skew("S1.i", "t")
+    session.tile("t", "S1.i", sizes=(8, 4)).unroll_jam("S1.i", factor=2)
+    assert "if (i <= 2 * floord(i, 2))" in session.code()
+    assert session.verify(**QUICK).ok
