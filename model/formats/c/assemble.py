@@ -280,7 +280,11 @@ class _Assembly:
             relation = relation.project_out(OUT, position, 1)
         relation = _named(relation.drop_unused_params(), space, store.name)
         reduction = None if use.place.vague else touch.reduction
-        return Access(store.name, mode, relation, exact and (touch.certain or not inner), reduction=reduction)
+        # An element that is read only under a condition on data need not exist, so nothing may load it early.
+        is_doubtful = inner or (mode is Mode.READ and use.place.steps and not is_temporary)
+        return Access(
+            store.name, mode, relation, exact and (touch.certain or not is_doubtful), reduction=reduction
+        )
 
     def _indirect(self, draft: Draft, space: isl.Space) -> Iterator[Access]:
         """What calls, unknown pointers and overlaps may reach."""

@@ -217,6 +217,13 @@ def test_an_array_that_another_may_overwrite_cannot_be_copied(tmp_path):
         session.apply('remap R "{ R[a, b] -> [b, a] }"')
 
 
+def test_what_is_read_only_under_a_condition_on_data_is_not_copied(tmp_path):
+    region = "for (int i = 0; i < n; i++) { A[i] *= 2; if (bias) A[i] += bias[i]; }"
+    session = load(tmp_path, function(region, "int n, double *A, double *bias")).apply("pack /0 A")
+    with pytest.raises(schedtree.SchedtreeError, match="only under a condition on data"):
+        session.apply("pack /0 bias")
+
+
 def test_an_arrow_adds_no_dimension(tmp_path):
     text = function(
         f"{NEST} g->data[i * m + j] = g->x;", "int n, int m, struct g *g", top="struct g { int x, *data; };"
