@@ -121,11 +121,11 @@ def sliced(spans: Spans, start: int, end: int) -> Spans:
 
 
 def wrapped(spans: Spans, width: int) -> list[Spans]:
-    """Broken at spaces where possible. Later lines are indented a little more than the first."""
+    """Broken at spaces where possible. Later lines are indented a little more than the first, past a diff's sign."""
     if width_of(spans) <= width:
         return [spans]
     text = "".join(text for text, _ in spans)
-    indent = " " * min(len(text) - len(text.lstrip()) + 2, width // 3)
+    indent = " " * min(len(text) - len(text.lstrip("+- ")) + 2, width // 3)
     lines: list[Spans] = [[]]
     room = width = max(width, 8)
     for text, role in spans:

@@ -14,7 +14,8 @@ from . import keys
 from .paint import SIGNS, Spans, width_of
 from .rows import Page, Rows
 
-_LEAST_NOTE = 24  # columns, below which a move's note is left out
+_WIDEST_COLUMN = 32  # of steps; a longer one pushes its note aside
+_LEAST_NOTE = 28  # columns, below which a move's note is left out
 
 
 class Pane(Rows):
@@ -47,16 +48,17 @@ class MovesPane(Pane):
     def spans(self, index: int) -> Spans:
         step, verdict, note = self.offers[index]
         longest = max(len(offer.step) for offer in self.offers)
-        room = self.line_width - longest - 5
-        step = _without_statement(step, self.offers[0].step) if room < -3 else step
-        verb, _, arguments = f"{step}{'…' * (not verdict)}".ljust(
-            longest + 3 if room > _LEAST_NOTE else 0
-        ).partition(" ")
+        if longest + 2 > self.line_width:
+            step = _without_statement(step, self.offers[0].step)
+        step += "…" * (not verdict)
+        column = min(longest + 1, _WIDEST_COLUMN)
+        note = f"{'':{max(column - len(step), 0)}}  {note}" if column + _LEAST_NOTE < self.line_width else ""
+        verb, _, arguments = step.partition(" ")
         return [
             (f"{SIGNS[verdict]} ", verdict) if verdict else ("  ", ""),
             (verb, "strong" if verdict else ""),
             (f" {arguments}", ""),
-            (note * (room > _LEAST_NOTE), "faint"),
+            (note.rstrip(), "faint"),
         ]
 
     def gutter_sign(self, index: int) -> tuple[str, str]:

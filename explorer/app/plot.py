@@ -6,7 +6,7 @@ from textual.binding import BindingType
 
 from ..worker.messages import Chart, Dot
 from . import keys
-from .paint import SHADES, Span, Spans, wrapped
+from .paint import SHADES, Span, Spans, width_of, wrapped
 from .panes import Pane
 
 Place = tuple[int, int]
@@ -100,13 +100,14 @@ class PlotPane(Pane):
         values = " ".join(f"{name}={value}" for name, value in chart.parameters.items())
         head = [(f"{down} ↓  " * bool(down) + f"{across} →", "strong"), (f"  {values}", "number")]
         head.append(("  ⇒ violated" * any(link.violated for link in chart.links), "illegal"))
-        head.append((f"  {_LABELS[self.labels]}", "faint"))
         cell = max((len(self._label(dots[0])) for dots in self._dots.values()), default=1)
         cell = max(cell, *(len(str(x)) - 1 for x in self._xs), 1) + 2
         cell += _AXIS + (cell + 1) * len(self._xs) <= width
         notes = [part for note in chart.notes for part in wrapped([(note, "faint")], width)]
         self._lines = [head, *self._grid(chart, cell), *[[]] * bool(notes), *notes]
         head.append(("  notes below" * (bool(notes) and len(self._lines) > self.size.height), "unknown"))
+        label = (f"  {_LABELS[self.labels]}", "faint")
+        head += [label] * (width_of([*head, label]) <= width)
         self.set_count(len(self._lines))
         if self._dots:
             right = _AXIS + (self._xs.index(self.place[0]) + 1) * cell

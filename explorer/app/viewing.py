@@ -324,7 +324,7 @@ class Viewing(Screen[None], inherit_bindings=False):
         if question := self.prompt.question:
             advice = [(f" {question.explain(self.prompt.value)[1]}", "faint")]
             if self.previewed_step and self.preview and self.preview.repairs:
-                advice = [("  ", ""), *key_hints(("Enter", "and then"), ("a", "applies the repair"))]
+                advice = [("   Enter", "key"), (", then", ""), *key_hints(("a", "applies the repair"))]
             self.choice_bar.show([(" ", ""), *self._choices] if self._choices else advice)
         self.show_hints()
 

@@ -86,6 +86,14 @@ class Frame:
                 found.setdefault(name, []).append(row)
         return found
 
+    @cached_property
+    def code_by_nest(self) -> dict[Positions, list[int]]:
+        """Indices of lines, by the first two positions of their nodes."""
+        found: dict[Positions, list[int]] = {}
+        for number, line in enumerate(self.code):
+            found.setdefault(line.positions[:2], []).append(number)
+        return found
+
     def row(self, selection: Selection) -> Row:
         return self.rows[self.row_numbers[selection.positions]]
 

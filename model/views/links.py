@@ -31,8 +31,8 @@ def code_lines(frame: Frame, selection: Selection) -> list[int]:
     positions, depth, member = selection.positions, len(selection.positions), selection.member or 0
     return [
         number
-        for number, line in enumerate(frame.code)
-        if line.positions[:depth] == positions
+        for number in (frame.code_by_nest.get(positions[:2], []) if depth >= 2 else range(len(frame.code)))
+        if (line := frame.code[number]).positions[:depth] == positions
         and (line.member is None or line.member >= member or len(line.positions) > depth)
     ]
 

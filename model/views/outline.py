@@ -74,15 +74,30 @@ def label_of(program: Program, cursor: Cursor) -> Label:
 
 
 def outline_text(state: State, width: int = 110) -> str:
-    """The tree drawn with lines, each node with its path, and violations marked."""
+    """The tree drawn with lines, each node with its path. A wrong node is marked, and shows what it holds."""
     wrong = {violation.positions for violation in state.verdict.violations}
-    rows = [
-        (path_text(row.positions), f"{row.stem}{'✗ ' * (row.positions in wrong)}{row.label}")
-        for row in _rows(state.program, state.root, "", "")
-    ]
-    room = max(len(path) for path, _ in rows)
-    column = min(max(len(text) for _, text in rows), max(width - room - 2, 60))
-    return "".join(f"{_fitted(text, column):{column}}  {path}\n" for path, text in rows)
+    rows = _rows(state.program, state.root, "", "")
+    paths = [path_text(row.positions) for row in rows]
+    texts = [f"{row.stem}{'✗ ' * (row.positions in wrong)}{row.label}" for row in rows]
+    column = min(max(map(len, texts)), max(width - max(map(len, paths)) - 2, 60))
+    lines = []
+    for row, text, path in zip(rows, texts, paths, strict=True):
+        lines.append(f"{_fitted(text, column):{column}}  {path}")
+        lines += _wrong_content(state, row) if row.positions in wrong else []
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _wrong_content(state: State, row: Row) -> list[str]:
+    """Of a band, only the members at fault. What is wrong with a sequence or set shows in its children."""
+    from .details import isl_lines  # which imports this module
+
+    cursor = state.root.descend(row.positions)
+    if cursor.kind in ("sequence", "set"):
+        return []
+    members = {v.member for v in state.verdict.violations if v.positions == row.positions}
+    held = [line for number, line in enumerate(isl_lines(cursor)) if members & {number, None}]
+    stem = row.stem.replace("├", "│").replace("└", " ") + ("│ " if cursor.children else "  ")
+    return [stem + line for line in (*held[:_NAMES_SHOWN], *["…"] * (len(held) > _NAMES_SHOWN))]
 
 
 def _rows(program: Program, cursor: Cursor, own: str, below: str) -> list[Row]:

@@ -14,7 +14,7 @@ from schedtree.model.views.data import Selection
 from schedtree.model.views.details import dependences_at, details_of
 from schedtree.model.views.history import Entry, history_rows
 from schedtree.model.views.offers import catalogue, offers_at
-from schedtree.model.views.outline import frame_of
+from schedtree.model.views.outline import frame_of, outline_text
 from schedtree.model.views.preview import preview_of
 from support import EXAMPLES
 
@@ -165,3 +165,11 @@ def test_history_rows_keep_the_newest_branch_straight():
     assert [row.number for row in rows if row.is_taken] == [0, 1, 2]
     chain = [Entry(number - 1 if number else None, "", "legal") for number in range(10_000)]
     assert {row.stem for row in history_rows(chain, 0)} == {""}
+
+
+def test_the_printed_tree_shows_the_schedule_of_the_wrong_member_only():
+    session = schedtree.load(EXAMPLES / "heat.c").apply("merge-bands t")
+    assert "->" not in outline_text(session.state)
+    lines = outline_text(session.apply("reverse x", force=True).state).splitlines()
+    assert lines[1].startswith("└ ✗ band t, x") and "leaf" in lines[3]
+    assert lines[2].startswith("  │ x: ") and lines[2].endswith("S0[t, x] -> [(-x)] }")
