@@ -17,8 +17,11 @@ def timed(function: Callable[..., T], *args: object, **options: object) -> tuple
     return time.perf_counter() - start, result
 
 
-def pipeline(folder: Path, statements: int) -> Path:
-    """A C file of two-statement nests, each of which reads what the one before wrote."""
+def pipeline(folder: Path, statements: int, repeated: bool = False) -> Path:
+    """A C file of two-statement nests, each of which reads what the one before wrote.
+
+    `repeated` puts one time loop around them all.
+    """
     nests = (
         f"for (int i = 1; i < n; i++) for (int j = 1; j < n; j++) {{\n"
         f"  a{k + 1}[i][j] = a{k}[i - 1][j] + a{k}[i][j - 1];\n"
@@ -26,8 +29,7 @@ def pipeline(folder: Path, statements: int) -> Path:
         for k in range(0, statements, 2)
     )
     arrays = ", ".join(f"a{k}[99][99]" for k in range(statements + 1))
-    path = folder / f"pipeline{statements}.c"
-    path.write_text(
-        f"double {arrays};\nvoid f(int n)\n{{\n#pragma scop\n{''.join(nests)}#pragma endscop\n}}\n"
-    )
+    path = folder / f"{'repeated' if repeated else 'pipeline'}{statements}.c"
+    region = f"for (int t = 0; t < n; t++) {{\n{''.join(nests)}}}\n" if repeated else "".join(nests)
+    path.write_text(f"double {arrays};\nvoid f(int n)\n{{\n#pragma scop\n{region}#pragma endscop\n}}\n")
     return path

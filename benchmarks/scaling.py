@@ -68,8 +68,10 @@ def measure() -> list[Row]:
                 f"10,000 steps with their history: {pool.submit(history_megabytes, path[10]).result():.0f} MB"
             )
         draw(path[10])
+        small, large = (pipeline(Path(folder), size, repeated=True) for size in (10, 1000))
         return [
             ("whole step at 1,000 statements, against 10", step_time(path[1000]), step_time(path[10])),
+            ("the same inside one time loop", step_time(large), step_time(small)),
             (
                 "load and draw 1,000 statements, against 10 × 100",
                 timed(draw, path[1000])[0],

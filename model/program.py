@@ -59,7 +59,7 @@ class Counter:
 
     name: str
     value: int | isl.PwAff  # a coordinate of the instance, or a function of it (a counter that wraps)
-    c_type: str = "int"
+    c_type: str = "int"  # empty for a subscript that a step made, which needs no cast
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +175,8 @@ class Program:
     def bare(tree: Domain, name: str) -> Program:
         """The program of a tree that comes with no accesses."""
         expansions = [c for c in Cursor(tree).walk() if isinstance(c.node, Expansion)]
-        groups = union_all((c.instances for c in expansions), NO_INSTANCES)
+        expanded = (c.node.expansion.domain() for c in expansions if isinstance(c.node, Expansion))
+        groups = union_all(expanded, NO_INSTANCES)
         members = union_all((leaf.instances for c in expansions for leaf in c.leaves), NO_INSTANCES)
         instances = tree.instances.subtract(groups).union(members) if expansions else tree.instances
         top = tree.child

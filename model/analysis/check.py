@@ -126,7 +126,7 @@ def _reference_range(nest: Nest, program: Program) -> tuple[int, int, int]:
 def _check_nest(nest: Nest, program: Program) -> _Checked:
     require_bounded_unrolling(program, nest.tree)
     tree, violations, doubts = plain_nest(nest, program), list[Violation](), list[str]()
-    require_values_below(tree.child, tree.instances, program)
+    require_values_below(tree, tree.instances, program)
     if nest.tree.is_plain:
         violations += _check_instances(program, tree.instances)
     else:

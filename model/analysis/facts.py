@@ -10,6 +10,7 @@ from ..tree.cursor import Loop
 from ..tree.isltools import IN, NO_INSTANCES, PARAM, SET, maps_of, sets_of, union_all, value_of
 from ..tree.nodes import partial_schedule
 from .dataflow import Dependence, direct_dependences, distance_text
+from .flags import are_known
 from .scope import Crossing, crossing_at
 
 
@@ -50,14 +51,16 @@ class LoopFacts:
 
     @cached_property
     def parallel(self) -> bool | None:
-        return self._crossing.is_parallel if self.program.has_accesses else None
+        return self._crossing.is_parallel if are_known(self.program, self.loop.cursor) else None
 
     @cached_property
     def permutable_with_outer(self) -> bool | None:
         """Whether it can be swapped or tiled with the loop around it, once what stands beside it is split off."""
         outer = self.loop.outer_loops
-        if not outer or not self.program.has_accesses:
-            return False if self.program.has_accesses else None
+        if not are_known(self.program, (outer[-1] if outer else self.loop).cursor):
+            return None
+        if not outer:
+            return False
         above = crossing_at(self.program, outer[-1])[0].above.within(self._crossing.above.instances)
         both = (above.through(loop.member) for loop in (self._plain.outer_loops[-1], self._plain))
         return all(crossing.is_forward for crossing in both) and self._can_stand_alone()

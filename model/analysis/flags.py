@@ -14,9 +14,14 @@ class Flags:
     coincident: tuple[bool, ...]
 
 
+def are_known(program: Program, cursor: Cursor) -> bool:
+    """Whether the dependences below a node are. An extension can add statements whose accesses are not."""
+    return program.has_accesses and all(name in program.by_name for name in cursor.statements)
+
+
 def true_flags(program: Program, band: Cursor) -> Flags | None:
     """None where the dependences are not known."""
-    if not program.has_accesses:
+    if not are_known(program, band):
         return None
     scope, plain = scope_at(program, band)
     crossings = [scope.through(loop.member) for loop in plain.loops]

@@ -8,7 +8,7 @@ import islpy as isl
 
 from ..errors import SchedtreeError
 from ..program import Program
-from ..tree.caching import recently_used
+from ..tree.caching import kept_on_first, recently_used
 from ..tree.isltools import (
     IN,
     NO_INSTANCES,
@@ -41,9 +41,16 @@ Found = tuple[Violation, ...]
 @recently_used
 def is_right(node: Node, scope: Scope) -> bool:
     """Whether a plain subtree has no violation. It stops at the first, as what lies below one is slow to check."""
-    return not any(_own_violations(node, scope)) and all(
-        is_right(child, inside) for _, child, inside in _children(node, scope)
-    )
+    if any(_own_violations(node, scope)):
+        return False
+    if isinstance(node, Branching):
+        return all(_is_right_branch(branch, scope) for branch in node.filters)
+    return all(is_right(child, inside) for _, child, inside in _children(node, scope))
+
+
+@kept_on_first  # a long sequence would push its own results out of a bounded cache
+def _is_right_branch(branch: Filter, scope: Scope) -> bool:
+    return is_right(branch.child, scope.within(branch.instances))
 
 
 def violations_below(node: Node, scope: Scope) -> Iterator[Violation]:
@@ -135,13 +142,19 @@ def _check_cover(scope: Scope, kept: isl.UnionSet) -> Iterator[Violation]:
 
 @recently_used
 def require_values_below(node: Node, instances: isl.UnionSet, program: Program) -> None:
-    """In a plain subtree."""
+    """In a plain subtree. `instances` are those below the node."""
     if isinstance(node, Band):
         require_values(instances, node.members, program)
     for child in node.children:
-        if not isinstance(child, Leaf):
-            inside = narrowed(instances, node.instances) if isinstance(node, Filter) else instances
-            require_values_below(child, inside, program)
+        if isinstance(child, Filter):
+            _require_values_in_branch(child, instances, program)
+        elif not isinstance(child, Leaf):
+            require_values_below(child, instances, program)
+
+
+@kept_on_first
+def _require_values_in_branch(branch: Filter, instances: isl.UnionSet, program: Program) -> None:
+    require_values_below(branch, narrowed(instances, branch.instances), program)
 
 
 def require_values(instances: isl.UnionSet, members: tuple[Member, ...], program: Program) -> None:

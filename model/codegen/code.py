@@ -1,16 +1,21 @@
 """The code of a whole tree, put together from that of its nests, which is kept while they are unchanged."""
 
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from ..program import Program
 from ..tree.caching import kept_on_first
+from ..tree.cursor import Cursor
 from ..tree.nests import Nest, nests_of
-from ..tree.nodes import Domain
+from ..tree.nodes import Domain, Filter, Sequence
+from .expressions import names_in
+from .framed import BODY, Frame, filled, frame_of, inner_code, moved
 from .generate import generate
 from .printer import Line, Printer
 from .storage import shared_layout, users_of_temporaries
-from .syntax import Block, Buffer, Declare
+from .syntax import Block, Buffer, Declare, Positions, Run
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +44,44 @@ class Code:
         )
 
 
-@dataclass(frozen=True)
 class _NestCode:
-    block: Block
-    text: str
+    """`lines` have positions in the nest's tree."""
+
+    def __init__(self, block: Block, program: Program, level: int = 0, around: Collection[str] = ()) -> None:
+        self.block = block
+        self._program, self._level, self._around = program, level, around
+        self.text = _text(self.lines)
+
+    @property
+    def lines(self) -> Iterator[Line]:
+        return Printer(self._program, around=self._around).lines(self.block, self._level)
+
+
+class _FramedCode:
+    """The same, for a nest that is generated one inner nest at a time."""
+
+    def __init__(self, frame: Frame, sequence: Cursor) -> None:
+        self._frame, self._sequence = frame, sequence
+        # Two placeholders, so that the frame is printed with braces.
+        holder = Run(BODY, None, (), sequence.child_positions, {}, {})
+        lines = list(Printer(frame.program).lines(filled(frame, sequence, (holder, holder))))
+        at = next(at for at, line in enumerate(lines) if line.statement)
+        self._head, self._tail, level = lines[:at], lines[at + 2 :], lines[at].level
+        assert isinstance(sequence.node, Sequence)
+        self._parts = [_inner(branch, frame, level) for branch in sequence.node.filters]
+        self.text = _text(self._head) + "".join([part.text for part in self._parts]) + _text(self._tail)
+
+    @property
+    def block(self) -> Block:
+        at = self._sequence.child_positions
+        body = tuple(item for n, part in enumerate(self._parts) for item in moved(part.block, (*at, n)))
+        return filled(self._frame, self._sequence, body)
+
+    @property
+    def lines(self) -> Iterator[Line]:
+        at = self._sequence.child_positions
+        inside = (_inner_lines(part, (*at, n)) for n, part in enumerate(self._parts))
+        return chain(self._head, *inside, self._tail)
 
 
 def code_of(program: Program, tree: Domain) -> Code:
@@ -54,17 +93,30 @@ def code_of(program: Program, tree: Domain) -> Code:
 
 
 @kept_on_first
-def _nest_code(nest: Nest, program: Program) -> _NestCode:
-    block = generate(program, nest)
-    return _NestCode(
-        block, "".join(f"{'  ' * line.level}{line.text}\n" for line in Printer(program).lines(block))
-    )
+def _nest_code(nest: Nest, program: Program) -> _NestCode | _FramedCode:
+    framed = frame_of(nest, program)
+    return _FramedCode(*framed) if framed else _NestCode(generate(program, nest), program)
+
+
+@kept_on_first
+def _inner(branch: Filter, frame: Frame, level: int) -> _NestCode:
+    around = set[str]().union(*map(names_in, frame.values.values())).difference(frame.program.parameters)
+    return _NestCode(inner_code(branch, frame), frame.program, level, around)
 
 
 @lru_cache(maxsize=2048)
 def _lines(nest: Nest, program: Program, index: int) -> tuple[Line, ...]:
-    own = Printer(program).lines(_nest_code(nest, program).block)
+    own = _nest_code(nest, program).lines
     return tuple(replace(line, positions=nest.outer_path(index, line.positions)) for line in own)
+
+
+@lru_cache(maxsize=2048)
+def _inner_lines(code: _NestCode, branch: Positions) -> tuple[Line, ...]:
+    return tuple(replace(line, positions=(*branch, *line.positions[1:])) for line in code.lines)
+
+
+def _text(lines: Iterable[Line]) -> str:
+    return "".join(f"{'  ' * line.level}{line.text}\n" for line in lines)
 
 
 def _shared_buffers(program: Program, nests: tuple[Nest, ...]) -> tuple[Buffer, ...]:

@@ -67,10 +67,15 @@ def terms_of(expression: Expr) -> dict[Expr, int]:
     return terms
 
 
+def names_in(value: Expr) -> set[str]:
+    """The loop variables and parameters."""
+    if isinstance(value, Op):
+        return set().union(*map(names_in, value.args))
+    return {value} if isinstance(value, str) else set()
+
+
 def mentions(value: Expr, variable: str) -> bool:
-    return (
-        any(mentions(each, variable) for each in value.args) if isinstance(value, Op) else value == variable
-    )
+    return variable in names_in(value)
 
 
 def _convert(expression: isl.AstExpr, variables: Mapping[str, Expr]) -> Expr:

@@ -31,7 +31,7 @@ from ..tree.plain import plain_tree
 from ..tree.writer import to_isl
 from . import storage
 from .bounds import with_invariant_bounds
-from .expressions import convert, negated
+from .expressions import convert, names_in, negated
 from .syntax import Block, Buffer, Declare, Expr, For, If, Marked, Op, Positions, Run
 
 _NODE: Any = isl.ast_node_type  # islpy's stubs misname some members and mistype get_type()
@@ -47,13 +47,20 @@ class _Site:
     subscripts: dict[Reference, list[isl.AstExpr]] = field(default_factory=dict)
 
 
-def generate(program: Program, nest: Nest) -> Block:
-    """The nest's code. Temporaries that other nests use too are left for the caller to declare."""
+def generate(
+    program: Program, nest: Nest, context: isl.Set | None = None, values: Mapping[str, Expr] | None = None
+) -> Block:
+    """The nest's code. Temporaries that other nests use too are left for the caller to declare.
+
+    `values` spells parameters that stand for loops around the nest, and `context` is what those loops ensure.
+    """
     with (
         isl_errors("cannot generate code"),
         options(ast_build_detect_min_max=1, ast_build_atomic_upper_bound=1),
     ):
-        return _Generator(program, nest).run()
+        return _Generator(program, nest).run(
+            program.valid_parameters if context is None else context, values or {}
+        )
 
 
 @remembered
@@ -107,7 +114,7 @@ class _Generator:
         self.failure: Exception | None = None
         self.leaves: dict[str, list[Cursor]] = {}
 
-    def run(self) -> Block:
+    def run(self, context: isl.Set, values: Mapping[str, Expr]) -> Block:
         program, tree = self.program, self.nest.tree
         local = []
         for array, users in storage.users_of_temporaries(program).items():
@@ -126,7 +133,7 @@ class _Generator:
         for leaf in Cursor(tree).leaves:
             for name in leaf.statements:
                 self.leaves.setdefault(name, []).append(leaf)
-        build = isl.AstBuild.from_context(program.valid_parameters).set_iterators(_iterators())
+        build = isl.AstBuild.from_context(context).set_iterators(_iterators())
         callback = None  # isl crashes if this handle is dropped while it still calls back
         if self.layouts or any(map(self._needs_site, self.leaves)):
             build, callback = build.set_at_each_domain(self._at_statement)
@@ -134,7 +141,7 @@ class _Generator:
         del callback
         if self.failure:
             raise self.failure
-        return self._block(ast, {})
+        return self._block(ast, values)
 
     def _needs_site(self, name: str) -> bool:
         return len(self.leaves[name]) > 1 or bool(self._computed_counters(name))
@@ -228,7 +235,7 @@ class _Generator:
         iterator = node.for_get_iterator().id_get_id().get_name()
         depth = int(iterator[1:]) if iterator.startswith("#") else _ITERATORS
         loop = leaf.outer_loops[depth] if depth < min(leaf.schedule_depth, _ITERATORS) else None
-        outer = {value.args[0] if isinstance(value, Op) else value for value in variables.values()}
+        outer = {name for value in variables.values() for name in names_in(value)}
         name = fresh_name(loop.name if loop else f"c{depth}", outer, taken_names(self.program))
         descending = loop is not None and loop.member.descending
         inner = {**variables, iterator: Op("neg", (name,)) if descending else name}

@@ -1,7 +1,7 @@
 """Prints generated code as lines of C, each linked to the node that it comes from."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -36,18 +36,23 @@ def loop_type(program: Program) -> str:
     for statement in program.statements:
         counters = (*holes(statement.text or ()), *statement.hidden_counters)
         used.update(counter.c_type for counter in counters if isinstance(counter, Counter))
-    return "int" if all(map(_FITS_INT.fullmatch, used)) else "long"
+    return "int" if all(map(_FITS_INT.fullmatch, used - {""})) else "long"
 
 
 class Printer:
-    """`helpers` renames min, max and floord; `used_helpers` collects those that were printed."""
+    """`helpers` renames min, max and floord; `used_helpers` collects those that were printed.
 
-    def __init__(self, program: Program, helpers: Mapping[str, str] | None = None) -> None:
+    `around` are the variables of loops around the code.
+    """
+
+    def __init__(
+        self, program: Program, helpers: Mapping[str, str] | None = None, around: Iterable[str] = ()
+    ) -> None:
         self.program = program
         self.helpers = helpers or {}
         self.used_helpers: set[str] = set()
         self.loop_type = loop_type(program)
-        self._variables: list[str] = []
+        self._variables = list(around)
         self._concurrent: list[For] = []
         self._scalars: set[str] = set()
         self._renamed: dict[str, str] = {}
@@ -276,7 +281,8 @@ class Printer:
 
     def _counter(self, counter: Counter, run: Run, context: int) -> str:
         value = run.value(counter)
-        if counter.c_type == self.loop_type and (self.loop_type == "int" or value in self._variables):
+        has_type = counter.c_type == self.loop_type and (self.loop_type == "int" or value in self._variables)
+        if has_type or not counter.c_type:
             return self.expression(value, context)
         return f"(({counter.c_type}){self.expression(value, _OPERAND)})"
 

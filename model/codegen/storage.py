@@ -18,7 +18,7 @@ from ..tree.caching import recently_used
 from ..tree.cursor import Cursor
 from ..tree.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, PARAM, maps_of, remembered, union_all
 from ..tree.lowering import extent, lower
-from ..tree.naming import own_mark
+from ..tree.naming import own_name
 from ..tree.nodes import Band, Domain, Mark, Node
 from ..tree.writer import to_isl
 from .expressions import convert, tidy
@@ -86,7 +86,7 @@ def place(program: Program, tree: Domain, arrays: Iterable[str]) -> Placement:
             if layout.depth < home.schedule_depth:
                 home = home.outer_loops[layout.depth].cursor
             members = layout.depth - home.schedule_depth
-            name = marks.setdefault(home.child_positions, {}).setdefault(members, own_mark(len(buffers)))
+            name = marks.setdefault(home.child_positions, {}).setdefault(members, own_name(len(buffers)))
             buffers[name] = (*buffers.get(name, ()), layout.buffer)
     marked = _with_marks(Cursor(tree), marks)
     assert isinstance(marked, Domain)

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ..errors import SchedtreeError
+from ..steps.selectors import all_loops
 from ..steps.state import State
+from ..tree.nodes import PARALLEL
 from .bench import Bench, Report, RunFailed, open_bench
 from .results import Verification
 from .settings import DEFAULTS, UNWATCHED, Settings, Watch, params_text
@@ -16,6 +18,7 @@ _WANTED = (
     *([0], [1], [2], [3, 2, 1], [4, 5, 3], [7, 9, 5], [16], [13, 19, 11], [37, 35, 41]),
     *([71, 67, 79], [137, 139, 131], [269, 263, 271], [541, 523, 547], [1103, 1061, 1091], [4219], [16411]),
 )
+_THREADS = 4
 _ENOUGH_SECONDS = 0.02
 _ENOUGH_BYTES = 2**24
 
@@ -31,6 +34,10 @@ def verify(state: State, settings: Settings = DEFAULTS, watch: Watch = UNWATCHED
         if not found.ok:
             return replace(found, summary=f"in region {other.region}, {found.summary}")
         result = replace(result, details=(*result.details, f"region {other.region}: {found.summary}"))
+    if result.ok and state.verdict.legal is False:
+        result = replace(
+            result, details=(*result.details, f"by luck, as the state is {state.verdict.summary}")
+        )
     return result
 
 
@@ -40,6 +47,8 @@ def _verify_region(state: State, settings: Settings, watch: Watch) -> Verificati
 
         return verify_order(state, settings.params, watch)
     subject = Subject(state)
+    if settings.threads == 1 and any(PARALLEL in loop.member.tags for loop in all_loops(state.root)):
+        settings = replace(settings, threads=_THREADS)  # one thread would hide every race
     with open_bench(settings, watch) as bench:
         given = subject.space.given(settings.params)
         if given and all(size.name in given or size.known is not None for size in subject.space.sizes):

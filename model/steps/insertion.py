@@ -7,7 +7,7 @@ import islpy as isl
 from ..errors import SchedtreeError
 from ..tree.cursor import Cursor
 from ..tree.isltools import CONTEXT, IN, SET, names_of, sets_of, union_of_maps
-from ..tree.naming import own_mark
+from ..tree.naming import own_name
 from ..tree.nodes import (
     Band,
     Branching,
@@ -32,7 +32,7 @@ from .state import State
 from .surgery import insertion_point, pruned, require_unanchored, without_claims
 from .through_isl import through_isl
 
-_PLACEHOLDER = own_mark(0)
+_PLACEHOLDER = own_name(0)
 
 
 @step("tree", 'insert-band /0 "[{ S[i, j] -> [(i + j)] }]"')

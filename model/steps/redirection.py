@@ -72,9 +72,8 @@ def require_safe_to_copy(
     """An access that happens only under a condition on data may lie outside the array when it does not."""
     certain = Uses.of((s, a) for s, a in accesses if a.exact and a.mode is not Mode.MAY_WRITE).all.range()
     array = accesses[0][1].array
-    if array_of(program, array).rank and not copied.intersect_params(program.valid_parameters).is_subset(
-        certain
-    ):
+    is_variable = not array_of(program, array).rank and "->" not in program.label(array)
+    if not is_variable and not copied.intersect_params(program.valid_parameters).is_subset(certain):
         raise SchedtreeError(
             f"some elements of {program.label(array)} are used only under a condition on data"
         )
@@ -126,7 +125,7 @@ def with_subscripts(statement: Statement, array: str) -> Statement:
         if part.subscripts or part.name != array:
             return part
         function = isl.PwMultiAff.from_map(accesses[part.accesses[0]].relation)
-        indices = (Counter(f"e{i}", function.get_at(i)) for i in range(function.dim(OUT)))
+        indices = (Counter(f"e{i}", function.get_at(i), c_type="") for i in range(function.dim(OUT)))
         return replace(part, subscripts=tuple((index,) for index in indices))
 
     text = statement.text and tuple(spelled(p) if isinstance(p, Reference) else p for p in statement.text)
@@ -192,7 +191,7 @@ def _with_bare_reference(text: Text, access: int, name: str) -> Text:
 def _element(array: Array, relation: isl.Map, access: int) -> Text:
     """C for the element that a copy touches."""
     function = isl.PwMultiAff.from_map(relation)
-    indices = [Counter(f"e{i}", function.get_at(i)) for i in range(array.rank)]
+    indices = [Counter(f"e{i}", function.get_at(i), c_type="") for i in range(array.rank)]
     if array.temporary or array.element is None:
         return (Reference(array.name, tuple((index,) for index in indices[array.generated :]), (access,)),)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import islpy as isl
 
 from ..tree.cursor import Cursor
-from ..tree.naming import name_loops, own_mark
+from ..tree.naming import name_loops, own_name
 from ..tree.nodes import Band, Domain, Mark, Node
 from ..tree.reader import from_isl
 from ..tree.writer import to_isl
@@ -34,7 +34,7 @@ def _labelled(node: Node, bands: dict[str, Band]) -> Node:
     copy = node.with_children([_labelled(child, bands) for child in node.children])
     if not isinstance(node, Band):
         return copy
-    name = own_mark(len(bands) + 1)
+    name = own_name(len(bands) + 1)
     bands[name] = node
     return Mark(copy, name)
 

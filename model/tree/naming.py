@@ -14,9 +14,9 @@ _DIV = isl.dim_type.div
 _TOKEN = os.urandom(8).hex()
 
 
-def own_mark(number: int) -> str:
-    """A name for a mark that travels through isl and back, which no user's mark has."""
-    return f"mark{_TOKEN}_{number}"
+def own_name(number: int) -> str:
+    """For a mark, statement or parameter that travels through isl. No name of a user's is like it."""
+    return f"own{_TOKEN}_{number}"
 
 
 def fresh_name(wanted: str, *taken: Container[object]) -> str:

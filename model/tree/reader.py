@@ -170,7 +170,8 @@ def _spelled_members(schedule: isl.MultiUnionPwAff) -> tuple[Member, ...]:
         return members_of(schedule)
     parameters = re.match(r"(\[[^]{]*\] ?-> ?)?", text)
     assert parameters
-    return tuple(Member(parse(isl.UnionPwAff, parameters[0] + body).floor(), "") for body in bodies)
+    spelled = ((parse(isl.UnionPwAff, parameters[0] + body), "/" in body) for body in bodies)
+    return tuple(Member(value.floor() if divides else value, "") for value, divides in spelled)
 
 
 def _annotated(member: Member, note: str) -> Member:

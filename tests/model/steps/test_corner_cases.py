@@ -127,3 +127,28 @@ def test_a_parity_condition_that_isl_takes_for_a_bound(tmp_path):
     session.tile("t", "S1.i", sizes=(8, 4)).unroll_jam("S1.i", factor=2)
     assert "if (i <= 2 * floord(i, 2))" in session.code()
     assert session.verify(**QUICK).ok
+
+
+def test_verify_runs_parallel_loops_on_several_threads(tmp_path):
+    assert not kernel(tmp_path, CHAIN).apply("!parallel i").verify(**QUICK).ok
+
+
+def test_a_loaded_expansion_that_misses_instances_drops_them():
+    expansion = 'contraction: "{ T[i] -> S[i] }", expansion: "{ S[i] -> T[i] : i < 2 }"'
+    session = schedtree.Session(f'{{ domain: "{{ S[i] : 0 <= i < 4 }}", child: {{ {expansion} }} }}')
+    assert [str(v.witness.source) for v in session.verdict.violations if v.kind == "dropped"] == ["S[i=2]"]
+
+
+def test_a_member_behind_a_pointer_that_may_be_null_is_not_copied(tmp_path):
+    region = "for (int i = 0; i < n; i++) if (p) A[i] += p->k;"
+    arguments = "int n, double *restrict A, struct s *restrict p"
+    with pytest.raises(schedtree.SchedtreeError, match="under a condition"):
+        load(tmp_path, function(region, arguments, top="struct s { double k; };")).apply("pack /0 p_k")
+
+
+def test_copies_do_not_narrow_wide_subscripts(tmp_path):
+    region = "for (long i = 0; i < n; i++) for (long j = 0; j < m; j++) A[i * m + j] += 1;"
+    session = load(tmp_path, function(region, "long n, long m, double *A")).remap(
+        "A", "{ A[i, j] -> [j, i] }"
+    )
+    assert "(int)" not in session.export("c") and session.verify(**QUICK, params={"n": 5, "m": 7}).ok
