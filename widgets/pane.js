@@ -7,7 +7,7 @@ function morph(old, fresh) {
     const present = old.childNodes[index];
     if (!present) return old.append(node);
     if (present.nodeName !== node.nodeName || node.nodeName === "svg") {
-      if (!present.isEqualNode(node)) present.replaceWith(node);
+      if (!node.source || present.source !== node.source) present.replaceWith(node);
     } else if (node.nodeType === Node.TEXT_NODE) {
       if (present.data !== node.data) present.data = node.data;
     } else {
@@ -184,6 +184,8 @@ function render({ model, el: root }) {
   function show() {
     const template = document.createElement("template");
     template.innerHTML = model.get("html");
+    // A picture that stays the same keeps its elements, or a click that is under way would be lost.
+    for (const svg of template.content.querySelectorAll("svg")) svg.source = svg.outerHTML;
     morph(root, template.content);
     fillControls(root, link.isEditing());
     view.update();

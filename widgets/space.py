@@ -10,7 +10,7 @@ from ..model.steps.state import State
 from ..model.views.axes import axis_choices, default_axes, find_axes
 from ..model.views.markup import Content, element, shortened
 from ..model.views.plot import Plot, check_parameters, plot_of
-from ..model.views.plot_svg import Arrows, Colour, figure_svg, plot_svg
+from ..model.views.plot_svg import Arrows, Colour, figure_svg, plot_svgs
 from .controls import body, menu, slider
 from .pane import Pane, Source, Values, session_of
 
@@ -75,13 +75,10 @@ class IterationSpace(Pane):
             controls = self._controls(state, axes, {**self._offered[1], **self._parameters}) if axes else None
             return [controls, body(element("p", str(error), class_="st-faint"))]
         after = plots[-1][1]
+        pictures = plot_svgs([plot for _, plot in plots], **self._looks)
         figures = [
-            element(
-                "figure",
-                element("figcaption", shortened(title, 64)),
-                plot_svg(plot, **self._looks, width=460 if plots[1:] else 800),
-            )
-            for title, plot in plots
+            element("figure", element("figcaption", shortened(title, 64)), picture)
+            for (title, _), picture in zip(plots, pictures, strict=True)
         ]
         count = max(plot.instances for _, plot in plots)
         version = hash((state, after.loops, *after.parameters.values()))

@@ -23,7 +23,7 @@ class VerdictView(Pane):
         else:
             content.append(verdict_html(bench.frame.verdict, bench.frame.explanation))
             results = [result.summary for result in (point.verification, point.timing) if result]
-            content += [element("div", text, class_="st-result") for text in results]
+            content += [element("div", text) for text in results]
         return element("div", content, class_="st-verdict", role="status")
 
     def still(self) -> dict[str, str]:

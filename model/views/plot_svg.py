@@ -13,8 +13,9 @@ from .plot import Plot, Point
 Colour = Literal["auto", "statement", "tile", "order"]
 Arrows = Literal["all", "flow", "violated", "order", "none"]
 XY = tuple[float, float]
+Drawing = tuple[Content, float, float]  # with its width and height
 
-_WIDTH, _HEIGHT, _MARGIN, _WIDEST_CELL = 460, 340, 38, 46
+_WIDTH, _WIDTH_ALONE, _HEIGHT, _MARGIN, _WIDEST_CELL = 460, 800, 340, 38, 46
 _TITLE_LINE, _LEGEND_LINE = 24, 17
 _MOST_ARROWS = 1500  # more would hide the points; violated ones are drawn all the same
 _DASHES = {"anti": "5 3", "output": "1.5 2.5"}
@@ -23,7 +24,7 @@ _DASHES = {"anti": "5 3", "output": "1.5 2.5"}
 class _Canvas:
     """Where positions land. Three axes are seen at an angle."""
 
-    def __init__(self, plot: Plot, width: int, height: int, turn: int) -> None:
+    def __init__(self, plot: Plot, width: int, turn: int, widest_cell: float = _WIDEST_CELL) -> None:
         self.bounds = plot.bounds
         self.directions = [(0.0, -1.0), (1.0, 0.0)][-len(plot.axes) :]
         if len(plot.axes) == 3:
@@ -38,7 +39,7 @@ class _Canvas:
         ]
         rims = [sum(abs(direction[i]) for direction in self.directions[-2:]) or 1 for i in (0, 1)]
         sizes = [sum(map(abs, span)) + rim for span, rim in zip(spans, rims, strict=True)]
-        self.cell = min(_WIDEST_CELL, (width - 1.6 * _MARGIN) / sizes[0], (height - 1.4 * _MARGIN) / sizes[1])
+        self.cell = min(widest_cell, (width - 1.6 * _MARGIN) / sizes[0], (_HEIGHT - 1.4 * _MARGIN) / sizes[1])
         self.origin = [
             (rim / 2 - sum(v for v in span if v < 0)) * self.cell
             for span, rim in zip(spans, rims, strict=True)
@@ -53,11 +54,11 @@ class _Canvas:
         return x, y
 
 
-def plot_svg(
-    plot: Plot, colour: Colour = "auto", arrows: Arrows = "all", turn: int = 25, width: int = _WIDTH
-) -> Markup:
+def plot_svgs(
+    plots: Sequence[Plot], colour: Colour = "auto", arrows: Arrows = "all", turn: int = 25
+) -> list[Markup]:
     """For a page, whose colour the text takes. Each point has its times in `data-times`."""
-    return _svg(*_drawing(plot, colour, arrows, turn, width), "currentColor")
+    return [_svg(*drawing, "currentColor") for drawing in _drawings(plots, colour, arrows, turn)]
 
 
 def figure_svg(
@@ -66,10 +67,8 @@ def figure_svg(
     """A file with plots side by side on white, each with its title and its parameters."""
     parts, left, bottom = [element("rect", width="100%", height="100%", fill="white")], 0.0, 0.0
     top = _TITLE_LINE * any(title for title, _ in plots)
-    for title, plot in plots:
-        sizes = ", ".join(f"{name}={value}" for name, value in plot.parameters.items())
-        plot = replace(plot, notes=(sizes, *plot.notes) if sizes else plot.notes)
-        content, width, height = _drawing(plot, colour, arrows, turn, _WIDTH)
+    drawings = _drawings([_with_sizes(plot) for _, plot in plots], colour, arrows, turn)
+    for (title, _), (content, width, height) in zip(plots, drawings, strict=True):
         title = shortened(title, 56)
         heading = element("text", title, x=8, y=-8, font_size=13, font_weight="bold") if title else None
         parts.append(element("g", heading, content, transform=f"translate({left:.0f} {top})"))
@@ -91,11 +90,20 @@ def _svg(content: Content, width: float, height: float, text_colour: str) -> Mar
     )
 
 
-def _drawing(
-    plot: Plot, colour: Colour, arrows: Arrows, turn: int, width: int
-) -> tuple[Content, float, float]:
-    """With its width and height."""
-    canvas = _Canvas(plot, width, _HEIGHT, turn)
+def _with_sizes(plot: Plot) -> Plot:
+    sizes = ", ".join(f"{name}={value}" for name, value in plot.parameters.items())
+    return replace(plot, notes=(sizes, *plot.notes)) if sizes else plot
+
+
+def _drawings(plots: Sequence[Plot], colour: Colour, arrows: Arrows, turn: int) -> list[Drawing]:
+    """At one scale, so that they can be compared, unless that would shrink one to less than half."""
+    width = _WIDTH if plots[1:] else _WIDTH_ALONE
+    cells = [_Canvas(plot, width, turn).cell for plot in plots]
+    cell = min(cells) if 2 * min(cells) > max(cells) else _WIDEST_CELL
+    return [_drawing(plot, _Canvas(plot, width, turn, cell), colour, arrows) for plot in plots]
+
+
+def _drawing(plot: Plot, canvas: _Canvas, colour: Colour, arrows: Arrows) -> Drawing:
     colour = ("tile" if plot.tiles > 1 else "statement") if colour == "auto" else colour
     radius = max(1.2, min(5.0, canvas.cell / (3.5 + 1.5 * len(plot.statements))))
     places = [_place(plot, canvas, point, radius) for point in plot.points]
@@ -132,7 +140,7 @@ def _drawing(
         for n, line in enumerate(legend)
     ]
     content = [tiles, _axes(plot, canvas) if plot.points else None, lines, points, below]
-    wide = max(canvas.width, width if len(keys) > 3 else 260, *(16 + 5.4 * len(note) for note in notes))
+    wide = max(canvas.width, _WIDTH if len(keys) > 3 else 260, *(16 + 5.4 * len(note) for note in notes))
     return content, wide, canvas.height + _LEGEND_LINE * len(legend) + 4
 
 

@@ -69,7 +69,12 @@ def test_the_explorer(tmp_path):
         width = picture.bounding_box()["width"]
         explorer.get_by_title("Zoom in").first.click()
         assert picture.bounding_box()["width"] > 1.2 * width
-        explorer.locator('.st-tree .node[data-at="/0/0/0"]').dblclick()
+
+        # A double click folds, even if the answer to its first half arrives during the second.
+        picture.locator('.node[data-at="/0/0/0"]').click()
+        page.mouse.down(click_count=2)
+        expect(explorer.locator(".st-crumbs code")).to_have_text("/0/0/0")
+        page.mouse.up(click_count=2)
         expect(picture).to_contain_text("5 more")
 
         explorer.get_by_role("tab", name="Iteration space").click()

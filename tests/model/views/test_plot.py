@@ -7,7 +7,7 @@ import schedtree
 from schedtree.model import limits
 from schedtree.model.views.axes import default_axes
 from schedtree.model.views.plot import plot_of
-from schedtree.model.views.plot_svg import plot_svg
+from schedtree.model.views.plot_svg import plot_svgs
 from support import EXAMPLES
 from support.brute_force import executions, order_key, surely_before, touches
 
@@ -100,7 +100,7 @@ def test_a_huge_domain_shows_a_corner_and_says_so():
     assert plot.instances == limits.PLOTTED_INSTANCES
     assert plot.bounds == [(0, 49), (1, 50)]
     assert "only a corner" in plot.notes[0]
-    assert "only a corner" in plot_svg(plot)
+    assert "only a corner" in plot_svgs([plot])[0]
 
 
 @pytest.mark.parametrize("constraints", ["i >= 0 and j >= 0", "i + j = 100000 and i, j >= 0", "true"])
@@ -145,7 +145,7 @@ def test_bad_axes(loops, message):
 def test_svg_has_every_point_inside_its_frame(loops, n):
     plot = plot_of(session_of("jacobi.c", ["!fuse S0.i S1.i"]).state, loops, {"n": n, "steps": 3})
     for colour, arrows in ("tile", "order"), ("order", "violated"), ("statement", "all"):
-        root = ElementTree.fromstring(plot_svg(plot, colour, arrows))
+        root = ElementTree.fromstring(plot_svgs([plot], colour, arrows)[0])
         _, _, width, height = map(float, root.get("viewBox").split())
         centres = [(float(c.get("cx")), float(c.get("cy"))) for c in root.findall("{*}circle")]
         assert len(centres) == len(plot.points)
