@@ -55,7 +55,7 @@ def frame_of(nest: Nest, program: Program) -> tuple[Frame, Cursor] | None:
     ):
         return None
     frame = _frame(program, nest.tree.instances, *members)
-    return frame and (frame, cursor)
+    return (frame, cursor) if frame else None
 
 
 def inner_code(branch: Filter, frame: Frame) -> Block:
