@@ -10,6 +10,7 @@ from statistics import geometric_mean, median
 from common import Row, timed
 
 import schedtree
+from schedtree.model.steps.moves import moves_at
 from schedtree.model.steps.selectors import selector
 
 STEPS = {
@@ -19,6 +20,7 @@ STEPS = {
     "parallel": "parallel {0}",
     "shift": "shift {0} by=1",
 }
+SHARED_VERBS = {text.split()[0] for text in STEPS.values()}
 
 
 def steps_of(session: schedtree.Session) -> list[tuple[str, int, str]]:
@@ -47,6 +49,14 @@ def ours(file: Path, flags: list[str], steps: list[str]) -> dict[str, list[float
     return times
 
 
+def candidates(session: schedtree.Session) -> list[tuple[str, float]]:
+    """The verb and the seconds of each move, in the order of `moves()`."""
+    moves, found = moves_at(session.state), []
+    while (result := timed(next, moves, None))[1]:
+        found.append((result[1].step.split()[0], result[0]))
+    return found
+
+
 def tadashi(file: Path, flags: list[str], steps: list[tuple[str, int]]) -> dict[str, list[float]]:
     command = [os.environ.get("TADASHI_PYTHON", sys.executable), Path(__file__).with_name("tadashi_peer.py")]
     request = json.dumps({"file": str(file), "flags": flags, "steps": steps})
@@ -64,8 +74,9 @@ def measure() -> list[Row]:
         steps = steps_of(session)
         theirs = tadashi(file, flags, [(kind, number) for kind, number, _ in steps])
         mine = ours(file, flags, [text for _, _, text in steps])
-        seconds, moves = timed(session.moves)
-        mine["move"] = [seconds / len(moves)]
+        moves = candidates(session)
+        mine["move"] = [seconds for _, seconds in moves]
+        mine["shared move"] = [seconds for verb, seconds in moves if verb in SHARED_VERBS]
         results.append((mine, theirs))
 
     def row(what: str, own: str, other: str) -> Row:
@@ -78,7 +89,8 @@ def measure() -> list[Row]:
     return [
         row("load C with dependences", "load", "load"),
         row("apply a step, with verdict", "verdict", "verdict"),
-        row("one candidate of moves()", "move", "verdict"),
+        row("one candidate of moves(), of the kinds that both have", "shared move", "verdict"),
+        row("one candidate of moves(), of any kind", "move", "verdict"),
         row("whole step: apply, verdict, code", "step", "step"),
         row("whole step and the exported C file", "export", "step"),
     ]

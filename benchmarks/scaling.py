@@ -60,26 +60,28 @@ def history_megabytes(path: Path) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def second_time(function, warm_up: tuple, *args: object) -> float:
+    function(*warm_up)
+    return timed(function, *args)[0]
+
+
+def alone(function, *args: object) -> float:
+    """In a new process, where no garbage of other measurements has to be collected."""
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
 def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = {size: pipeline(Path(folder), size) for size in (10, 100, 1000)}
-        with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-            print(
-                f"10,000 steps with their history: {pool.submit(history_megabytes, path[10]).result():.0f} MB"
-            )
-        draw(path[10])
-        small, large = (pipeline(Path(folder), size, repeated=True) for size in (10, 1000))
-        return [
-            ("whole step at 1,000 statements, against 10", step_time(path[1000]), step_time(path[10])),
-            ("the same inside one time loop", step_time(large), step_time(small)),
-            (
-                "load and draw 1,000 statements, against 10 × 100",
-                timed(draw, path[1000])[0],
-                10 * timed(draw, path[100])[0],
-            ),
-            (
-                "replay 1,000 steps, against 10 × 100",
-                timed(replay, path[10], 1000)[0],
-                10 * timed(replay, path[10], 100)[0],
-            ),
-        ]
+        repeated = {size: pipeline(Path(folder), size, repeated=True) for size in (10, 1000)}
+        print(f"10,000 steps with their history: {alone(history_megabytes, path[10]):.0f} MB\n")
+        steps, inside = ([alone(step_time, each[size]) for size in (1000, 10)] for each in (path, repeated))
+        draws = [alone(second_time, draw, (path[10],), path[size]) for size in (1000, 100)]
+        replays = [alone(second_time, replay, (path[10], 4), path[10], count) for count in (1000, 100)]
+    return [
+        ("whole step at 1,000 statements, against 10", *steps),
+        ("the same inside one time loop", *inside),
+        ("load and draw 1,000 statements, against 10 × 100", draws[0], 10 * draws[1]),
+        ("replay 1,000 steps, against 10 × 100", replays[0], 10 * replays[1]),
+    ]

@@ -7,12 +7,14 @@ from ..errors import SchedtreeError
 from ..program import Program
 from ..tree.cursor import Cursor, Loop
 from ..tree.isltools import SET, maps_of, remembered, sets_of, tuple_name
+from ..tree.lineage import most_values
 from ..tree.lowering import extent
 from ..tree.nodes import Band, Domain, Node
 
 
 def require_bounded_unrolling(program: Program, tree: Domain) -> None:
-    _require(program, Cursor(tree), 1)
+    if not _is_known_to_be_short(Cursor(tree), 1):
+        _require(program, Cursor(tree), 1)
 
 
 def iterations(program: Program, loop: Loop) -> int | None:
@@ -30,6 +32,17 @@ def iterations(program: Program, loop: Loop) -> int | None:
             return None
         most = max(most, length // max(1, int(points.get_stride(loop.depth).to_python())) + 1)
     return most
+
+
+def _is_known_to_be_short(cursor: Cursor, copies: int) -> bool:
+    """From how the loops were made, without asking isl."""
+    if not _unrolls(cursor.node):
+        return True
+    for loop in cursor.loops:
+        if loop.index in _unrolled_members(loop.band):
+            outer = [each.member.schedule for each in loop.outer_loops]
+            copies *= most_values(loop.member.schedule, outer) or limits.UNROLLED_COPIES + 1
+    return copies <= limits.UNROLLED_COPIES and all(_is_known_to_be_short(c, copies) for c in cursor.children)
 
 
 def _require(program: Program, cursor: Cursor, copies: int) -> None:

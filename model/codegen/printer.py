@@ -20,7 +20,7 @@ _OPERAND = 15
 _FITS_INT = re.compile(r"(signed )?int|(un)?signed (char|short)( int)?|char|short( int)?|_Bool")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Line:
     level: int  # of indentation
     text: str

@@ -20,7 +20,7 @@ Expr: TypeAlias = int | str | Op  # text is a loop variable, or a parameter by i
 Positions: TypeAlias = tuple[int, ...]  # of a node in its nest's tree
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class For:
     """`for (variable = start; test; variable += step)`. Without a test it runs once."""
 
@@ -35,20 +35,20 @@ class For:
     reductions: tuple[tuple[str, str], ...] = ()  # (operator, array) that the iterations share
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class If:
     test: Expr
     then: Block
     otherwise: Block
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Marked:
     name: str
     body: Block
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Buffer:
     """Storage for a temporary. `sizes` are the generated dimensions that did not shrink away."""
 
@@ -57,13 +57,13 @@ class Buffer:
     on_heap: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Declare:
     buffers: tuple[Buffer, ...]
     body: Block
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Run:
     """One statement instance."""
 

@@ -177,9 +177,8 @@ def set_members(state: State, *loops: Loop, to: str) -> State:
 def _times(schedule: isl.UnionPwAff, factor: int) -> isl.UnionPwAff:
     if factor == 1:
         return schedule
-    return derived(
-        schedule.scale_val(value_of(factor)), schedule, keeps_order=factor > 0, keeps_distinct=factor != 0
-    )
+    scaled = schedule.scale_val(value_of(factor))
+    return derived(scaled, schedule, keeps_order=factor > 0) if factor else scaled
 
 
 def _plus(schedule: isl.UnionPwAff, other: isl.UnionPwAff, factor: int) -> isl.UnionPwAff:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from collections.abc import Sequence as List
 from dataclasses import replace
+from functools import lru_cache
 
 import islpy as isl
 
@@ -46,20 +47,24 @@ def first_legal(states: Iterator[State]) -> State:
 
 
 def _perfect_forms(outer: Loop, inner: Loop) -> Iterator[Loop]:
-    path = [*inner.cursor.ancestors[outer.cursor.depth :], inner.cursor]
-    if not any(isinstance(cursor.node, Branching) and len(cursor.node.filters) > 1 for cursor in path):
+    if not any(isinstance(c.node, Branching) and len(c.node.filters) > 1 for c in _path(outer, inner)):
         yield outer
         return
     require_unanchored(outer.cursor)
-    yield _distributed(outer, path)
+    yield _distributed(outer, inner)
     if sunk := _sunk(outer, inner):
         yield sunk
 
 
-def _distributed(outer: Loop, path: list[Cursor]) -> Loop:
+def _path(outer: Loop, inner: Loop) -> list[Cursor]:
+    return [*inner.cursor.ancestors[outer.cursor.depth :], inner.cursor]
+
+
+@lru_cache(maxsize=16)  # several moves start from the same form, and share what is proved of it
+def _distributed(outer: Loop, inner: Loop) -> Loop:
     top = starting_at(outer)
     before, after, inside = NO_INSTANCES, NO_INSTANCES, top.instances.universe()
-    for cursor in path[1:]:
+    for cursor in _path(outer, inner)[1:]:
         if cursor.parent and isinstance(cursor.parent.node, Branching):
             filters = [branch.instances.intersect(inside) for branch in cursor.parent.node.filters]
             before = union_all([before, *filters[: cursor.position]], NO_INSTANCES)
@@ -71,6 +76,7 @@ def _distributed(outer: Loop, path: list[Cursor]) -> Loop:
     return Loop(branches[len(earlier)].child(), 0)
 
 
+@lru_cache(maxsize=16)
 def _sunk(outer: Loop, inner: Loop) -> Loop | None:
     """Each inner loop is pulled above its sequence; the other branches run at its first or last value."""
     if any(isinstance(cursor.node, Expansion) for cursor in inner.cursor.ancestors):

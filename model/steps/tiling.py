@@ -153,7 +153,7 @@ def _one_each(sizes: tuple[int, ...], loops: tuple[Loop, ...]) -> tuple[int, ...
 
 def _tile_number(member: Member, size: int) -> Member:
     number = loop_variable(member).scale_down_val(value_of(size)).floor()
-    number = derived(number.neg() if member.descending else number, member.schedule, keeps_distinct=False)
+    number = derived(number.neg() if member.descending else number, member.schedule, window=size)
     return Member(number, "", descending=member.descending)
 
 
@@ -187,7 +187,7 @@ def _strided(loop: Loop, factor: int) -> tuple[Member, Member]:
     member = loop.member
     if member.loop_type == "unroll":
         raise SchedtreeError(f"loop {loop.name} is unrolled already")
-    start = derived(_stride_start(loop, factor), member.schedule, keeps_distinct=False)
+    start = _stride_start(loop, factor)
     name = new_loop_name(f"{loop.name}_u", loop.cursor)
     aliases = tuple((statement, alias + name.removeprefix(loop.name)) for statement, alias in member.aliases)
     copy = Member(
@@ -205,7 +205,8 @@ def _stride_start(loop: Loop, factor: int) -> isl.UnionPwAff:
     schedule = loop.member.schedule
     aligned = loop.member.tile_loop or not first.is_int()
     origin = isl.UnionPwAff.val_on_domain(schedule.domain(), value_of(0) if aligned else first.mod(length))
-    return schedule.sub(origin).scale_down_val(length).floor().scale_val(length).add(origin)
+    start = schedule.sub(origin).scale_down_val(length).floor().scale_val(length).add(origin)
+    return derived(start, schedule, window=int(length.to_python()))
 
 
 def _jammed(cursor: Cursor, copy: Member) -> Node:

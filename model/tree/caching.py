@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
+from operator import is_
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 Args = TypeVarTuple("Args")
@@ -50,13 +51,12 @@ def kept_on_first(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
 
     @wraps(function)
     def lookup(*args: *Args) -> R:
-        key = tuple(map(id, args))
         first, *others = list[object](args)
-        known = first.__dict__
-        entry: tuple[R, object, object] | None = known.get(slot)
-        if entry is None or entry[1] != key:
-            entry = known[slot] = (function(*args), key, others)
-        return entry[0]
+        entry: list[Any] | None = first.__dict__.get(slot)  # the other arguments, then the result
+        if entry is None or not all(map(is_, entry, others)):
+            entry = first.__dict__[slot] = [*others, function(*args)]
+        result: R = entry[-1]
+        return result
 
     return lookup
 

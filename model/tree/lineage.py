@@ -16,9 +16,9 @@ _LONGEST = 8
 class _Link:
     source: isl.UnionPwAff
     keeps_order: bool
-    keeps_distinct: bool
     given: isl.UnionPwAff | None
     length: int
+    window: int | None
 
 
 def derived(
@@ -26,16 +26,17 @@ def derived(
     source: isl.UnionPwAff,
     *,
     keeps_order: bool = True,
-    keeps_distinct: bool = True,
+    window: int | None = None,
     given: isl.UnionPwAff | None = None,
 ) -> isl.UnionPwAff:
     """Note that `schedule` is a function of `source`, among instances for which `given` has one value.
 
-    `keeps_order`: the function never decreases. `keeps_distinct`: it is one-to-one.
+    `keeps_order`: the function never decreases. It is one-to-one, unless `window` says how many
+    neighbouring values of `source` can give one value.
     """
     length = 1 + max(link.length if (link := _link(each)) else 0 for each in (source, given or source))
     if length <= _LONGEST and schedule is not source:
-        schedule.__dict__[_SLOT] = _Link(source, keeps_order, keeps_distinct, given, length)
+        schedule.__dict__[_SLOT] = _Link(source, keeps_order, given, length, window)
     return schedule
 
 
@@ -49,7 +50,15 @@ def is_tied(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> bool:
 
 def is_coarse(schedule: isl.UnionPwAff) -> bool:
     link = _link(schedule)
-    return link is not None and not link.keeps_distinct
+    return link is not None and link.window is not None
+
+
+def most_values(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> int | None:
+    """A bound, if one is known, on how many values `schedule` takes while all of `ties` have one."""
+    links = (link for each in simplest(ties) if (link := _usable_link(each, ties)))
+    return min(
+        (link.window for link in links if link.window and is_tied(schedule, [link.source])), default=None
+    )
 
 
 def simplest(ties: Sequence[isl.UnionPwAff]) -> tuple[isl.UnionPwAff, ...]:
@@ -58,7 +67,7 @@ def simplest(ties: Sequence[isl.UnionPwAff]) -> tuple[isl.UnionPwAff, ...]:
     for position in reversed(range(len(result))):
         schedule = result.pop(position)
         if not is_tied(schedule, result):
-            while (link := _usable_link(schedule, result)) and link.keeps_distinct:
+            while (link := _usable_link(schedule, result)) and link.window is None:
                 schedule = link.source
             result.insert(position, schedule)
     unchanged = len(result) == len(ties) and all(a is b for a, b in zip(result, ties, strict=True))

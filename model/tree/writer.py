@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import islpy as isl
 
@@ -39,6 +40,15 @@ def to_isl(tree: Domain) -> isl.Schedule:
 @remembered
 def parameters_in(node: Node) -> frozenset[str]:
     """Those that a subtree's nodes use without a context to introduce them."""
+    return _one_copy(_used_parameters(node))
+
+
+@lru_cache(maxsize=64)  # every node of a long history keeps a set, and nearly all are equal
+def _one_copy(names: frozenset[str]) -> frozenset[str]:
+    return names
+
+
+def _used_parameters(node: Node) -> frozenset[str]:
     below = frozenset[str]().union(*map(parameters_in, node.children))
     match node:
         case Context():
