@@ -1,10 +1,7 @@
 """Verify and time, in the background."""
 
-from typing import Any
-
-from ..model.errors import SchedtreeError
 from ..model.interruptible import Job, Report
-from ..model.run.settings import Settings, Watch, parse_params
+from ..model.run.settings import Settings, Watch, parse_settings
 from ..model.views.markup import Content, element
 from .controls import bar, body, button, problem, row
 from .pane import Pane, Values
@@ -71,7 +68,8 @@ def start_run(bench: Workbench, what: str) -> None:
     from ..model.run.timing import time_state
     from ..model.run.verify import verify
 
-    point, settings = bench.session.history.current, _settings(bench.settings)
+    typed = {"params" if name == "sizes" else name: text for name, text in bench.settings.items()}
+    point, settings = bench.session.history.current, parse_settings(typed)
     run, slot = (verify, "verification") if what == "verify" else (time_state, "timing")
 
     def work(report: Report) -> object:
@@ -81,14 +79,3 @@ def start_run(bench: Workbench, what: str) -> None:
     bench.start(
         what, lambda: Job(work, point.state, cleans_up=True), lambda result: setattr(point, slot, result)
     )
-
-
-def _settings(typed: dict[str, str]) -> Settings:
-    given: dict[str, Any] = {name: text.strip() for name, text in typed.items() if text.strip()}
-    if "sizes" in given:
-        given["params"] = parse_params([given.pop("sizes")])
-    if "threads" in given:
-        if not given["threads"].isdecimal():
-            raise SchedtreeError(f"threads: expected a whole number, got {given['threads']!r}")
-        given["threads"] = int(given["threads"])
-    return Settings(**given)

@@ -1,18 +1,14 @@
 """Verifying, timing and tuning for the app, with the options as the user typed them."""
 
-import re
 from collections.abc import Callable
-from typing import Any
 
-from ...model.errors import SchedtreeError
-from ...model.run.settings import Flag, Settings, Watch, parse_params
+from ...model.run.settings import Flag, Settings, Watch, parse_number, parse_settings
 from ...model.steps.call import split_words
 from ...model.steps.state import State
 from .messages import Outcome
 
-_TEXTS = ("compiler", "flags")
-_NUMBERS = ("threads", "repeats", "timeout", "memory", "budget")
-_BUDGET_SECONDS = 60
+_NAMES = ("compiler", "flags", "threads", "repeats", "timeout", "memory", "budget")
+_BUDGET_SECONDS = "60"
 
 
 def run_job(job: str, state: State, options: str, progress: Callable[[str], None], stop: Flag) -> Outcome:
@@ -36,15 +32,12 @@ def run_job(job: str, state: State, options: str, progress: Callable[[str], None
 
 def read_options(text: str) -> tuple[Settings, int]:
     """The settings, and the seconds for tuning. A name that is no setting is a size."""
-    values: dict[str, Any] = {}
-    sizes = []
+    typed = {"params": ""}
     for word in split_words(text):
         name, _, value = word.partition("=")
-        if name in _NUMBERS and not re.fullmatch(r"[0-9]{1,9}", value):
-            raise SchedtreeError(f"{name}: expected a whole number, got {value!r}")
-        if name in (*_TEXTS, *_NUMBERS):
-            values[name] = int(value) if name in _NUMBERS else value
+        if name in _NAMES:
+            typed[name] = value
         else:
-            sizes.append(word)
-    budget = values.pop("budget", _BUDGET_SECONDS)
-    return Settings(parse_params(sizes), **values), budget
+            typed["params"] += f" {word}"
+    budget = parse_number("budget", typed.pop("budget", _BUDGET_SECONDS))
+    return parse_settings(typed), budget

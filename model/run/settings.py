@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from ..errors import SchedtreeError
 
@@ -68,6 +68,23 @@ def parse_params(texts: Iterable[str]) -> dict[str, int]:
             raise SchedtreeError(f"a size is written as NAME=NUMBER, such as n=1000, not {word!r}")
         found[pair[1]] = int(pair[2])
     return found
+
+
+def parse_settings(typed: Mapping[str, str]) -> Settings:
+    """From text for each of some fields. Empty text leaves the default."""
+    given: dict[str, Any] = {name: text.strip() for name, text in typed.items() if text.strip()}
+    for name, text in given.items():
+        if name == "params":
+            given[name] = parse_params([text])
+        elif name not in ("compiler", "flags"):
+            given[name] = parse_number(name, text)
+    return Settings(**given)
+
+
+def parse_number(name: str, text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise SchedtreeError(f"{name}: expected a whole number, got {text!r}")
+    return int(text)
 
 
 def params_text(params: Mapping[str, object]) -> str:
