@@ -32,6 +32,9 @@ _HELPERS = {
     "   {ordered}({at}(q, k), {at}(q, l), {at}(p, i), {at}(p, j)))",
     "independent": "#if defined __GNUC__ && !defined __clang__\n"
     '#define {independent} _Pragma("GCC ivdep")\n#else\n#define {independent}\n#endif',
+    "simd": '#if defined _OPENMP || !defined __GNUC__\n#define {simd} _Pragma("omp simd")\n'
+    '#elif defined __clang__\n#define {simd} _Pragma("clang loop vectorize(assume_safety)")\n'
+    '#else\n#define {simd} _Pragma("GCC ivdep")\n#endif',
 }
 _NEEDS = {"apart": ("at", "ordered")}
 

@@ -14,6 +14,7 @@ from ..program import Program
 from ..tree.cursor import Cursor
 from ..tree.naming import fresh_name
 from ..tree.nests import Nest
+from ..tree.nodes import VECTORIZE
 from .generate import taken_names
 from .printer import Line, Printer
 from .syntax import Block, Declare, For, If, Marked, Op, Positions, Run, runs
@@ -22,15 +23,18 @@ _BRANCHING = ("min", "max", "floord", "?:", "&&", "||")
 
 
 class HintingPrinter(Printer):
-    """Puts the helper `independent` before innermost loops whose iterations are."""
+    """Puts the helper `independent` before innermost loops whose iterations are.
+
+    Those that are to be vectorized get `simd`, because compilers ignore OpenMP's pragma without a flag.
+    """
 
     def __init__(self, program: Program, helpers: Mapping[str, str], nests: Iterable[Nest]) -> None:
         super().__init__(program, helpers)
         self._nests = {statement: nest for nest in nests for statement in nest.statements}
 
     def _loop(self, loop: For, level: int) -> Iterator[Line]:
-        test = loop.test
-        if not isinstance(test, Op) or test.args[0] != loop.variable or not self._is_independent(loop):
+        test, hint = loop.test, self._hint(loop)
+        if not isinstance(test, Op) or test.args[0] != loop.variable or not hint:
             yield from super()._loop(loop, level)
         elif _branches(test):
             # gcc drops the hint, with a warning, if the test has branches.
@@ -38,9 +42,9 @@ class HintingPrinter(Printer):
             inner = replace(loop, test=Op(test.op, (loop.variable, end)))
             yield from super()._loop(For(end, test.args[1], None, 1, (inner,), loop.positions), level)
         else:
-            self.used_helpers.add("independent")
-            yield Line(level, self.helpers["independent"], loop.positions, loop.member)
-            yield from super()._loop(loop, level)
+            self.used_helpers.add(hint)
+            yield Line(level, self.helpers[hint], loop.positions, loop.member)
+            yield from super()._loop(replace(loop, tags=frozenset()), level)
 
     def _controlled(
         self, head: str, body: Block, level: int, at: Positions, member: int | None
@@ -52,8 +56,13 @@ class HintingPrinter(Printer):
             rest = [replace(line, level=line.level - 1) for line in rest[1:]]
         yield from (first, *rest)
 
+    def _hint(self, loop: For) -> str | None:
+        if loop.tags == {VECTORIZE} and not loop.reductions and _is_straight(loop.body, self.program):
+            return None if any(outer.reductions for outer in self._concurrent) else "simd"
+        return "independent" if self._is_independent(loop) else None
+
     def _is_independent(self, loop: For) -> bool:
-        if loop.member is None or loop.tags or any("vectorize" in outer.tags for outer in self._concurrent):
+        if loop.member is None or loop.tags or any(VECTORIZE in outer.tags for outer in self._concurrent):
             return False
         if not _is_straight(loop.body, self.program) or not self._has_several_arrays(loop):
             return False

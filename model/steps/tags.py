@@ -40,7 +40,8 @@ def _innermost(_: State, loop: Loop) -> Iterator[str]:
 def vectorize(state: State, loop: Loop, *, off: bool = False) -> Cursor:
     """Tell the compiler to run a loop's iterations in SIMD lanes. They have to be independent.
 
-    Compile with `-fopenmp-simd` or `-fopenmp`. `off=true` removes the tag.
+    Exported C says so in a way that gcc and clang heed at `-O3`. A loop with other loops, calls or a reduction
+    in it needs `-fopenmp-simd` or `-fopenmp`. `off=true` removes the tag.
     """
     return _tagged(loop, VECTORIZE, off)
 

@@ -1,5 +1,7 @@
 """Sequences of steps in which two parts of the model could see different programs."""
 
+import subprocess
+
 import pytest
 
 import schedtree
@@ -152,3 +154,15 @@ def test_copies_do_not_narrow_wide_subscripts(tmp_path):
         "A", "{ A[i, j] -> [j, i] }"
     )
     assert "(int)" not in session.export("c") and session.verify(**QUICK, params={"n": 5, "m": 7}).ok
+
+
+def test_gcc_vectorizes_an_export_without_openmp_and_it_loads_again(tmp_path):
+    region = "for (int i = 0; i < n && i < m; i++) A[2 * i] = A[2 * i + 2 * k + 1] * 3;"
+    session = load(tmp_path, function(region, "int n, int m, int k, float *A")).apply("vectorize i")
+    session.save(tmp_path / "out.c")
+    command = ["gcc", "-O3", "-fopt-info-vec-optimized", "-c", "out.c"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    rewritten = (tmp_path / "out.c").read_text().partition("#pragma endscop")[0].count("\n")
+    own = [line for line in said.splitlines() if int(line.split(":")[1]) <= rewritten]
+    assert any("loop vectorized" in line for line in own) and not any("aliasing" in line for line in own)
+    assert schedtree.load(tmp_path / "out.c").loop("i").parallel
