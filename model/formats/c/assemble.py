@@ -23,7 +23,7 @@ from .loops import Loops
 from .memory import Memory, Store, Use
 from .origin import Checks
 from .overlap import Overlap
-from .parameters import Invariant, Parameters, box, isl_name, parameter_names
+from .parameters import Invariant, Parameters, isl_name, parameter_names
 from .pragmas import lines_in
 from .regions import Region, declaration_obstacles, errors_in, obstacles
 from .scope import Count, Scope, deepened
@@ -88,8 +88,8 @@ class _Assembly:
         rows, flats = tuple(self._overlap.rows()), tuple(self._overlap.flats())
         used = [parameters.by_name[name] for name in self._used_parameters(statements)]
         # A size_t is held in a signed type.
-        wide = box((p.name, 0, p.most) for p in used if p.least == 0 and p.most >= 1 << 32)
-        parameters.relied = parameters.relied.intersect(wide)
+        wide = [p.name for p in used if p.least == 0 and p.most >= 1 << 32]
+        parameters.relied = parameters.relied.intersect(_non_negative(wide))
         unsigned = [p.name for p in used if p.least == 0 and p.most < 1 << 32]
         checks = Checks(
             {invariant.name: self._range(invariant) for invariant in used},
@@ -108,9 +108,7 @@ class _Assembly:
             statements,
             {s.name: self._memory.array(s, self._is_store_live_out(s), self._size_texts(s)) for s in stores},
             {p.name: p.parameter for p in used},
-            context=isl.Set(
-                f"[{', '.join(unsigned)}] -> {{ : {' and '.join(f'{n} >= 0' for n in unsigned)} }}"
-            ),
+            context=_non_negative(unsigned),
             tested=parameters.modest(),
             reserved=self._reserved(counters),
             notes=tuple(self._notes(statements, constants)),
@@ -376,6 +374,10 @@ class _Assembly:
             yield "the region's OpenMP pragmas are not carried over; `parallel` and `vectorize` add new ones"
         for error in self._context.unit.errors[:3]:
             yield f"{error} (outside the region's function)"
+
+
+def _non_negative(names: Sequence[str]) -> isl.Set:
+    return isl.Set(f"[{', '.join(names)}] -> {{ : {' and '.join(f'{name} >= 0' for name in names)} }}")
 
 
 def _named(relation: isl.Map, space: isl.Space, array: str) -> isl.Map:

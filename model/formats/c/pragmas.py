@@ -18,19 +18,24 @@ _STANDALONE = frozenset({"barrier", "flush", "taskwait", "taskyield", "wait", "u
 _LOOP_HINTS = frozenset({"ivdep", "unroll", "novector"})
 
 
-def _macro_pragma(unit: Unit, first: int, last: int) -> Directive | None:
-    """The line in the tokens from `first` to `last`, if they are `_Pragma` or a macro that has one."""
+def _macro_pragmas(unit: Unit, first: int, last: int) -> list[Directive]:
+    """The lines that the tokens from `first` to `last` hold under any -D, through `_Pragma`."""
     source = unit.source
-    call = source.tokens[first : last + 1]
-    bodies = _bodies(unit, call[0])
-    if "_Pragma" not in (call[0], *bodies):
-        return None
-    text = " ".join([*call[1:], *bodies])
+    name, bodies = source.tokens[first], _bodies(unit, source.tokens[first])
+    if name != "_Pragma" and "_Pragma" not in bodies:
+        return []
+    tokens = [*source.tokens[first : last + 1], *bodies]
+    operands = [tokens[at + 2] for at in range(len(tokens) - 2) if tokens[at] == "_Pragma"]
+    # If it is no string, macros put it together, and any of their words may be in it.
+    texts = (operand if operand.startswith('"') else " ".join(tokens) for operand in operands)
+    return [Directive(source.starts[first], source.end_of(last), _words(text)) for text in texts]
+
+
+def _words(text: str) -> tuple[str, ...]:
     names = set(re.findall(r"\w+", text.replace("for (", "")))
-    words = ["pragma", *(word for word in _CONSTRUCTS.split() if word in names)]
-    if collapse := re.search(r"\bcollapse\s*\(\s*(\w+)", text):
-        words += ["collapse", "(", collapse[1], ")"]
-    return Directive(source.starts[first], source.end_of(last), tuple(words))
+    collapse = re.search(r"\bcollapse\s*\(\s*(\w+)", text)
+    constructs = (word for word in _CONSTRUCTS.split() if word in names)
+    return ("pragma", *constructs, *(("collapse", "(", collapse[1], ")") if collapse else ()))
 
 
 def lines_in(unit: Unit, begin: int, end: int) -> list[Directive]:
@@ -40,7 +45,7 @@ def lines_in(unit: Unit, begin: int, end: int) -> list[Directive]:
     for at in range(source.index(begin), source.index(end)):
         if source.tokens[at] == "_Pragma" or unit.macros.is_own(source.tokens[at]):
             last = source.closer(at + 1) if source.token(at + 1) == "(" else at
-            found += filter(None, [_macro_pragma(unit, at, last)])
+            found += _macro_pragmas(unit, at, last)
     return sorted(found, key=lambda line: line.begin)
 
 
@@ -51,11 +56,11 @@ def _lines_before(unit: Unit, offset: int) -> Iterator[Directive]:
         last = source.index(offset) - 1
         yield from reversed(source.directives_between(source.end_of(last) if last >= 0 else 0, offset))
         first = source.opener(last) - 1 if source.token(last) == ")" else last
-        line = _macro_pragma(unit, first, last) if first >= 0 else None
-        if line is None or ";" in _bodies(unit, source.tokens[first]):
+        lines = _macro_pragmas(unit, first, last) if first >= 0 else []
+        if not lines or ";" in _bodies(unit, source.tokens[first]):
             return
-        yield line
-        offset = line.begin
+        yield from lines
+        offset = source.starts[first]
 
 
 def start_with_pragmas(unit: Unit, offset: int) -> int:
