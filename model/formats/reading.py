@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from ..errors import SchedtreeError
-from ..files import decode, read_bytes
+from ..files import decode
 from ..program import Document
 from ..tree.isltools import isl_errors
 
@@ -45,11 +45,6 @@ _SIGNS = (
     ("isl", _key("domain|child|filter|sequence") + r"""|\bdomain["']?: *\\?"[^"\n]*\{"""),
     ("isl-map", r"\A\s*+(?:\[[^][]*\]\s*->\s*\{|\{[^{}=]*\]\s*->)"),
 )
-
-
-def read_file(path: str | Path, cflags: Sequence[str] = (), format: str | None = None) -> Document:
-    """`-` is standard input."""
-    return read_data(read_bytes(path), "<stdin>" if str(path) == "-" else str(path), cflags, format)
 
 
 def read_data(data: bytes, name: str, cflags: Sequence[str] = (), format: str | None = None) -> Document:
