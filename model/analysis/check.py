@@ -82,6 +82,9 @@ def _check_order_of_nests(program: Program, nests: tuple[Nest, ...]) -> Iterator
             pairs = dependences.candidates(nest.statements | earlier)
             backward = [dependences.between(a, b) for a, b in pairs if a in nest.statements and b in earlier]
             culprits = union_all(backward, NO_PAIRS).intersect_params(program.valid_parameters)
+            if not all(each.tree.is_plain for each in nests):  # a guard can keep instances from running
+                running = union_all((plain_nest(each, program).instances for each in nests), NO_INSTANCES)
+                culprits = culprits.intersect_domain(running).intersect_range(running)
             if not culprits.is_empty():
                 yield Violation("order", program, culprits, (0,))
         latest, seen = max(latest, last), seen + count

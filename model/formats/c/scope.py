@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import islpy as isl
 
-from ...tree.isltools import IN, PARAM, SET
+from ...tree.isltools import IN, SET
 from .syntax import Node, Symbol
 
 _LONGEST_CHAIN = 400  # nodes in a formula, with those of the formulas that it uses
@@ -97,10 +97,6 @@ def as_number(value: isl.PwAff) -> int | None:
 def varies(value: isl.PwAff) -> bool:
     """Whether it depends on a counter."""
     return value.involves_dims(IN, 0, value.dim(IN))
-
-
-def is_symbolic(value: isl.PwAff) -> bool:
-    return value.involves_dims(PARAM, 0, value.dim(PARAM))
 
 
 def _coordinates(depth: int) -> str:

@@ -51,10 +51,6 @@ class Source:
     def line_start(self, offset: int) -> int:
         return self._lines[self.line(offset) - 1]
 
-    def next_line(self, offset: int) -> int:
-        line = self.line(offset)
-        return self._lines[line] if line < len(self._lines) else len(self.raw)
-
     def indentation(self, offset: int) -> str:
         before = self.raw[self.line_start(offset) : offset]
         return before[: len(before) - len(before.lstrip(" \t"))]
