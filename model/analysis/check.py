@@ -159,7 +159,7 @@ def _check_special_nodes(
     program: Program, root: Cursor, violations: list[Violation], doubts: list[str]
 ) -> isl.UnionSet:
     """Report on the nodes that the plain tree hides. Returns the instances whose loss is accounted for."""
-    excused = NO_INSTANCES
+    excused = added = NO_INSTANCES
     for cursor in root.walk():
         node, positions = cursor.node, cursor.child_positions
         if isinstance(node, Band):
@@ -191,6 +191,12 @@ def _check_special_nodes(
             own = cursor.prefix_schedule.intersect_domain(program.instances.universe())
             if has_instances(program, twice := _multivalued(own)):
                 violations.append(Violation("repeated", program, twice, positions))
+            new = cursor.instances.subtract(program.instances.universe())
+            if program.has_accesses and has_instances(program, twice := new.intersect(added)):
+                doubts.append(
+                    f"added instances run more than once, such as {instance_witness(program, twice).lines[0]}"
+                )
+            added = added.union(new)
     return excused
 
 

@@ -166,3 +166,10 @@ def test_gcc_vectorizes_an_export_without_openmp_and_it_loads_again(tmp_path):
     own = [line for line in said.splitlines() if int(line.split(":")[1]) <= rewritten]
     assert any("loop vectorized" in line for line in own) and not any("aliasing" in line for line in own)
     assert schedtree.load(tmp_path / "out.c").loop("i").parallel
+
+
+def test_a_distribution_that_copies_an_extension_says_so(tmp_path):
+    session = kernel(tmp_path, "for (int i = 0; i < n; i++) { A[i] = 1; M[i][0] = 2; }")
+    session.graft_after("/0/0", 'extension: "{ [i] -> Log[i] }"')
+    assert "more than once" not in session.verdict.summary
+    assert "more than once, such as Log[" in session.distribute("i", first="S0").verdict.summary

@@ -68,8 +68,8 @@ def check_code(state, sizes):
         runs = brute_force.executions(state.tree, values)
         ran = list(brute_force.interpret(state.code.syntax, values))
         assert Counter(ran) == Counter(instance for instance, _ in runs)
-        if not any(cursor.kind == "set" for cursor in state.root.walk()):
-            time = dict(runs)
+        time = dict(runs)
+        if len(time) == len(runs) and not any(cursor.kind == "set" for cursor in state.root.walk()):
             keys = [brute_force.order_key(time[instance]) for instance in ran]
             assert keys == sorted(keys)
 
