@@ -47,8 +47,10 @@ def verdict_of(program: Program, tree: Domain) -> Verdict:
     """Raises SchedtreeError for a tree from which no code can be generated."""
     nests = nests_of(tree)
     checked = [_check_nest(nest, program) for nest in nests]
-    doubts = [*program.changes, *(doubt for each in checked for doubt in each.doubts)]
-    if not program.has_accesses:
+    doubts = [*program.changes, *dict.fromkeys(doubt for each in checked for doubt in each.doubts)]
+    if program.has_accesses:
+        doubts += _repeated_additions(program, nests) if doubts else ()
+    else:
         doubts.append("there are no accesses to check the order against")
     if all(each.is_right for each in checked) and not any(_check_order_of_nests(program, nests)):
         return Verdict(tuple(doubts))
@@ -64,6 +66,19 @@ def _violations(program: Program, nests: tuple[Nest, ...]) -> Found:
                 own = (*(replace(v, positions=(0, *v.positions)) for v in below), *checked.of_instances)
                 violations += [replace(v, positions=nest.outer_path(index, v.positions)) for v in own]
         return (*violations, *_check_order_of_nests(program, nests))
+
+
+def _repeated_additions(program: Program, nests: tuple[Nest, ...]) -> list[str]:
+    """A step that copies an extension makes its instances run in each copy."""
+    added = NO_INSTANCES
+    for leaf in (leaf for nest in nests if not nest.tree.is_plain for leaf in Cursor(nest.tree).leaves):
+        new = leaf.instances.subtract(program.instances.universe())
+        if has_instances(program, twice := new.intersect(added)):
+            return [
+                f"added instances run more than once, such as {instance_witness(program, twice).lines[0]}"
+            ]
+        added = added.union(new)
+    return []
 
 
 def _check_order_of_nests(program: Program, nests: tuple[Nest, ...]) -> Iterator[Violation]:
@@ -159,7 +174,7 @@ def _check_special_nodes(
     program: Program, root: Cursor, violations: list[Violation], doubts: list[str]
 ) -> isl.UnionSet:
     """Report on the nodes that the plain tree hides. Returns the instances whose loss is accounted for."""
-    excused = added = NO_INSTANCES
+    excused = NO_INSTANCES
     for cursor in root.walk():
         node, positions = cursor.node, cursor.child_positions
         if isinstance(node, Band):
@@ -191,12 +206,6 @@ def _check_special_nodes(
             own = cursor.prefix_schedule.intersect_domain(program.instances.universe())
             if has_instances(program, twice := _multivalued(own)):
                 violations.append(Violation("repeated", program, twice, positions))
-            new = cursor.instances.subtract(program.instances.universe())
-            if program.has_accesses and has_instances(program, twice := new.intersect(added)):
-                doubts.append(
-                    f"added instances run more than once, such as {instance_witness(program, twice).lines[0]}"
-                )
-            added = added.union(new)
     return excused
 
 
