@@ -125,7 +125,7 @@ def test_work_follows_the_edit(tmp_path, monkeypatch):
 
 def test_steps_on_several_regions_go_into_one_file():
     text = schedtree.load(EXAMPLES / "norms.sched").export("c")
-    assert "reduction(+: sum)" in text and "#pragma omp simd" in text
+    assert "reduction(+: sum)" in text and "  st_simd\n" in text
 
 
 def test_an_illegal_region_blocks_the_export_from_another():
