@@ -203,7 +203,7 @@ def _spelled(program: Program, statement: Statement, counters: list[str]) -> str
             own = (
                 counters[part.value] if isinstance(part.value, int) else f"({expressions.c_text(part.value)})"
             )
-            return own if part.c_type == "int" else f"(({part.c_type}){own})"
+            return own if part.c_type in ("int", "") else f"(({part.c_type}){own})"
         subscripts = ["".join(map(spell, subscript)) for subscript in part.subscripts]
         array = program.arrays.get(accesses[part.accesses[0]].array) if part.accesses else None
         if array and array.generated:

@@ -71,7 +71,7 @@ def test_a_changed_program_survives_a_round_trip(steps):
 
 
 @pytest.mark.parametrize(
-    ("place", "body"), [("C[0, i + 1]", "max += C[0][j + 1];"), ("B[2i]", "max += B[2 * j];")]
+    ("place", "body"), [("C[0, i + 1]", "max += C[0][j + 1];"), ("B[2i]", "max += B[(2 * j)];")]
 )
 def test_bodies_follow_a_remap(place, body):
     assert body in session(SMOOTH).apply(f'remap B "{{ B[i] -> {place} }}"').export()
