@@ -18,7 +18,7 @@ from ..program import Program
 from ..tree.caching import cached_property, kept_on_first, recently_used
 from ..tree.cursor import Cursor, Loop
 from ..tree.isltools import is_whole, names_of, remembered, restricted
-from ..tree.lineage import is_coarse, is_tied, order_sources, simplest
+from ..tree.lineage import is_coarse, is_tied, mirror_of, order_sources, simplest
 from ..tree.nests import Nest, in_nest
 from ..tree.nodes import Band, Domain, Filter, Member, as_vector
 from ..tree.plain import plain_tree
@@ -45,7 +45,7 @@ class _Key(NamedTuple):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Scope:
     program: Program
     instances: isl.UnionSet
@@ -87,7 +87,7 @@ class Scope:
         return _narrow(self, instances)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Crossing:
     """What one loop does to the dependences that are tied above it."""
 
@@ -97,7 +97,13 @@ class Crossing:
     @cached_property
     def backward(self) -> isl.UnionMap:
         """The dependences whose sink would run in an earlier iteration."""
+        if (mirror := mirror_of(self.schedule)) is not None:
+            return _cross(self.above, mirror).forward
         return _compare(self.above.tied, self.schedule, isl.UnionMap.lex_gt_at_multi_union_pw_aff)
+
+    @cached_property
+    def forward(self) -> isl.UnionMap:
+        return _compare(self.above.tied, self.schedule, isl.UnionMap.lex_lt_at_multi_union_pw_aff)
 
     @cached_property
     def is_forward(self) -> bool:
@@ -119,8 +125,7 @@ class Crossing:
     @cached_property
     def carried(self) -> isl.UnionMap:
         """The dependences between different iterations."""
-        forward = _compare(self.above.tied, self.schedule, isl.UnionMap.lex_lt_at_multi_union_pw_aff)
-        return forward if self.is_forward else forward.union(self.backward)
+        return self.forward if self.is_forward else self.forward.union(self.backward)
 
     @cached_property
     def is_parallel(self) -> bool:
@@ -142,7 +147,7 @@ class Crossing:
             return tied, reductions
 
         untiled = (above._untiled or above) if is_coarse(schedule) else None
-        key = above._key._replace(ties=simplest((*above._key.ties, schedule)))
+        key = _Key(above._key.names, above._key.filters, simplest((*above._key.ties, schedule)))
         return _shared(Scope(above.program, above.instances, key, still_tied, untiled))
 
 

@@ -6,14 +6,14 @@ from .. import limits
 from ..errors import SchedtreeError
 from ..program import Program
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import SET, maps_of, remembered, sets_of, tuple_name
+from ..tree.isltools import SET, maps_of, sets_of, tuple_name
 from ..tree.lineage import most_values
 from ..tree.lowering import extent
-from ..tree.nodes import Band, Domain, Node
+from ..tree.nodes import Band, Domain
 
 
 def require_bounded_unrolling(program: Program, tree: Domain) -> None:
-    if not _is_known_to_be_short(Cursor(tree), 1):
+    if tree.summary.may_unroll and not _is_known_to_be_short(Cursor(tree), 1):
         _require(program, Cursor(tree), 1)
 
 
@@ -36,7 +36,7 @@ def iterations(program: Program, loop: Loop) -> int | None:
 
 def _is_known_to_be_short(cursor: Cursor, copies: int) -> bool:
     """From how the loops were made, without asking isl."""
-    if not _unrolls(cursor.node):
+    if not cursor.node.summary.may_unroll:
         return True
     for loop in cursor.loops:
         if loop.index in _unrolled_members(loop.band):
@@ -46,7 +46,7 @@ def _is_known_to_be_short(cursor: Cursor, copies: int) -> bool:
 
 
 def _require(program: Program, cursor: Cursor, copies: int) -> None:
-    if not _unrolls(cursor.node):
+    if not cursor.node.summary.may_unroll:
         return
     for loop in cursor.loops:
         if loop.index in _unrolled_members(loop.band):
@@ -73,8 +73,3 @@ def _unrolled_members(band: Band) -> set[int]:
         if member.loop_type == "unroll"
         or (options is not None and isl.UnionSet(f"{{ [isolate[] -> unroll[{i}]] }}").is_subset(options))
     }
-
-
-@remembered
-def _unrolls(node: Node) -> bool:
-    return (isinstance(node, Band) and bool(_unrolled_members(node))) or any(map(_unrolls, node.children))

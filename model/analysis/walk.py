@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations
 
 import islpy as isl
 
 from ..errors import SchedtreeError
 from ..program import Program
-from ..tree.caching import kept_on_first, recently_used
+from ..tree.caching import RECENT_RESULTS, kept_on_first, recently_used
 from ..tree.isltools import (
     IN,
     NO_INSTANCES,
@@ -28,24 +29,26 @@ from ..tree.nodes import (
     Leaf,
     Member,
     Node,
+    Parent,
     Sequence,
 )
 from .dependences import dependences_of
 from .scope import Crossing, Scope, narrowed
-from .verdict import Violation
+from .verdict import Kind, Violation
 from .witness import causes, instance_witness
 
 Found = tuple[Violation, ...]
 
 
-@recently_used
+@lru_cache(maxsize=RECENT_RESULTS)
 def is_right(node: Node, scope: Scope) -> bool:
     """Whether a plain subtree has no violation. It stops at the first, as what lies below one is slow to check."""
-    if any(_own_violations(node, scope)):
+    violations, inside = _visit(node, scope)
+    if violations:
         return False
     if isinstance(node, Branching):
         return all(_is_right_branch(branch, scope) for branch in node.filters)
-    return all(is_right(child, inside) for _, child, inside in _children(node, scope))
+    return not isinstance(node, Parent) or is_right(node.child, inside)
 
 
 @kept_on_first  # a long sequence would push its own results out of a bounded cache
@@ -55,49 +58,54 @@ def _is_right_branch(branch: Filter, scope: Scope) -> bool:
 
 def violations_below(node: Node, scope: Scope) -> Iterator[Violation]:
     """With positions counted from the node."""
-    if not is_right(node, scope):
-        yield from _own_violations(node, scope)
-        for path, child, inside in _children(node, scope):
-            yield from (replace(v, positions=(*path, *v.positions)) for v in violations_below(child, inside))
+    if is_right(node, scope):
+        return
+    violations, inside = _visit(node, scope, finds_all=True)
+    yield from violations
+    children: list[tuple[tuple[int, ...], Node, Scope]] = [((0,), each, inside) for each in node.children]
+    if isinstance(node, Branching):
+        children = [((at, 0), f.child, scope.within(f.instances)) for at, f in enumerate(node.filters)]
+    for path, child, reaching in children:
+        yield from (replace(v, positions=(*path, *v.positions)) for v in violations_below(child, reaching))
 
 
-def _own_violations(node: Node, scope: Scope) -> Iterator[Violation]:
-    if isinstance(node, Leaf) and not scope.is_settled:
-        yield Violation("unordered", scope.program, scope.tied)
-    elif isinstance(node, Branching):
-        yield from _check_branches(scope, type(node), *(branch.instances for branch in node.filters))
-    elif isinstance(node, Filter):
-        yield from _check_cover(scope, node.instances)
-    elif isinstance(node, Band):
+def _visit(node: Node, scope: Scope, finds_all: bool = False) -> tuple[Found, Scope]:
+    """A node's own violations, and the scope of its only child."""
+    found: Found = ()
+    if isinstance(node, Band):
         for index, member in enumerate(node.members):
             crossing = scope.through(member)
-            yield from (replace(v, member=index, loop=member.name) for v in _check_loop(crossing, member))
+            if violation := _check_loop(crossing, member, index):
+                found += (violation,)
+                if not finds_all:
+                    break
             scope = crossing.below
+    elif isinstance(node, Filter):
+        found, scope = _check_cover(scope, node.instances), scope.within(node.instances)
+    elif isinstance(node, Branching):
+        found = _check_branches(scope, type(node), *[branch.instances for branch in node.filters])
+    elif isinstance(node, Leaf) and not scope.is_settled:
+        found = (Violation("unordered", scope.program, scope.tied),)
+    return found, scope
 
 
-def _children(node: Node, scope: Scope) -> list[tuple[tuple[int, ...], Node, Scope]]:
-    if isinstance(node, Branching):
-        return [((at, 0), each.child, scope.within(each.instances)) for at, each in enumerate(node.filters)]
-    if isinstance(node, Filter):
-        scope = scope.within(node.instances)
-    for member in node.members if isinstance(node, Band) else ():
-        scope = scope.through(member).below
-    return [((0,), child, scope) for child in node.children]
-
-
-def _check_loop(crossing: Crossing, member: Member) -> Iterator[Violation]:
+def _check_loop(crossing: Crossing, member: Member, index: int) -> Violation | None:
     scope = crossing.above
     if not crossing.is_forward:
-        yield Violation("order", scope.program, crossing.backward)
-    elif member.tags & CONCURRENT:
+        return Violation("order", scope.program, crossing.backward, (), index, member.name)
+    if member.tags & CONCURRENT:
         culprits = crossing.carried if not crossing.is_parallel else _unshareable_reductions(crossing)
         if not scope.is_empty(culprits):
-            yield Violation("parallel" if "parallel" in member.tags else "vectorize", scope.program, culprits)
+            kind: Kind = "parallel" if "parallel" in member.tags else "vectorize"
+            return Violation(kind, scope.program, culprits, (), index, member.name)
+    return None
 
 
 def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
     """A reduction clause hides the variable from every other access in the loop."""
     program, carried = crossing.above.program, crossing.carried_reductions
+    if not carried.n_map():
+        return NO_PAIRS
     inside = [program.by_name[name] for name in names_of(crossing.above.instances) if name in program.by_name]
     for conflict, _ in causes(program, carried):
         array, operator = conflict.first.array, conflict.first.reduction
@@ -133,23 +141,23 @@ def _branch_violations(scope: Scope, filters: tuple[isl.UnionSet, ...], ordered:
         yield Violation("order" if ordered else "unordered", program, culprits)
 
 
-def _check_cover(scope: Scope, kept: isl.UnionSet) -> Iterator[Violation]:
-    if is_whole(kept) and _spaces(scope.instances).is_subset(kept):
-        return
-    if has_instances(scope.program, lost := scope.instances.subtract(kept)):
-        yield Violation("dropped", scope.program, lost)
-
-
 @recently_used
+def _check_cover(scope: Scope, kept: isl.UnionSet) -> Found:
+    if is_whole(kept) and _spaces(scope.instances).is_subset(kept):
+        return ()
+    lost = scope.instances.subtract(kept)
+    return (Violation("dropped", scope.program, lost),) if has_instances(scope.program, lost) else ()
+
+
 def require_values_below(node: Node, instances: isl.UnionSet, program: Program) -> None:
     """In a plain subtree. `instances` are those below the node."""
-    if isinstance(node, Band):
-        require_values(instances, node.members, program)
-    for child in node.children:
-        if isinstance(child, Filter):
-            _require_values_in_branch(child, instances, program)
-        elif not isinstance(child, Leaf):
-            require_values_below(child, instances, program)
+    while isinstance(node, Parent) and not isinstance(node.child, Filter):
+        node = node.child
+        if isinstance(node, Band):
+            require_values(instances, node.members, program)
+    for branch in node.children:
+        assert isinstance(branch, Filter)
+        _require_values_in_branch(branch, instances, program)
 
 
 @kept_on_first
@@ -159,7 +167,8 @@ def _require_values_in_branch(branch: Filter, instances: isl.UnionSet, program: 
 
 def require_values(instances: isl.UnionSet, members: tuple[Member, ...], program: Program) -> None:
     for member in members:
-        if has_instances(program, lost := _outside(instances, member.schedule)):
+        lost = _outside(instances, member.schedule)
+        if lost is not NO_INSTANCES and has_instances(program, lost):
             example = instance_witness(program, lost).lines[0]
             raise SchedtreeError(f"loop {member.name} has no value for {example}")
 

@@ -22,6 +22,10 @@ from .selectors import find_loops
 from .state import State
 from .surgery import check_anchors
 
+_OPTION = re.compile(r"([a-z][-\w]*)=(.*)", re.DOTALL)
+_STRANGE = re.compile(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]")
+_QUOTING = re.compile(r"""["'\\#]""")
+_KINDS_WITH_PARAMETERS = frozenset({"text", "isl", "file", "tree"})
 _YAML_KEY = re.compile(r"""^[\s{,-]*["']?[a-z]+["']?: """, re.MULTILINE)
 
 
@@ -40,13 +44,14 @@ class Call:
         if not verb:
             raise SchedtreeError("expected a step, such as `tile i j sizes=32`")
         step = find_step(verb)
-        keys = {parameter.name for parameter in step.parameters if parameter.is_option}
-        takes_text = any(p.kind.name == "text" and not p.is_option for p in step.parameters)
+        keys = step.option_names
         words, options = [], {}
         for word in _rejoined(rest, keys):
-            option = re.fullmatch(r"([a-z][-\w]*)=(.*)", word, re.DOTALL)
+            option = _OPTION.fullmatch(word)
             key = option[1].replace("_", "-") if option else ""
-            if not option or (takes_text and key not in keys):
+            if not option or (
+                key not in keys and any(p.kind.name == "text" and not p.is_option for p in step.parameters)
+            ):
                 words.append(word)
             elif key in options:
                 raise SchedtreeError(f"{key} is given twice")
@@ -70,6 +75,7 @@ class Call:
 
     def apply(self, state: State) -> State:
         """The next state, legal or not. Raises SchedtreeError where the step makes no sense."""
+        step = self.step
         positional: list[object] = []
         named: dict[str, object] = {}
         with isl_errors(f"cannot {self.verb}"):
@@ -85,12 +91,13 @@ class Call:
                     named_too = parameter.kind.name not in ("loop", "node", "band")
                     raise self._refusal(f"{parameter.name}: " * named_too + str(error)) from None
             try:
-                result = self.step.function(state, *positional, **named)
+                result = step.function(state, *positional, **named)
                 result = result if isinstance(result, State) else state.at(result)
-                if result.tree.height > limits.TREE_DEPTH:
+                if result.tree.summary.height > limits.TREE_DEPTH:
                     raise SchedtreeError(f"the tree would nest deeper than the limit of {limits.TREE_DEPTH}")
                 check_anchors(result.root)
-                _check_parameters(state, result, (*positional, *named.values()))
+                if step.kinds & _KINDS_WITH_PARAMETERS:
+                    _check_parameters(state, result, (*positional, *named.values()))
                 _ = result.verdict
             except SchedtreeError as error:
                 raise self._refusal(str(error)) from None
@@ -107,7 +114,7 @@ class Call:
 
     def _bound(self) -> Iterator[tuple[Parameter, str]]:
         step, words, options = self.step, list(self.words), dict(self.options)
-        for key in options.keys() - {p.name for p in step.parameters if p.is_option}:
+        for key in options.keys() - step.option_names:
             raise SchedtreeError(f"{step.name} has no argument {key}; usage: {step.usage}")
         for parameter in step.parameters:
             if parameter.is_option:
@@ -123,6 +130,8 @@ class Call:
             raise SchedtreeError(f"{words[0]!r} is one argument too many; usage: {step.usage}")
 
     def _with_paths(self, change: Callable[[str], str]) -> Call:
+        if self.step.kinds.isdisjoint(("file", "tree")):
+            return self
         parameters = (p for p in self.step.parameters if not p.is_option)
         changed = [
             change(w) if is_file(p.kind, w) else w for w, p in zip(self.words, parameters, strict=False)
@@ -141,7 +150,7 @@ def _check_parameters(before: State, state: State, arguments: tuple[object, ...]
             )
 
 
-def _rejoined(words: list[str], keys: set[str]) -> list[str]:
+def _rejoined(words: list[str], keys: frozenset[str]) -> list[str]:
     """People type `sizes = 4, 8` for `sizes=4,8`."""
     joined: list[str] = []
     for word in words:
@@ -158,11 +167,11 @@ def split_words(line: str) -> list[str]:
     """As a shell would, with `#` starting a comment."""
     if len(line) > limits.STEP_CHARACTERS:
         raise SchedtreeError(f"the line is longer than the limit of {limits.STEP_CHARACTERS} characters")
-    if strange := re.search(r"[\x00-\x08\x0e-\x1f\ud800-\udfff]", line):
+    if strange := _STRANGE.search(line):
         raise SchedtreeError(f"the line holds the character {strange[0]!r}")
     line = line.replace("\N{NO-BREAK SPACE}", " ")
     try:
-        return shlex.split(line, comments=True) if re.search(r"""["'\\#]""", line) else line.split()
+        return shlex.split(line, comments=True) if _QUOTING.search(line) else line.split()
     except ValueError as error:
         raise SchedtreeError(f"{str(error).lower()} in {line[:60]!r}") from None
 

@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import TypeVar
 
 from ..errors import SchedtreeError
+from ..tree.caching import cached_property
 from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import Domain
 from .arguments import Kind, kind_of
@@ -77,6 +78,14 @@ class Step:
     @property
     def python_name(self) -> str:
         return self.name.replace("-", "_")
+
+    @cached_property
+    def option_names(self) -> frozenset[str]:
+        return frozenset(parameter.name for parameter in self.parameters if parameter.is_option)
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        return frozenset(parameter.kind.name for parameter in self.parameters)
 
     @property
     def description(self) -> str:

@@ -39,6 +39,7 @@ def find_node(tree: Domain, text: str) -> Cursor:
     return target.cursor if isinstance(target, Loop) else target
 
 
+@lru_cache(maxsize=256)  # the moves of a loop all name it
 def resolve(tree: Domain, text: str) -> Cursor | Loop:
     if text.startswith("/"):
         return _by_path(tree, text)
@@ -53,7 +54,7 @@ def resolve(tree: Domain, text: str) -> Cursor | Loop:
         return _only(text, found)
     statement, dot, name = text.rpartition(".")
     if dot:
-        if not leaves_of(tree, statement):
+        if not loops_around(tree, statement) and not leaves_of(tree, statement):
             known = _listed(Cursor(tree).statements)
             raise SchedtreeError(f"there is no statement {statement}; the statements are {known}")
         if loops := _named_around(tree, statement, name):
@@ -67,6 +68,7 @@ def resolve(tree: Domain, text: str) -> Cursor | Loop:
     raise SchedtreeError(f"there is no loop {name!r}; {_known_loops(tree)}")
 
 
+@lru_cache(maxsize=256)
 def selector(target: Cursor | Loop) -> str:
     """Text that resolves to this node or loop, by name where it can, since names survive steps."""
     if isinstance(target, Cursor):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..analysis.check import verdict_of
 from ..analysis.verdict import Verdict
@@ -57,4 +57,5 @@ class State:
 
     def at(self, where: Cursor | Domain) -> State:
         """This state with another tree."""
-        return replace(self, tree=where.tree if isinstance(where, Cursor) else where)
+        tree = where.tree if isinstance(where, Cursor) else where
+        return State(self.document, self.region, self.program, tree, self.others)

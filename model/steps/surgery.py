@@ -9,7 +9,7 @@ import islpy as isl
 
 from ..errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import is_whole, names_of, remembered, restricted, sets_by_name, union_of_sets
+from ..tree.isltools import is_whole, names_of, restricted, sets_by_name, union_of_sets
 from ..tree.lineage import derived
 from ..tree.naming import fresh_name
 from ..tree.nodes import (
@@ -59,11 +59,21 @@ def with_members(changes: Mapping[Loop, Member]) -> Cursor:
     """Give loops that enclose one another new values. Returns the outermost band."""
     top = min(changes, key=lambda loop: loop.depth).cursor
     require_unanchored(top)
-    cursor = top.root
+    node = top.node
     for loop, member in changes.items():
-        cursor = Loop(cursor.root.descend(loop.cursor.child_positions), loop.index).replace(member)
-    cursor = cursor.root.descend(top.child_positions)
-    return cursor.replace(without_claims(cursor.node))
+        node = with_member(node, loop.cursor.child_positions[top.depth :], loop.index, member)
+    return top.replace(without_claims(node))
+
+
+def with_member(node: Node, positions: tuple[int, ...], index: int, member: Member) -> Node:
+    """The subtree with another member in the band at `positions` below its top."""
+    if positions:
+        children = list(node.children)
+        children[positions[0]] = with_member(children[positions[0]], positions[1:], index, member)
+        return node.with_children(children)
+    assert isinstance(node, Band)
+    members = (*node.members[:index], member, *node.members[index + 1 :])
+    return Band(node.child, members, node.permutable, node.options, node.space_name)
 
 
 def nested(loops: List[Loop]) -> list[Loop]:
@@ -90,22 +100,22 @@ def new_loop_name(wanted: str, cursor: Cursor, *taken: str) -> str:
 
 def require_unanchored(cursor: Cursor) -> None:
     """Refuse to change the loops around a node that refers to their values."""
-    if _is_anchored(cursor.node):
+    if cursor.node.summary.is_anchored:
         raise _anchored(next(below for below in cursor.walk() if below.node.is_anchored))
 
 
 def check_anchors(cursor: Cursor) -> None:
-    if _is_anchored(cursor.node):
+    if cursor.node.summary.is_anchored:
         if cursor.node.is_anchored:
             check_node(cursor.node, cursor.schedule_depth)
         for position, child in enumerate(cursor.node.children):
-            if _is_anchored(child):
+            if child.summary.is_anchored:
                 check_anchors(cursor.child(position))
 
 
 def without_claims(node: Node) -> Node:
     """Flags from a file say nothing once the loops at or around them have changed."""
-    if not _has_claims(node):
+    if not node.summary.has_claims:
         return node
     if isinstance(node, Band):
         node = replace(
@@ -204,14 +214,3 @@ def _anchored(cursor: Cursor) -> SchedtreeError:
     else:
         what, way_out = f"the {cursor.kind}", "take this step before the one that put it there"
     return SchedtreeError(f"{what} at {cursor.path} refers to the values of the loops around it; {way_out}")
-
-
-@remembered
-def _is_anchored(node: Node) -> bool:
-    return node.is_anchored or any(map(_is_anchored, node.children))
-
-
-@remembered
-def _has_claims(node: Node) -> bool:
-    own = isinstance(node, Band) and (node.permutable or any(member.coincident for member in node.members))
-    return own or any(map(_has_claims, node.children))

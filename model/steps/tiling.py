@@ -25,6 +25,7 @@ from .surgery import (
     require_unanchored,
     split,
     starting_at,
+    with_member,
     without_claims,
 )
 
@@ -164,6 +165,7 @@ def _tiled(loops: list[Loop], numbers: list[Member]) -> tuple[Cursor, list[Loop]
     require_unanchored(top)
     claimed = outermost.band.permutable and all(loop.cursor == outermost.cursor for loop in loops)
     tiles: list[Member] = []
+    body = top.node
     for loop, number in zip(loops, numbers, strict=True):
         name = new_loop_name(f"{loop.name}_t", top, *(each.name for each in tiles))
         aliases = tuple(
@@ -171,9 +173,9 @@ def _tiled(loops: list[Loop], numbers: list[Member]) -> tuple[Cursor, list[Loop]
         )
         tiles.append(replace(number, name=name, aliases=aliases))
         point = _nth_loop(top, loop.depth - outermost.depth)
-        top = point.replace(replace(loop.member, tile_loop=name)).root.descend(top.child_positions)
-    body = top.node if claimed else without_claims(top.node)
-    top = top.replace(Band(body, tuple(tiles), permutable=claimed))
+        positions = point.cursor.child_positions[top.depth :]
+        body = with_member(body, positions, point.index, replace(loop.member, tile_loop=name))
+    top = top.replace(Band(body if claimed else without_claims(body), tuple(tiles), permutable=claimed))
     return top, [_nth_loop(top.child(), loop.depth - outermost.depth) for loop in loops]
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 Args = TypeVarTuple("Args")
 R = TypeVar("R")
 
-_RECENT_RESULTS = 2048
+RECENT_RESULTS = 2048
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
     from functools import cached_property as cached_property
@@ -35,11 +35,13 @@ def recently_used(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
     @wraps(function)
     def lookup(*args: *Args) -> R:
         key = tuple(map(id, args))
-        # The entry holds the arguments, so that their ids are not given to other objects.
-        entry = results.pop(key, None) or (function(*args), args)
-        results[key] = entry
-        if len(results) > _RECENT_RESULTS:
-            results.popitem(last=False)
+        if entry := results.get(key):
+            results.move_to_end(key)
+        else:
+            # The entry holds the arguments, so that their ids are not given to other objects.
+            entry = results[key] = function(*args), args
+            if len(results) > RECENT_RESULTS:
+                results.popitem(last=False)
         return entry[0]
 
     return lookup
@@ -51,10 +53,11 @@ def kept_on_first(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
 
     @wraps(function)
     def lookup(*args: *Args) -> R:
-        first, *others = list[object](args)
-        entry: list[Any] | None = first.__dict__.get(slot)  # the other arguments, then the result
+        given: tuple[object, ...] = args
+        known, others = given[0].__dict__, given[1:]
+        entry: tuple[Any, ...] | None = known.get(slot)  # the other arguments, then the result
         if entry is None or not all(map(is_, entry, others)):
-            entry = first.__dict__[slot] = [*others, function(*args)]
+            entry = known[slot] = (*others, function(*args))
         result: R = entry[-1]
         return result
 

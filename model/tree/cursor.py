@@ -36,10 +36,14 @@ class Cursor:
     position: int = 0
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Cursor) and (self.tree, self.path) == (other.tree, other.path)
+        return isinstance(other, Cursor) and self._identity == other._identity
 
     def __hash__(self) -> int:
-        return hash((self.tree, self.path))
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> tuple[Domain, tuple[int, ...]]:
+        return self.tree, self.child_positions
 
     def __repr__(self) -> str:
         return f"<{self.kind} at {self.path}>"
@@ -70,7 +74,10 @@ class Cursor:
 
     @property
     def root(self) -> Cursor:
-        return self.ancestors[0] if self.parent else self
+        cursor = self
+        while cursor.parent is not None:
+            cursor = cursor.parent
+        return cursor
 
     @property
     def tree(self) -> Domain:
@@ -154,9 +161,14 @@ class Cursor:
             raise SchedtreeError("a domain can only be the root")
         if self.is_branch and not isinstance(subtree, Filter):
             raise SchedtreeError(f"a child of a {self.parent.kind} has to be a filter, not a {subtree.kind}")
+        return self._with_node(subtree)
+
+    def _with_node(self, node: Node) -> Cursor:
+        if self.parent is None:
+            return Cursor(node)
         children = list(self.parent.node.children)
-        children[self.position] = subtree
-        return Cursor(subtree, self.parent.replace(self.parent.node.with_children(children)), self.position)
+        children[self.position] = node
+        return Cursor(node, self.parent._with_node(self.parent.node.with_children(children)), self.position)
 
     @property
     def loops(self) -> list[Loop]:
@@ -175,7 +187,11 @@ class Cursor:
     @property
     def schedule_depth(self) -> int:
         """The number of loops around this node."""
-        return len(self.outer_loops)
+        count, above = 0, self.parent
+        while above is not None:
+            count += len(above.node.members) if isinstance(above.node, Band) else 0
+            above = above.parent
+        return count
 
     @cached_property
     def names_below(self) -> frozenset[str]:
@@ -301,7 +317,7 @@ class Loop:
     def path(self) -> str:
         return f"{self.cursor.path}:{self.index}"
 
-    @property
+    @cached_property
     def depth(self) -> int:
         """The number of loops around this one."""
         return self.cursor.schedule_depth + self.index
@@ -310,7 +326,7 @@ class Loop:
     def outer_loops(self) -> tuple[Loop, ...]:
         return (*self.cursor.outer_loops, *self.cursor.loops[: self.index])
 
-    @property
+    @cached_property
     def values(self) -> islpy.UnionMap:
         """From each instance to the values of the outer loops and of this one."""
         own = islpy.UnionMap.from_multi_union_pw_aff(partial_schedule(self.band.members[: self.index + 1]))

@@ -258,6 +258,7 @@ def union_of_maps(maps: Iterable[isl.Map]) -> isl.UnionMap:
     return union_all(map(isl.UnionMap.from_map, maps), NO_PAIRS)
 
 
+@lru_cache(maxsize=256)
 def value_of(number: int) -> isl.Val:
     """Through text, because isl's integer constructor takes only a C long."""
     return isl.Val.read_from_str(CONTEXT, str(number))

@@ -4,7 +4,8 @@ This only ever saves work: without it, or after pickling, isl gives the same ans
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from operator import is_
+from typing import NamedTuple
 
 import islpy as isl
 
@@ -12,8 +13,7 @@ _SLOT = "_schedtree_lineage"
 _LONGEST = 8
 
 
-@dataclass(frozen=True)
-class _Link:
+class _Link(NamedTuple):
     source: isl.UnionPwAff
     keeps_order: bool
     given: isl.UnionPwAff | None
@@ -31,8 +31,8 @@ def derived(
 ) -> isl.UnionPwAff:
     """Note that `schedule` is a function of `source`, among instances for which `given` has one value.
 
-    `keeps_order`: the function never decreases. It is one-to-one, unless `window` says how many
-    neighbouring values of `source` can give one value.
+    `keeps_order`: the function never decreases; otherwise it never increases. It is one-to-one, unless
+    `window` says how many neighbouring values of `source` can give one value.
     """
     length = 1 + max(link.length if (link := _link(each)) else 0 for each in (source, given or source))
     if length <= _LONGEST and schedule is not source:
@@ -42,10 +42,17 @@ def derived(
 
 def is_tied(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> bool:
     """Whether two instances are known to have one value in `schedule` if they do in all of `ties`."""
-    if any(schedule is each for each in ties):
-        return True
+    for each in ties:
+        if each is schedule:
+            return True
     link = _usable_link(schedule, ties)
     return link is not None and is_tied(link.source, ties)
+
+
+def mirror_of(schedule: isl.UnionPwAff) -> isl.UnionPwAff | None:
+    """The schedule that this one runs backwards, if that is how it was made."""
+    link = _link(schedule)
+    return link.source if link and not (link.keeps_order or link.window or link.given) else None
 
 
 def is_coarse(schedule: isl.UnionPwAff) -> bool:
@@ -63,6 +70,8 @@ def most_values(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> int
 
 def simplest(ties: Sequence[isl.UnionPwAff]) -> tuple[isl.UnionPwAff, ...]:
     """Schedules that tie exactly the same pairs of instances: the fewest and the oldest."""
+    if not any(map(_link, ties)) and len(set(map(id, ties))) == len(ties):
+        return tuple(ties)
     result = list(ties)
     for position in reversed(range(len(result))):
         schedule = result.pop(position)
@@ -70,7 +79,7 @@ def simplest(ties: Sequence[isl.UnionPwAff]) -> tuple[isl.UnionPwAff, ...]:
             while (link := _usable_link(schedule, result)) and link.window is None:
                 schedule = link.source
             result.insert(position, schedule)
-    unchanged = len(result) == len(ties) and all(a is b for a, b in zip(result, ties, strict=True))
+    unchanged = len(result) == len(ties) and all(map(is_, result, ties))
     return tuple(result) if unchanged else simplest(result)
 
 
@@ -88,5 +97,5 @@ def _link(schedule: isl.UnionPwAff) -> _Link | None:
 
 
 def _usable_link(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> _Link | None:
-    link = _link(schedule)
+    link: _Link | None = schedule.__dict__.get(_SLOT)
     return link if link and (link.given is None or is_tied(link.given, ties)) else None

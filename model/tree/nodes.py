@@ -6,8 +6,8 @@ Nodes compare by identity, which is what lets analyses and code be kept per unch
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import islpy as isl
 
@@ -35,7 +35,7 @@ class Member:
     tile_loop: str | None = None  # the name of the loop that steps over this one's tiles
 
     def name_for(self, statement: str) -> str:
-        return dict(self.aliases).get(statement, self.name)
+        return dict(self.aliases).get(statement, self.name) if self.aliases else self.name
 
     @property
     def function(self) -> isl.MultiUnionPwAff:
@@ -44,6 +44,16 @@ class Member:
 
 def as_vector(schedule: isl.UnionPwAff) -> isl.MultiUnionPwAff:
     return isl.MultiUnionPwAff.from_union_pw_aff(schedule)
+
+
+class Summary(NamedTuple):
+    """What every step asks of a subtree, found in one pass."""
+
+    height: int
+    is_plain: bool  # only filters decide which instances run where
+    is_anchored: bool
+    may_unroll: bool
+    has_claims: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +75,27 @@ class Node:
         """Whether this node refers to the values of the outer bands."""
         return False
 
-    @cached_property
+    @property
     def is_plain(self) -> bool:
-        """Whether only filters decide which instances run where in this subtree."""
-        special = isinstance(self, Context | Guard | Expansion | Extension)
-        return not special and all(child.is_plain for child in self.children)
+        return self.summary.is_plain
 
     @cached_property
-    def height(self) -> int:
-        return 1 + max((child.height for child in self.children), default=0)
+    def summary(self) -> Summary:
+        height, is_plain = 0, not isinstance(self, (Condition, Expansion, Extension))
+        is_anchored, may_unroll, has_claims = self.is_anchored, False, False
+        if isinstance(self, Band):
+            may_unroll, has_claims = self.options is not None, self.permutable
+            for member in self.members:
+                may_unroll |= member.loop_type == "unroll"
+                has_claims |= member.coincident
+        for child in self.children:
+            below = child.summary
+            height = max(height, below.height)
+            is_plain &= below.is_plain
+            is_anchored |= below.is_anchored
+            may_unroll |= below.may_unroll
+            has_claims |= below.has_claims
+        return Summary(height + 1, is_plain, is_anchored, may_unroll, has_claims)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +118,9 @@ class Parent(Node):
 
     def with_children(self, children: Iterable[Node]) -> Self:
         (child,) = children
-        return self if child is self.child else replace(self, child=child)
+        if child is self.child:
+            return self
+        return type(self)(child, *map(self.__dict__.get, self.__match_args__[1:]))  # `replace` is slower
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +207,7 @@ class Branching(Node):
         return self.filters
 
     def with_children(self, children: Iterable[Node]) -> Self:
-        return replace(self, filters=tuple(children))  # type: ignore[arg-type]
+        return type(self)(tuple(children))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)

@@ -221,7 +221,7 @@ def test_random_clicks_never_fail(name):
             buttons = [a for tag, a in Page(pane.html).elements if tag == "button" and "data-do" in a]
             for button in rng.sample(buttons, min(1, len(buttons))):
                 pane.act(button["data-do"], button.get("data-value"))
-        if explorer.session.tree.height > 10:
+        if explorer.session.tree.summary.height > 10:
             explorer.session.jump(0)
         shown = explorer.tree.bench.shown[0]
         assert explorer.tree.bench.state is explorer.session.state
