@@ -90,12 +90,13 @@ def shift(state: State, loop: Loop, *, by: str, only: Statements | None = None) 
     `by` may use parameters and outer loops, as in `by=n-1`. `only` lists the statements to shift.
     """
     old = loop.member.schedule
-    if only is None and re.fullmatch(r"-?[0-9]{1,18}", by):
-        moved = old.add(isl.UnionPwAff.val_on_domain(old.domain(), value_of(int(by))))
-        return with_members({loop: with_schedule(loop.member, derived(moved, old))})
-    statements = _chosen(loop, only)
-    amount = evaluate_one(state, by, loop.outer_loops, statements)
-    return with_members({loop: with_schedule(loop.member, old.union_add(amount))})
+    if not re.fullmatch(r"-?[0-9]{1,18}", by):
+        moved = old.union_add(evaluate_one(state, by, loop.outer_loops, _chosen(loop, only)))
+    elif only is None:
+        moved = derived(old.add(isl.UnionPwAff.val_on_domain(old.domain(), value_of(int(by)))), old)
+    else:
+        moved = old.union_add(isl.UnionPwAff.val_on_domain(_chosen(loop, only), value_of(int(by))))
+    return with_members({loop: with_schedule(loop.member, moved)})
 
 
 @step("grid", "reverse j", candidates=alone)

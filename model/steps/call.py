@@ -125,7 +125,8 @@ class Call:
             if parameter.is_required and not given:
                 missing = f"{parameter.name}=…" if parameter.is_option else parameter.name.upper()
                 raise SchedtreeError(f"{step.name} needs {missing}; usage: {step.usage}")
-            yield from ((parameter, word) for word in given)
+            for word in given:
+                yield parameter, word
         if words:
             raise SchedtreeError(f"{words[0]!r} is one argument too many; usage: {step.usage}")
 

@@ -1,6 +1,6 @@
 """Cuts and joins that several steps share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from collections.abc import Sequence as List
 from dataclasses import replace
 from itertools import pairwise
@@ -72,8 +72,7 @@ def with_member(node: Node, positions: tuple[int, ...], index: int, member: Memb
         children[positions[0]] = with_member(children[positions[0]], positions[1:], index, member)
         return node.with_children(children)
     assert isinstance(node, Band)
-    members = (*node.members[:index], member, *node.members[index + 1 :])
-    return Band(node.child, members, node.permutable, node.options, node.space_name)
+    return node.with_member(index, member)
 
 
 def nested(loops: List[Loop]) -> list[Loop]:
@@ -92,8 +91,7 @@ def nested(loops: List[Loop]) -> list[Loop]:
 
 def new_loop_name(wanted: str, cursor: Cursor, *taken: str) -> str:
     """A name that no loop around or inside this node has."""
-    inside = (loop for below in cursor.walk() for loop in below.loops)
-    members = [loop.member for loop in (*cursor.outer_loops, *inside)]
+    members = [*(loop.member for loop in cursor.outer_loops), *_members_in(cursor.node)]
     names = {name for member in members for name in (member.name, *dict(member.aliases).values())}
     return fresh_name(wanted, names, taken)
 
@@ -188,6 +186,14 @@ def statement_filter(instances: isl.UnionSet, names: Iterable[str]) -> isl.Union
 def insertion_point(cursor: Cursor) -> Cursor:
     """Nothing fits above the root or between a sequence and its filter, so there a new node goes below."""
     return cursor.child() if isinstance(cursor.node, Domain) or cursor.is_branch else cursor
+
+
+def _members_in(node: Node) -> Iterator[Member]:
+    stack = [node]
+    while stack:
+        node = stack.pop()
+        stack += node.children
+        yield from node.members if isinstance(node, Band) else ()
 
 
 def _pruned_filter(branch: Filter, instances: isl.UnionSet) -> Filter:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import islpy
@@ -350,10 +350,7 @@ class Loop:
 
     def replace(self, *members: Member) -> Cursor:
         """The band in a new tree, with `members` in this one's place."""
-        old = self.band.members
-        return self.cursor.replace(
-            replace(self.band, members=(*old[: self.index], *members, *old[self.index + 1 :]))
-        )
+        return self.cursor.replace(self.band.with_member(self.index, *members))
 
 
 def path_text(positions: Iterable[int]) -> str:

@@ -6,7 +6,7 @@ import islpy as isl
 
 from .caching import cached_property, kept_on_first, recently_used
 from .cursor import Cursor
-from .isltools import is_whole, remembered, restricted, sets_by_name
+from .isltools import is_whole, names_of, remembered, restricted, sets_by_name
 from .nodes import Domain, Filter, Sequence
 
 
@@ -19,7 +19,9 @@ class Nest:
 
     @cached_property
     def statements(self) -> frozenset[str]:
-        return frozenset(Cursor(self.tree).statements)
+        return (
+            names_of(self.tree.instances) if self.tree.is_plain else frozenset(Cursor(self.tree).statements)
+        )
 
     def outer_path(self, index: int, positions: tuple[int, ...]) -> tuple[int, ...]:
         """Child positions in the whole tree, where this is nest number `index`."""

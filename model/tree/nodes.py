@@ -145,6 +145,10 @@ class Band(Parent):
     def schedule(self) -> isl.MultiUnionPwAff:
         return partial_schedule(self.members)
 
+    def with_member(self, index: int, *new: Member) -> Band:
+        members = (*self.members[:index], *new, *self.members[index + 1 :])
+        return Band(self.child, members, self.permutable, self.options, self.space_name)
+
 
 @dataclass(frozen=True, eq=False)
 class Filter(Parent):
