@@ -99,11 +99,22 @@ class _Region:
         self._helpers = {name: fresh_name(f"st_{name}", taken_names(program), loops) for name in _HELPERS}
 
     def pieces(self) -> Iterator[_Piece]:
-        origin, program = self._origin, self._program
-        if changing := changing_constants(program):
+        origin = self._origin
+        unchanged = _Verbatim(self._fallback or _decode(self._data[origin.begin : origin.end]))
+        if changing := changing_constants(self._program):
             yield 0, f"/* Not rewritten: {', '.join(changing)} may change while this runs. */"
-            yield _Verbatim(self._fallback or _decode(self._data[origin.begin : origin.end]))
-            return
+            yield unchanged
+        elif conditions := origin.checks.conditions:
+            yield _Verbatim(f"#if {' && '.join(conditions)} /* other flags choose other code */")
+            yield from self._rewritten()
+            yield _Verbatim("#else")
+            yield unchanged if unchanged.text.startswith("#") else (0, unchanged.text)
+            yield _Verbatim("#endif")
+        else:
+            yield from self._rewritten()
+
+    def _rewritten(self) -> Iterator[_Piece]:
+        origin, program = self._origin, self._program
         code = code_of(program, self._tree)
         tests = RuntimeTests(program, origin.checks, code.syntax, self._helpers)
         printer = HintingPrinter(program, self._helpers, code.nests)

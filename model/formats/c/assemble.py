@@ -11,6 +11,7 @@ from ...program import NO_ALIAS, Access, Counter, Mode, Program, Reference, Span
 from ...tree import nodes
 from ...tree.isltools import IN, OUT, SET, union_of_sets
 from ...tree.naming import fresh_name
+from .choices import relied_conditions
 from .control import Control
 from .declarations import bracketed
 from .drafts import Draft, Item, drafts_in, loops_in
@@ -100,6 +101,7 @@ class _Assembly:
             flats,
             frozenset(constants),
             frozenset(store.name for store in stores if store.place.variable in counters),
+            relied_conditions(self._context.unit, self._region, self._evaluated_macros(used)),
         )
         simple = frozenset(self._names[draft] for draft in self._drafts if self._is_simple(draft))
         return Program(
@@ -111,7 +113,7 @@ class _Assembly:
             context=_non_negative(unsigned),
             tested=parameters.modest(),
             reserved=self._reserved(counters),
-            notes=tuple(self._notes(statements, constants)),
+            notes=tuple(self._notes(statements, constants, checks.conditions)),
             span=Span(self._source.name, self._source.line(bounds.begin), self._source.line(bounds.end - 1)),
             origin=origin_of(self._context.unit, self._region, self._unused(), simple, checks),
         )
@@ -128,6 +130,14 @@ class _Assembly:
             if any([invariant.name] in bracketed(array, context.unit) for array in arrays):
                 least = max(least, _NO_SIZE)
         return least, most
+
+    def _evaluated_macros(self, used: Sequence[Invariant]) -> list[str]:
+        """Those that are parameters, and under no flags name something that the region changes."""
+        macros = self._context.unit.macros
+        changed = {symbol.name for symbol in self._context.invariants.assigned}
+        changed |= {store.place.variable.name for store in self._memory.stores.values() if store.is_written}
+        names = (invariant.parameter.text.removeprefix("(long long)").strip("()") for invariant in used)
+        return [name for name in names if all(changed.isdisjoint(m.names) for m in macros.reached([name]))]
 
     def _is_simple(self, draft: Draft) -> bool:
         for node in (inner for outer in draft.nodes for inner in outer.walk()):
@@ -354,7 +364,11 @@ class _Assembly:
             and (symbol in top or not bounds.begin <= symbol.at < bounds.end)
         )
 
-    def _notes(self, statements: Sequence[Statement], constants: set[str]) -> Iterator[str]:
+    def _notes(
+        self, statements: Sequence[Statement], constants: set[str], conditions: Sequence[str]
+    ) -> Iterator[str]:
+        if conditions:
+            yield f"exported C keeps the original code unless it is compiled with {' && '.join(conditions)}"
         for draft in (draft for draft in self._drafts if draft.reason):
             place = self._source.place(draft.begin)
             yield f"{place}: {self._names[draft]} is one statement, because {draft.reason}"

@@ -53,7 +53,7 @@ class UnsavedFile(Structure):
 
 
 CursorVisitor = CFUNCTYPE(c_int, Cursor, Cursor, py_object)
-InclusionVisitor = CFUNCTYPE(None, c_void_p, c_void_p, c_uint, py_object)
+InclusionVisitor = CFUNCTYPE(None, c_void_p, POINTER(Location), c_uint, py_object)
 RESOURCE_FOLDER: str = Config.resource_dir or ""
 
 _library = PyDLL(conf.get_filename())
@@ -156,11 +156,12 @@ def children(cursor: Cursor) -> list[Cursor]:
     return found
 
 
-def _collect_file(file: int, _stack: int, _depth: int, found: list[int]) -> None:
-    found.append(file)
+def _collect_file(file: int, stack: Any, depth: int, found: dict[int, list[Location]]) -> None:
+    found.setdefault(file, [Location.from_buffer_copy(place) for place in stack[:depth]])
 
 
-def files(unit: int) -> list[int]:
-    found: list[int] = []
+def files(unit: int) -> dict[int, list[Location]]:
+    """Each with the `#include` lines that first led to it."""
+    found: dict[int, list[Location]] = {}
     inclusions(unit, InclusionVisitor(_collect_file), found)
-    return list(dict.fromkeys(found))
+    return found

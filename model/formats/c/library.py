@@ -32,6 +32,12 @@ ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
 HINTS = frozenset({"__pencil_kill"})
 
 
+def math_family(name: str) -> str:
+    """`sqrt` for `sqrtf`; any other name stays."""
+    known = _BY_RESULT["float"]
+    return name[:-1] if name in known and name[:-1] in known and name[-1] in "fl" else name
+
+
 def is_pure(call: Node) -> bool:
     """A program can have a `void round(…)` or an `int log(…)` of its own, so the result has to fit too."""
     name = call.callee.name if call.callee else ""

@@ -30,6 +30,11 @@ class Macro:
     def body(self) -> list[str]:
         return tokens_of(self.text)
 
+    @property
+    def names(self) -> set[str]:
+        """Those in the body that are not arguments."""
+        return {token for token in self.body if is_name(token)}.difference(self.arguments or ())
+
 
 @lru_cache(maxsize=512)
 def definitions(text: str) -> Mapping[str, list[Macro]]:
@@ -57,6 +62,10 @@ class Macros:
         """Whether the user's files define this name, without arguments."""
         return any(not macro.takes_arguments for macro in self._own.get(name, ()))
 
+    def versions(self, name: str) -> list[tuple[str, Macro]]:
+        """Each definition, with its file."""
+        return [(file, macro) for file, table in self._files.items() for macro in table.get(name, ())]
+
     def holding(self, file: str, offset: int) -> Macro | None:
         """The user's macro whose body covers a place."""
         macros = (macro for same_name in self._files.get(file, {}).values() for macro in same_name)
@@ -77,7 +86,7 @@ class Macros:
     def conditional_names(self, name: str) -> set[str]:
         """Those that a macro holds under some -D flags only."""
         chosen = (macro for macro in self.reached([name]) if len(self._own[macro.name]) > 1)
-        return {t for m in chosen for t in m.body if is_name(t) and t not in (m.arguments or ())}
+        return {each for macro in chosen for each in macro.names}
 
     def is_bracketed(self, name: str) -> bool:
         return all(_is_group(macro.body) for macro in self._own[name])

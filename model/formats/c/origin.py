@@ -48,6 +48,7 @@ class Checks:
     flats: tuple[Flat, ...]
     constants: frozenset[str]  # arrays that hold parameters or tested pointers: no statement may write them
     counters: frozenset[str]  # arrays for counters that pointers could reach
+    conditions: tuple[str, ...]  # for an `#if`: they choose the macros and declarations that were modelled
 
     def pairs(self) -> Iterator[tuple[Stretch, Stretch]]:
         for some, others in self.apart:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .source import Directive
+from .source import Directive, tokens_of
 from .syntax import Node
 from .unit import Unit
 
@@ -35,7 +35,8 @@ def _words(text: str) -> tuple[str, ...]:
     names = set(re.findall(r"\w+", text.replace("for (", "")))
     collapse = re.search(r"\bcollapse\s*\(\s*(\w+)", text)
     constructs = (word for word in _CONSTRUCTS.split() if word in names)
-    return ("pragma", *constructs, *(("collapse", "(", collapse[1], ")") if collapse else ()))
+    sharing = tokens_of(" ".join(re.findall(r"\b(?:\w*private|linear)\s*\([^)]*\)", text)))
+    return ("pragma", *constructs, *(("collapse", "(", collapse[1], ")") if collapse else ()), *sharing)
 
 
 def lines_in(unit: Unit, begin: int, end: int) -> list[Directive]:
@@ -49,7 +50,7 @@ def lines_in(unit: Unit, begin: int, end: int) -> list[Directive]:
     return sorted(found, key=lambda line: line.begin)
 
 
-def _lines_before(unit: Unit, offset: int) -> Iterator[Directive]:
+def lines_before(unit: Unit, offset: int) -> Iterator[Directive]:
     """The directives and pragmas between an offset and the code before it, nearest first."""
     source = unit.source
     while True:
@@ -65,7 +66,7 @@ def _lines_before(unit: Unit, offset: int) -> Iterator[Directive]:
 
 def start_with_pragmas(unit: Unit, offset: int) -> int:
     """A pragma such as `omp parallel for` belongs to its loop, and moves with it."""
-    for line in _lines_before(unit, offset):
+    for line in lines_before(unit, offset):
         if line.words[:1] != ("pragma",) and line not in unit.source.pragma_guards:
             break
         offset = line.begin
@@ -88,7 +89,7 @@ def lost_lines(unit: Unit, begin: int, end: int) -> Iterator[tuple[int, str]]:
 
 def outer_claims(unit: Unit, function: Node, begin: int) -> Iterator[tuple[int, str]]:
     """Pragmas outside a region that need its first statement to stay as it is."""
-    for line in filter(_needs_statement, _lines_before(unit, begin)):
+    for line in filter(_needs_statement, lines_before(unit, begin)):
         name = " ".join(line.words[:3])
         yield line.begin, f"#{name} applies to the region's first statement; move it inside, or add braces"
     loops, node = [], function
@@ -96,10 +97,12 @@ def outer_claims(unit: Unit, function: Node, begin: int) -> Iterator[tuple[int, 
         node = around[0]
         loops += [node] * (node.kind == "for")
     for depth, loop in enumerate(reversed(loops), 1):
-        for line in _lines_before(unit, loop.begin):
+        for line in lines_before(unit, loop.begin):
             count = re.search(r"\bcollapse \( (\w+)", " ".join(line.words))
             if count and line.words[0] == "pragma" and not (count[1].isdecimal() and int(count[1]) <= depth):
                 yield line.begin, "this pragma collapses a loop of the region with one outside it"
+            elif line.words[:2] == ("pragma", "omp") and "simd" in line.words:
+                yield line.begin, "a region cannot be inside an `omp simd` loop; take in that loop"
 
 
 def _bodies(unit: Unit, name: str) -> list[str]:

@@ -9,7 +9,8 @@ from itertools import pairwise
 from ... import limits
 from .declarations import is_split
 from .pragmas import lost_lines, outer_claims
-from .source import Directive, is_name
+from .privates import leaking_privates
+from .source import Directive
 from .syntax import LOOPS, Node, Symbol, assigned
 from .unit import Problem, Unit, refusal
 
@@ -110,7 +111,7 @@ def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
         if any(offset in skipped for skipped in unit.skipped):
             yield offset, "with other -D flags this controls the region's first statement; add braces"
     yield from lost_lines(unit, first, last)
-    yield from _dropped_macros(unit, statements, first, last)
+    yield from leaking_privates(unit, region.function, statements)
     reported: set[Symbol] = set()
     for statement in statements:
         if deep := _too_deep(statement, 0):
@@ -134,10 +135,6 @@ def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
                     yield node.begin, f"declare the static variable {symbol.name} before the region"
             elif node.kind == "label" and (node.in_macro or node.operator in unit.source.jump_targets):
                 yield node.begin, f"the label {node.operator} can be jumped to, or is inside a macro"
-            elif node.kind == "block" and not node.in_macro:
-                yield from _dropped_macros(unit, node.children, node.begin + 1, node.end - 1)
-            elif node.kind in ("if", "for", "while") and len(node.children) > 1:
-                yield from _dropped_macros(unit, node.children[1:], node.children[0].end, node.end)
 
 
 def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Problem]:
@@ -171,25 +168,6 @@ def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Proble
         names = (node.symbol for node in statement.walk() if node.kind == "name")
         earlier.update(symbol.name for symbol in names if symbol and symbol not in own)
     return found
-
-
-def _dropped_macros(
-    unit: Unit, statements: Sequence[Node], first: int, last: int
-) -> Iterator[tuple[int, str]]:
-    """Those between statements, which expand to nothing now but to code under another -D."""
-    source = unit.source
-    ends = [first, *(statement.end for statement in statements)]
-    for begin, end in zip(ends, [*(statement.begin for statement in statements), last], strict=True):
-        at = source.index(begin)
-        while at < source.index(end):
-            if is_name(name := source.tokens[at]):
-                bodies = [macro.body for macro in unit.macros.reached([name])]
-                if any(bodies) and not any("_Pragma" in body for body in bodies):
-                    yield (
-                        source.starts[at],
-                        f"{name} is empty with these -D flags, and would be lost for others",
-                    )
-            at = source.closer(at) + 1 if name == "(" else at + 1
 
 
 def _too_deep(node: Node, depth: int) -> Node | None:

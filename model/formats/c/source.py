@@ -45,6 +45,9 @@ class Source:
     def text(self, begin: int, end: int) -> str:
         return readable(self.raw[begin:end])
 
+    def without_comments(self, begin: int, end: int) -> str:
+        return readable(re.sub(rf"{COMMENT}|\\\r?\n", " ", self.raw[begin:end], flags=re.DOTALL))
+
     def line(self, offset: int) -> int:
         return bisect_right(self._lines, offset)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import weakref
+from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p, string_at
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -75,6 +76,8 @@ _PREPROCESSING_RECORD, _KEEP_GOING = 0x01, 0x200
 _ERROR = 3
 _COMMAND_LINE, _WRAPPER = "/schedtree/command line", "/schedtree/nest.c"
 
+Place = tuple[str, int]  # a file and an offset in it
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -113,6 +116,7 @@ class Unit:
     def __init__(self, source: Source, path: str, flags: Flags, opening: str | None = None) -> None:
         """With `opening`, the file holds only statements, and that text starts a function around them."""
         self.source, self.is_bare = source, opening is not None
+        self._arguments = (path, flags, opening)
         unsaved = {path: source.raw.encode("latin-1"), _COMMAND_LINE: os.fsencode(flags.directives)}
         if opening is not None:
             path = "/schedtree/statements.c"
@@ -142,6 +146,7 @@ class Unit:
             raise SchedtreeError("clang cannot parse this file", source.name)
         weakref.finalize(self, clang.dispose_unit, self._unit)
         self._file = clang.file_named(self._unit, os.fsencode(path))
+        self.path = clang.text(clang.file_name(self._file))
         self._base: int = clang.location_at(self._unit, self._file, 0).raw
         self._types: dict[int, CType] = {}
         self._symbols: dict[int, Symbol] = {}
@@ -169,14 +174,30 @@ class Unit:
         return found
 
     @cached_property
+    def own_files(self) -> dict[str, str]:
+        """The text of the file and of the user's headers, by name."""
+        return {
+            clang.text(clang.file_name(f)): self._contents(f) for f in self._files if not self._is_system(f)
+        }
+
+    @cached_property
     def macros(self) -> Macros:
-        own, system = {}, []
-        for file in clang.files(self._unit):
-            if clang.in_system_header(clang.location_at(self._unit, file, 0)):
-                system.append(self._contents(file))
-            else:
-                own[clang.text(clang.file_name(file))] = self._contents(file)
-        return Macros(own, system)
+        return Macros(self.own_files, map(self._contents, filter(self._is_system, self._files)))
+
+    @cached_property
+    def includers(self) -> dict[str, list[Place]]:
+        """The `#include` lines that lead to each of the user's headers."""
+        own = ((file, lines) for file, lines in self._files.items() if not self._is_system(file))
+        return {clang.text(clang.file_name(file)): list(map(_place, lines)) for file, lines in own}
+
+    def holds_at(self, offset: int, conditions: Sequence[str]) -> list[bool]:
+        """What an `#if` for each would find there."""
+        if not conditions:
+            return []
+        probes = "".join(f"\n#if {each}\n#error holds {at}\n#endif\n" for at, each in enumerate(conditions))
+        data = self.source.raw[:offset].encode("latin-1") + probes.encode("utf-8", "surrogateescape")
+        found = {error.message for error in Unit(Source(data, self.source.name), *self._arguments).errors}
+        return [f"holds {at}" in found for at in range(len(conditions))]
 
     @cached_property
     def skipped(self) -> list[range]:
@@ -215,6 +236,17 @@ class Unit:
         cursor = clang.definition(function.handle)
         return cursor.kind == _FUNCTION and not clang.in_system_header(clang.location(cursor))
 
+    def body_text(self, function: Symbol) -> str:
+        """Empty unless it `is_defined`."""
+        return self._text(clang.definition(function.handle)) if self.is_defined(function) else ""
+
+    def places_of(self, symbol: Symbol) -> list[Place]:
+        """Where it is declared and defined, and where the name of its type is, if that is an integer."""
+        cursors = [symbol.handle, clang.definition(symbol.handle)]
+        if symbol.type.kind == "integer":
+            cursors.append(clang.type_declaration(clang.cursor_type(symbol.handle)))
+        return [_place(clang.location(cursor)) for cursor in cursors]
+
     def is_undeclared(self, function: Symbol) -> bool:
         """Whether clang made the declaration up at the first call."""
         extent = clang.extent(function.handle)
@@ -236,22 +268,30 @@ class Unit:
         clang.dispose_result(result)
         return value
 
-    def spelled_at(self, node: Node) -> tuple[str, int]:
+    def spelled_at(self, node: Node) -> Place:
         """The file and offset of a node's first token, which can be in a `#define`."""
         extent = clang.extent(node.handle)
-        file, offset = _decompose(clang.spelling_location, clang.Location(extent.a, extent.b, extent.begin))
-        return clang.text(clang.file_name(file)) if file else "", offset
+        return _place(clang.Location(extent.a, extent.b, extent.begin), clang.spelling_location)
 
     def _has_conditionals(self, function: clang.Cursor) -> bool:
         if function.a not in self._conditional:
-            extent = clang.extent(function)
-            (file, begin), (_, end) = (
-                _decompose(clang.expansion_location, clang.Location(extent.a, extent.b, raw))
-                for raw in (extent.begin, extent.end)
-            )
-            text = self._contents(file)[begin:end] if file else ""
-            self._conditional[function.a] = re.search(r"#[ \t]*endif", text) is not None
+            self._conditional[function.a] = re.search(r"#[ \t]*endif", self._text(function)) is not None
         return self._conditional[function.a]
+
+    def _text(self, cursor: clang.Cursor) -> str:
+        extent = clang.extent(cursor)
+        (file, begin), (_, end) = (
+            _decompose(clang.expansion_location, clang.Location(extent.a, extent.b, raw))
+            for raw in (extent.begin, extent.end)
+        )
+        return self._contents(file)[begin:end] if file else ""
+
+    @cached_property
+    def _files(self) -> dict[int, list[clang.Location]]:
+        return clang.files(self._unit)
+
+    def _is_system(self, file: int) -> bool:
+        return bool(clang.in_system_header(clang.location_at(self._unit, file, 0)))
 
     def _contents(self, file: int) -> str:
         size = c_size_t()
@@ -379,6 +419,11 @@ def _is_in_union(field: clang.Cursor) -> bool:
     while parent.kind == 2 and clang.is_anonymous_record(parent):
         parent = clang.semantic_parent(parent)
     return bool(parent.kind == _UNION)
+
+
+def _place(location: clang.Location, through: Any = clang.expansion_location) -> Place:
+    file, offset = _decompose(through, location)
+    return clang.text(clang.file_name(file)) if file else "", offset
 
 
 def _decompose(function: Any, location: clang.Location) -> tuple[int | None, int]:

@@ -56,6 +56,7 @@ def test_a_loops_own_pragma_stays_with_the_original_loop(tmp_path, pragma, marke
         ("", f"#ifdef _OPENMP\n#pragma omp for\n#endif\n{LOOP}", "#pragma omp for cannot be kept"),
         ("#pragma omp parallel for", LOOP, "applies to the region's first statement"),
         ("OMP(single)", LOOP, "applies to the region's first statement"),
+        ("#pragma omp simd\nfor (int t = 0; t < n; t++)", LOOP, "inside an `omp simd` loop"),
         ("#pragma omp for collapse(2)\nfor (int t = 0; t < n; t++)", LOOP, "collapses a loop of the region"),
     ],
 )
@@ -70,4 +71,38 @@ def test_a_pragma_that_would_lose_its_meaning_is_refused(tmp_path, before, regio
 def test_a_region_among_threads(tmp_path, before):
     text = function(LOOP, ARGUMENTS, before, top=MACROS) + MAIN
     exported = load(tmp_path, text).apply("reverse i").export("c")
+    assert output_of(tmp_path, exported, "-fopenmp") == output_of(tmp_path, text, "-fopenmp")
+
+
+PRIVATE = "for (i = 0; i < n; i++) { t = B[i]; A[i] = t * t; }"
+
+
+@pytest.mark.parametrize(
+    ("pragma", "after", "name"),
+    [
+        ("#pragma omp parallel for private(t)", "A[0] = t;", "t"),
+        ("OMP(parallel for firstprivate(t))", "if (n) t = 1; A[0] = t;", "t"),
+        ("#pragma omp parallel for private(t)", "for (; n; t = 0) A[--n] = t;", "t"),
+        ("#pragma omp parallel for private(t)", "A[0] = i;", "i"),
+    ],
+)
+def test_a_private_variable_that_is_read_later_is_refused(tmp_path, pragma, after, name):
+    text = function(f"{pragma}\n{PRIVATE}", ARGUMENTS, "int i = 7; double t = 3;", after, MACROS)
+    with pytest.raises(schedtree.SchedtreeError, match=rf"kernel.c:\d+:\d+: {name} is private"):
+        load(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("clause", "after"),
+    [
+        ("private(t)", PRIVATE),
+        ("private(t)", f"#pragma omp parallel for private(t)\n{PRIVATE}"),
+        ("private(t)", "t = 4; A[0] = t;"),
+        ("lastprivate(i, t)", "A[0] = t + i;"),
+    ],
+)
+def test_a_private_variable_that_gets_a_new_value_is_no_obstacle(tmp_path, clause, after):
+    region = f"#pragma omp parallel for {clause}\n{PRIVATE}"
+    text = function(region, ARGUMENTS, "int i = 7; double t = 3;", after) + MAIN
+    exported = load(tmp_path, text).apply("tile i sizes=2").export("c")
     assert output_of(tmp_path, exported, "-fopenmp") == output_of(tmp_path, text, "-fopenmp")

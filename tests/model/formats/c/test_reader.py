@@ -35,10 +35,6 @@ def test_every_reason_comes_with_line_and_column():
         (function("B[0] = 1;", top="real B[4];"), "the declaration of B has an error"),
         (function("break;", before="while (n) {", after="}"), "belongs to a statement outside"),
         (function("#pragma omp for\n" + LOOP), "#pragma omp for cannot be kept"),
-        (
-            function("LOG(1);", top="#ifdef X\n#define LOG(x) A[0] = x\n#else\n#define LOG(x)\n#endif"),
-            "LOG is empty",
-        ),
         (function(LOOP, before="#ifdef X\nif (n > 2)\n#endif"), "controls the region's first statement"),
         (function("{ static int calls; calls++; }"), "declare the static variable calls"),
         (function("n++; double B[n];"), "declare B before the region"),
