@@ -56,6 +56,10 @@ class Source:
         """For a script that is kept in `directory`."""
         near = self._with_paths(lambda path: relative_path(path, directory))
         words = [f"./{near.path}" if near.path.startswith("-") else near.path, *near.cflags]
+        if re.search(r"[\x00-\x08\n-\x1f\ud800-\udfff]", "".join(words)):
+            return (
+                "# A script cannot spell this program's name. Open the program, and give this file with -s."
+            )
         return " ".join(["load", *map(quote, words), *(["--scop", str(self.scop)] if self.scop else [])])
 
     def _with_paths(self, change: Callable[[str], str]) -> Source:

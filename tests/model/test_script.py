@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 import schedtree
+from schedtree.model.script import Script
 from schedtree.model.steps.registry import all_steps
 from support import EXAMPLES
 
@@ -124,3 +125,11 @@ def test_mangled_steps_are_refused_or_taken(folder):
             session.jump(0)
     assert len(session.history) > 100
     assert [path.name for path in folder.iterdir()] == ["gemm.c"]
+
+
+@pytest.mark.parametrize("name", [os.fsdecode(b"caf\xe9.c"), "two\nlines.c"])
+def test_a_script_stays_readable_if_it_cannot_name_its_program(folder, name):
+    shutil.copy(folder / "gemm.c", folder / name)
+    session = schedtree.load(folder / name).apply("distribute S1.i")
+    (folder / "saved.sched").write_bytes(os.fsencode(session.export("script")))
+    assert [str(call) for call, _ in Script.read(folder / "saved.sched").steps] == ["distribute S1.i"]
