@@ -38,13 +38,13 @@ class Bare(App):
 
 Bare().run()
 """
-OURS = "from schedtree.explorer.cli import main; main()"
+OURS = "from schedtree.explorer.start import main; main()"
 # The app with a heartbeat on its event loop, which writes down each new longest gap.
 WATCHED = """
 import asyncio, sys, time
 from pathlib import Path
 from schedtree.explorer.app.app import Explorer
-from schedtree.explorer.cli import main
+from schedtree.explorer.start import main
 
 record = Path(sys.argv.pop())
 

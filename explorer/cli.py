@@ -1,8 +1,6 @@
 """The `schedtree` command. Each subcommand is a module of `commands`, imported only when it is run."""
 
 import os
-import signal
-import sys
 from importlib import import_module
 
 import click
@@ -51,11 +49,3 @@ def cli() -> None:
 
     Exit status: 0 done, 1 illegal or results differ, 2 bad input or usage.
     """
-
-
-def main() -> None:
-    # Python's own handler would wait for isl to return.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    cli(prog_name="schedtree")

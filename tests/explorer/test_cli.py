@@ -14,7 +14,7 @@ from schedtree.explorer.cli import cli
 from support import CASES, EXAMPLES
 
 GEMM = str(EXAMPLES / "gemm.c")
-COMMAND = [sys.executable, "-c", "from schedtree.explorer.cli import main; main()"]
+COMMAND = [sys.executable, "-c", "from schedtree.explorer.start import main; main()"]
 
 
 def run(*args):
@@ -149,3 +149,10 @@ def test_a_full_disk_behind_standard_output_is_a_message():
     with open("/dev/full", "wb") as full:
         result = subprocess.run([*COMMAND, "replay", GEMM], stdout=full, stderr=subprocess.PIPE, text=True)
     assert (result.returncode, result.stderr) == (2, "[Errno 28] No space left on device\n")
+
+
+def test_ctrl_c_during_the_first_imports_prints_nothing():
+    interrupt = "lambda event, args: event == 'import' and args[0] == 'click' and os.kill(os.getpid(), 2)"
+    code = f"import os, sys; sys.addaudithook({interrupt}); {COMMAND[-1]}"
+    result = subprocess.run([sys.executable, "-c", code, "show", GEMM], capture_output=True)
+    assert (result.returncode, result.stderr) == (-signal.SIGINT, b"")

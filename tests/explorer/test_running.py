@@ -15,7 +15,7 @@ from support.c_files import function
 from support.running import COLUMNS, processes_naming, processes_now
 
 HEAT = [EXAMPLES / "heat.c", "--cc", "gcc", "--flags", "-O0", "--param", "steps=3, n = 40"]
-COMMAND = [sys.executable, "-c", "from schedtree.explorer.cli import main; main()"]
+COMMAND = [sys.executable, "-c", "from schedtree.explorer.start import main; main()"]
 
 
 def run(*args):

@@ -120,7 +120,7 @@ class Terminal:
         command = [
             sys.executable,
             "-c",
-            "from schedtree.explorer.cli import main; main()",
+            "from schedtree.explorer.start import main; main()",
             *map(str, arguments),
         ]
         environment = {**os.environ, "TERM": "xterm", "COLUMNS": "80", "LINES": "24"}

@@ -1,0 +1,14 @@
+"""The entry point. It imports next to nothing before Ctrl-C is set to end the process without a traceback."""
+
+import signal
+import sys
+
+
+def main() -> None:
+    # Python's own handler would also wait for isl to return.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    from .cli import cli
+
+    cli(prog_name="schedtree")
