@@ -38,6 +38,7 @@ class _Data:
     element: str  # C for the element at schedtree_at
     bounds: tuple[tuple[isl.PwAff, isl.PwAff] | None, ...]  # None where subscripts are not known
     written: bool
+    is_roamed: bool = False  # a moving pointer can get anywhere in it
 
     @property
     def variable(self) -> str:
@@ -80,7 +81,14 @@ def driver_source(
 class _Writer:
     def __init__(self, program: Program, around: Surroundings, dead: Collection[str]) -> None:
         self.around, self.sizes = around, around.sizes
-        self.data = [each for each in _data_of(program) if each.variable not in around.out_of_reach]
+        moved = {v.name: v for v in around.variables if v.is_moved}
+        self.data = [
+            each for each in _data_of(program) if each.variable not in {*around.out_of_reach, *moved}
+        ]
+        self.data += [
+            _Data(f"*{name}", f"{name}[schedtree_at[0]]", (None,), not v.type.startswith("const "), True)
+            for name, v in moved.items()
+        ]
         self.shown = [each for each in self.data if each.written and each.name not in dead]
         shown = {each.variable for each in self.shown}
         self.returned = [v for v in around.variables if v.name in shown and not v.is_pointer]
@@ -173,6 +181,9 @@ class _Writer:
         return f"for ({index} = {low}; {index} <= {high}; {index} += {step}) "
 
     def _range(self, data: _Data, at: int) -> tuple[str, str]:
+        if data.is_roamed:
+            lengths = (f"(schedtree_max({_slot(at)}, 0) + 1)" for at in range(len(self.sizes)))
+            return "-schedtree_reach", f"(schedtree_reach + {' * '.join(['4', *lengths])})"
         if (bounds := data.bounds[at]) is None:
             return "0", "schedtree_reach"
         low, high = (f"({self.printer.expression(_expression(bound))})" for bound in bounds)

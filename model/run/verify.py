@@ -16,6 +16,7 @@ from .subject import Subject, has_text
 # Values for the first sizes, then again for the others. They pass the usual tile sizes, and divide by none.
 _WANTED = (
     *([0], [1], [2], [3, 2, 1], [4, 5, 3], [7, 9, 5], [16], [13, 19, 11], [37, 35, 41]),
+    *([67, 4, 3], [3, 67, 4], [4, 3, 67]),  # for loops that run only if one size is much the largest
     *([71, 67, 79], [137, 139, 131], [269, 263, 271], [541, 523, 547], [1103, 1061, 1091], [4219], [16411]),
 )
 _THREADS = 4
@@ -135,7 +136,10 @@ class _Comparison:
 
     def _agreement(self) -> Verification:
         if not self.compared and not self.prints:
-            raise SchedtreeError("nothing could be compared: the region wrote nothing that outlives it")
+            raise SchedtreeError(
+                "nothing could be compared: at these sizes the region writes nothing that outlives it; "
+                "--param chooses others"
+            )
         how = "up to rounding" if self.inexact else "bit for bit"
         largest = params_text(self.done[-1])
         where = f"{len(self.done)} sizes up to {largest}" if len(self.done) > 1 else largest

@@ -1,13 +1,15 @@
 """Runs one of isl's own operations on our tree, without losing the loops' names and tags."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
 import islpy as isl
 
+from ..errors import SchedtreeError
 from ..tree.cursor import Cursor
 from ..tree.naming import name_loops, own_name
-from ..tree.nodes import Band, Domain, Mark, Node
+from ..tree.nodes import Band, Domain, Extension, Mark, Node
 from ..tree.reader import from_isl
 from ..tree.writer import to_isl
 
@@ -22,7 +24,16 @@ def through_isl(
     place = Cursor(labelled)
     for above, position in zip(cursor.ancestors, cursor.child_positions, strict=True):
         place = (place.child() if isinstance(above.node, Band) else place).child(position)
-    result = operation(place.within(to_isl(labelled)))
+    try:
+        result = operation(place.within(to_isl(labelled)))
+    except isl.Error as error:
+        near = (*reversed(cursor.ancestors), *cursor.walk(), *cursor.root.walk())
+        extension = next((each for each in near if isinstance(each.node, Extension)), None)
+        if extension is None or not re.search("extension nodes|cannot insert node between", str(error)):
+            raise
+        raise SchedtreeError(
+            f"the extension at {extension.path} is in the way; take this step before the one that put it there"
+        ) from None
     restored = name_loops(
         _restored(from_isl(result if isinstance(result, isl.Schedule) else result.get_schedule()), bands)
     )

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ...errors import SchedtreeError
 from ...files import encode
 from ...program import Document, Program
 from . import bare
@@ -15,7 +16,7 @@ from .macros import definitions
 from .origin import COrigin
 from .reader import _Reader, _room_for_nesting
 from .source import NAME, Source
-from .syntax import Node, Symbol
+from .syntax import Node, Symbol, assigned
 
 if TYPE_CHECKING:
     from .unit import Unit
@@ -27,6 +28,9 @@ class Variable:
     type: str  # of what it points to, if it is a pointer or an array
     is_pointer: bool = False
     is_restrict: bool = False
+    is_moved: bool = (
+        False  # a pointer that the region changes, so that the model does not know where it is used
+    )
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,8 @@ def surroundings_of(document: Document, program: Program) -> Surroundings:
     for extent in extents.values():
         sizes.setdefault(extent.name, Size(extent.name, None, extent.name))
     constants = {s.name for s in used.difference(local) if s.type.const or s.type.innermost.const}
+    changed = assigned(*(n for n in nodes if n.target))
+    _require_simple_types(nodes, used, unit.source)
     start = 0 if unit.is_bare else function.begin
     macros = b"".join(
         data[d.begin : d.end] + b"\n"
@@ -96,9 +102,13 @@ def surroundings_of(document: Document, program: Program) -> Surroundings:
         os.fsencode(flags.directives)
         + (_BARE_HEADERS if unit.is_bare else b"#line 1\n" + data[:start].removeprefix(b"\xef\xbb\xbf"))
         + b"\n"
-        + macros,
+        + macros
+        + b"\n".join(data[node.begin : node.end] for node in _local_types(function, origin.begin))
+        + b"\n",
         b"" if unit.is_bare else data[start:].removeprefix(b"\xef\xbb\xbf"),
-        tuple(_variable(s, unit.is_bare) for s in local if s in used or extents.get(s.name) is s),
+        tuple(
+            _variable(s, unit.is_bare, s in changed) for s in local if s in used or extents.get(s.name) is s
+        ),
         tuple(sizes.values()),
         frozenset(constants | ({s.name for s in own if s} - {s.name for s in used})),
         ("-iquote", os.path.dirname(path), *flags.arguments),
@@ -108,14 +118,33 @@ def surroundings_of(document: Document, program: Program) -> Surroundings:
 _BARE_HEADERS = b"#include <math.h>\n#include <stdlib.h>\n"
 
 
-def _variable(symbol: Symbol, is_bare: bool) -> Variable:
+def _local_types(function: Node, offset: int) -> Iterator[Node]:
+    """The function's declarations of types and enumerators that are visible at an offset."""
+    for block in (n for n in function.walk() if n.kind == "block" and n.begin < offset < n.end):
+        declarations = (n for n in block.children if n.kind == "declaration" and n.end <= offset)
+        yield from (n for n in declarations if all(part.kind == "type" for part in n.children))
+
+
+def _require_simple_types(nodes: list[Node], used: set[Symbol], source: Source) -> None:
+    for node in nodes:
+        symbol = node.symbol
+        if symbol and symbol.kind == "field" and symbol.type.canonical.endswith("[]"):
+            cause = "is a flexible array member"
+        elif symbol in used and symbol and symbol.kind != "static" and "(unnamed" in symbol.type.canonical:
+            cause = "has a type without a name"
+        else:
+            continue
+        raise SchedtreeError(f"cannot make up data for {symbol.name}, which {cause}", source.name)
+
+
+def _variable(symbol: Symbol, is_bare: bool, is_changed: bool) -> Variable:
     c_type = symbol.type
     if c_type.target is None or (c_type.target.kind == "other" and c_type.kind == "pointer"):
         return Variable(symbol.name, c_type.canonical)
     # A bare nest does not say how long its rows are.
     target = c_type.target.canonical
     target = target.replace("[1]", "[schedtree_reach / 2]") if is_bare else target
-    return Variable(symbol.name, target, True, c_type.restrict or not symbol.is_pointer)
+    return Variable(symbol.name, target, True, c_type.restrict or not symbol.is_pointer, is_changed)
 
 
 def _is_indirect(node: Node) -> bool:
