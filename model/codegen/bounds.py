@@ -7,7 +7,7 @@ would end at the first odd value.
 from dataclasses import replace
 
 from ..errors import SchedtreeError
-from .expressions import mentions
+from .expressions import mentions, operands
 from .syntax import Expr, For, If, Op
 
 
@@ -24,17 +24,11 @@ def with_invariant_bounds(loop: For) -> For:
 
 
 def _parted(bound: Expr, variable: str, extreme: str) -> tuple[Expr, list[Expr]]:
-    parts = _operands(bound, extreme)
+    parts = operands(bound, extreme)
     kept = tuple(part for part in parts if not mentions(part, variable))
     if not kept:
         raise SchedtreeError(f"cannot generate code: isl bounds the loop {variable} by its own value")
     return Op(extreme, kept) if kept[1:] else kept[0], [part for part in parts if part not in kept]
-
-
-def _operands(bound: Expr, extreme: str) -> list[Expr]:
-    if isinstance(bound, Op) and bound.op == extreme:
-        return [operand for each in bound.args for operand in _operands(each, extreme)]
-    return [bound]
 
 
 def _guarded(loop: For, comparison: str, bounds: list[Expr]) -> For:

@@ -116,6 +116,7 @@ class _Region:
     def _rewritten(self) -> Iterator[_Piece]:
         origin, program = self._origin, self._program
         code = code_of(program, self._tree)
+        code.require_proof()
         tests = RuntimeTests(program, origin.checks, code.syntax, self._helpers)
         printer = HintingPrinter(program, self._helpers, code.nests)
         printer.loop_type = tests.loop_type

@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain
 
+from ..errors import SchedtreeError
 from ..program import Program
 from ..tree.caching import kept_on_first
 from ..tree.cursor import Cursor
+from ..tree.isltools import isl_errors
 from ..tree.nests import Nest, nests_of
 from ..tree.nodes import Domain, Filter, Sequence
 from .expressions import names_in
 from .framed import BODY, Frame, filled, frame_of, inner_code, moved
 from .generate import generate
 from .printer import Line, Printer
+from .proof import WRONG_CODE, is_exact
 from .storage import shared_layout, users_of_temporaries
 from .syntax import Block, Buffer, Declare, Positions, Run
 
@@ -31,6 +34,12 @@ class Code:
     def syntax(self) -> Block:
         block = tuple(item for nest in self.nests for item in _nest_code(nest, self.program).block)
         return (Declare(self.buffers, block),) if self.buffers else block
+
+    def require_proof(self) -> None:
+        """For code that is to be compiled. The preview spares simple loops the proof."""
+        with isl_errors("cannot check the generated code"):
+            if not all(_is_proved(nest, self.program) for nest in self.nests):
+                raise SchedtreeError(WRONG_CODE)
 
     @cached_property
     def lines(self) -> tuple[Line, ...]:
@@ -96,6 +105,11 @@ def code_of(program: Program, tree: Domain) -> Code:
 def _nest_code(nest: Nest, program: Program) -> _NestCode | _FramedCode:
     framed = frame_of(nest, program)
     return _FramedCode(*framed) if framed else _NestCode(generate(program, nest), program)
+
+
+@kept_on_first
+def _is_proved(nest: Nest, program: Program) -> bool:
+    return is_exact(_nest_code(nest, program).block, nest.tree, program.valid_parameters)
 
 
 @kept_on_first

@@ -74,6 +74,13 @@ def names_in(value: Expr) -> set[str]:
     return {value} if isinstance(value, str) else set()
 
 
+def operands(bound: Expr, extreme: str) -> list[Expr]:
+    """Those of a nested `min` or `max`."""
+    if isinstance(bound, Op) and bound.op == extreme:
+        return [operand for each in bound.args for operand in operands(each, extreme)]
+    return [bound]
+
+
 def mentions(value: Expr, variable: str) -> bool:
     return variable in names_in(value)
 

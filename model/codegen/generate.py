@@ -32,7 +32,9 @@ from ..tree.writer import to_isl
 from . import storage
 from .bounds import with_invariant_bounds
 from .expressions import convert, names_in, negated
+from .proof import WRONG_CODE, is_delicate, is_exact
 from .syntax import Block, Buffer, Declare, Expr, For, If, Marked, Op, Positions, Run
+from .ways import WAYS, Way
 
 _NODE: Any = isl.ast_node_type  # islpy's stubs misname some members and mistype get_type()
 _ITERATORS = 64  # deeper loops get isl's own names, and no tags
@@ -53,14 +55,21 @@ def generate(
     """The nest's code. Temporaries that other nests use too are left for the caller to declare.
 
     `values` spells parameters that stand for loops around the nest, and `context` is what those loops ensure.
+    Code of the kind that isl can get wrong is proved at once, and made another way if need be.
     """
-    with (
-        isl_errors("cannot generate code"),
-        options(ast_build_detect_min_max=1, ast_build_atomic_upper_bound=1),
-    ):
-        return _Generator(program, nest).run(
-            program.valid_parameters if context is None else context, values or {}
-        )
+    context = program.valid_parameters if context is None else context
+    failures = []
+    for way in WAYS:
+        try:
+            with isl_errors("cannot generate code"), options(**way.options):
+                generator = _Generator(program, nest)
+                ast = generator.run(context, way)
+                block = generator.block(ast, {})
+                if (way is WAYS[0] and not is_delicate(block)) or is_exact(block, nest.tree, context):
+                    return generator.block(ast, values) if values else block
+        except SchedtreeError as error:
+            failures.append(error)
+    raise failures[0] if failures else SchedtreeError(WRONG_CODE)
 
 
 @remembered
@@ -114,7 +123,7 @@ class _Generator:
         self.failure: Exception | None = None
         self.leaves: dict[str, list[Cursor]] = {}
 
-    def run(self, context: isl.Set, values: Mapping[str, Expr]) -> Block:
+    def run(self, context: isl.Set, way: Way) -> isl.AstNode:
         program, tree = self.program, self.nest.tree
         local = []
         for array, users in storage.users_of_temporaries(program).items():
@@ -125,11 +134,12 @@ class _Generator:
                 self.layouts |= {(array, leaf.child_positions): layout for leaf in Cursor(tree).leaves}
         if local:
             tree = _without_extensions(program, self.nest)
-            placement = storage.place(program, tree, local)
+            placement = storage.place(program, way.adjusted(tree), local, way.rest)
             schedule, self.buffers = placement.schedule, placement.buffers
             self.layouts |= placement.layouts
         else:
-            schedule = to_isl(lower(tree.with_children([_as_checked(program, Cursor(tree).child())])))
+            checked = tree.with_children([_as_checked(program, Cursor(tree).child())])
+            schedule = to_isl(lower(way.adjusted(checked), way.rest))
         for leaf in Cursor(tree).leaves:
             for name in leaf.statements:
                 self.leaves.setdefault(name, []).append(leaf)
@@ -141,7 +151,7 @@ class _Generator:
         del callback
         if self.failure:
             raise self.failure
-        return self._block(ast, values)
+        return ast
 
     def _needs_site(self, name: str) -> bool:
         return len(self.leaves[name]) > 1 or bool(self._computed_counters(name))
@@ -199,24 +209,22 @@ class _Generator:
             return self.sites[int(node.get_annotation().get_name())]
         return _Site(self.leaves[_called(node)][0])
 
-    def _block(self, node: isl.AstNode, variables: Mapping[str, Expr]) -> Block:
+    def block(self, node: isl.AstNode, variables: Mapping[str, Expr]) -> Block:
         kind = node.get_type()
         if kind == _NODE.block:
             children = node.block_get_children()
-            return tuple(
-                i for at in range(len(children)) for i in self._block(children.get_at(at), variables)
-            )
+            return tuple(i for at in range(len(children)) for i in self.block(children.get_at(at), variables))
         if kind == _NODE.for_:
             first = _first_statement(node)
             return () if first is None else (self._loop(node, self._site_of(first).leaf, variables),)
         if kind != _NODE.user and _first_statement(node) is None:
             return ()
         if kind == _NODE.if_:
-            otherwise = self._block(node.if_get_else_node(), variables) if node.if_has_else_node() else ()
-            then = self._block(node.if_get_then_node(), variables)
+            otherwise = self.block(node.if_get_else_node(), variables) if node.if_has_else_node() else ()
+            then = self.block(node.if_get_then_node(), variables)
             return (If(convert(node.if_get_cond(), variables), then, otherwise),)
         if kind == _NODE.mark:
-            name, body = node.mark_get_id().get_name(), self._block(node.mark_get_node(), variables)
+            name, body = node.mark_get_id().get_name(), self.block(node.mark_get_node(), variables)
             return (Declare(self.buffers[name], body) if name in self.buffers else Marked(name, body),)
         return (self._run(node, variables),)
 
@@ -248,7 +256,7 @@ class _Generator:
             negated(start) if descending else start,
             None if once else convert(node.for_get_cond(), inner),
             -step if descending else step,
-            self._block(node.for_get_body(), inner),
+            self.block(node.for_get_body(), inner),
             loop.cursor.child_positions if loop else leaf.child_positions,
             loop.index if loop else None,
             tags,

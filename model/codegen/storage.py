@@ -19,7 +19,7 @@ from ..tree.cursor import Cursor
 from ..tree.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, PARAM, maps_of, remembered, union_all
 from ..tree.lowering import extent, lower
 from ..tree.naming import own_name
-from ..tree.nodes import Band, Domain, Mark, Node
+from ..tree.nodes import Band, Domain, LoopType, Mark, Node
 from ..tree.writer import to_isl
 from .expressions import convert, tidy
 from .syntax import Buffer, Expr, Op, Positions
@@ -72,7 +72,7 @@ class Placement:
     layouts: dict[tuple[str, Positions], Layout]  # by the array and the leaf that uses it
 
 
-def place(program: Program, tree: Domain, arrays: Iterable[str]) -> Placement:
+def place(program: Program, tree: Domain, arrays: Iterable[str], rest: LoopType) -> Placement:
     """`tree` has to be plain."""
     buffers: dict[str, tuple[Buffer, ...]] = {}
     layouts: dict[tuple[str, Positions], Layout] = {}
@@ -90,7 +90,7 @@ def place(program: Program, tree: Domain, arrays: Iterable[str]) -> Placement:
             buffers[name] = (*buffers.get(name, ()), layout.buffer)
     marked = _with_marks(Cursor(tree), marks)
     assert isinstance(marked, Domain)
-    return Placement(_grouped(lower(marked), buffers), buffers, layouts)
+    return Placement(_grouped(lower(marked, rest), buffers), buffers, layouts)
 
 
 def _lifetimes(program: Program, array: str, leaves: list[Cursor]) -> list[tuple[list[Cursor], isl.Map]]:

@@ -1,8 +1,8 @@
 """Turns `isolate` tags into isl's isolate options.
 
 isl's option names the values of all outer loops, so it breaks when they change. The tag does not, and
-the option is worked out only when a tree leaves for isl. Whatever set it holds, isl runs every instance
-once and in order: a poor set costs speed, never correctness.
+the option is worked out only when a tree leaves for isl. The set decides only which code an instance
+gets, so a poor one costs speed.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ import islpy as isl
 
 from .cursor import Cursor, Loop
 from .isltools import CONTEXT, IN, OUT, SET, maps_of, remembered, union_all
-from .nodes import ISOLATE, Band, Domain, Node
+from .nodes import ISOLATE, Band, Domain, LoopType, Node
 
 
 class _Share(NamedTuple):
@@ -21,8 +21,11 @@ class _Share(NamedTuple):
     size: int  # the statement's instances in a full tile
 
 
-def lower(tree: Domain) -> Domain:
-    """The same tree with isolate options on the bands from each tagged loop's tile loop down to it."""
+def lower(tree: Domain, rest: LoopType = "atomic") -> Domain:
+    """The same tree with isolate options on the bands from each tagged loop's tile loop down to it.
+
+    `rest` is for the partial tiles. They are small, so one compact copy is better than a fast one.
+    """
     if not _has_tags(tree):
         return tree
     shares: dict[tuple[int, ...], list[_Share]] = {}
@@ -31,7 +34,7 @@ def lower(tree: Domain) -> Domain:
         for times in maps_of(leaf.prefix_schedule) if tagged else ():
             for band, share in _shares(leaf, tagged, times.range()):
                 shares.setdefault(band, []).append(share)
-    lowered = _with_options(Cursor(tree), {band: _isolated(some) for band, some in shares.items()})
+    lowered = _with_options(Cursor(tree), {band: _isolated(some) for band, some in shares.items()}, rest)
     assert isinstance(lowered, Domain)
     return lowered
 
@@ -96,11 +99,11 @@ def _full_prefixes(line: isl.Set, length: int) -> isl.Set:
     return line.intersect(line.preimage_multi_aff(advance)).project_out(SET, last, 1).coalesce()
 
 
-def _with_options(cursor: Cursor, full: dict[tuple[int, ...], isl.Set]) -> Node:
+def _with_options(cursor: Cursor, full: dict[tuple[int, ...], isl.Set], rest: LoopType) -> Node:
     node = cursor.node
     if not _has_tags(node):
         return node
-    node = node.with_children([_with_options(child, full) for child in cursor.children])
+    node = node.with_children([_with_options(child, full, rest) for child in cursor.children])
     points = full.get(cursor.child_positions)
     if not isinstance(node, Band) or points is None or node.options is not None:
         return node
@@ -110,7 +113,6 @@ def _with_options(cursor: Cursor, full: dict[tuple[int, ...], isl.Set]) -> Node:
     for i, member in enumerate(members):
         if member.loop_type != "default":
             options.append(isl.UnionSet(f"{{ [isolate[] -> {member.loop_type}[{i}]] }}"))
-        # The rest is small: one compact copy of it is better than a fast one.
         if member.loop_type == "default" or ISOLATE in member.tags:
-            members[i] = replace(member, loop_type="atomic")
+            members[i] = replace(member, loop_type=rest)
     return replace(node, members=tuple(members), options=union_all(options, options[0]), space_name="")

@@ -1,0 +1,128 @@
+"""Reads generated code back as sets: which instances it runs, at which values of its loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import islpy as isl
+
+from ..tree.isltools import CONTEXT, SET, value_of
+from .expressions import operands
+from .syntax import Block, Expr, For, If, Op, Run
+
+_MIRRORED = {">": "<", ">=": "<="}
+_RELATIONS = {"<": isl.PwAff.lt_set, "<=": isl.PwAff.le_set, "==": isl.PwAff.eq_set}
+_FOLDS = {
+    "+": isl.PwAff.add,
+    "-": isl.PwAff.sub,
+    "*": isl.PwAff.mul,
+    "min": isl.PwAff.min,
+    "max": isl.PwAff.max,
+}
+
+
+def executions(block: Block, context: isl.Set) -> Iterator[tuple[str, list[isl.Map]]]:
+    """A statement's copies that stand side by side, each as a map from the loops' values to its coordinates."""
+    return _Place(context.from_params(), ()).executions(block)
+
+
+@dataclass(frozen=True)
+class _Place:
+    """The values of the loop variables with which control gets somewhere."""
+
+    points: isl.Set
+    variables: tuple[str, ...]
+
+    def executions(self, block: Block) -> Iterator[tuple[str, list[isl.Map]]]:
+        copies: dict[tuple[str, int], list[isl.Map]] = {}
+        for item in block:
+            if isinstance(item, Run):
+                copies.setdefault((item.name, len(item.coordinates)), []).append(self._instances(item))
+            elif isinstance(item, If):
+                holds = self.condition(item.test)
+                yield from self._where(holds).executions(item.then)
+                if item.otherwise:
+                    yield from _Place(self.points.subtract(holds), self.variables).executions(item.otherwise)
+            else:
+                yield from (self._inside(item) if isinstance(item, For) else self).executions(item.body)
+        yield from ((name, together) for (name, _), together in copies.items())
+
+    def value(self, expression: Expr) -> isl.PwAff:
+        everywhere = isl.Set.universe(self.points.get_space())
+        if isinstance(expression, int):
+            return isl.PwAff.val_on_domain(everywhere, value_of(expression))
+        if isinstance(expression, str):
+            if expression not in self.variables:
+                return isl.PwAff.param_on_domain_id(everywhere, isl.Id.read_from_str(CONTEXT, expression))
+            space = isl.LocalSpace.from_space(everywhere.get_space())
+            return isl.PwAff.var_on_domain(space, SET, self.variables.index(expression))
+        op, args = expression
+        if op == "?:":
+            holds = self.condition(args[0])
+            return (
+                self.value(args[1])
+                .intersect_domain(holds)
+                .union_add(self.value(args[2]).subtract_domain(holds))
+            )
+        values = [self.value(each) for each in args]
+        if op in _FOLDS:
+            return reduce(_FOLDS[op], values)
+        if op == "neg":
+            return values[0].neg()
+        dividend, divisor = values
+        truncates = op != "floord" and not self.points.is_subset(dividend.nonneg_set())
+        quotient = dividend.tdiv_q(divisor) if truncates else dividend.div(divisor).floor()
+        return dividend.sub(quotient.mul(divisor)) if op == "%" else quotient
+
+    def condition(self, test: Expr) -> isl.Set:
+        match test:
+            case Op("&&", (left, right)):
+                return self.condition(left).intersect(self._where(self.condition(left)).condition(right))
+            case Op("||", (left, right)):
+                return self.condition(left).union(self.condition(right))
+            case Op(">" | ">=" as op, (left, right)):
+                return self.condition(Op(_MIRRORED[op], (right, left)))
+            case Op("<" | "<=" as op, (Op("max", parts), right)):
+                return reduce(isl.Set.intersect, (self.condition(Op(op, (part, right))) for part in parts))
+            case Op("<" | "<=" as op, (left, Op("min", parts))):
+                return reduce(isl.Set.intersect, (self.condition(Op(op, (left, part))) for part in parts))
+            case Op("==", (Op("%", (dividend, int() as divisor)), 0)):
+                return self.value(dividend).mod_val(value_of(divisor)).zero_set()
+            case Op(op, (left, right)) if op in _RELATIONS:
+                return _RELATIONS[op](self.value(left), self.value(right))
+        return self.value(test).non_zero_set()
+
+    def _where(self, condition: isl.Set) -> _Place:
+        return _Place(self.points.intersect(condition), self.variables)
+
+    def _inside(self, loop: For) -> _Place:
+        """The test of a loop compares its variable with a bound, so it fails for good once it fails."""
+        inner, variable = (
+            _Place(self.points.add_dims(SET, 1), (*self.variables, loop.variable)),
+            loop.variable,
+        )
+        if loop.test is None:
+            return inner._where(inner.condition(Op("==", (variable, loop.start))))
+        inner = inner._where(inner.condition(Op(">=" if loop.step > 0 else "<=", (variable, loop.start))))
+        if abs(loop.step) > 1:
+            inner = inner._where(inner._on_stride(loop))
+        return inner._where(inner.condition(loop.test))
+
+    def _on_stride(self, loop: For) -> isl.Set:
+        def from_start(start: Expr) -> isl.Set:
+            return self.condition(Op("==", (Op("%", (Op("-", (loop.variable, start)), abs(loop.step))), 0)))
+
+        # The operands of a `max` are congruent as a rule, which spares a case for each.
+        parts = [from_start(each) for each in operands(loop.start, "max" if loop.step > 0 else "min")]
+        same = all(
+            self.points.intersect(part).is_equal(self.points.intersect(parts[0])) for part in parts[1:]
+        )
+        return parts[0] if same else from_start(loop.start)
+
+    def _instances(self, run: Run) -> isl.Map:
+        found = isl.Map.from_domain(self.points)
+        for coordinate in run.coordinates:
+            found = found.flat_range_product(isl.Map.from_pw_aff(self.value(coordinate)))
+        return found
