@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from ..readable import Readable
 from .settings import params_text
 
+_TOO_SHORT = 1e-5
+
 
 @dataclass(frozen=True)
 class Verification(Readable):
@@ -55,6 +57,7 @@ class Timing(Readable):
 
     def __str__(self) -> str:
         how = f"{self.command}, {self.threads} thread{'s' * (self.threads != 1)}"
+        how += "\n  runs this short say little; choose larger sizes" * (self.original.median < _TOO_SHORT)
         return f"{self.summary}\n  original  {self.original}\n  current   {self.current}\n  {how}"
 
 

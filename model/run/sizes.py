@@ -49,7 +49,7 @@ class SizeSpace:
                 chosen, size, value if size.known is None else min(value, size.known)
             )
         # The rest are lengths of rows and the like, which have to be large enough.
-        largest = max(chosen.values(), default=wanted[0])
+        largest = max([*chosen.values(), *wanted])
         return {size.name: chosen.get(size.name, largest) for size in self.sizes}
 
     def _within(self, chosen: Mapping[str, int]) -> isl.Set:

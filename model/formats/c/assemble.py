@@ -28,6 +28,7 @@ from .parameters import Invariant, Parameters, isl_name, parameter_names
 from .pragmas import lines_in
 from .regions import Region, declaration_obstacles, errors_in, obstacles
 from .scope import Count, Scope, deepened
+from .source import tokens_of
 from .spelling import Speller
 from .syntax import LOOPS, Symbol
 from .unit import Unit, refusal
@@ -339,6 +340,8 @@ class _Assembly:
         free = {counter.name for counter in counters - in_memory} - {
             symbol.name for symbol in others if symbol.kind != "field"
         }
+        typed = (n for each in self._region.statements for n in each.walk() if n.kind in ("cast", "variable"))
+        free -= {word for node in typed for word in tokens_of(node.type.spelling)}
         names = self._source.names.union(symbol.name for symbol in others)
         return (names - free) | self._context.unit.macros.names
 

@@ -45,7 +45,7 @@ def declarator(variable: Node, unit: Unit) -> Declarator | None:
     stars = "*" * source.tokens[before:at].count("*")
     if symbol.type.derivations != len(stars) + len(sizes) or symbol.type.innermost.volatile:
         return None
-    if symbol.type.kind == "array" and not sizes:
+    if symbol.type.innermost.has_const_member or (symbol.type.kind == "array" and not sizes):
         return None
     written = source.between(symbol.begin, symbol.at)
     if symbol.type.innermost.const and "const" not in written:

@@ -29,6 +29,9 @@ _BUILTINS = _variants("""
 
 ASSUMPTIONS = frozenset({"__builtin_assume", "__pencil_assume"})
 ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
+FLOATING_POINT_STATE = frozenset(
+    {"fesetround", "fesetenv", "feupdateenv", "feholdexcept", "feclearexcept", "fetestexcept"}
+)
 HINTS = frozenset({"__pencil_kill"})
 
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from ... import limits
 from .declarations import is_split
+from .library import FLOATING_POINT_STATE
 from .pragmas import lost_lines, outer_claims
 from .privates import leaking_privates
 from .source import Directive
@@ -122,6 +123,10 @@ def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
             symbol = node.symbol
             if node.kind in _REFUSED:
                 yield node.begin, _REFUSED[node.kind]
+            elif node.kind == "call" and node.callee and node.callee.name in FLOATING_POINT_STATE:
+                yield node.begin, f"{node.callee.name} uses the floating-point state, which is not modelled"
+            elif node.kind == "variable" and symbol and symbol.may_clean_up and _cleans_up(unit, statement):
+                yield node.begin, f"the cleanup function of {symbol.name} is not modelled; call it yourself"
             elif symbol and symbol.invalid and symbol not in reported:
                 reported.add(symbol)
                 yield node.begin, f"the declaration of {symbol.name} has an error"
@@ -168,6 +173,12 @@ def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Proble
         names = (node.symbol for node in statement.walk() if node.kind == "name")
         earlier.update(symbol.name for symbol in names if symbol and symbol not in own)
     return found
+
+
+def _cleans_up(unit: Unit, statement: Node) -> bool:
+    tokens = unit.source.between(statement.begin, statement.end)
+    words = {*tokens, *(token for macro in unit.macros.reached(tokens) for token in macro.body)}
+    return not words.isdisjoint(("cleanup", "__cleanup__"))
 
 
 def _too_deep(node: Node, depth: int) -> Node | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ...program import Access, Counter, Reference, Text
 from .drafts import Draft
 from .effects import Touch
+from .pragmas import lines_in
 from .scope import Count
 from .source import readable
 from .syntax import Node, Symbol
@@ -62,7 +63,7 @@ class Speller:
                     holes[node.at] = _Hole(node.at, self._source.end_of(self._source.index(node.at)), part)
                 else:
                     hidden[node.symbol] = part
-        holes |= self._references(accesses)
+        holes |= self._references(accesses) | self._openmp(draft)
         margin = len(self._source.indentation(draft.begin))
         newline = "\n  " if draft.opening else "\n"
         ordered = sorted(holes.values(), key=lambda hole: hole.begin)
@@ -70,6 +71,14 @@ class Speller:
         if draft.opening:
             return ("\n".join(draft.opening) + newline, *parts, f"\n{draft.closing}"), tuple(hidden.values())
         return (*parts, *[draft.closing] * bool(draft.closing)), tuple(hidden.values())
+
+    def _openmp(self, draft: Draft) -> dict[int, _Hole]:
+        """Pragmas inside a statement could name a counter that is gone, or clash with those around it."""
+        if not draft.reason:
+            return {}
+        code = {inner.begin for outer in draft.nodes for inner in outer.walk() if inner.in_macro}
+        lines = (line for line in lines_in(self._unit, draft.begin, draft.end) if line.begin not in code)
+        return {line.begin: _Hole(line.begin, line.end, None) for line in lines if "omp" in line.words[:2]}
 
     def _parts(self, span: range, holes: list[_Hole], tidy: Callable[[str], str]) -> Text:
         parts: list[str | Counter | Reference] = []

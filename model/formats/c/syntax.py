@@ -21,6 +21,7 @@ class CType:
     volatile: bool = False
     const: bool = False
     restrict: bool = False
+    has_const_member: bool = False
     derivations: int = 0  # the `*` and `[]` that the declarator itself spells
 
     @property

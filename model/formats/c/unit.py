@@ -68,7 +68,7 @@ _KINDS = {
 _BINARY = " .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
 _UNARY = ("", "x++", "x--", "++x", "--x", "&", "*", "+", "-", "~", "!", "part", "part", "+", "")
 _SYMBOLS: dict[int, Any] = {6: "field", 7: "enumerator", 8: "function", 9: "local", 10: "argument"}
-_UNION, _FUNCTION, _OTHER_ATTRIBUTE, _CONST_ATTRIBUTE = 3, 8, 400, 410
+_UNION, _FIELD, _FUNCTION, _OTHER_ATTRIBUTE, _CONST_ATTRIBUTE = 3, 6, 8, 400, 410
 _BOOL, _POINTER, _RECORD, _ENUM, _ATOMIC = 3, 101, 105, 106, 177
 _UNSIGNED, _SIGNED, _FLOATS, _ARRAYS = range(3, 12), range(13, 20), (21, 22, 23, 100), (112, 114, 115)
 _MACRO_BIT = 1 << 31
@@ -409,8 +409,20 @@ class Unit:
             return CType("array", spelling, canonical, restrict=restrict, **facts)
         if real.kind == _RECORD:
             is_union = clang.type_declaration(real).kind == _UNION
+            facts["has_const_member"] = _has_const_member(real)
             return CType("union" if is_union else "struct", spelling, canonical, **facts)
         return CType("float" if real.kind in _FLOATS else "other", spelling, canonical, **facts)
+
+
+def _has_const_member(record: clang.Type) -> bool:
+    fields = (child for child in clang.children(clang.type_declaration(record)) if child.kind == _FIELD)
+    for field in fields:
+        real = clang.canonical_type(clang.cursor_type(field))
+        while real.kind in _ARRAYS and not clang.is_const(real):
+            real = clang.element_type(real)
+        if clang.is_const(real) or (real.kind == _RECORD and _has_const_member(real)):
+            return True
+    return False
 
 
 def _is_in_union(field: clang.Cursor) -> bool:

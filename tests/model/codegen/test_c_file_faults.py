@@ -84,3 +84,22 @@ def test_a_variable_of_a_macro_does_not_capture_a_parameter(tmp_path):
     text = grid("BUMP(A[i][j]);", top)
     exported = load(tmp_path, text).apply("peel j last=1").export("c")
     assert output_of(tmp_path, exported) == output_of(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("top", "body"),
+    [
+        (
+            "struct { const int id; double x; } typedef Item; Item in[9] = {{2, 3}};",
+            "Item it = in[i]; A[i] = it.x;",
+        ),
+        ("typedef int len;", "for (int len = 0; len < 2; len++) A[i] += len; len q = 3; A[i] *= (len)q;"),
+    ],
+)
+def test_declarations_in_a_loop_still_compile(tmp_path, top, body):
+    main = 'int main(void) { double A[9] = {1}; kernel(9, A); __builtin_printf("%g %g", A[0], A[8]); }'
+    text = function(f"for (int i = 0; i < n; i++) {{ {body} }}", top=top) + main
+    session = load(tmp_path, text)
+    if len(session.loops()) > 1:
+        session.apply("interchange i len")
+    assert output_of(tmp_path, session.apply("tile S0.i sizes=2").export("c")) == output_of(tmp_path, text)

@@ -145,3 +145,31 @@ def test_it_can_be_stopped(tmp_path):
     watch = Watch(lambda text, _: text.startswith("comparing") and stop.set(), stop)
     with pytest.raises(Cancelled):
         load(tmp_path, function(SHIFTED)).verify(**QUICK, watch=watch)
+
+
+def test_buffers_that_are_swapped_get_data(tmp_path):
+    sweep = "for (int i = 1; i < n - 1; i++) b[i] = a[i - 1] + a[i + 1];"
+    region = f"for (int t = 0; t < m; t++) {{ {sweep} double *c = a; a = b; b = c; }}"
+    session = load(tmp_path, function(region, "int n, int m, double *a, double *b"))
+    assert session.apply("tile S0.i sizes=4").verify(**QUICK, params={"n": 30, "m": 5}).ok
+    assert not session.apply("!distribute S0.t").verify(**QUICK, params={"n": 30, "m": 5}).ok
+
+
+def test_types_of_the_function_itself(tmp_path):
+    before = "enum { N = 50 }; typedef struct { double x, v; } P; static P p[N];"
+    text = function("for (int i = 1; i < N; i++) p[i].x += p[i - 1].x;", "void", before)
+    session = load(tmp_path, text)
+    assert session.verify(**QUICK).ok and not session.apply("!reverse i").verify(**QUICK).ok
+
+
+def test_a_size_that_only_a_quotient_has_gets_large_enough(tmp_path):
+    region = "for (int b = 0; b < n / (2 * m); b++) for (int j = 0; j < m; j++) A[b][j] += 1;"
+    assert load(tmp_path, function(region, "int n, int m, double A[][m]")).verify(**QUICK).ok
+
+
+def test_data_that_cannot_be_made_up_is_refused(tmp_path):
+    text = function(
+        "for (int i = 0; i < n; i++) g->d[i] = 0;", "int n, struct g *g", top="struct g { int k, d[]; };"
+    )
+    with pytest.raises(schedtree.SchedtreeError, match="d, which is a flexible array member"):
+        load(tmp_path, text).verify(**QUICK)

@@ -2,11 +2,14 @@
 
 import re
 
+import islpy as isl
 import pytest
 
 import schedtree
 from support import EXAMPLES
 from support.kernels import load_region, refused
+
+TREE = """{ domain: "{ S[i, j] : 0 <= i, j < 8 }", child: { schedule: "[{ S[i, j] -> [i] }, { S[i, j] -> [j] }]" } }"""
 
 
 @pytest.fixture(scope="module")
@@ -126,3 +129,10 @@ def test_a_group_does_not_hide_dependences(tmp_path):
     session = load_region(tmp_path, CHAIN).group("S0", "G")
     assert session.verdict.legal
     assert str(refused(session, "reverse S0.i").verdict.witness.source) == "S0[i=1]"
+
+
+def test_an_extension_that_is_in_the_way_is_named():
+    session = schedtree.Session(isl.Schedule(TREE)).apply("split-band j")
+    session.apply("graft-before /0 'extension: \"{ [] -> Start[] }\"'")
+    with pytest.raises(schedtree.SchedtreeError, match="the extension at /0 is in the way"):
+        session.apply("group j G")

@@ -106,3 +106,13 @@ def test_a_private_variable_that_gets_a_new_value_is_no_obstacle(tmp_path, claus
     text = function(region, ARGUMENTS, "int i = 7; double t = 3;", after) + MAIN
     exported = load(tmp_path, text).apply("tile i sizes=2").export("c")
     assert output_of(tmp_path, exported, "-fopenmp") == output_of(tmp_path, text, "-fopenmp")
+
+
+@pytest.mark.parametrize("pragma", ["#pragma omp parallel for shared(t)", "OMP(parallel for shared(t))"])
+def test_a_pragma_inside_a_whole_statement_is_dropped(tmp_path, pragma):
+    region = (
+        f"for (int t = 0; t < 3; t++) if (B[t] > 4) {{\n{pragma}\nfor (int j = 0; j < n; j++) A[j] += t;\n}}"
+    )
+    text = function(region, ARGUMENTS, top=MACROS) + MAIN
+    exported = load(tmp_path, text).apply("unroll t").export("c")
+    assert output_of(tmp_path, exported, "-fopenmp") == output_of(tmp_path, text, "-fopenmp") == "4 6"

@@ -37,6 +37,11 @@ def test_every_reason_comes_with_line_and_column():
         (function("#pragma omp for\n" + LOOP), "#pragma omp for cannot be kept"),
         (function(LOOP, before="#ifdef X\nif (n > 2)\n#endif"), "controls the region's first statement"),
         (function("{ static int calls; calls++; }"), "declare the static variable calls"),
+        (function("fesetround(0);", top="int fesetround(int);"), "floating-point state"),
+        (
+            function("{ __attribute__((cleanup(f))) int a = 0; }", top="void f(int *);"),
+            "cleanup function of a",
+        ),
         (function("n++; double B[n];"), "declare B before the region"),
         (function("if (n) {", after="}"), "whole statements of one block"),
         (function("A[0] = 1; }", before="{"), "whole statements of one block"),
