@@ -61,9 +61,7 @@ def is_exact(block: Block, tree: Domain, context: isl.Set) -> bool:
             _runs_once(groups.get(space, []), runs, images) or _repeats(leaves, space[0], parts)
         ):
             return False
-        for image in images:
-            instances = instances.subtract(image).coalesce()
-        if not instances.is_empty():
+        if not _are_covered(instances, images):
             return False
     return True
 
@@ -75,6 +73,22 @@ def _joined(together: list[isl.Map]) -> isl.Map:
     points = together[0].domain()
     copies = [each.gist_domain(points) for each in together]
     return union_all(copies, copies[0]).coalesce().intersect_domain(points)
+
+
+def _are_covered(instances: isl.Set, images: list[isl.Set]) -> bool:
+    """One convex piece from another: isl's own subtraction of whole unions can take minutes."""
+    left = _pieces(instances)
+    for taken in (piece for image in images for piece in _pieces(image)):
+        left = [
+            rest
+            for piece in left
+            for rest in ([piece] if piece.is_disjoint(taken) else _pieces(piece.subtract(taken).coalesce()))
+        ]
+    return all(piece.is_empty() for piece in left)
+
+
+def _pieces(points: isl.Set) -> list[isl.Set]:
+    return [piece.to_set() for piece in points.get_basic_sets()]
 
 
 def _runs_once(groups: list[list[isl.Map]], runs: list[isl.Map], images: list[isl.Set]) -> bool:
