@@ -65,7 +65,11 @@ class Witness(Readable):
             f"{self.kind} dependence{distance}" + (f", at {at}" if at else ""),
         ]
         if self.conservative:
-            cause = f"{self.callee}() may have side effects" if self.callee else "the access is not affine, or depends on data"
+            cause = (
+                f"{self.callee}() may have side effects"
+                if self.callee
+                else "the access is not affine, or depends on data"
+            )
             cause = "two arrays may overlap" if self.callee == NO_ALIAS else cause
             lines.append(f"conservative: {cause}, so the two might never meet")
         return lines
