@@ -9,10 +9,9 @@ from functools import reduce
 import islpy as isl
 
 from ..tree.isltools import CONTEXT, SET, value_of
-from .expressions import operands
+from .expressions import MIRRORED, operands
 from .syntax import Block, Expr, For, If, Op, Run
 
-_MIRRORED = {">": "<", ">=": "<="}
 _RELATIONS = {"<": isl.PwAff.lt_set, "<=": isl.PwAff.le_set, "==": isl.PwAff.eq_set}
 _FOLDS = {
     "+": isl.PwAff.add,
@@ -79,11 +78,12 @@ class _Place:
     def condition(self, test: Expr) -> isl.Set:
         match test:
             case Op("&&", (left, right)):
-                return self.condition(left).intersect(self._where(self.condition(left)).condition(right))
+                holds = self.condition(left)
+                return holds.intersect(self._where(holds).condition(right))
             case Op("||", (left, right)):
                 return self.condition(left).union(self.condition(right))
             case Op(">" | ">=" as op, (left, right)):
-                return self.condition(Op(_MIRRORED[op], (right, left)))
+                return self.condition(Op(MIRRORED[op], (right, left)))
             case Op("<" | "<=" as op, (Op("max", parts), right)):
                 return reduce(isl.Set.intersect, (self.condition(Op(op, (part, right))) for part in parts))
             case Op("<" | "<=" as op, (left, Op("min", parts))):
@@ -99,10 +99,8 @@ class _Place:
 
     def _inside(self, loop: For) -> _Place:
         """The test of a loop compares its variable with a bound, so it fails for good once it fails."""
-        inner, variable = (
-            _Place(self.points.add_dims(SET, 1), (*self.variables, loop.variable)),
-            loop.variable,
-        )
+        variable = loop.variable
+        inner = _Place(self.points.add_dims(SET, 1), (*self.variables, variable))
         if loop.test is None:
             return inner._where(inner.condition(Op("==", (variable, loop.start))))
         inner = inner._where(inner.condition(Op(">=" if loop.step > 0 else "<=", (variable, loop.start))))

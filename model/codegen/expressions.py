@@ -32,7 +32,7 @@ _OPERATORS = {
     _T.ge: ">=",
     _T.gt: ">",
 }
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _KIND: Any = isl.ast_expr_type
 _ID, _INT = _KIND.id, _KIND.int
 
@@ -55,8 +55,8 @@ def tidy(expression: Expr) -> Expr:
     if op in ("+", "-", "*", "neg"):
         return _sum(terms_of(expression))
     args = tuple(map(tidy, args))
-    if op in _MIRRORED and isinstance(args[0], Op) and args[0].op == "neg":
-        return Op(_MIRRORED[op], (args[0].args[0], negated(args[1])))
+    if op in MIRRORED and isinstance(args[0], Op) and args[0].op == "neg":
+        return Op(MIRRORED[op], (args[0].args[0], negated(args[1])))
     return Op(op, args)
 
 

@@ -15,19 +15,8 @@ from .subject import Subject, has_text
 
 # Values for the first sizes, then again for the others. They pass the usual tile sizes, odd and even.
 _WANTED = (
-    *(
-        [0],
-        [1],
-        [2],
-        [3, 2, 1],
-        [4, 5, 3],
-        [7, 9, 5],
-        [8, 4, 6],
-        [4, 7, 10],
-        [16],
-        [13, 19, 11],
-        [37, 35, 41],
-    ),
+    *([0], [1], [2], [3, 2, 1], [4, 5, 3], [7, 9, 5], [8, 4, 6], [4, 7, 10]),
+    *([16], [13, 19, 11], [37, 35, 41]),
     *([67, 4, 3], [3, 67, 4], [4, 3, 67]),  # for loops that run only if one size is much the largest
     *([71, 67, 79], [137, 139, 131], [269, 263, 271], [541, 523, 547], [1103, 1061, 1091], [4219], [16411]),
 )

@@ -97,5 +97,5 @@ def _link(schedule: isl.UnionPwAff) -> _Link | None:
 
 
 def _usable_link(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> _Link | None:
-    link: _Link | None = schedule.__dict__.get(_SLOT)
+    link = _link(schedule)
     return link if link and (link.given is None or is_tied(link.given, ties)) else None

@@ -83,6 +83,10 @@ class Macros:
                     pending += macro.body
         return found
 
+    def bodies(self, tokens: Iterable[str]) -> list[str]:
+        """The tokens of all macros that are `reached`."""
+        return [token for macro in self.reached(tokens) for token in macro.body]
+
     def conditional_names(self, name: str) -> set[str]:
         """Those that a macro holds under some -D flags only."""
         chosen = (macro for macro in self.reached([name]) if len(self._own[macro.name]) > 1)

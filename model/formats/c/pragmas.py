@@ -21,7 +21,7 @@ _LOOP_HINTS = frozenset({"ivdep", "unroll", "novector"})
 def _macro_pragmas(unit: Unit, first: int, last: int) -> list[Directive]:
     """The lines that the tokens from `first` to `last` hold under any -D, through `_Pragma`."""
     source = unit.source
-    name, bodies = source.tokens[first], _bodies(unit, source.tokens[first])
+    name, bodies = source.tokens[first], unit.macros.bodies([source.tokens[first]])
     if name != "_Pragma" and "_Pragma" not in bodies:
         return []
     tokens = [*source.tokens[first : last + 1], *bodies]
@@ -58,7 +58,7 @@ def lines_before(unit: Unit, offset: int) -> Iterator[Directive]:
         yield from reversed(source.directives_between(source.end_of(last) if last >= 0 else 0, offset))
         first = source.opener(last) - 1 if source.token(last) == ")" else last
         lines = _macro_pragmas(unit, first, last) if first >= 0 else []
-        if not lines or ";" in _bodies(unit, source.tokens[first]):
+        if not lines or ";" in unit.macros.bodies([source.tokens[first]]):
             return
         yield from lines
         offset = source.starts[first]
@@ -103,10 +103,6 @@ def outer_claims(unit: Unit, function: Node, begin: int) -> Iterator[tuple[int, 
                 yield line.begin, "this pragma collapses a loop of the region with one outside it"
             elif line.words[:2] == ("pragma", "omp") and "simd" in line.words:
                 yield line.begin, "a region cannot be inside an `omp simd` loop; take in that loop"
-
-
-def _bodies(unit: Unit, name: str) -> list[str]:
-    return [token for macro in unit.macros.reached([name]) for token in macro.body]
 
 
 def _needs_statement(line: Directive) -> bool:

@@ -177,8 +177,7 @@ def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Proble
 
 def _cleans_up(unit: Unit, statement: Node) -> bool:
     tokens = unit.source.between(statement.begin, statement.end)
-    words = {*tokens, *(token for macro in unit.macros.reached(tokens) for token in macro.body)}
-    return not words.isdisjoint(("cleanup", "__cleanup__"))
+    return not {"cleanup", "__cleanup__"}.isdisjoint([*tokens, *unit.macros.bodies(tokens)])
 
 
 def _too_deep(node: Node, depth: int) -> Node | None:

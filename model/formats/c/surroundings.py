@@ -28,9 +28,7 @@ class Variable:
     type: str  # of what it points to, if it is a pointer or an array
     is_pointer: bool = False
     is_restrict: bool = False
-    is_moved: bool = (
-        False  # a pointer that the region changes, so that the model does not know where it is used
-    )
+    is_moved: bool = False  # the region changes the pointer, so the model cannot follow it
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,11 @@ from typing import Any
 from ... import limits
 from ...errors import SchedtreeError
 from . import libclang as clang
+from .c_types import UNION, Types
 from .flags import Flags
 from .macros import Macros
 from .source import Source
-from .syntax import CType, Node, Symbol
+from .syntax import Node, Symbol
 
 # The numbers are those of clang-c/Index.h, which never changes them.
 _KINDS = {
@@ -68,9 +69,7 @@ _KINDS = {
 _BINARY = " .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
 _UNARY = ("", "x++", "x--", "++x", "--x", "&", "*", "+", "-", "~", "!", "part", "part", "+", "")
 _SYMBOLS: dict[int, Any] = {6: "field", 7: "enumerator", 8: "function", 9: "local", 10: "argument"}
-_UNION, _FIELD, _FUNCTION, _OTHER_ATTRIBUTE, _CONST_ATTRIBUTE = 3, 6, 8, 400, 410
-_BOOL, _POINTER, _RECORD, _ENUM, _ATOMIC = 3, 101, 105, 106, 177
-_UNSIGNED, _SIGNED, _FLOATS, _ARRAYS = range(3, 12), range(13, 20), (21, 22, 23, 100), (112, 114, 115)
+_FUNCTION, _OTHER_ATTRIBUTE, _CONST_ATTRIBUTE = 8, 400, 410
 _MACRO_BIT = 1 << 31
 _PREPROCESSING_RECORD, _KEEP_GOING = 0x01, 0x200
 _ERROR = 3
@@ -148,7 +147,7 @@ class Unit:
         self._file = clang.file_named(self._unit, os.fsencode(path))
         self.path = clang.text(clang.file_name(self._file))
         self._base: int = clang.location_at(self._unit, self._file, 0).raw
-        self._types: dict[int, CType] = {}
+        self._types = Types()
         self._symbols: dict[int, Symbol] = {}
         self._functions: dict[int, Node] = {}
         self._conditional: dict[int, bool] = {}
@@ -176,19 +175,16 @@ class Unit:
     @cached_property
     def own_files(self) -> dict[str, str]:
         """The text of the file and of the user's headers, by name."""
-        return {
-            clang.text(clang.file_name(f)): self._contents(f) for f in self._files if not self._is_system(f)
-        }
+        return {name: self._contents(file) for file, name in self._own_names.items()}
 
     @cached_property
     def macros(self) -> Macros:
-        return Macros(self.own_files, map(self._contents, filter(self._is_system, self._files)))
+        return Macros(self.own_files, map(self._contents, self._files.keys() - self._own_names.keys()))
 
     @cached_property
     def includers(self) -> dict[str, list[Place]]:
         """The `#include` lines that lead to each of the user's headers."""
-        own = ((file, lines) for file, lines in self._files.items() if not self._is_system(file))
-        return {clang.text(clang.file_name(file)): list(map(_place, lines)) for file, lines in own}
+        return {name: list(map(_place, self._files[file])) for file, name in self._own_names.items()}
 
     def holds_at(self, offset: int, conditions: Sequence[str]) -> list[bool]:
         """What an `#if` for each would find there."""
@@ -290,8 +286,10 @@ class Unit:
     def _files(self) -> dict[int, list[clang.Location]]:
         return clang.files(self._unit)
 
-    def _is_system(self, file: int) -> bool:
-        return bool(clang.in_system_header(clang.location_at(self._unit, file, 0)))
+    @cached_property
+    def _own_names(self) -> dict[int, str]:
+        own = (f for f in self._files if not clang.in_system_header(clang.location_at(self._unit, f, 0)))
+        return {file: clang.text(clang.file_name(file)) for file in own}
 
     def _contents(self, file: int) -> str:
         size = c_size_t()
@@ -314,7 +312,7 @@ class Unit:
             message = f"the code nests deeper than the limit of {limits.SYNTAX_DEPTH}"
             raise SchedtreeError(message, self.source.place(max(node.begin, 0)))
         if number < 200:
-            node.type = self._type(clang.cursor_type(cursor))
+            node.type = self._types.of(clang.cursor_type(cursor))
         if node.kind in ("name", "member", "variable", "argument", "function"):
             node.symbol = self._symbol(clang.referenced(cursor))
         if node.kind in ("name", "integer", "literal"):
@@ -361,7 +359,7 @@ class Unit:
             symbol = self._symbols[key] = Symbol(
                 "static" if kind == "local" and clang.has_global_storage(cursor) == 1 else kind,
                 clang.text(clang.spelling(cursor)),
-                self._type(clang.cursor_type(cursor)),
+                self._types.of(clang.cursor_type(cursor)),
                 self._located(cursor, "").begin,
                 self._offset(clang.location(cursor)),
                 cursor,
@@ -377,60 +375,13 @@ class Unit:
                 symbol.shares_storage = bool(clang.is_bit_field(cursor)) or _is_in_union(cursor)
         return self._symbols[key]
 
-    def _type(self, written: clang.Type) -> CType:
-        if written.identity not in self._types:
-            self._types[written.identity] = self._describe(written)
-        return self._types[written.identity]
-
-    def _describe(self, written: clang.Type) -> CType:
-        if not written.kind:
-            return CType("other", "void", "void")
-        real = clang.canonical_type(written)
-        spelling = clang.text(clang.type_spelling(clang.unqualified_type(written)))
-        canonical = clang.text(clang.type_spelling(clang.unqualified_type(real)))
-        facts: dict[str, Any] = {
-            "volatile": bool(clang.is_volatile(real)) or real.kind == _ATOMIC,
-            "const": bool(clang.is_const(real)),
-        }
-        if real.kind == _ENUM:
-            real = clang.canonical_type(clang.enum_integer_type(clang.type_declaration(real)))
-            spelling = canonical = clang.text(clang.type_spelling(real))  # the enum may have no name
-        if real.kind in _UNSIGNED or real.kind in _SIGNED:
-            bits = 1 if real.kind == _BOOL else 8 * clang.size_of(real)
-            return CType("integer", spelling, canonical, bits, real.kind in _SIGNED, **facts)
-        if real.kind == _POINTER or real.kind in _ARRAYS:
-            inward = clang.pointee_type if real.kind == _POINTER else clang.element_type
-            spelled = written.kind == real.kind
-            target = self._type(inward(written if spelled else real))
-            facts |= {"target": target, "derivations": target.derivations + 1 if spelled else 0}
-            if real.kind == _POINTER:
-                return CType("pointer", spelling, canonical, restrict=bool(clang.is_restrict(real)), **facts)
-            restrict = re.match(r"[^[]*\[[a-z ]*?(?<!\w)(__)?restrict\b", spelling) is not None
-            return CType("array", spelling, canonical, restrict=restrict, **facts)
-        if real.kind == _RECORD:
-            is_union = clang.type_declaration(real).kind == _UNION
-            facts["has_const_member"] = _has_const_member(real)
-            return CType("union" if is_union else "struct", spelling, canonical, **facts)
-        return CType("float" if real.kind in _FLOATS else "other", spelling, canonical, **facts)
-
-
-def _has_const_member(record: clang.Type) -> bool:
-    fields = (child for child in clang.children(clang.type_declaration(record)) if child.kind == _FIELD)
-    for field in fields:
-        real = clang.canonical_type(clang.cursor_type(field))
-        while real.kind in _ARRAYS and not clang.is_const(real):
-            real = clang.element_type(real)
-        if clang.is_const(real) or (real.kind == _RECORD and _has_const_member(real)):
-            return True
-    return False
-
 
 def _is_in_union(field: clang.Cursor) -> bool:
     """Also through structs without a name, whose members are used as the union's own."""
     parent = clang.semantic_parent(field)
     while parent.kind == 2 and clang.is_anonymous_record(parent):
         parent = clang.semantic_parent(parent)
-    return bool(parent.kind == _UNION)
+    return bool(parent.kind == UNION)
 
 
 def _place(location: clang.Location, through: Any = clang.expansion_location) -> Place:
