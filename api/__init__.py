@@ -13,15 +13,15 @@ if TYPE_CHECKING:
     from .model.analysis.verdict import IllegalStep as IllegalStep
     from .model.analysis.verdict import Verdict as Verdict
     from .model.analysis.witness import Witness as Witness
-    from .model.errors import SchedtreeError as SchedtreeError
-    from .model.run.results import Timing as Timing
-    from .model.run.results import Tuning as Tuning
-    from .model.run.results import Verification as Verification
-    from .model.run.settings import Watch as Watch
-    from .model.session import Session as Session
-    from .model.session import load as load
+    from .model.measure.results import Timing as Timing
+    from .model.measure.results import Tuning as Tuning
+    from .model.measure.results import Verification as Verification
+    from .model.measure.settings import Watch as Watch
+    from .model.session.session import Session as Session
+    from .model.session.session import load as load
     from .model.steps.moves import Move as Move
     from .model.steps.state import State as State
+    from .model.support.errors import SchedtreeError as SchedtreeError
     from .model.tree.cursor import Cursor as Cursor
 
 _HOMES = {
@@ -30,16 +30,16 @@ _HOMES = {
     "IllegalStep": "model.analysis.verdict",
     "LoopFacts": "model.analysis.facts",
     "Move": "model.steps.moves",
-    "SchedtreeError": "model.errors",
-    "Session": "model.session",
+    "SchedtreeError": "model.support.errors",
+    "Session": "model.session.session",
     "State": "model.steps.state",
-    "Timing": "model.run.results",
-    "Tuning": "model.run.results",
-    "Verification": "model.run.results",
-    "Watch": "model.run.settings",
+    "Timing": "model.measure.results",
+    "Tuning": "model.measure.results",
+    "Verification": "model.measure.results",
+    "Watch": "model.measure.settings",
     "Verdict": "model.analysis.verdict",
     "Witness": "model.analysis.witness",
-    "load": "model.session",
+    "load": "model.session.session",
 }
 
 

@@ -102,7 +102,7 @@ def method_types() -> str:
         "",
         "import islpy as isl",
         "",
-        "from .tree.cursor import Cursor, Loop",
+        "from ..tree.cursor import Cursor, Loop",
         "",
         "class StepMethods:",
     ]
@@ -120,7 +120,7 @@ def method_types() -> str:
     return "\n".join(lines) + "\n"
 
 
-GENERATED = {"docs/steps.md": reference_page, "model/methods.pyi": method_types}
+GENERATED = {"docs/steps.md": reference_page, "model/session/methods.pyi": method_types}
 
 if __name__ == "__main__":
     for path, content in GENERATED.items():

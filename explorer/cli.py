@@ -5,7 +5,7 @@ from importlib import import_module
 
 import click
 
-from ..model.errors import SchedtreeError
+from ..model.support.errors import SchedtreeError
 
 _COMMANDS = ("open", "show", "replay", "moves", "deps", "diff", "verify", "time", "tune", "sweep")
 

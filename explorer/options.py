@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from ..model.session import Session
+    from ..model.session.session import Session
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Input:
 
     def open(self, file: str, *, force: bool = False) -> Session:
         """`force` lets every step leave an illegal state."""
-        from ..model.session import open_file
+        from ..model.session.session import open_file
 
         session, script = open_file(file, self.cflags, self.scop, self.format)
         if script:

@@ -15,9 +15,9 @@ from typing import Any
 
 import click
 
-from ..model.errors import SchedtreeError
-from ..model.run.results import Timing
-from ..model.run.settings import DEFAULTS, Settings, Watch, parse_params
+from ..model.measure.results import Timing
+from ..model.measure.settings import DEFAULTS, Settings, Watch, parse_params
+from ..model.support.errors import SchedtreeError
 
 _OPTIONS = (
     click.option("--param", "params", multiple=True, metavar="NAME=NUMBER", help="A size; repeatable."),

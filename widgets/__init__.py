@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from ..model.errors import SchedtreeError
+from ..model.support.errors import SchedtreeError
 
 if not (find_spec("anywidget") and find_spec("ipywidgets")):
 

@@ -4,7 +4,7 @@ from asyncio import AbstractEventLoop
 from collections.abc import Callable
 from typing import Any
 
-from ..model.interruptible import Job
+from ..model.session.interruptible import Job
 
 
 class Background:

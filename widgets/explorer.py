@@ -4,7 +4,7 @@ from typing import Any
 
 from ipywidgets import HBox, Tab, VBox, Widget
 
-from ..model.session import Session
+from ..model.session.session import Session
 from ..model.views.display import session_html
 from .code import CodeView
 from .facts import DependenceGraph, DetailsView

@@ -13,9 +13,9 @@ import islpy as isl
 import traitlets
 from anywidget import AnyWidget
 
-from ..model.errors import SchedtreeError
-from ..model.session import Session, load
+from ..model.session.session import Session, load
 from ..model.steps.state import State
+from ..model.support.errors import SchedtreeError
 from ..model.views.markup import Content, element, joined
 from .workbench import Workbench
 

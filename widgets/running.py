@@ -1,7 +1,7 @@
 """Verify and time, in the background."""
 
-from ..model.interruptible import Job, Report
-from ..model.run.settings import Settings, Watch, parse_settings
+from ..model.measure.settings import Settings, Watch, parse_settings
+from ..model.session.interruptible import Job, Report
 from ..model.views.markup import Content, element
 from .controls import bar, body, button, problem, row
 from .pane import Pane, Values
@@ -65,8 +65,8 @@ def progress(bench: Workbench) -> Content:
 
 def start_run(bench: Workbench, what: str) -> None:
     """`what` is verify or time. The result goes to the point that was current at the start."""
-    from ..model.run.timing import time_state
-    from ..model.run.verify import verify
+    from ..model.measure.timing import time_state
+    from ..model.measure.verify import verify
 
     typed = {"params" if name == "sizes" else name: text for name, text in bench.settings.items()}
     point, settings = bench.session.history.current, parse_settings(typed)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, get_args
 
-from ..model.errors import SchedtreeError
 from ..model.steps.state import State
+from ..model.support.errors import SchedtreeError
 from ..model.views.axes import axis_choices, default_axes, find_axes
 from ..model.views.markup import Content, element, shortened
 from ..model.views.plot import Plot, check_parameters, plot_of

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..model.errors import SchedtreeError
-from ..model.interruptible import Job
+from ..model.session.interruptible import Job
 from ..model.steps.registry import find_step
+from ..model.support.errors import SchedtreeError
 from ..model.views.completion import loop_selector, suggest
 from ..model.views.data import Offer
 from ..model.views.forms import Field, form_of, step_of

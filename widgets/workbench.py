@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from ..model.analysis.verdict import IllegalStep
-from ..model.errors import SchedtreeError
-from ..model.interruptible import UNBOUNDED_STEPS, Job, is_slow, keep, step_job
-from ..model.session import Session
+from ..model.session.interruptible import UNBOUNDED_STEPS, Job, is_slow, keep, step_job
+from ..model.session.session import Session
 from ..model.steps.call import Call
 from ..model.steps.state import State
+from ..model.support.errors import SchedtreeError
 from ..model.views.data import Frame, Positions, Preview, Selection
 from ..model.views.links import first_loop, follow, select
 from ..model.views.outline import frame_of

@@ -10,7 +10,7 @@ from textual import events
 from textual.app import App
 from textual.binding import BindingType
 
-from ...model.errors import SchedtreeError
+from ...model.support.errors import SchedtreeError
 from ..options import Input
 from ..worker.remote import Remote
 from . import keys

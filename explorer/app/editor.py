@@ -11,7 +11,7 @@ from textual.binding import BindingType
 from textual.widgets import TextArea
 from textual.worker import Worker
 
-from ...model.errors import SchedtreeError
+from ...model.support.errors import SchedtreeError
 from ...model.views.data import Preview
 from . import keys, status
 from .dialogs import Dialog

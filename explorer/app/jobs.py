@@ -9,7 +9,7 @@ from textual.screen import Screen
 from textual.timer import Timer
 from textual.worker import Worker
 
-from ...model.errors import SchedtreeError
+from ...model.support.errors import SchedtreeError
 from .paint import Spans, key_hints
 
 _QUIET_SECONDS = 0.25  # quicker work is not announced

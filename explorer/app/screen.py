@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path, PurePath
 
 from ...model import limits
-from ...model.errors import SchedtreeError
-from ...model.files import write_atomically
-from ...model.journal import Unfinished, unfinished
+from ...model.session.journal import Unfinished, unfinished
+from ...model.support.errors import SchedtreeError
+from ...model.support.files import write_atomically
 from ..options import Input
 from ..worker.messages import Refused
 from ..worker.remote import Remote

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from ...model import limits
-from ...model.errors import SchedtreeError
+from ...model.support.errors import SchedtreeError
 from ...model.views import completion
 from ...model.views.data import Selection
 from ..worker.messages import Refused

@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widget import Widget
 
-from ...model.errors import SchedtreeError
+from ...model.support.errors import SchedtreeError
 from ...model.views import links
 from ...model.views.data import Frame, Preview, Section, Selection
 from . import status

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...model.errors import SchedtreeError
-from ...model.journal import Journal, Steps, Unfinished
+from ...model.session.journal import Journal, Steps, Unfinished
+from ...model.support.errors import SchedtreeError
 from ...model.views.history import Entry, way_to
 from ..options import Input
 from ..worker.child import Child

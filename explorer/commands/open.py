@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from ...model.errors import SchedtreeError
+from ...model.support.errors import SchedtreeError
 from ..options import Input, input_options
 
 
@@ -52,8 +52,8 @@ def command(file: str | None, given: Input, theme: str) -> None:
 
 def _spooled(pipe: str) -> str:
     """A pipe can be read only once, but a session is reloaded, resumed and replayed from a file."""
-    from ...model.files import read_bytes, write_atomically
-    from ...model.journal import state_directory
+    from ...model.session.journal import state_directory
+    from ...model.support.files import read_bytes, write_atomically
 
     data = read_bytes(pipe)
     path = state_directory() / f"stdin-{hashlib.sha256(data).hexdigest()[:8]}"

@@ -1,6 +1,6 @@
 import click
 
-from ...model.files import encode
+from ...model.support.files import encode
 from ..options import Input, echo_notes, input_options
 
 

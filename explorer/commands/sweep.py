@@ -3,8 +3,8 @@ from dataclasses import asdict
 
 import click
 
-from ...model.errors import SchedtreeError
-from ...model.run.settings import Settings
+from ...model.measure.settings import Settings
+from ...model.support.errors import SchedtreeError
 from ..options import Input, echo_json, echo_notes, input_options, json_option
 from ..running import require_writable, run_options, timing_data, watched
 
@@ -23,9 +23,9 @@ def command(
 
     For example: schedtree sweep gemm.c -e 'tile i j sizes={a},{b}' --over a=16,32 --over b=64,256
     """
-    from ...model.run.table import new_figure, plot_format
-    from ...model.script import Script
-    from ...model.session import open_file
+    from ...model.measure.table import new_figure, plot_format
+    from ...model.session.script import Script
+    from ...model.session.session import open_file
 
     values = dict(map(_values, over))
     if plot:

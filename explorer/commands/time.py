@@ -1,6 +1,6 @@
 import click
 
-from ...model.run.settings import Settings
+from ...model.measure.settings import Settings
 from ..options import Input, echo_json, echo_notes, input_options, json_option
 from ..running import run_options, timing_data, watched
 
@@ -12,7 +12,7 @@ from ..running import run_options, timing_data, watched
 @json_option
 def command(file: str, given: Input, settings: Settings, as_json: bool) -> None:
     """Time the transformed code against the original."""
-    from ...model.run.timing import time_state
+    from ...model.measure.timing import time_state
 
     session = given.open(file)
     echo_notes(session)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ...model.run.settings import Settings
+from ...model.measure.settings import Settings
 from ..options import Input, echo_json, echo_notes, input_options, json_option
 from ..running import require_writable, run_options, timing_data, watched
 

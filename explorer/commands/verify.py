@@ -2,7 +2,7 @@ from dataclasses import asdict
 
 import click
 
-from ...model.run.settings import Settings
+from ...model.measure.settings import Settings
 from ..options import Input, echo_json, echo_notes, input_options, json_option
 from ..running import run_options, watched
 
@@ -15,7 +15,7 @@ from ..running import run_options, watched
 @json_option
 def command(file: str, given: Input, settings: Settings, force: bool, as_json: bool) -> None:
     """Run the original and the transformed code, and compare their results."""
-    from ...model.run.verify import verify
+    from ...model.measure.verify import verify
 
     session = given.open(file, force=force)
     echo_notes(session)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ...model.run.settings import Flag, Settings, Watch, parse_number, parse_settings
+from ...model.measure.settings import Flag, Settings, Watch, parse_number, parse_settings
 from ...model.steps.call import split_words
 from ...model.steps.state import State
 from .messages import Outcome
@@ -15,16 +15,16 @@ def run_job(job: str, state: State, options: str, progress: Callable[[str], None
     settings, budget = read_options(options)
     watch = Watch(lambda text, fraction: progress(f"{fraction:.0%} {text}"), stop)
     if job == "verify":
-        from ...model.run.verify import verify
+        from ...model.measure.verify import verify
 
         verification = verify(state, settings, watch)
         return Outcome(verification.ok, str(verification), "verified" if verification.ok else "DIFFERS")
     if job == "time":
-        from ...model.run.timing import time_state
+        from ...model.measure.timing import time_state
 
         timing = time_state(state, settings, watch)
         return Outcome(True, str(timing), f"{timing.speedup:.2f}×")
-    from ...model.run.tune import tune
+    from ...model.tune.tune import tune
 
     tuning = tune(state, budget, settings, watch)
     return Outcome(True, str(tuning), f"{tuning.timing.speedup:.2f}×" if tuning.timing else "", tuning.steps)

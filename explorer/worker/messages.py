@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...model.errors import SchedtreeError
+from ...model.support.errors import SchedtreeError
 from ...model.views.data import Frame, StepInfo
 from ...model.views.history import Entry
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...model import limits
-from ...model.errors import SchedtreeError
+from ...model.support.errors import SchedtreeError
 from .child import Child, Died, Origin
 
 _GRACE_SECONDS = 0.1  # for a question that nobody waits for any more

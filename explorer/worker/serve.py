@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...model.analysis.verdict import IllegalStep
-from ...model.errors import SchedtreeError
+from ...model.support.errors import SchedtreeError
 from .messages import LENGTH, Progress, Refusal, packed
 from .service import Service
 

@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...model.errors import SchedtreeError
-from ...model.export import KINDS, default_kind
-from ...model.files import encode
-from ...model.journal import Steps
-from ...model.run.settings import Flag
-from ...model.script import Script, placed
-from ...model.session import Session, open_file
+from ...model.measure.settings import Flag
+from ...model.session.export import KINDS, default_kind
+from ...model.session.journal import Steps
+from ...model.session.script import Script, placed
+from ...model.session.session import Session, open_file
 from ...model.steps.call import Call, quote, split_words
 from ...model.steps.state import State
+from ...model.support.errors import SchedtreeError
+from ...model.support.files import encode
 from ...model.tree.writer import to_yaml
 from ...model.views import details, offers, preview
 from ...model.views.data import Offer, Preview, Section, Selection

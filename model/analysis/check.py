@@ -7,28 +7,13 @@ from typing import NamedTuple
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Program
-from ..tree.caching import kept_on_first, recently_used
+from ..ir.program import Program
+from ..support.errors import SchedtreeError
+from ..support.isltools import NO_INSTANCES, NO_PAIRS, isl_errors, names_of, natural_key, union_all
+from ..support.memo import memo, recent_memo
 from ..tree.cursor import Cursor
-from ..tree.isltools import (
-    NO_INSTANCES,
-    NO_PAIRS,
-    isl_errors,
-    names_of,
-    natural_key,
-    union_all,
-)
 from ..tree.nests import Nest, nests_of
-from ..tree.nodes import (
-    Band,
-    Context,
-    Domain,
-    Expansion,
-    Extension,
-    Guard,
-    Leaf,
-)
+from ..tree.nodes import Band, Context, Domain, Expansion, Extension, Guard, Leaf
 from .dependences import dependences_of
 from .scope import plain_nest, top_scope
 from .unrolling import require_bounded_unrolling
@@ -128,7 +113,7 @@ def _accounted_for(nest: Nest) -> frozenset[str]:
     return nest.statements | names_of(nest.tree.instances)
 
 
-@kept_on_first
+@memo
 def _reference_range(nest: Nest, program: Program) -> tuple[int, int, int]:
     """The first and last reference nest that a nest has statements of, and how many statements it has."""
     number = dependences_of(program).nest_number
@@ -140,7 +125,7 @@ def _reference_range(nest: Nest, program: Program) -> tuple[int, int, int]:
     )
 
 
-@kept_on_first
+@memo
 def _check_nest(nest: Nest, program: Program) -> _Checked:
     require_bounded_unrolling(program, nest.tree)
     tree, violations, doubts = plain_nest(nest, program), list[Violation](), list[str]()
@@ -155,7 +140,7 @@ def _check_nest(nest: Nest, program: Program) -> _Checked:
     return _Checked(is_good, tuple(violations), tuple(doubts))
 
 
-@recently_used
+@recent_memo
 def _check_instances(program: Program, instances: isl.UnionSet) -> Found:
     wanted = dependences_of(program).instances(names_of(instances))
     return tuple(_compare_instances(program, wanted, wanted, instances))

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import islpy as isl
 
-from ..program import Access, Mode, Program, Span, Statement
-from ..tree.caching import recently_used
+from ..ir.program import Program
+from ..ir.statements import Access, Mode, Span, Statement
+from ..support.isltools import IN, NO_PAIRS, OUT, PARAM, SET, maps_of, natural_key, union_of_maps
+from ..support.memo import memo, recent_memo
 from ..tree.cursor import Cursor
-from ..tree.isltools import IN, NO_PAIRS, OUT, PARAM, SET, maps_of, natural_key, remembered, union_of_maps
 from ..tree.nodes import Domain
 from ..tree.timeline import timeline
 
@@ -172,17 +173,17 @@ def _flow(info: isl.UnionAccessInfo, involved: isl.UnionMap, tree: Domain) -> is
     return info.set_schedule_map(schedule).compute_flow()
 
 
-@recently_used
+@recent_memo
 def _times(tree: Domain) -> dict[str | None, isl.Map]:
     return {part.get_tuple_name(IN): part for part in maps_of(timeline(Cursor(tree)))}
 
 
-@remembered
+@memo
 def _known(program: Program) -> dict[str, list[Dependence]]:
     return {}
 
 
-@remembered
+@memo
 def _by_array(program: Program) -> dict[str, list[tuple[Statement, Access]]]:
     found: dict[str, list[tuple[Statement, Access]]] = {}
     for statement in program.statements:

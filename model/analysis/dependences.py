@@ -12,9 +12,11 @@ from functools import cached_property
 
 import islpy as isl
 
-from ..program import Access, Mode, Program, Reference, Statement
+from ..ir.program import Program
+from ..ir.statements import Access, Mode, Reference, Statement
+from ..support.isltools import IN, NO_PAIRS, maps_of, union_of_maps, union_of_sets
+from ..support.memo import memo
 from ..tree.cursor import Cursor
-from ..tree.isltools import IN, NO_PAIRS, maps_of, remembered, union_of_maps, union_of_sets
 from ..tree.nests import Nest, nests_of
 from ..tree.timeline import timeline
 
@@ -160,17 +162,17 @@ class Dependences:
         return None if before > after or pairs.is_empty() else pairs
 
 
-@remembered
+@memo
 def dependences_of(program: Program) -> Dependences:
     return Dependences(program)
 
 
-@remembered
+@memo
 def _spelling(access: Access) -> str:
     return str(access.relation)
 
 
-@remembered
+@memo
 def _times(nest: Nest) -> dict[str, isl.Map]:
     parts = maps_of(timeline(Cursor(nest.tree)))
     return {part.get_tuple_name(IN) or "": part.gist_domain(part.domain()) for part in parts}

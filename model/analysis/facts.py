@@ -5,9 +5,10 @@ from functools import cached_property
 
 import islpy as isl
 
-from ..program import Access, Program, Statement
+from ..ir.program import Program
+from ..ir.statements import Access, Statement
+from ..support.isltools import IN, NO_INSTANCES, PARAM, SET, maps_of, sets_of, union_all, value_of
 from ..tree.cursor import Loop
-from ..tree.isltools import IN, NO_INSTANCES, PARAM, SET, maps_of, sets_of, union_all, value_of
 from ..tree.nodes import partial_schedule
 from .dataflow import Dependence, direct_dependences, distance_text
 from .flags import are_known

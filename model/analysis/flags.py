@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..program import Program
+from ..ir.program import Program
 from ..tree.cursor import Cursor
 from ..tree.nodes import Band, Domain, Node
 from .scope import scope_at

@@ -14,10 +14,10 @@ from weakref import WeakValueDictionary
 
 import islpy as isl
 
-from ..program import Program
-from ..tree.caching import cached_property, kept_on_first, recently_used
+from ..ir.program import Program
+from ..support.isltools import is_whole, names_of, restricted
+from ..support.memo import cached_property, memo, recent_memo
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import is_whole, names_of, remembered, restricted
 from ..tree.lineage import is_coarse, is_tied, mirror_of, order_sources, simplest
 from ..tree.nests import Nest, in_nest
 from ..tree.nodes import Band, Domain, Filter, Member, as_vector
@@ -151,7 +151,7 @@ class Crossing:
         return _shared(Scope(above.program, above.instances, key, still_tied, untiled))
 
 
-@kept_on_first
+@memo
 def plain_nest(nest: Nest, program: Program) -> Domain:
     """The nest's tree in terms of the program's own instances; it has the same child positions."""
     if nest.tree.is_plain:
@@ -193,19 +193,19 @@ def _compare(
     return relation(pairs, as_vector(schedule)) if pairs.n_map() else pairs
 
 
-@kept_on_first
+@memo
 def _proofs(schedule: isl.UnionPwAff, program: Program) -> list[_Key]:
     """Scopes in which no dependence goes backwards in this schedule."""
     return []
 
 
-@remembered
+@memo
 def _settled(program: Program) -> dict[frozenset[str], list[_Key]]:
     """Scopes in which nothing is tied, by their statements."""
     return {}
 
 
-@remembered
+@memo
 def _scopes(program: Program) -> WeakValueDictionary[object, Scope]:
     return WeakValueDictionary()
 
@@ -217,7 +217,7 @@ def _shared(scope: Scope) -> Scope:
     return _scopes(scope.program).setdefault(identity, scope)
 
 
-@recently_used
+@recent_memo
 def _top(program: Program, instances: isl.UnionSet) -> Scope:
     dependences, names = dependences_of(program), names_of(instances)
     if dependences.instances(names).is_equal(instances):
@@ -227,12 +227,12 @@ def _top(program: Program, instances: isl.UnionSet) -> Scope:
     return Scope(program, instances, key, lambda: _cut(dependences.among(names), instances))
 
 
-@recently_used
+@recent_memo
 def _cross(scope: Scope, schedule: isl.UnionPwAff) -> Crossing:
     return Crossing(scope, schedule)
 
 
-@recently_used
+@recent_memo
 def _narrow(scope: Scope, filter: isl.UnionSet) -> Scope:
     instances, key = narrowed(scope.instances, filter), scope._key
     only_names = is_whole(filter) and scope.instances.n_set() == len(key.names)
@@ -240,7 +240,7 @@ def _narrow(scope: Scope, filter: isl.UnionSet) -> Scope:
     return _shared(Scope(scope.program, instances, key, lambda: _cut(scope._pairs, filter)))
 
 
-narrowed = recently_used(restricted)
+narrowed = recent_memo(restricted)
 
 
 def _cut(pairs: _Pairs, filter: isl.UnionSet) -> _Pairs:

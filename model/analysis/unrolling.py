@@ -3,10 +3,10 @@
 import islpy as isl
 
 from .. import limits
-from ..errors import SchedtreeError
-from ..program import Program
+from ..ir.program import Program
+from ..support.errors import SchedtreeError
+from ..support.isltools import SET, maps_of, sets_of, tuple_name
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import SET, maps_of, sets_of, tuple_name
 from ..tree.lineage import most_values
 from ..tree.lowering import extent
 from ..tree.nodes import Band, Domain

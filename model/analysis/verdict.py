@@ -8,9 +8,9 @@ from typing import Literal
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Program
-from ..tree.caching import cached_property
+from ..ir.program import Program
+from ..support.errors import SchedtreeError
+from ..support.memo import cached_property
 from ..tree.cursor import path_text
 from .witness import Witness, dependence_witness, instance_witness
 

@@ -7,31 +7,11 @@ from itertools import combinations
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Program
-from ..tree.caching import RECENT_RESULTS, kept_on_first, recently_used
-from ..tree.isltools import (
-    IN,
-    NO_INSTANCES,
-    NO_PAIRS,
-    OUT,
-    is_whole,
-    maps_of,
-    names_of,
-    remembered,
-    union_all,
-)
-from ..tree.nodes import (
-    CONCURRENT,
-    Band,
-    Branching,
-    Filter,
-    Leaf,
-    Member,
-    Node,
-    Parent,
-    Sequence,
-)
+from ..ir.program import Program
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, NO_INSTANCES, NO_PAIRS, OUT, is_whole, maps_of, names_of, union_all
+from ..support.memo import RECENT_RESULTS, memo, recent_memo
+from ..tree.nodes import Band, Branching, Filter, Leaf, Member, Node, Parent, Sequence
 from .dependences import dependences_of
 from .scope import Crossing, Scope, narrowed
 from .verdict import Kind, Violation
@@ -51,7 +31,7 @@ def is_right(node: Node, scope: Scope) -> bool:
     return not isinstance(node, Parent) or is_right(node.child, inside)
 
 
-@kept_on_first  # a long sequence would push its own results out of a bounded cache
+@memo  # a long sequence would push its own results out of `recent_memo`
 def _is_right_branch(branch: Filter, scope: Scope) -> bool:
     return is_right(branch.child, scope.within(branch.instances))
 
@@ -93,10 +73,10 @@ def _check_loop(crossing: Crossing, member: Member, index: int) -> Violation | N
     scope = crossing.above
     if not crossing.is_forward:
         return Violation("order", scope.program, crossing.backward, (), index, member.name)
-    if member.tags & CONCURRENT:
+    if member.tags.is_concurrent:
         culprits = crossing.carried if not crossing.is_parallel else _unshareable_reductions(crossing)
         if not scope.is_empty(culprits):
-            kind: Kind = "parallel" if "parallel" in member.tags else "vectorize"
+            kind: Kind = "parallel" if member.tags.parallel else "vectorize"
             return Violation(kind, scope.program, culprits, (), index, member.name)
     return None
 
@@ -115,7 +95,7 @@ def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
     return NO_PAIRS
 
 
-@recently_used
+@recent_memo
 def _check_branches(scope: Scope, kind: type[Branching], *filters: isl.UnionSet) -> Found:
     return tuple(_branch_violations(scope, filters, ordered=kind is Sequence))
 
@@ -141,7 +121,7 @@ def _branch_violations(scope: Scope, filters: tuple[isl.UnionSet, ...], ordered:
         yield Violation("order" if ordered else "unordered", program, culprits)
 
 
-@recently_used
+@recent_memo
 def _check_cover(scope: Scope, kept: isl.UnionSet) -> Found:
     if is_whole(kept) and _spaces(scope.instances).is_subset(kept):
         return ()
@@ -160,7 +140,7 @@ def require_values_below(node: Node, instances: isl.UnionSet, program: Program) 
         _require_values_in_branch(branch, instances, program)
 
 
-@kept_on_first
+@memo
 def _require_values_in_branch(branch: Filter, instances: isl.UnionSet, program: Program) -> None:
     require_values_below(branch, narrowed(instances, branch.instances), program)
 
@@ -173,12 +153,12 @@ def require_values(instances: isl.UnionSet, members: tuple[Member, ...], program
             raise SchedtreeError(f"loop {member.name} has no value for {example}")
 
 
-@remembered
+@memo
 def _spaces(instances: isl.UnionSet) -> isl.UnionSet:
     return instances.universe()
 
 
-@recently_used
+@recent_memo
 def _outside(instances: isl.UnionSet, schedule: isl.UnionPwAff) -> isl.UnionSet:
     defined = schedule.domain()
     return NO_INSTANCES if _spaces(instances).is_subset(defined) else instances.subtract(defined)

@@ -7,9 +7,21 @@ from pathlib import PurePath
 
 import islpy as isl
 
-from ..program import NO_ALIAS, Program, Span
-from ..readable import Readable
-from ..tree.isltools import IN, OUT, PARAM, SET, maps_of, natural_key, reread, sets_of, tuple_name, value_of
+from ..ir.program import Program
+from ..ir.statements import NO_ALIAS, Span
+from ..support.isltools import (
+    IN,
+    OUT,
+    PARAM,
+    SET,
+    maps_of,
+    natural_key,
+    reread,
+    sets_of,
+    tuple_name,
+    value_of,
+)
+from ..support.readable import Readable
 from .dependences import Conflict, dependences_of
 
 _KINDS = ("flow", "anti", "output")

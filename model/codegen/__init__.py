@@ -1,1 +1,1 @@
-"""From a tree to lines of C."""
+"""From a tree to a loop AST, its proof, and the passes over it."""

@@ -6,7 +6,7 @@ would end at the first odd value.
 
 from dataclasses import replace
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
 from .expressions import mentions, operands
 from .syntax import Expr, For, If, Op
 

@@ -8,7 +8,7 @@ from functools import reduce
 
 import islpy as isl
 
-from ..tree.isltools import CONTEXT, SET, value_of
+from ..support.isltools import CONTEXT, SET, value_of
 from .expressions import MIRRORED, operands
 from .syntax import Block, Expr, For, If, Op, Run
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import islpy as isl
 
-from ..program import Program
-from ..tree.caching import recently_used
+from ..ir.program import Program
+from ..support.isltools import PARAM, SET, maps_of, restricted, sets_of, union_all, union_of_sets
+from ..support.memo import recent_memo
 from ..tree.cursor import Cursor
-from ..tree.isltools import PARAM, SET, maps_of, restricted, sets_of, union_all, union_of_sets
 from ..tree.naming import own_name
 from ..tree.nests import Nest
 from ..tree.nodes import LEAF, Band, Domain, Filter, Member, Sequence, partial_schedule
@@ -96,7 +96,7 @@ def moved(block: Block, branch: Positions) -> Block:
     return tuple(map(item_at, block))
 
 
-@recently_used
+@recent_memo
 def _frame(program: Program, instances: isl.UnionSet, *members: Member) -> Frame | None:
     times = isl.UnionMap.from_multi_union_pw_aff(partial_schedule(members)).intersect_domain(instances)
     ranges = {str(each): each for part in maps_of(times) for each in (part.range(),)}

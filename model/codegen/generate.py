@@ -9,10 +9,10 @@ import islpy as isl
 
 from ..analysis.scope import crossing_at, plain_nest
 from ..analysis.witness import causes
-from ..errors import SchedtreeError
-from ..program import Counter, Program, Reference, holes
-from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import (
+from ..ir.program import Program
+from ..ir.statements import Counter, Reference, holes
+from ..support.errors import SchedtreeError
+from ..support.isltools import (
     CONTEXT,
     IN,
     NO_INSTANCES,
@@ -20,14 +20,16 @@ from ..tree.isltools import (
     maps_of,
     options,
     parameters_of,
-    remembered,
     union_all,
 )
+from ..support.memo import memo
+from ..tree.cursor import Cursor, Loop
 from ..tree.lowering import lower
 from ..tree.naming import fresh_name
 from ..tree.nests import Nest
-from ..tree.nodes import CONCURRENT, Domain, Extension, Filter, Guard, Node
+from ..tree.nodes import Domain, Extension, Filter, Guard, Node
 from ..tree.plain import plain_tree
+from ..tree.tags import NO_TAGS
 from ..tree.writer import to_isl
 from . import storage
 from .bounds import with_invariant_bounds
@@ -72,7 +74,7 @@ def generate(
     raise failures[0] if failures else SchedtreeError(WRONG_CODE)
 
 
-@remembered
+@memo
 def taken_names(program: Program) -> frozenset[str]:
     """What a loop variable must not be called."""
     parameters = parameters_of(program.tree.instances)
@@ -250,7 +252,7 @@ class _Generator:
         start = convert(node.for_get_init(), variables)
         once = node.for_is_degenerate()
         step = 1 if once else int(node.for_get_inc().int_get_val().to_str())
-        tags = loop.member.tags & CONCURRENT if loop and not once else frozenset()
+        tags = loop.member.tags.concurrent if loop and not once else NO_TAGS
         built = For(
             name,
             negated(start) if descending else start,

@@ -3,8 +3,8 @@
 import islpy as isl
 
 from ..formats.isl_files import MapInput
-from ..program import Program
-from ..tree.isltools import CONTEXT, isl_errors, options, parse, text_of
+from ..ir.program import Program
+from ..support.isltools import CONTEXT, isl_errors, options, parse, text_of
 from ..tree.lowering import lower
 from ..tree.nodes import Domain
 from ..tree.writer import to_isl

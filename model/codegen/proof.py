@@ -8,9 +8,9 @@ from itertools import combinations
 
 import islpy as isl
 
-from ..tree.caching import recently_used
+from ..support.isltools import reread, sets_of, tuple_name, union_all
+from ..support.memo import recent_memo
 from ..tree.cursor import Cursor
-from ..tree.isltools import reread, sets_of, tuple_name, union_all
 from ..tree.nodes import Context, Domain
 from .executions import executions
 from .syntax import Block, Expr, For, If, Op, Run
@@ -37,7 +37,7 @@ def is_delicate(block: Block) -> bool:
     return False
 
 
-@recently_used
+@recent_memo
 def is_exact(block: Block, tree: Domain, context: isl.Set) -> bool:
     leaves = Cursor(tree).leaves
     context = reread(context)

@@ -13,7 +13,8 @@ from itertools import combinations, count
 
 import islpy as isl
 
-from ..program import Counter, Mode, Program, Reference, holes
+from ..ir.program import Program
+from ..ir.statements import Counter, Mode, Reference, holes
 from .expressions import mentions, terms_of
 from .generate import taken_names
 from .syntax import Block, Expr, For, If, Item, Op, Run

@@ -12,11 +12,11 @@ from math import prod
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Program
-from ..tree.caching import recently_used
+from ..ir.program import Program
+from ..support.errors import SchedtreeError
+from ..support.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, PARAM, maps_of, union_all
+from ..support.memo import memo, recent_memo
 from ..tree.cursor import Cursor
-from ..tree.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, PARAM, maps_of, remembered, union_all
 from ..tree.lowering import extent, lower
 from ..tree.naming import own_name
 from ..tree.nodes import Band, Domain, LoopType, Mark, Node
@@ -46,7 +46,7 @@ class Layout:
         ]
 
 
-@remembered
+@memo
 def users_of_temporaries(program: Program) -> dict[str, frozenset[str]]:
     users: dict[str, set[str]] = {name: set() for name, array in program.arrays.items() if array.temporary}
     for statement in program.statements if users else ():
@@ -56,7 +56,7 @@ def users_of_temporaries(program: Program) -> dict[str, frozenset[str]]:
     return {array: frozenset(names) for array, names in users.items() if names}
 
 
-@recently_used
+@recent_memo
 def shared_layout(program: Program, array: str) -> Layout:
     """For a temporary that several nests use, which is declared around all of them."""
     instances = [program.by_name[name].domain for name in users_of_temporaries(program)[array]]

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from ..program import Counter, Reference, Statement
+from ..ir.statements import Counter, Reference, Statement
+from ..tree.tags import NO_TAGS, Tags
 
 
 class Op(NamedTuple):
@@ -31,7 +32,7 @@ class For:
     body: Block
     positions: Positions
     member: int | None = None
-    tags: frozenset[str] = frozenset()
+    tags: Tags = NO_TAGS
     reductions: tuple[tuple[str, str], ...] = ()  # (operator, array) that the iterations share
 
 

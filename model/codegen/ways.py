@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ..tree.nodes import ISOLATE, Band, LoopType, Node
+from ..tree.nodes import Band, LoopType, Node
 
 Tree = TypeVar("Tree", bound=Node)
 
@@ -27,7 +27,9 @@ class Way:
         result: Node = node.with_children(map(self.adjusted, node.children))
         if isinstance(result, Band):
             members = (
-                replace(each, tags=each.tags - {ISOLATE}, loop_type=self.loop_type or each.loop_type)
+                replace(
+                    each, tags=replace(each.tags, isolate=False), loop_type=self.loop_type or each.loop_type
+                )
                 for each in result.members
             )
             result = replace(result, members=tuple(members), options=None)

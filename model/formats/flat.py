@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..tree.isltools import IN, OUT, PARAM, union_all
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, OUT, PARAM, union_all
 from ..tree.natural import example_of, repeated_by
 from ..tree.timeline import padded
 

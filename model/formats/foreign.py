@@ -5,19 +5,12 @@ from dataclasses import replace
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Document, Program, Statement
+from ..ir.document import Document
+from ..ir.program import Program
+from ..ir.statements import Statement
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, OUT, PARAM, SET, maps_of, sets_of, union_of_maps, union_of_sets
 from ..tree.cursor import Cursor
-from ..tree.isltools import (
-    IN,
-    OUT,
-    PARAM,
-    SET,
-    maps_of,
-    sets_of,
-    union_of_maps,
-    union_of_sets,
-)
 from ..tree.natural import UnevenSchedule, natural_tree, repeated_by
 from ..tree.nodes import LEAF, Band, Domain, Filter, Node, Sequence
 from ..tree.timeline import padded, timeline

@@ -7,9 +7,10 @@ from functools import partial
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Document, Program
-from ..tree.isltools import (
+from ..ir.document import Document
+from ..ir.program import Program
+from ..support.errors import SchedtreeError
+from ..support.isltools import (
     ANY_PARAMETERS,
     CONTEXT,
     IN,

@@ -8,10 +8,12 @@ from functools import partial
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Access, Document, Mode, Program
+from ..ir.document import Document
+from ..ir.program import Program
+from ..ir.statements import Access, Mode
+from ..support.errors import SchedtreeError
+from ..support.isltools import ANY_PARAMETERS, OUT, SET, isl_errors, maps_of
 from ..tree.cursor import Cursor
-from ..tree.isltools import ANY_PARAMETERS, OUT, SET, isl_errors, maps_of
 from ..tree.natural import example_of
 from ..tree.nodes import Domain
 from ..tree.timeline import padded, timeline

@@ -7,9 +7,11 @@ from functools import partial
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Access, Document, Mode, Program
-from ..tree.isltools import ANY_PARAMETERS, isl_errors
+from ..ir.document import Document
+from ..ir.program import Program
+from ..ir.statements import Access, Mode
+from ..support.errors import SchedtreeError
+from ..support.isltools import ANY_PARAMETERS, isl_errors
 from ..tree.nodes import Domain
 from ..tree.reader import read_yaml
 from .polly_region import (

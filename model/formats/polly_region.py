@@ -6,9 +6,10 @@ from typing import TypeVar
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Access, Array, Mode, Program, Span, Statement
-from ..tree.isltools import KEYWORDS, OUT, parse, tuple_name, union_of_maps, union_of_sets
+from ..ir.program import Array, Program
+from ..ir.statements import Access, Mode, Span, Statement
+from ..support.errors import SchedtreeError
+from ..support.isltools import KEYWORDS, OUT, parse, tuple_name, union_of_maps, union_of_sets
 from ..tree.natural import TreeBuilder
 from .problem import arrays_of, check_statement, located, parameter_set
 

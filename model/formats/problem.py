@@ -8,9 +8,11 @@ from dataclasses import replace
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import Access, Array, Document, Mode, Program, Statement
-from ..tree.isltools import (
+from ..ir.document import Document
+from ..ir.program import Array, Program
+from ..ir.statements import Access, Mode, Statement
+from ..support.errors import SchedtreeError
+from ..support.isltools import (
     ANY_PARAMETERS,
     IN,
     NO_PAIRS,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import islpy as isl
 
-from ..tree.isltools import names_of, pieces_of, sets_of, tuple_name, union_of_sets
+from ..support.isltools import names_of, pieces_of, sets_of, tuple_name, union_of_sets
 from ..tree.naming import name_loops
 from ..tree.natural import joined_pieces
 from ..tree.nodes import LEAF, Band, Branching, Domain, Filter, Node

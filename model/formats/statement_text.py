@@ -7,9 +7,9 @@ from functools import cached_property
 import islpy as isl
 
 from .. import limits
-from ..errors import SchedtreeError
-from ..program import Access, Counter, Reference, Text
-from ..tree.isltools import CONTEXT, IN, KEYWORDS, OUT, PARAM
+from ..ir.statements import Access, Counter, Reference, Text
+from ..support.errors import SchedtreeError
+from ..support.isltools import CONTEXT, IN, KEYWORDS, OUT, PARAM
 from ..tree.naming import fresh_name
 
 _TOKEN = re.compile(

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
 
 _START = re.compile(r"""(\{\s*)?(?<![\w"'])["']?domain["']?[ \t]*:(?=\s*["'|>])""")
 _LONGEST_LEAD = 1000  # characters of a line that are looked at before its tree

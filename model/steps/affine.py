@@ -7,9 +7,9 @@ from typing import Annotated
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import value_of
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import value_of
 from ..tree.lineage import derived
 from ..tree.nodes import LEAF, Band
 from ..tree.reader import members_of

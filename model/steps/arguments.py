@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import KEYWORDS, parameters_of, parse
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import KEYWORDS, parameters_of, parse
 from .selectors import find_loop, find_node, resolve
 from .state import State
 from .surgery import starting_at

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import islpy as isl
 
-from ..errors import SchedtreeError
-from ..program import NO_ALIAS, Program, Reference, Statement, Text
-from ..tree.isltools import PARAM, parse
+from ..ir.program import Program
+from ..ir.statements import NO_ALIAS, Reference, Statement, Text
+from ..support.errors import SchedtreeError
+from ..support.isltools import PARAM, parse
 from .arguments import ArrayName, Range, kind_of, parameter_names
 from .registry import step
 from .state import State

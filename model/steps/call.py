@@ -12,9 +12,9 @@ from pathlib import Path
 import islpy as isl
 
 from .. import limits
-from ..errors import SchedtreeError
-from ..files import relative_path
-from ..tree.isltools import isl_errors, parameters_of
+from ..support.errors import SchedtreeError
+from ..support.files import relative_path
+from ..support.isltools import isl_errors, parameters_of
 from ..tree.writer import parameters_in
 from .arguments import is_file, parameter_names
 from .registry import Parameter, Step, find_step

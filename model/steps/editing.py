@@ -5,7 +5,7 @@ from typing import Annotated
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import LEAF, Band, Branching, Domain, Expansion, Filter, Leaf, Node, Parent
 from .arguments import BandAt, Range, TreeSource

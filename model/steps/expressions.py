@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import KEYWORDS, parse
 from ..tree.cursor import Loop
-from ..tree.isltools import KEYWORDS, parse
 from ..tree.nodes import Member, partial_schedule
 from .arguments import parameter_names
 from .state import State

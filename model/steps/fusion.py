@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import names_of
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import names_of
 from ..tree.nodes import Band, Branching, Domain, Expansion, Extension, Filter, Member, Sequence
 from .arguments import Statements
 from .perfect import first_legal

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, OUT, sets_of
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import IN, OUT, sets_of
 from ..tree.nodes import Band, Filter, Node
 from .arguments import Range
 from .expressions import evaluate_one, loop_variable

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import CONTEXT, IN, SET, names_of, sets_of, union_of_maps
 from ..tree.cursor import Cursor
-from ..tree.isltools import CONTEXT, IN, SET, names_of, sets_of, union_of_maps
 from ..tree.naming import own_name
 from ..tree.nodes import (
     Band,

@@ -5,10 +5,11 @@ from dataclasses import replace
 import islpy as isl
 
 from ..analysis.witness import instance_witness
-from ..errors import SchedtreeError
-from ..program import Counter, Program, Reference, Statement, Text
+from ..ir.program import Program
+from ..ir.statements import Counter, Reference, Statement, Text
+from ..support.errors import SchedtreeError
+from ..support.isltools import CONTEXT, IN, NO_INSTANCES, OUT, maps_of, names_of, restricted, union_all
 from ..tree.cursor import Cursor
-from ..tree.isltools import CONTEXT, IN, NO_INSTANCES, OUT, maps_of, names_of, restricted, union_all
 from ..tree.nodes import Band, Domain, Expansion, Extension, Filter, Node
 from ..tree.writer import to_isl
 from .arguments import TreeSource

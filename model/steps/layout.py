@@ -8,10 +8,11 @@ import islpy as isl
 from ..analysis.dataflow import Uses, accesses_to
 from ..analysis.scope import scope_at
 from ..analysis.witness import instance_witness
-from ..errors import SchedtreeError
-from ..program import Access, Array, Mode, Program, Statement
+from ..ir.program import Array, Program
+from ..ir.statements import Access, Mode, Statement
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, OUT, maps_of, union_of_maps, union_of_sets
 from ..tree.cursor import Cursor
-from ..tree.isltools import IN, OUT, maps_of, union_of_maps, union_of_sets
 from ..tree.nodes import Domain, Extension, Filter, Sequence
 from . import redirection
 from .arguments import ArrayName, Range, check_name

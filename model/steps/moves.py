@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..analysis.verdict import Verdict
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
 from .call import Call
 from .registry import all_steps

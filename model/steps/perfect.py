@@ -7,9 +7,9 @@ from functools import lru_cache
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, NO_INSTANCES, OUT, maps_of, union_all
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import IN, NO_INSTANCES, OUT, maps_of, union_all
 from ..tree.nodes import Band, Branching, Expansion, Filter, Sequence, partial_schedule
 from .state import State
 from .surgery import (

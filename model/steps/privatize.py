@@ -7,10 +7,11 @@ import islpy as isl
 from ..analysis.dataflow import Uses, accesses_to
 from ..analysis.scope import crossing_at
 from ..analysis.witness import dependence_witness, instance_witness
-from ..errors import SchedtreeError
-from ..program import Program, Statement
+from ..ir.program import Program
+from ..ir.statements import Statement
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, NO_PAIRS, maps_of
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import IN, NO_PAIRS, maps_of
 from ..tree.nodes import Band, Domain, Expansion, Filter, Sequence
 from . import redirection
 from .arguments import ArrayName

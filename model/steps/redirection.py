@@ -13,10 +13,11 @@ import islpy as isl
 from ..analysis.dataflow import Uses, accesses_to
 from ..analysis.scope import plain_nest
 from ..analysis.walk import has_instances
-from ..errors import SchedtreeError
-from ..program import NO_ALIAS, Access, Array, Counter, Mode, Program, Reference, Statement, Text
+from ..ir.program import Array, Program
+from ..ir.statements import NO_ALIAS, Access, Counter, Mode, Reference, Statement, Text
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, NO_INSTANCES, OUT, maps_of, union_all
 from ..tree.cursor import Cursor
-from ..tree.isltools import IN, NO_INSTANCES, OUT, maps_of, union_all
 from ..tree.naming import fresh_name
 from ..tree.nests import nests_of
 from ..tree.nodes import LEAF, Band, Domain, Filter, Member

@@ -10,8 +10,8 @@ from functools import cache
 from importlib import import_module
 from typing import TypeVar
 
-from ..errors import SchedtreeError
-from ..tree.caching import cached_property
+from ..support.errors import SchedtreeError
+from ..support.memo import cached_property
 from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import Domain
 from .arguments import Kind, kind_of

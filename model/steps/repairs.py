@@ -10,10 +10,9 @@ import islpy as isl
 from ..analysis.scope import crossing_at, scope_at
 from ..analysis.verdict import Verdict
 from ..analysis.witness import causes
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, OUT, PARAM, maps_of, natural_key, sets_of, value_of
 from ..tree.cursor import Loop
-from ..tree.isltools import IN, OUT, PARAM, maps_of, natural_key, sets_of, value_of
-from ..tree.nodes import CONCURRENT
 from .call import Call
 from .fusion import same_loop
 from .selectors import all_loops, find_loops, selector
@@ -73,8 +72,8 @@ def _strategies(state: State, call: Call, verdict: Verdict) -> Iterator[Callable
     violation = verdict.violation
     if violation is None or not isinstance(violation.culprits, isl.UnionMap) or not call.words:
         return
-    tagging = call.verb in CONCURRENT
-    if violation.kind in CONCURRENT and not tagging:
+    tagging = call.verb in ("parallel", "vectorize")
+    if violation.kind in ("parallel", "vectorize") and not tagging:
         yield _drop_tags
         return
     yield _privatize
@@ -94,7 +93,7 @@ def _drop_tags(trial: _Trial) -> None:
     for loop in list(all_loops(trial.state.root)):
         named = names & {loop.name, *dict(loop.member.aliases).values()} or loop in trial.loops()
         if named and (statements.intersection(loop.cursor.statements) or trial.call.verb == "fuse"):
-            for tag in sorted(loop.member.tags & CONCURRENT):
+            for tag in loop.member.tags.concurrent.words:
                 trial.take(f"{tag} {selector(loop)} off=true")
 
 

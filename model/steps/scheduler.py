@@ -6,10 +6,10 @@ import islpy as isl
 
 from ..analysis.dataflow import direct_dependences
 from ..analysis.scope import scope_at
-from ..errors import SchedtreeError
 from ..formats.isl_files import ConstraintsInput
+from ..support.errors import SchedtreeError
+from ..support.isltools import CONTEXT, names_of, options, union_of_maps
 from ..tree.cursor import Cursor
-from ..tree.isltools import CONTEXT, names_of, options, union_of_maps
 from ..tree.reader import from_isl
 from .arguments import Range
 from .registry import step

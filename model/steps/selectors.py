@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import names_of
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import names_of
 from ..tree.nodes import Branching, Domain, Leaf, Mark
 
 _PATH = re.compile(r"(/|(?:/[0-9]{1,9})+/?)(?::([0-9]{1,9}))?")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..files import decode, read_named_file
+from ..support.files import decode, read_named_file
 from ..tree.cursor import Cursor
 from ..tree.naming import counter_names, fresh_name, name_loops
 from ..tree.nodes import Band, Domain, Node

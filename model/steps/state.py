@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from ..analysis.check import verdict_of
 from ..analysis.verdict import Verdict
-from ..codegen.code import Code, code_of
-from ..program import Document, Program
-from ..tree.caching import cached_property, own_fields
+from ..c.emit.code import Code, code_of
+from ..ir.document import Document
+from ..ir.program import Program
+from ..support.isltools import isl_errors
+from ..support.memo import cached_property, own_fields
 from ..tree.cursor import Cursor
-from ..tree.isltools import isl_errors
 from ..tree.nodes import Domain
 
 

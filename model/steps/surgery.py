@@ -7,23 +7,12 @@ from itertools import pairwise
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import is_whole, names_of, restricted, sets_by_name, union_of_sets
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import is_whole, names_of, restricted, sets_by_name, union_of_sets
 from ..tree.lineage import derived
 from ..tree.naming import fresh_name
-from ..tree.nodes import (
-    LEAF,
-    Band,
-    Branching,
-    Domain,
-    Expansion,
-    Extension,
-    Filter,
-    Member,
-    Node,
-    Sequence,
-)
+from ..tree.nodes import LEAF, Band, Branching, Domain, Expansion, Extension, Filter, Member, Node, Sequence
 from ..tree.validation import check_node
 
 

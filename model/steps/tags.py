@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
-from ..tree.nodes import PARALLEL, VECTORIZE, Band, LoopType
+from ..tree.nodes import Band, LoopType
 from ..tree.reader import with_options
+from ..tree.tags import Parallel, Tags, Vectorize
 from .arguments import BandAt, Name
 from .registry import step
 from .selectors import all_loops, selector
@@ -17,7 +18,7 @@ from .surgery import new_loop_name
 
 
 def _not_parallel(_: State, loop: Loop) -> Iterator[str]:
-    if PARALLEL not in loop.member.tags and loop.member.loop_type != "unroll":
+    if not loop.member.tags.parallel and loop.member.loop_type != "unroll":
         yield selector(loop)
 
 
@@ -27,12 +28,12 @@ def parallel(state: State, loop: Loop, *, off: bool = False) -> Cursor:
 
     The tag follows the loop, and every later state is checked against it. `off=true` removes it.
     """
-    return _tagged(loop, PARALLEL, off)
+    return _tagged(loop, replace(loop.member.tags, parallel=None if off else Parallel()))
 
 
 def _innermost(_: State, loop: Loop) -> Iterator[str]:
     rolled = [each for each in (loop, *loop.loops_just_inside) if each.member.loop_type != "unroll"]
-    if rolled == [loop] and VECTORIZE not in loop.member.tags:
+    if rolled == [loop] and not loop.member.tags.vectorize:
         yield selector(loop)
 
 
@@ -43,7 +44,7 @@ def vectorize(state: State, loop: Loop, *, off: bool = False) -> Cursor:
     Exported C says so in a way that gcc and clang heed at `-O3`. A loop with other loops, calls or a reduction
     in it needs `-fopenmp-simd` or `-fopenmp`. `off=true` removes the tag.
     """
-    return _tagged(loop, VECTORIZE, off)
+    return _tagged(loop, replace(loop.member.tags, vectorize=None if off else Vectorize()))
 
 
 @step("grid", "rename i row")
@@ -76,6 +77,5 @@ def set_options(state: State, band: BandAt, options: isl.UnionSet) -> Cursor:
     return band.replace(with_options(band.node, options))
 
 
-def _tagged(loop: Loop, tag: str, off: bool) -> Cursor:
-    tags = loop.member.tags
-    return loop.replace(replace(loop.member, tags=tags - {tag} if off else tags | {tag}))
+def _tagged(loop: Loop, tags: Tags) -> Cursor:
+    return loop.replace(replace(loop.member, tags=tags))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
 from ..tree.cursor import Cursor
 from ..tree.naming import name_loops, own_name
 from ..tree.nodes import Band, Domain, Extension, Mark, Node

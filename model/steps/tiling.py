@@ -8,11 +8,12 @@ import islpy as isl
 
 from .. import limits
 from ..analysis.unrolling import iterations
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import PARAM, sets_of, value_of
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import PARAM, sets_of, value_of
 from ..tree.lineage import derived
-from ..tree.nodes import ISOLATE, Band, Expansion, Member, Node
+from ..tree.nodes import Band, Expansion, Member, Node
+from ..tree.tags import Tags
 from .arguments import Range
 from .expressions import loop_variable
 from .perfect import on_perfect_nest
@@ -84,7 +85,7 @@ def diamond(
 
 
 def _point_loops(_: State, loop: Loop) -> Iterator[str]:
-    points = [p for p in (loop, *loop.inner_loops) if p.member.tile_loop and ISOLATE not in p.member.tags]
+    points = [p for p in (loop, *loop.inner_loops) if p.member.tile_loop and not p.member.tags.isolate]
     if points and points[0] == loop:
         yield " ".join(map(selector, points))
 
@@ -101,7 +102,7 @@ def isolate(state: State, *loops: Loop, off: bool = False) -> Cursor:
         for point in points if points and not loop.member.tile_loop else [loop]:
             if not off and iterations(state.program, point) is None:
                 raise SchedtreeError(f"{point.name} has no full tiles, as its length varies; tile it first")
-            tags = point.member.tags - {ISOLATE} if off else point.member.tags | {ISOLATE}
+            tags = replace(point.member.tags, isolate=not off)
             here = Loop(root.descend(point.cursor.child_positions), point.index)
             root = here.replace(replace(point.member, tags=tags)).root
     return root
@@ -119,7 +120,7 @@ def unroll(state: State, loop: Loop, *, factor: Copies | None = None) -> Cursor:
     The loop keeps its name and takes longer strides. The unrolled part of `j` is the loop `j_u`.
     """
     if factor is None:
-        tags = loop.member.tags | {ISOLATE} if loop.member.tile_loop else loop.member.tags
+        tags = replace(loop.member.tags, isolate=True) if loop.member.tile_loop else loop.member.tags
         return loop.replace(replace(loop.member, loop_type="unroll", tags=tags))
     require_unanchored(loop.cursor)
     cursor = loop.replace(*_strided(loop, factor))
@@ -193,7 +194,7 @@ def _strided(loop: Loop, factor: int) -> tuple[Member, Member]:
     name = new_loop_name(f"{loop.name}_u", loop.cursor)
     aliases = tuple((statement, alias + name.removeprefix(loop.name)) for statement, alias in member.aliases)
     copy = Member(
-        member.schedule, name, frozenset({ISOLATE}), "unroll", False, member.descending, aliases, loop.name
+        member.schedule, name, Tags(isolate=True), "unroll", False, member.descending, aliases, loop.name
     )
     return replace(member, schedule=start, coincident=False), copy
 

@@ -8,11 +8,11 @@ from typing import Annotated
 import islpy as isl
 
 from ..analysis.dataflow import Uses, accesses_to
-from ..files import read_named_file
 from ..formats.pet.origin import PetInput
 from ..formats.pruning import only
-from ..program import Program
-from ..tree.isltools import names_of, natural_key, sets_of, tuple_name, union_of_sets
+from ..ir.program import Program
+from ..support.files import read_named_file
+from ..support.isltools import names_of, natural_key, sets_of, tuple_name, union_of_sets
 from ..tree.nodes import Domain
 from .arguments import Range
 from .registry import step
@@ -28,7 +28,7 @@ def use_tree(state: State, file: Path, *, scop: Annotated[int, Range(0)] | None 
     chooses among the file's regions. A schedule that drops, repeats or adds instances is illegal.
     """
     from ..formats.foreign import foreign_tree, matching_region
-    from ..formats.reading import read_data
+    from .reading import read_data
 
     name, program = str(file), state.program
     is_typed = "{" in name and not file.is_absolute()

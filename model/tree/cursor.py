@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import islpy
 
-from ..errors import SchedtreeError
-from .caching import cached_property
-from .isltools import NO_PAIRS, names_of, natural_key, restricted, union_all
+from ..support.errors import SchedtreeError
+from ..support.isltools import NO_PAIRS, names_of, natural_key, restricted, union_all
+from ..support.memo import cached_property
 from .nodes import (
     Band,
     Branching,

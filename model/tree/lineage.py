@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import islpy as isl
 
-_SLOT = "_schedtree_lineage"
+from ..support.memo import memo, remember
+
 _LONGEST = 8
 
 
@@ -36,7 +37,7 @@ def derived(
     """
     length = 1 + max(link.length if (link := _link(each)) else 0 for each in (source, given or source))
     if length <= _LONGEST and schedule is not source:
-        schedule.__dict__[_SLOT] = _Link(source, keeps_order, given, length, window)
+        remember(_link, schedule, _Link(source, keeps_order, given, length, window))
     return schedule
 
 
@@ -84,16 +85,20 @@ def simplest(ties: Sequence[isl.UnionPwAff]) -> tuple[isl.UnionPwAff, ...]:
 
 
 def order_sources(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> Iterator[isl.UnionPwAff]:
-    """It and its forebears, of which any going forwards on some pairs means that it does too."""
+    """Yield `schedule` and the schedules it was derived from by order-preserving steps.
+
+    If one of them respects a dependence, so does `schedule`.
+    """
     yield schedule
     while (link := _usable_link(schedule, ties)) and link.keeps_order:
         schedule = link.source
         yield schedule
 
 
+@memo
 def _link(schedule: isl.UnionPwAff) -> _Link | None:
-    link: _Link | None = schedule.__dict__.get(_SLOT)
-    return link
+    """How `schedule` was made. Nothing is known unless `derived` has noted it."""
+    return None
 
 
 def _usable_link(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> _Link | None:

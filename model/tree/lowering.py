@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import islpy as isl
 
+from ..support.isltools import CONTEXT, IN, OUT, SET, maps_of, union_all
+from ..support.memo import memo
 from .cursor import Cursor, Loop
-from .isltools import CONTEXT, IN, OUT, SET, maps_of, remembered, union_all
-from .nodes import ISOLATE, Band, Domain, LoopType, Node
+from .nodes import Band, Domain, LoopType, Node
 
 
 class _Share(NamedTuple):
@@ -30,7 +31,7 @@ def lower(tree: Domain, rest: LoopType = "atomic") -> Domain:
         return tree
     shares: dict[tuple[int, ...], list[_Share]] = {}
     for leaf in Cursor(tree).leaves:
-        tagged = [loop for loop in leaf.outer_loops if ISOLATE in loop.member.tags]
+        tagged = [loop for loop in leaf.outer_loops if loop.member.tags.isolate]
         for times in maps_of(leaf.prefix_schedule) if tagged else ():
             for band, share in _shares(leaf, tagged, times.range()):
                 shares.setdefault(band, []).append(share)
@@ -48,9 +49,9 @@ def extent(points: isl.Set) -> int | None:
     return None if most.is_infty() else 0 if not most.is_int() else int(most.to_python())
 
 
-@remembered
+@memo
 def _has_tags(node: Node) -> bool:
-    own = isinstance(node, Band) and any(ISOLATE in member.tags for member in node.members)
+    own = isinstance(node, Band) and any(member.tags.isolate for member in node.members)
     return own or any(map(_has_tags, node.children))
 
 
@@ -113,6 +114,6 @@ def _with_options(cursor: Cursor, full: dict[tuple[int, ...], isl.Set], rest: Lo
     for i, member in enumerate(members):
         if member.loop_type != "default":
             options.append(isl.UnionSet(f"{{ [isolate[] -> {member.loop_type}[{i}]] }}"))
-        if member.loop_type == "default" or ISOLATE in member.tags:
+        if member.loop_type == "default" or member.tags.isolate:
             members[i] = replace(member, loop_type=rest)
     return replace(node, members=tuple(members), options=union_all(options, options[0]), space_name="")

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import islpy as isl
 
-from .isltools import IN, pieces_of
+from ..support.isltools import IN, pieces_of
 from .nodes import Band, Domain, Expansion, Extension, Member, Node
 
 _DIV = isl.dim_type.div

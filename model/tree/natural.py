@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 import islpy as isl
 
 from .. import limits
-from ..errors import SchedtreeError
-from .isltools import (
+from ..support.errors import SchedtreeError
+from ..support.isltools import (
     CONTEXT,
     IN,
     OUT,
@@ -25,6 +25,7 @@ from .isltools import (
 )
 from .naming import name_loops
 from .nodes import LEAF, Band, Domain, Filter, LoopType, Member, Node, Sequence, Set
+from .tags import Tags
 from .timeline import padded
 
 
@@ -131,7 +132,7 @@ class TreeBuilder:
     def _member(self, parts: list[_Part], times: list[isl.PwAff], position: int) -> Member:
         tags = [self.tags.get((tuple_name(part.selector), position), frozenset()) for part in parts]
         loop_type = self.loop_types.get(position, "default")
-        return Member(_joined(parts, times), "", frozenset.intersection(*tags), loop_type)
+        return Member(_joined(parts, times), "", Tags.of(frozenset.intersection(*tags)), loop_type)
 
 
 def example_of(instances: isl.Set) -> str:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import islpy as isl
 
-from .caching import cached_property, kept_on_first, recently_used
+from ..support.isltools import is_whole, names_of, restricted, sets_by_name
+from ..support.memo import cached_property, memo, recent_memo
 from .cursor import Cursor
-from .isltools import is_whole, names_of, remembered, restricted, sets_by_name
 from .nodes import Domain, Filter, Sequence
 
 
@@ -46,7 +46,7 @@ def in_nest(cursor: Cursor) -> tuple[Nest, Cursor]:
     return nest, Cursor(nest.tree).descend(positions)
 
 
-@kept_on_first
+@memo
 def _is_partition(top: Sequence, domain: isl.UnionSet) -> bool:
     spaces = [_spaces(branch.instances) for branch in top.filters]
     if None in spaces:
@@ -55,12 +55,12 @@ def _is_partition(top: Sequence, domain: isl.UnionSet) -> bool:
     return len(dict(named)) == len(named) and _all_spaces(domain) <= frozenset(named)
 
 
-@remembered
+@memo
 def _spaces(instances: isl.UnionSet) -> frozenset[tuple[str, str]] | None:
     return _all_spaces(instances) if is_whole(instances) else None
 
 
-@remembered
+@memo
 def _all_spaces(instances: isl.UnionSet) -> frozenset[tuple[str, str]]:
     return frozenset(
         (name, str(piece.get_space()) if piece.is_wrapping() else str(piece.n_dim()))
@@ -69,16 +69,16 @@ def _all_spaces(instances: isl.UnionSet) -> frozenset[tuple[str, str]]:
     )
 
 
-@kept_on_first
+@memo
 def _part(branch: Filter, domain: isl.UnionSet) -> Nest:
     return Nest(Domain(branch, _share(domain, branch.instances)), is_part=True)
 
 
-@recently_used
+@recent_memo
 def _share(domain: isl.UnionSet, statements: isl.UnionSet) -> isl.UnionSet:
     return restricted(domain, statements)
 
 
-@remembered
+@memo
 def _whole(tree: Domain) -> Nest:
     return Nest(tree, is_part=False)

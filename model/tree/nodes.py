@@ -11,14 +11,11 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 import islpy as isl
 
-from .caching import cached_property, own_fields
+from ..support.isltools import fields_to_pickle
+from ..support.memo import cached_property
+from .tags import NO_TAGS, Tags
 
 LoopType = Literal["default", "atomic", "unroll", "separate"]
-
-PARALLEL = "parallel"
-VECTORIZE = "vectorize"
-ISOLATE = "isolate"  # on a point loop: its full tiles get code of their own
-CONCURRENT = frozenset({PARALLEL, VECTORIZE})
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +24,15 @@ class Member:
 
     schedule: isl.UnionPwAff
     name: str
-    tags: frozenset[str] = frozenset()
+    tags: Tags = NO_TAGS
     loop_type: LoopType = "default"
     coincident: bool = False  # a file's claim; analysis.flags has the truth
     descending: bool = False  # the loop variable is minus the schedule, and counts down
     aliases: tuple[tuple[str, str], ...] = ()  # (statement, its name for this loop) after a fusion
     tile_loop: str | None = None  # the name of the loop that steps over this one's tiles
+
+    def __getstate__(self) -> dict[str, object]:
+        return fields_to_pickle(self)
 
     def name_for(self, statement: str) -> str:
         return dict(self.aliases).get(statement, self.name) if self.aliases else self.name
@@ -61,7 +61,7 @@ class Node:
     kind: ClassVar[str]
 
     def __getstate__(self) -> dict[str, object]:
-        return own_fields(self)
+        return fields_to_pickle(self)
 
     @property
     def children(self) -> tuple[Node, ...]:

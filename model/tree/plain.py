@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import islpy as isl
 
+from ..support.isltools import NO_PAIRS, OUT, maps_of, union_all, union_of_maps
 from .cursor import Cursor
-from .isltools import NO_PAIRS, OUT, maps_of, union_all, union_of_maps
 from .nodes import Band, Domain, Filter, Leaf, Mark, Node, Parent
 
 

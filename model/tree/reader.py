@@ -8,12 +8,10 @@ from typing import cast, get_args
 import islpy as isl
 
 from .. import limits
-from ..errors import SchedtreeError
-from .isltools import SET, parse, sets_of, text_of, tuple_name
+from ..support.errors import SchedtreeError
+from ..support.isltools import SET, parse, sets_of, text_of, tuple_name
 from .naming import name_loops
 from .nodes import (
-    CONCURRENT,
-    ISOLATE,
     LEAF,
     Band,
     Context,
@@ -29,6 +27,7 @@ from .nodes import (
     Sequence,
     Set,
 )
+from .tags import Tags
 from .validation import check_mark, check_node
 from .yamldoc import Item, read_document
 
@@ -181,7 +180,7 @@ def _annotated(member: Member, note: str) -> Member:
     return replace(
         member,
         name=name,
-        tags=(CONCURRENT | {ISOLATE}).intersection(words),
+        tags=Tags.of(words),
         descending="descending" in words,
         aliases=tuple(re.findall(r"(\w+)\.(\w+)", note, re.ASCII)),
         tile_loop=next((word[5:] for word in words if word.startswith("tile=")), None),

@@ -2,8 +2,8 @@
 
 import islpy as isl
 
+from ..support.isltools import CONTEXT, IN, NO_PAIRS, OUT, maps_of, natural_key, union_all
 from .cursor import Cursor
-from .isltools import CONTEXT, IN, NO_PAIRS, OUT, maps_of, natural_key, union_all
 from .nodes import Band, Branching
 
 

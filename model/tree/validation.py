@@ -2,8 +2,8 @@
 
 import re
 
-from ..errors import SchedtreeError
-from .isltools import IN, OUT, maps_of, pieces_of, sets_of, tuple_name
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, OUT, maps_of, pieces_of, sets_of, tuple_name
 from .nodes import Band, Branching, Condition, Domain, Extension, Filter, Node
 
 

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 import islpy as isl
 
-from .isltools import CONTEXT, SET, isl_errors, parameters_of, remembered, text_of
+from ..support.isltools import CONTEXT, SET, isl_errors, parameters_of, text_of
+from ..support.memo import memo
 from .nodes import (
     Band,
     Branching,
@@ -37,7 +38,7 @@ def to_isl(tree: Domain) -> isl.Schedule:
         return isl.Schedule.read_from_str(CONTEXT, "\n".join(_lines(tree, "", 0, False, exact=True)))
 
 
-@remembered
+@memo
 def parameters_in(node: Node) -> frozenset[str]:
     """Those that a subtree's nodes use without a context to introduce them."""
     return _one_copy(_used_parameters(node))
@@ -144,6 +145,6 @@ def _schedule_text(band: Band) -> str:
 
 
 def _describe(member: Member) -> str:
-    words = [member.name, *sorted(member.tags), *(f"{s}.{name}" for s, name in member.aliases)]
+    words = [member.name, *member.tags.words, *(f"{s}.{name}" for s, name in member.aliases)]
     words += ["descending"] * member.descending + [f"tile={member.tile_loop}"] * bool(member.tile_loop)
     return " ".join(words)

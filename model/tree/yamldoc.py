@@ -8,8 +8,8 @@ from typing import TypeVar
 import yaml
 
 from .. import limits
-from ..errors import SchedtreeError
-from .isltools import parse
+from ..support.errors import SchedtreeError
+from ..support.isltools import parse
 
 T = TypeVar("T")
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ..errors import SchedtreeError
 from ..steps.selectors import all_loops, find_loop, selector
 from ..steps.state import State
+from ..support.errors import SchedtreeError
+from ..support.isltools import pieces_of, text_of
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import pieces_of, text_of
 
 
 def default_axes(state: State, near: Cursor | None = None, count: int = 2) -> list[str]:

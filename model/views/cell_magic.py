@@ -3,14 +3,14 @@
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class
 
-from ..errors import SchedtreeError
-from ..files import encode
-from ..formats.reading import read_data
-from ..script import Source
-from ..session import Session
+from ..session.script import Source
+from ..session.session import Session
 from ..steps.call import split_words
+from ..steps.reading import read_data
 from ..steps.state import State
-from ..tree.isltools import isl_errors
+from ..support.errors import SchedtreeError
+from ..support.files import encode
+from ..support.isltools import isl_errors
 
 
 @magics_class

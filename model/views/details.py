@@ -3,11 +3,11 @@
 from ..analysis.dataflow import direct_dependences
 from ..analysis.facts import LoopFacts
 from ..analysis.flags import false_claims
-from ..program import Statement
+from ..ir.statements import Statement
 from ..steps.selectors import selector
 from ..steps.state import State
+from ..support.isltools import isl_errors, maps_of, sets_of, text_of
 from ..tree.cursor import Cursor, Loop
-from ..tree.isltools import isl_errors, maps_of, sets_of, text_of
 from ..tree.nodes import Band, Condition, Domain, Expansion, Extension, Filter, Leaf, Mark
 from .data import Section, Selection
 from .report import dependence_line, loop_lines

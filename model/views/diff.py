@@ -10,8 +10,8 @@ import islpy as isl
 
 from ..formats.foreign import comparable_tree
 from ..steps.state import State
+from ..support.isltools import isl_errors, maps_of, pieces_of, sets_of, tuple_name
 from ..tree.cursor import Cursor
-from ..tree.isltools import isl_errors, maps_of, pieces_of, sets_of, tuple_name
 from ..tree.nodes import Band, Condition, Domain, Expansion, Extension, Filter, Leaf, Mark, Member
 from .order import Order, compare_order
 
@@ -171,7 +171,7 @@ def _rows(root: Cursor) -> Iterator[_Row]:
 def _member(member: Member, statements: frozenset[str]) -> tuple[str, str]:
     """Other names for loops show in the code; they are no change to the schedule."""
     pieces = [p for p in pieces_of(member.schedule) if tuple_name(p.get_domain_space()) in statements]
-    words = [*sorted(member.tags), *[member.loop_type] * (member.loop_type != "default")]
+    words = [*member.tags.words, *[member.loop_type] * (member.loop_type != "default")]
     words += ["coincident"] * member.coincident
     flags = f" [{' '.join(words)}]" if words else ""
     return "; ".join(map(_key, pieces)) + flags, f"{member.name}{flags}: {'; '.join(map(_short, pieces))}"

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..analysis.verdict import Verdict
-from ..program import Program
+from ..ir.program import Program
 from ..steps.moves import Move
 from ..steps.state import State
 from ..tree.cursor import Cursor
@@ -30,7 +30,7 @@ from .markup import element, joined
 from .outline import frame_of, label_of
 
 if TYPE_CHECKING:
-    from ..session import Session
+    from ..session.session import Session
     from .diff import Diff
 
 _NODES, _STEPS, _MOVES = 50, 12, 100

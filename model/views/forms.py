@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from ..errors import SchedtreeError
 from ..steps.call import Call
 from ..steps.registry import Parameter, find_step, spell
 from ..steps.selectors import all_loops, find_loops, selector
 from ..steps.state import State
+from ..support.errors import SchedtreeError
 from .data import Selection
 
 _LOOPS_OFFERED = 60

@@ -13,7 +13,7 @@ from graphviz import Digraph
 from .. import limits
 from ..analysis.dataflow import Dependence, direct_dependences
 from ..steps.state import State
-from ..tree.isltools import isl_errors
+from ..support.isltools import isl_errors
 from .data import Label, Positions, Row, Selection
 from .folding import Hidden
 from .markup import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, TEAL, joined, readable, shortened

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ..history import History
+    from ..session.history import History
 
 
 class Entry(NamedTuple):

@@ -6,9 +6,9 @@ from math import prod
 
 import islpy as isl
 
-from ..errors import SchedtreeError
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, PARAM, SET, natural_key, points_of, reread, value_of
 from ..tree.cursor import Cursor
-from ..tree.isltools import IN, PARAM, SET, natural_key, points_of, reread, value_of
 from ..tree.nodes import Branching
 
 Coordinates = tuple[int, ...]

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from ..errors import SchedtreeError
 from ..steps.call import Call
 from ..steps.moves import Move, moves_at
 from ..steps.registry import Step, all_steps
 from ..steps.selectors import selector
 from ..steps.state import State
+from ..support.errors import SchedtreeError
 from ..tree.cursor import Loop
 from .data import Offer, ParameterInfo, Selection, StepInfo
 from .details import target_of

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import islpy as isl
 
 from ..analysis.witness import small_point
+from ..support.isltools import IN, OUT, maps_of, natural_key, sets_of, union_of_sets
 from ..tree.cursor import Cursor
-from ..tree.isltools import IN, OUT, maps_of, natural_key, sets_of, union_of_sets
 from ..tree.natural import example_of
 from ..tree.nests import Nest, nests_of
 from ..tree.nodes import Domain, Filter, Sequence, Set

@@ -7,12 +7,13 @@ from pathlib import PurePath
 
 from ..analysis.flags import false_claims, true_flags
 from ..analysis.scope import crossing_at
-from ..errors import SchedtreeError
-from ..program import Document, Program
+from ..ir.document import Document
+from ..ir.program import Program
 from ..steps.state import State
-from ..tree.caching import kept_on_first
+from ..support.errors import SchedtreeError
+from ..support.isltools import is_whole, isl_errors, names_of, natural_key, text_of
+from ..support.memo import memo
 from ..tree.cursor import Cursor, Loop, path_text
-from ..tree.isltools import is_whole, isl_errors, names_of, natural_key, text_of
 from ..tree.nests import nests_of
 from ..tree.nodes import Band, Condition, Domain, Expansion, Extension, Filter, Leaf, Mark, Node
 from .data import CodeLine, Frame, Label, Row, StatementInfo
@@ -135,17 +136,17 @@ def _nest_rows(program: Program, top: Cursor, own: str, below: str) -> list[Row]
     return known[place]
 
 
-@kept_on_first
+@memo
 def _kept_rows(top: Node, program: Program, instances: object) -> dict[tuple[int, str], list[Row]]:
     return {}
 
 
-@kept_on_first
+@memo
 def _source(document: Document) -> tuple[str, ...]:
     return tuple(re.split(r"\r\n?|\n", document.text.rstrip("\r\n"))) if document.text else ()
 
 
-@kept_on_first
+@memo
 def _statements(program: Program, document: Document) -> dict[str, StatementInfo]:
     found, count = {}, len(_source(document))
     for statement in program.statements:
@@ -163,7 +164,7 @@ def _fitted(text: str, width: int) -> str:
 
 def _loop_title(loop: Loop) -> str:
     member = loop.member
-    words = [*sorted(member.tags), *([member.loop_type] if member.loop_type != "default" else [])]
+    words = [*member.tags.words, *([member.loop_type] if member.loop_type != "default" else [])]
     return f"{member.name} [{' '.join(words)}]" if words else member.name
 
 

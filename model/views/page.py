@@ -5,8 +5,8 @@ from pathlib import PurePath
 
 from markupsafe import Markup
 
-from ..history import Point
-from ..session import Session
+from ..session.history import Point
+from ..session.session import Session
 from .folding import drawn_nodes
 from .fragments import code_html, coloured, diff_html, near_changes, verdict_html
 from .graphs import tree_dot

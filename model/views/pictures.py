@@ -10,7 +10,7 @@ from .graphs import tree_dot
 from .outline import frame_of
 
 if TYPE_CHECKING:
-    from ..session import Session
+    from ..session.session import Session
 
 
 def export_picture(session: Session, kind: str) -> str | bytes:

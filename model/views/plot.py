@@ -11,12 +11,12 @@ import islpy as isl
 from .. import limits
 from ..analysis.dataflow import Dependence, direct_dependences
 from ..analysis.witness import Instance
-from ..errors import SchedtreeError
 from ..steps.arguments import parameter_names
 from ..steps.selectors import leaves_of
 from ..steps.state import State
+from ..support.errors import SchedtreeError
+from ..support.isltools import IN, NO_PAIRS, isl_errors, maps_of, natural_key, union_all, union_of_sets
 from ..tree.cursor import Loop
-from ..tree.isltools import IN, NO_PAIRS, isl_errors, maps_of, natural_key, union_all, union_of_sets
 from .axes import counterpart, default_axes, find_axes, tile_loops
 from .instances import Coordinates, Piece, at_parameters, choose_parameters, pairs_of, parameters_of, windows
 

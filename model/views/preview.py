@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from ..errors import SchedtreeError
-from ..refusal import refusal
 from ..steps.call import Call
+from ..steps.refusal import refusal
 from ..steps.state import State
+from ..support.errors import SchedtreeError
 from .data import DiffLine, Frame, Preview
 from .outline import frame_of
 

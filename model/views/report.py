@@ -6,7 +6,8 @@ from pathlib import PurePath
 from ..analysis.dataflow import Dependence
 from ..analysis.facts import LoopFacts
 from ..analysis.verdict import Verdict
-from ..program import Program, Span
+from ..ir.program import Program
+from ..ir.statements import Span
 from ..steps.selectors import selector
 from ..tree.cursor import Cursor
 from .outline import label_of

@@ -101,7 +101,7 @@ def _holds(condition, outer, values):
 def surely_before(a, b):
     for (x, how), (y, _) in zip(a, b, strict=False):
         if x != y:
-            return x < y and how != "set" and not getattr(how, "tags", set()) & {"parallel", "vectorize"}
+            return x < y and how != "set" and not (hasattr(how, "tags") and how.tags.is_concurrent)
     return False
 
 

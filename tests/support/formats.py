@@ -3,8 +3,8 @@
 import islpy as isl
 
 from schedtree import Session, State
-from schedtree.model.formats.reading import read_data
-from schedtree.model.tree.isltools import NO_PAIRS, union_of_maps
+from schedtree.model.steps.reading import read_data
+from schedtree.model.support.isltools import NO_PAIRS, union_of_maps
 from schedtree.model.tree.writer import to_yaml
 
 from . import CASES, ROOT

@@ -5,7 +5,7 @@ import re
 import islpy as isl
 import yaml
 
-from schedtree.model.program import Mode
+from schedtree.model.ir.statements import Mode
 
 DIM = isl.dim_type
 

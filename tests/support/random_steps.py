@@ -1,7 +1,7 @@
 """Small random loop nests, and random uses of every step on them."""
 
 from schedtree.model.steps.selectors import all_loops, selector
-from schedtree.model.tree.isltools import sets_of
+from schedtree.model.support.isltools import sets_of
 from schedtree.model.tree.writer import to_yaml
 
 SIZE = 40  # of each array dimension; subscripts are offset into the middle

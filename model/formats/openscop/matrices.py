@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import islpy as isl
 
-from ...tree.isltools import CONTEXT, IN, OUT, PARAM
+from ...support.isltools import CONTEXT, IN, OUT, PARAM
 from .syntax import Matrix
 
 _DIV, _CONSTANT = isl.dim_type.div, isl.dim_type.cst

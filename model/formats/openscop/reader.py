@@ -8,19 +8,21 @@ from itertools import pairwise
 
 import islpy as isl
 
-from ...errors import SchedtreeError
-from ...program import Access, Document, Mode, Parameter, Program, Span, Statement
-from ...tree.isltools import IN, OUT, SET, isl_errors, union_all, union_of_maps, union_of_sets
+from ...ir.document import Document
+from ...ir.program import Parameter, Program
+from ...ir.statements import Access, Mode, Span, Statement
+from ...support.errors import SchedtreeError
+from ...support.isltools import IN, OUT, SET, isl_errors, union_all, union_of_maps, union_of_sets
 from ...tree.naming import fresh_name
 from ...tree.natural import TreeBuilder
-from ...tree.nodes import PARALLEL, VECTORIZE, Domain
+from ...tree.nodes import Domain
 from ..problem import arrays_of, located, parameter_set
 from ..statement_text import isl_names, with_holes
 from .matrices import to_map
 from .syntax import Extension, Lines, Matrix, RawScop, RawStatement, Relation, parse_scop
 
 MODES = {"READ": Mode.READ, "WRITE": Mode.WRITE, "MAY_WRITE": Mode.MAY_WRITE}
-DIRECTIVES = {PARALLEL: 1, VECTORIZE: 4}  # bits of a directive in <loop>
+DIRECTIVES = {"parallel": 1, "vectorize": 4}  # bits of a directive in <loop>
 _USER_DIRECTIVE = 8
 
 

@@ -6,17 +6,18 @@ from itertools import count
 
 import islpy as isl
 
+from ...support.isltools import IN, OUT, maps_of, natural_key, value_of
 from ...tree.cursor import Cursor
-from ...tree.isltools import IN, OUT, maps_of, natural_key, value_of
 from ...tree.nests import nests_of
-from ...tree.nodes import CONCURRENT, Domain, Leaf
+from ...tree.nodes import Domain, Leaf
+from ...tree.tags import Tags
 
 
 @dataclass(frozen=True)
 class TaggedLoop:
     depth: int
     statements: tuple[str, ...]
-    tags: frozenset[str]
+    tags: Tags
 
 
 @dataclass
@@ -37,7 +38,7 @@ def _visit(cursor: Cursor, outer: tuple[int, ...], positions: Iterator[int], res
     """`outer` has the position of each loop around the node; `positions` counts the innermost one's body."""
     for loop in cursor.loops:
         outer, positions = (*outer, next(positions)), count()
-        if tags := loop.member.tags & CONCURRENT:
+        if tags := loop.member.tags.concurrent:
             result.tagged.append(TaggedLoop(loop.depth, cursor.statements, tags))
     for child in cursor.children:
         _visit(child, outer, positions, result)

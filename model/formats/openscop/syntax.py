@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ... import limits
-from ...errors import SchedtreeError
+from ...support.errors import SchedtreeError
 
 ACCESS_KINDS = ("READ", "WRITE", "MAY_WRITE")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")

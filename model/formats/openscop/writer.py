@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import islpy as isl
 
-from ...errors import SchedtreeError
-from ...program import Access, Counter, Program, Reference, Statement, Text
-from ...tree.isltools import ANY_PARAMETERS, IN, OUT, PARAM, SET, isl_errors, value_of
+from ...ir.program import Program
+from ...ir.statements import Access, Counter, Reference, Statement, Text
+from ...support.errors import SchedtreeError
+from ...support.isltools import ANY_PARAMETERS, IN, OUT, PARAM, SET, isl_errors, value_of
 from ...tree.naming import fresh_name
 from ...tree.nodes import Domain
 from ..flat import over_parameters, parameters_of, times_by_statement
@@ -163,11 +164,9 @@ class _Writer:
             for loop in tagged:
                 # CLooG declares its variables once, outside the loops, so each thread needs its own.
                 inner = [tags for depth, tags in by_depth if depth > loop.depth]
-                private = names[2 * loop.depth + 3 :: 2] + ["lbv", "ubv"] * any(
-                    "vectorize" in t for t in inner
-                )
-                private += ["lbp", "ubp"] * any("parallel" in tags for tags in inner)
-                directive = DIRECTIVES["parallel" if "parallel" in loop.tags else "vectorize"]
+                private = names[2 * loop.depth + 3 :: 2] + ["lbv", "ubv"] * any(t.vectorize for t in inner)
+                private += ["lbp", "ubp"] * any(tags.parallel for tags in inner)
+                directive = DIRECTIVES["parallel" if loop.tags.parallel else "vectorize"]
                 rows += [names[2 * loop.depth + 1], str(len(loop.statements))]
                 rows += [*(str(numbers[name]) for name in loop.statements), ",".join(private) or "(null)"]
                 rows.append(str(directive))

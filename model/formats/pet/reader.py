@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 import islpy as isl
 
-from ...errors import SchedtreeError
-from ...program import Document, Program, Span, Statement
+from ...ir.document import Document
+from ...ir.program import Program
+from ...ir.statements import Span, Statement
+from ...support.errors import SchedtreeError
+from ...support.isltools import SET, reread, sets_of, tuple_name, union_of_sets
 from ...tree.cursor import Cursor
-from ...tree.isltools import SET, reread, sets_of, tuple_name, union_of_sets
 from ...tree.nodes import Domain
 from ...tree.reader import read_yaml
 from ...tree.timeline import timeline

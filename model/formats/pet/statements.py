@@ -6,8 +6,8 @@ from dataclasses import replace
 import islpy as isl
 
 from ... import limits
-from ...program import Access, Counter, Mode, Reference, Statement, Text
-from ...tree.isltools import IN, OUT, PARAM, SET, maps_of, tuple_name
+from ...ir.statements import Access, Counter, Mode, Reference, Statement, Text
+from ...support.isltools import IN, OUT, PARAM, SET, maps_of, tuple_name
 from ...tree.yamldoc import Item
 from ..flat import parameters_of
 from ..problem import check_statement, located

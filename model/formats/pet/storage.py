@@ -6,8 +6,8 @@ from itertools import count
 
 import islpy as isl
 
-from ...program import Array
-from ...tree.isltools import OUT, SET, tuple_name
+from ...ir.program import Array
+from ...support.isltools import OUT, SET, tuple_name
 from ...tree.naming import fresh_name
 from ...tree.yamldoc import Item
 

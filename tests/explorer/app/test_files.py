@@ -3,7 +3,7 @@
 import os
 
 import schedtree
-from schedtree.model.journal import unfinished
+from schedtree.model.session.journal import unfinished
 from support import EXAMPLES
 from support.terminal import GEMM, running
 

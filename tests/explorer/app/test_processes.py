@@ -15,7 +15,7 @@ import schedtree
 from schedtree.explorer.app import keys
 from schedtree.explorer.app.prompt import Field
 from schedtree.model import limits
-from schedtree.model.journal import unfinished
+from schedtree.model.session.journal import unfinished
 from support import EXAMPLES
 from support.terminal import LARGE, SMALL, is_running, running
 

@@ -1,6 +1,6 @@
 import pytest
 
-from schedtree.model.codegen import code
+from schedtree.model.c.emit import code
 from support.c_files import function, load
 from support.running import QUICK
 

@@ -3,8 +3,8 @@ import pytest
 
 import schedtree
 from schedtree import SchedtreeError
-from schedtree.model.program import Mode
-from schedtree.model.tree.isltools import union_of_maps
+from schedtree.model.ir.statements import Mode
+from schedtree.model.support.isltools import union_of_maps
 from support import external
 from support.formats import CLEAN, SAMPLES, dependences, document, equal, touched, trace
 

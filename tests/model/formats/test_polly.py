@@ -8,7 +8,7 @@ import pytest
 
 import schedtree
 from schedtree import SchedtreeError
-from schedtree.model.program import Mode
+from schedtree.model.ir.statements import Mode
 from support import CASES, external
 from support.formats import CLEAN, SAMPLES, TREE, dependences, document, session, trace
 from support.polly import Polly, needs_polly

@@ -4,7 +4,7 @@ import islpy as isl
 import pytest
 
 from schedtree import SchedtreeError, Session
-from schedtree.model.program import Counter, Mode, Reference
+from schedtree.model.ir.statements import Counter, Mode, Reference
 from support.formats import PROBLEM, TREE, dependences, document, equal, session, trace
 
 

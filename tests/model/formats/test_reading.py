@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from schedtree import SchedtreeError, Session, State
-from schedtree.model.formats.reading import recognise
+from schedtree.model.steps.reading import recognise
 from schedtree.model.tree.reader import read_yaml
 from schedtree.model.tree.writer import to_isl
 from support import CASES, external

@@ -6,7 +6,7 @@ import islpy as isl
 import pytest
 
 import schedtree
-from schedtree.model.tree.isltools import sets_of
+from schedtree.model.support.isltools import sets_of
 from schedtree.model.tree.reader import read_yaml
 from support import CASES, EXAMPLES, external
 from support.isl_private import Oracle, assert_same_tree, call, needs_private_symbols

@@ -7,8 +7,8 @@ import islpy as isl
 import pytest
 
 from schedtree import SchedtreeError, Session
+from schedtree.model.support.isltools import parse, text_of
 from schedtree.model.tree.cursor import Cursor
-from schedtree.model.tree.isltools import parse, text_of
 from schedtree.model.tree.reader import from_isl, read_yaml
 from schedtree.model.tree.writer import to_isl, to_yaml
 from support import CASES, external
@@ -125,7 +125,9 @@ def test_spelling_survives_printing_and_pickling():
 def test_loop_names_and_tags_travel_in_comments_that_isl_skips():
     session = Session(TREE).apply("tile A.j sizes=4").apply("parallel A.j_t")
     text = to_yaml(session.tree, loop_names=True)
-    loops = [(loop.name, loop.member.tags) for c in Cursor(read_yaml(text)).walk() for loop in c.loops]
+    loops = [
+        (loop.name, set(loop.member.tags.words)) for c in Cursor(read_yaml(text)).walk() for loop in c.loops
+    ]
     assert loops == [("i", set()), ("j_t", {"parallel"}), ("j", set())]
     assert str(isl.Schedule(text)) == str(to_isl(session.tree))
 

@@ -1,0 +1,1 @@
+"""From generated loops to C: the preview, the run-time tests and the exported file."""

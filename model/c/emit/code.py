@@ -1,0 +1,148 @@
+"""The code of a whole tree, put together from that of its nests, which is kept while they are unchanged."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import chain
+
+from ...codegen.expressions import names_in
+from ...codegen.framed import BODY, Frame, filled, frame_of, inner_code, moved
+from ...codegen.generate import generate
+from ...codegen.proof import WRONG_CODE, is_exact
+from ...codegen.storage import shared_layout, users_of_temporaries
+from ...codegen.syntax import Block, Buffer, Declare, Positions, Run
+from ...ir.program import Program
+from ...support.errors import SchedtreeError
+from ...support.isltools import isl_errors
+from ...support.memo import memo
+from ...tree.cursor import Cursor
+from ...tree.nests import Nest, nests_of
+from ...tree.nodes import Domain, Filter, Sequence
+from .printer import Line, Printer
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """The preview. `syntax` is the same code as data, which exports are printed from."""
+
+    program: Program
+    nests: tuple[Nest, ...]
+    buffers: tuple[Buffer, ...]  # temporaries that several nests use
+    text: str
+
+    @property
+    def syntax(self) -> Block:
+        block = tuple(item for nest in self.nests for item in _nest_code(nest, self.program).block)
+        return (Declare(self.buffers, block),) if self.buffers else block
+
+    def require_proof(self) -> None:
+        """For code that is to be compiled. The preview spares simple loops the proof."""
+        with isl_errors("cannot check the generated code"):
+            if not all(_is_proved(nest, self.program) for nest in self.nests):
+                raise SchedtreeError(WRONG_CODE)
+
+    @cached_property
+    def lines(self) -> tuple[Line, ...]:
+        """One for each line of `text`, with positions in the whole tree."""
+        before, after = _declarations(self.program, self.buffers)
+        body = (line for index, nest in enumerate(self.nests) for line in _lines(nest, self.program, index))
+        return (
+            *(Line(0, text, ()) for text in before),
+            *body,
+            *(Line(0, text, ()) for text in after),
+        )
+
+
+class _NestCode:
+    """`lines` have positions in the nest's tree."""
+
+    def __init__(self, block: Block, program: Program, level: int = 0, around: Collection[str] = ()) -> None:
+        self.block = block
+        self._program, self._level, self._around = program, level, around
+        self.text = _text(self.lines)
+
+    @property
+    def lines(self) -> Iterator[Line]:
+        return Printer(self._program, around=self._around).lines(self.block, self._level)
+
+
+class _FramedCode:
+    """The same, for a nest that is generated one inner nest at a time."""
+
+    def __init__(self, frame: Frame, sequence: Cursor) -> None:
+        self._frame, self._sequence = frame, sequence
+        # Two placeholders, so that the frame is printed with braces.
+        holder = Run(BODY, None, (), sequence.child_positions, {}, {})
+        lines = list(Printer(frame.program).lines(filled(frame, sequence, (holder, holder))))
+        at = next(at for at, line in enumerate(lines) if line.statement)
+        self._head, self._tail, level = lines[:at], lines[at + 2 :], lines[at].level
+        assert isinstance(sequence.node, Sequence)
+        self._parts = [_inner(branch, frame, level) for branch in sequence.node.filters]
+        self.text = _text(self._head) + "".join([part.text for part in self._parts]) + _text(self._tail)
+
+    @property
+    def block(self) -> Block:
+        at = self._sequence.child_positions
+        body = tuple(item for n, part in enumerate(self._parts) for item in moved(part.block, (*at, n)))
+        return filled(self._frame, self._sequence, body)
+
+    @property
+    def lines(self) -> Iterator[Line]:
+        at = self._sequence.child_positions
+        inside = (_inner_lines(part, (*at, n)) for n, part in enumerate(self._parts))
+        return chain(self._head, *inside, self._tail)
+
+
+def code_of(program: Program, tree: Domain) -> Code:
+    nests = nests_of(tree)
+    buffers = _shared_buffers(program, nests)
+    before, after = ("".join(f"{text}\n" for text in some) for some in _declarations(program, buffers))
+    body = "".join([_nest_code(nest, program).text for nest in nests])
+    return Code(program, nests, buffers, before + body + after)
+
+
+@memo
+def _nest_code(nest: Nest, program: Program) -> _NestCode | _FramedCode:
+    framed = frame_of(nest, program)
+    return _FramedCode(*framed) if framed else _NestCode(generate(program, nest), program)
+
+
+@memo
+def _is_proved(nest: Nest, program: Program) -> bool:
+    return is_exact(_nest_code(nest, program).block, nest.tree, program.valid_parameters)
+
+
+@memo
+def _inner(branch: Filter, frame: Frame, level: int) -> _NestCode:
+    around = set[str]().union(*map(names_in, frame.values.values())).difference(frame.program.parameters)
+    return _NestCode(inner_code(branch, frame), frame.program, level, around)
+
+
+@lru_cache(maxsize=2048)
+def _lines(nest: Nest, program: Program, index: int) -> tuple[Line, ...]:
+    own = _nest_code(nest, program).lines
+    return tuple(replace(line, positions=nest.outer_path(index, line.positions)) for line in own)
+
+
+@lru_cache(maxsize=2048)
+def _inner_lines(code: _NestCode, branch: Positions) -> tuple[Line, ...]:
+    return tuple(replace(line, positions=(*branch, *line.positions[1:])) for line in code.lines)
+
+
+def _text(lines: Iterable[Line]) -> str:
+    return "".join(f"{'  ' * line.level}{line.text}\n" for line in lines)
+
+
+def _shared_buffers(program: Program, nests: tuple[Nest, ...]) -> tuple[Buffer, ...]:
+    users = users_of_temporaries(program)
+    home = {name: nest for nest in nests for name in nest.statements} if users else {}
+    shared = (array for array, names in users.items() if len({home.get(name) for name in names}) > 1)
+    return tuple(shared_layout(program, array).buffer for array in shared)
+
+
+def _declarations(program: Program, buffers: tuple[Buffer, ...]) -> tuple[list[str], list[str]]:
+    printer = Printer(program)
+    return (
+        [text for buffer in buffers for text in printer.allocation(buffer)],
+        [text for buffer in buffers for text in printer.release(buffer)],
+    )

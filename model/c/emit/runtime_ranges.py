@@ -1,0 +1,141 @@
+"""Bounds on the parameters within which generated loops cannot overflow, found by interval arithmetic."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from ...codegen.syntax import Block, Declare, Expr, For, If, Op, Run
+
+INT, LONG = (1 << 31) - 1, (1 << 63) - 1
+_NEVER_REACHED = 1 << 60  # iterations of an endless loop
+
+
+class Interval(NamedTuple):
+    least: int
+    most: int
+    limit: int = LONG  # the greatest value of its C type
+
+
+Ranges = Mapping[str, Interval]
+
+
+class _Overflow(Exception):
+    pass
+
+
+def stays_in_range(block: Block, others: Iterable[Expr], ranges: Ranges, loop_limit: int) -> bool:
+    """Whether no bound, counter or subscript of the code overflows. `others` are computed in 64 bits."""
+    try:
+        _block(block, ranges, loop_limit)
+        wide = {name: interval._replace(limit=LONG) for name, interval in ranges.items()}
+        for expression in others:
+            _value(expression, wide)
+    except _Overflow:
+        return False
+    return True
+
+
+def widest_ranges(allowed: Ranges, are_safe: Callable[[Ranges], bool], smallest: int) -> Ranges | None:
+    """`allowed`, cut to the greatest power of two that is safe, and then only on the sides that need it."""
+    if are_safe(allowed):
+        return allowed
+
+    def cut(bits: int) -> dict[str, Interval]:
+        return {name: _cut(interval, 1 << bits) for name, interval in allowed.items()}
+
+    candidates = range(smallest, 63)
+    safe = bisect_left(candidates, True, key=lambda bits: not are_safe(cut(bits)))
+    if not safe:
+        return None
+    ranges = cut(candidates[safe - 1])
+    for name, full in allowed.items():
+        for side in ("most", "least"):
+            wider = {**ranges, name: ranges[name]._replace(**{side: getattr(full, side)})}
+            if wider != ranges and are_safe(wider):
+                ranges = wider
+    return ranges
+
+
+def _cut(interval: Interval, size: int) -> Interval:
+    least, most = max(interval.least, -size), min(interval.most, size)
+    return Interval(least, most, interval.limit) if least <= most else interval
+
+
+def _block(block: Block, known: Ranges, loop_limit: int) -> None:
+    for item in block:
+        if isinstance(item, Run):
+            subscripts = (subscript for some in item.subscripts.values() for subscript in some)
+            for expression in (*item.coordinates, *item.counters.values(), *subscripts):
+                _value(expression, known)
+        elif isinstance(item, For):
+            _block(item.body, {**known, item.variable: _variable(item, known, loop_limit)}, loop_limit)
+        elif isinstance(item, If):
+            _value(item.test, known)
+            _block(item.then + item.otherwise, known, loop_limit)
+        else:
+            for buffer in item.buffers if isinstance(item, Declare) else ():
+                for size in buffer.sizes:
+                    _value(size, known)
+            _block(item.body, known, loop_limit)
+
+
+def _variable(loop: For, known: Ranges, limit: int) -> Interval:
+    """Its values in the body."""
+    start = _checked(*_value(loop.start, known)[:2], limit)
+    if loop.test is None:
+        return start
+    end = _end(loop, loop.test, known)
+    if loop.step > 0:
+        inside = Interval(start.least, max(start.least, end), limit)
+    else:
+        inside = Interval(min(start.most, -end), start.most, limit)
+    after = _checked(inside.least + min(loop.step, 0), inside.most + max(loop.step, 0), limit)
+    tested = Interval(min(after.least, start.least), max(after.most, start.most), limit)
+    _value(loop.test, {**known, loop.variable: tested})
+    return inside
+
+
+def _end(loop: For, test: Expr, known: Ranges) -> int:
+    """The greatest value that passes the test; for a downward loop, minus the least."""
+    match test:
+        case Op("&&", parts):
+            return min(_end(loop, part, known) for part in parts)
+        case Op("<" | "<=" as op, (loop.variable, bound)) if loop.step > 0:
+            return _value(bound, known).most - (op == "<")
+        case Op(">" | ">=" as op, (loop.variable, bound)) if loop.step < 0:
+            return -_value(bound, known).least - (op == ">")
+    return _NEVER_REACHED
+
+
+def _value(expression: Expr, known: Ranges) -> Interval:
+    if isinstance(expression, str):
+        return known[expression]
+    if isinstance(expression, int):
+        return _checked(expression, expression, INT if abs(expression) <= INT else LONG)
+    op, values = expression.op, [_value(argument, known) for argument in expression.args]
+    values = values[1:] if op == "?:" else values
+    lows, highs = [value.least for value in values], [value.most for value in values]
+    limit = max(value.limit for value in values)
+    if op in ("+", "min", "max"):
+        combine: Callable[[list[int]], int] = sum if op == "+" else min if op == "min" else max
+        return _checked(combine(lows), combine(highs), limit)
+    if op == "-":
+        return _checked(lows[0] - highs[1], highs[0] - lows[1], limit)
+    if op == "neg":
+        return _checked(-highs[0], -lows[0], limit)
+    if op == "*":
+        products = [a * b for a in values[0][:2] for b in values[1][:2]]
+        return _checked(min(products), max(products), limit)
+    if op in ("/", "floord"):  # isl divides only by positive numbers
+        return Interval(lows[0] // lows[1], -(-highs[0] // lows[1]), limit)
+    if op == "%":
+        return Interval(1 - highs[1] if lows[0] < 0 else 0, highs[1] - 1, limit)
+    return Interval(min(lows), max(highs), limit) if op == "?:" else Interval(0, 1, INT)
+
+
+def _checked(least: int, most: int, limit: int) -> Interval:
+    if least < -limit - 1 or most > limit:
+        raise _Overflow
+    return Interval(least, most, limit)

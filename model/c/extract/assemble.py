@@ -1,0 +1,410 @@
+"""Puts a region's `Program` together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import islpy as isl
+
+from ...ir.program import Program
+from ...ir.statements import NO_ALIAS, Access, Counter, Mode, Reference, Span, Statement
+from ...support.isltools import IN, OUT, SET, union_of_sets
+from ...tree import nodes
+from ...tree.naming import fresh_name
+from ..origin import Checks
+from ..parse.source import tokens_of
+from ..parse.syntax import LOOPS, Symbol
+from ..parse.unit import Unit, refusal
+from .choices import relied_conditions
+from .control import Control
+from .declarations import bracketed
+from .drafts import Draft, Item, drafts_in, loops_in
+from .effects import Context, Effects, Touch
+from .invariants import Invariants
+from .layout import origin_of
+from .leftovers import with_last_values, without_unread
+from .library import is_pure
+from .loops import Loops
+from .memory import Memory, Store, Use
+from .overlap import Overlap
+from .parameters import Invariant, Parameters, isl_name, parameter_names
+from .pragmas import lines_in
+from .regions import Region, declaration_obstacles, errors_in, obstacles
+from .scope import Count, Scope, deepened
+from .spelling import Speller
+from .usage import Usage
+from .values import Values
+
+_NO_SIZE = -(1 << 16)
+
+
+def context_of(unit: Unit, usage: Usage, region: Region) -> Context:
+    parameters = Parameters(unit.source.names)
+    invariants = Invariants(unit, region.statements, parameters)
+    values = Values(unit, invariants, parameters)
+    return Context(unit, usage, invariants, values, Loops(values))
+
+
+def model_region(unit: Unit, usage: Usage, region: Region, name: str) -> Program:
+    statements = region.statements
+    problems = errors_in(unit, region.function)
+    problems += obstacles(unit, region) + declaration_obstacles(unit, statements)
+    if problems:
+        raise refusal(sorted(problems, key=lambda problem: problem.offset))
+    return _Assembly(context_of(unit, usage, region), region).program(name)
+
+
+class _Assembly:
+    def __init__(self, context: Context, region: Region) -> None:
+        self._context, self._region, self._source = context, region, context.unit.source
+        self._parameters = context.values.parameters
+        self._control = control = Control(context)
+        items = control.region(region.statements)
+        # A piece that became one statement after all keeps its declarations.
+        wholes = (node for draft in drafts_in(items) if draft.reason for node in draft.nodes)
+        kept = {inner.symbol for node in wholes for inner in node.walk() if inner.kind == "variable"}
+        self._temporaries = {v: t for v, t in control.temporaries.items() if v not in kept}
+        self._items = with_last_values(without_unread(items, self._temporaries), self._is_live_out)
+        self._drafts = list(drafts_in(self._items))
+        reads = self._parameter_reads()
+        self._memory = Memory(context, self._drafts, reads, self._temporaries)
+        self._overlap = Overlap(context, self._memory)
+        self._constants = {self._memory.uses[touch][0] for touch in reads if touch in self._memory.uses}
+        stores = self._memory.stores.values()
+        named = {
+            store.place.variable: store.name for store in stores if store.place.variable in self._temporaries
+        }
+        self._speller = Speller(context.unit, named)
+        self._taken = {*self._parameters.by_name, *(store.name for store in stores)}
+        self._names = self._statement_names()
+        self._statements: list[Statement] = []
+
+    def program(self, name: str) -> Program:
+        parameters, bounds = self._parameters, self._region.bounds
+        root, _ = self._tree(self._items, ())
+        constants = {store.name for store in self._constants | self._overlap.pointers}
+        statements = self._reading_constants()
+        instances = union_of_sets(statement.domain for statement in statements)
+        counters = {loop.counter for loop in loops_in(self._items) if loop.counter}
+        stores = self._memory.stores.values()
+        rows, flats = tuple(self._overlap.rows()), tuple(self._overlap.flats())
+        used = [parameters.by_name[name] for name in self._used_parameters(statements)]
+        # A size_t is held in a signed type.
+        wide = [p.name for p in used if p.least == 0 and p.most >= 1 << 32]
+        parameters.relied = parameters.relied.intersect(_non_negative(wide))
+        unsigned = [p.name for p in used if p.least == 0 and p.most < 1 << 32]
+        checks = Checks(
+            {invariant.name: self._range(invariant) for invariant in used},
+            tuple(invariant.readable for invariant in used if invariant.readable is not None),
+            parameters.relied,
+            tuple(self._overlap.apart),
+            rows,
+            flats,
+            frozenset(constants),
+            frozenset(store.name for store in stores if store.place.variable in counters),
+            relied_conditions(self._context.unit, self._region, self._evaluated_macros(used)),
+        )
+        simple = frozenset(self._names[draft] for draft in self._drafts if self._is_simple(draft))
+        return Program(
+            name,
+            nodes.Domain(root, instances),
+            statements,
+            {s.name: self._memory.array(s, self._is_store_live_out(s), self._size_texts(s)) for s in stores},
+            {p.name: p.parameter for p in used},
+            context=_non_negative(unsigned),
+            tested=parameters.modest(),
+            reserved=self._reserved(counters),
+            notes=tuple(self._notes(statements, constants, checks.conditions)),
+            span=Span(self._source.name, self._source.line(bounds.begin), self._source.line(bounds.end - 1)),
+            origin=origin_of(self._context.unit, self._region, self._unused(), simple, checks),
+        )
+
+    def _range(self, invariant: Invariant) -> tuple[int, int]:
+        """Of `Parameter.text`."""
+        least, most = invariant.least, invariant.most
+        if least == 0:
+            return -most - 1 if most >= 1 << 32 else 0, most
+        # C wants the size of an array to be positive. People pass 0 or -1, but nothing that would overflow.
+        context, size = self._context, invariant.node and invariant.node.variable
+        if size and size.kind == "argument" and context.usage.keeps_value(size):
+            arrays = (symbol for symbol in context.invariants.named if symbol.kind == "argument")
+            if any([invariant.name] in bracketed(array, context.unit) for array in arrays):
+                least = max(least, _NO_SIZE)
+        return least, most
+
+    def _evaluated_macros(self, used: Sequence[Invariant]) -> list[str]:
+        """Those that are parameters, and under no flags name something that the region changes."""
+        macros = self._context.unit.macros
+        changed = {symbol.name for symbol in self._context.invariants.assigned}
+        changed |= {store.place.variable.name for store in self._memory.stores.values() if store.is_written}
+        names = (invariant.parameter.text.removeprefix("(long long)").strip("()") for invariant in used)
+        return [name for name in names if all(changed.isdisjoint(m.names) for m in macros.reached([name]))]
+
+    def _is_simple(self, draft: Draft) -> bool:
+        for node in (inner for outer in draft.nodes for inner in outer.walk()):
+            is_foreign = node.kind == "call" and not is_pure(node)
+            is_aggregate = node.symbol in self._temporaries and node.type.kind in ("struct", "union")
+            if is_foreign or is_aggregate or node.kind in ("declaration", "list", *LOOPS):
+                return False
+        return True
+
+    def _is_live_out(self, variable: Symbol) -> bool:
+        bounds = self._region.bounds
+        if variable in self._temporaries:
+            return False
+        return self._context.usage.is_read_after(variable, bounds.begin, bounds.end) or self._is_carried(
+            variable
+        )
+
+    def _is_carried(self, variable: Symbol) -> bool:
+        """Whether the region can run again and read what it left."""
+        bounds, usage = self._region.bounds, self._context.usage
+        return usage.repeats(bounds.begin, variable) and usage.is_read_within(
+            variable, bounds.begin, bounds.end
+        )
+
+    def _is_store_live_out(self, store: Store) -> bool:
+        return bool(store.place.start) or self._is_live_out(store.place.variable)
+
+    def _parameter_reads(self) -> list[Touch]:
+        """The memory that parameters are read from, if anything but the region's assignments can change it."""
+        used = set(parameter_names(self._parameters.relied))
+        seen: set[int] = set()
+        for draft in self._drafts:
+            for touch in draft.touches:
+                values = [step.value for step in touch.place.steps if step.value] if touch.place else []
+                parts: list[isl.Set | isl.PwAff] = [touch.where]
+                parts += [part for value in values for part in value.parts]
+                used.update(name for part in parts if id(part) not in seen for name in parameter_names(part))
+                seen.update(map(id, parts))
+            used.update(parameter_names(draft.scope.where))
+            used.update(parameter_names(draft.last_value[1]) if draft.last_value else ())
+        for invariant in reversed(self._parameters.by_name.values()):
+            if invariant.name in used and invariant.readable is not None:
+                used.update(parameter_names(invariant.readable))
+        effects = Effects(self._context)
+        for name in sorted(used):
+            if node := self._parameters.by_name[name].node:
+                effects.expression(node, Scope(isl.Set("{ [] }")))
+        self._read_parameters = used
+        return effects.touches
+
+    def _used_parameters(self, statements: Sequence[Statement]) -> list[str]:
+        used = self._read_parameters.union(parameter_names(self._parameters.relied))
+        return [
+            name for name, invariant in self._parameters.by_name.items() if name in used or not invariant.node
+        ]
+
+    def _statement_names(self) -> dict[Draft, str]:
+        """A label takes the place of a number; the statements that the source does not have come last."""
+        names: dict[Draft, str] = {}
+        for draft in self._drafts:
+            if draft.label:
+                names[draft] = isl_name(draft.label, self._taken)
+                self._taken.add(names[draft])
+        written = [draft for draft in self._drafts if draft.nodes]
+        wanted = [(draft, f"S{at}") for at, draft in enumerate(written) if not draft.label]
+        for draft in self._drafts:
+            if not draft.nodes:
+                wanted.append(
+                    (draft, isl_name(f"last_{draft.last_value[0].name}") if draft.last_value else "next")
+                )
+        for draft, name in wanted:
+            names[draft] = fresh_name(name, self._taken)
+            self._taken.add(names[draft])
+        return names
+
+    def _tree(self, items: Sequence[Item], outer: tuple[str, ...]) -> tuple[nodes.Node, list[str]]:
+        """With its statements, each as `S0[i, j]`."""
+        children: list[tuple[nodes.Node, list[str]]] = []
+        for item in items:
+            if isinstance(item, Draft):
+                self._statements.append(self._statement(item, outer))
+                children.append((nodes.LEAF, [f"{self._names[item]}[{', '.join(outer)}]"]))
+                continue
+            wanted = isl_name(item.counter.name if item.counter else "t")
+            name = fresh_name(wanted, outer, self._parameters.by_name)
+            child, inside = self._tree(item.body, (*outer, name))
+            if inside:
+                descending = item.iterations.step < 0
+                value = f"[({'-' * descending}{name})]"
+                schedule = isl.UnionPwAff(
+                    f"{{ {'; '.join(f'{instance} -> {value}' for instance in inside)} }}"
+                )
+                children.append(
+                    (nodes.Band(child, (nodes.Member(schedule, name, descending=descending),)), inside)
+                )
+        if len(children) < 2:
+            return children[0] if children else (nodes.LEAF, [])
+        filters = (
+            nodes.Filter(child, isl.UnionSet(f"{{ {'; '.join(inside)} }}")) for child, inside in children
+        )
+        return nodes.Sequence(tuple(filters)), [instance for _, inside in children for instance in inside]
+
+    def _statement(self, draft: Draft, coordinates: tuple[str, ...]) -> Statement:
+        name = self._names[draft]
+        domain = draft.scope.where.remove_redundancies().drop_unused_params().set_tuple_name(name)
+        for position, coordinate in enumerate(coordinates):
+            domain = domain.set_dim_name(SET, position, coordinate)
+        space = domain.get_space()
+        direct = [
+            (t, self._access(*self._memory.uses[t], space)) for t in draft.touches if t in self._memory.uses
+        ]
+        accesses = (*(access for _, access in direct), *self._indirect(draft, space))
+
+        def counter(variable: Symbol, count: Count) -> Counter:
+            if count.position is not None:
+                return Counter(variable.name, count.position, variable.type.spelling)
+            value = deepened(count.value, len(coordinates)).set_tuple_id(IN, space.get_tuple_id(SET))
+            return Counter(variable.name, value, variable.type.spelling)
+
+        if draft.last_value:
+            variable, value = draft.last_value
+            last = replace(counter(variable, Count(value, None)), name=f"last value of {variable.name}")
+            target = direct[0][1].array if variable in self._temporaries else variable.name
+            return Statement(
+                name, domain, accesses, (Reference(target, (), (0,)), " = ", last, ";"), implicit=True
+            )
+        if not draft.nodes:
+            return Statement(name, domain, accesses, ("{ /* end of the iteration */ }",), implicit=True)
+        text, hidden = self._speller.text(draft, direct, counter)
+        span = Span(self._source.name, self._source.line(draft.begin), self._source.line(draft.end - 1))
+        declares = any(node.kind == "declaration" for outer in draft.nodes for node in outer.walk())
+        return Statement(name, domain, accesses, text, span, hidden, declares=declares)
+
+    def _access(self, store: Store, use: Use, space: isl.Space) -> Access:
+        assert use.draft
+        touch, relation, own = use.touch, use.relation, use.draft.scope.where
+        inner = touch.where.dim(SET) - own.dim(SET)
+        is_temporary = store.place.variable in self._temporaries
+        everywhere = touch.where is own
+        # The reference to a temporary needs its copy's subscripts in every instance.
+        if inner or not (everywhere or is_temporary):
+            relation = relation if is_temporary else relation.intersect_domain(touch.where)
+            relation = relation.project_out(IN, own.dim(SET), inner).gist_domain(own).coalesce()
+        exact = not use.place.vague and all(subscript is not None for subscript in use.subscripts)
+        sure = exact and touch.certain and (everywhere or not is_temporary)
+        mode = Mode.MAY_WRITE if touch.mode is Mode.WRITE and not sure else touch.mode
+        for position in reversed(store.omitted):
+            relation = relation.project_out(OUT, position, 1)
+        relation = _named(relation.drop_unused_params(), space, store.name)
+        reduction = None if use.place.vague else touch.reduction
+        # An element that is read only under a condition on data need not exist, so nothing may load it early.
+        is_doubtful = inner or (mode is Mode.READ and use.place.steps and not is_temporary)
+        return Access(
+            store.name, mode, relation, exact and (touch.certain or not is_doubtful), reduction=reduction
+        )
+
+    def _indirect(self, draft: Draft, space: isl.Space) -> Iterator[Access]:
+        """What calls, unknown pointers and overlaps may reach."""
+        found: dict[tuple[Store, Mode, str | None], None] = {}
+        for touch in draft.touches:
+            mode = Mode.READ if touch.mode is Mode.READ else Mode.MAY_WRITE
+            if touch in self._memory.uses:
+                others = self._overlap.untested.get(self._memory.uses[touch][0], ())
+                found |= {(s, mode, NO_ALIAS): None for s in others if s.is_written or mode is not Mode.READ}
+            else:
+                reached = (
+                    s for s in self._memory.stores.values() if self._overlap.is_reachable(s, touch.type)
+                )
+                found |= {(store, mode, touch.callee): None for store in reached}
+        for store, mode, callee in found:
+            yield Access(store.name, mode, _everything(space, store), exact=False, callee=callee)
+
+    def _reading_constants(self) -> tuple[Statement, ...]:
+        """If something may change a parameter, then every statement has to keep its order with that."""
+        written = {a.array for statement in self._statements for a in statement.accesses or () if a.writes}
+        stores = sorted((store for store in self._constants if store.name in written), key=lambda s: s.name)
+        if not stores:
+            return tuple(self._statements)
+        return tuple(
+            replace(
+                s,
+                accesses=(
+                    *(s.accesses or ()),
+                    *(
+                        Access(store.name, Mode.READ, _everything(s.domain.get_space(), store))
+                        for store in stores
+                    ),
+                ),
+            )
+            for s in self._statements
+        )
+
+    def _size_texts(self, store: Store) -> list[str]:
+        return [self._parameters.text(size) for size in store.sizes]
+
+    def _reserved(self, counters: set[Symbol]) -> frozenset[str]:
+        others = self._context.invariants.named - counters
+        in_memory = {store.place.variable for store in self._memory.stores.values()} | self._control.private
+        free = {counter.name for counter in counters - in_memory} - {
+            symbol.name for symbol in others if symbol.kind != "field"
+        }
+        typed = (n for each in self._region.statements for n in each.walk() if n.kind in ("cast", "variable"))
+        free -= {word for node in typed for word in tokens_of(node.type.spelling)}
+        names = self._source.names.union(symbol.name for symbol in others)
+        return (names - free) | self._context.unit.macros.names
+
+    def _unused(self) -> list[str]:
+        """Local variables that the generated code may not mention."""
+        bounds = self._region.bounds
+        top = {
+            part.symbol
+            for node in self._region.statements
+            if node.kind == "declaration"
+            for part in node.children
+        }
+        read = {
+            store.place.variable
+            for store in self._memory.stores.values()
+            if any(u.touch.mode is Mode.READ for u in store.uses)
+        }
+        return sorted(
+            symbol.name
+            for symbol in self._context.invariants.assigned - read
+            if symbol.kind != "static"
+            and symbol.type.kind == "integer"
+            and (symbol in top or not bounds.begin <= symbol.at < bounds.end)
+        )
+
+    def _notes(
+        self, statements: Sequence[Statement], constants: set[str], conditions: Sequence[str]
+    ) -> Iterator[str]:
+        if conditions:
+            yield f"exported C keeps the original code unless it is compiled with {' && '.join(conditions)}"
+        for draft in (draft for draft in self._drafts if draft.reason):
+            place = self._source.place(draft.begin)
+            yield f"{place}: {self._names[draft]} is one statement, because {draft.reason}"
+        for name in sorted(self._control.unknown_calls):
+            yield f"calls of {name} keep their order and may use any memory; if needless: assume pure {name}"
+        accesses = [access for statement in statements for access in statement.accesses or ()]
+        if any(access.callee == NO_ALIAS for access in accesses):
+            untested = self._overlap.unbounded
+            yield (
+                f"no run-time test can rule out that {', '.join(sorted(untested))} overlaps other memory; "
+                "if it does not, use restrict or: assume no-alias"
+            )
+        for name in sorted({access.array for access in accesses if access.writes} & constants):
+            yield f"exported C keeps the original code as long as a call or a pointer may change {name}"
+        bounds = self._region.bounds
+        if any("omp" in line.words for line in lines_in(self._context.unit, bounds.first, bounds.last)):
+            yield "the region's OpenMP pragmas are not carried over; `parallel` and `vectorize` add new ones"
+        for error in self._context.unit.errors[:3]:
+            yield f"{error} (outside the region's function)"
+
+
+def _non_negative(names: Sequence[str]) -> isl.Set:
+    return isl.Set(f"[{', '.join(names)}] -> {{ : {' and '.join(f'{name} >= 0' for name in names)} }}")
+
+
+def _named(relation: isl.Map, space: isl.Space, array: str) -> isl.Map:
+    for position in range(space.dim(SET)):
+        relation = relation.set_dim_name(IN, position, space.get_dim_name(SET, position) or "")
+    return relation.set_tuple_id(IN, space.get_tuple_id(SET)).set_tuple_name(OUT, array)
+
+
+def _everything(space: isl.Space, store: Store) -> isl.Map:
+    return (
+        isl.Map.from_domain(isl.Set.universe(space)).add_dims(OUT, store.rank).set_tuple_name(OUT, store.name)
+    )

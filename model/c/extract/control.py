@@ -1,0 +1,382 @@
+"""From statements to loops and domains. What is not affine becomes one statement, as small as possible."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import islpy as isl
+
+from ...ir.statements import Mode
+from ..parse.syntax import LOOPS, Node, Symbol, assigned, jumps
+from . import library
+from .declarations import Declarator, declarator, is_split
+from .drafts import Draft, Item, Loop, drafts_in
+from .effects import ORDER, Context, Effects, Touch
+from .loops import Header, header_of
+from .parameters import has_huge_numbers
+from .scope import Scope
+from .spelling import is_spelled
+
+
+class _NotAffine(Exception):
+    """Part of a statement cannot be modelled alone, so a larger piece has to be one statement."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Temporary:
+    declarator: Declarator
+    depth: int  # the number of loops around its declaration
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    items: list[Item]
+    after: Scope  # its `where` leaves out the iterations that have jumped away
+    breaks: tuple[isl.Set, ...] = ()
+
+
+class Control:
+    def __init__(self, context: Context) -> None:
+        self._context, self._source = context, context.unit.source
+        self._values, self._parameters = context.values, context.values.parameters
+        self.temporaries: dict[Symbol, Temporary] = {}
+        self.private: set[Symbol] = set()  # counters that a statement declares again for itself
+        self.unknown_calls: set[str] = set()
+        self._is_probing = False
+        self._pinned: set[Symbol | None] = set()  # some use of them cannot be rewritten
+
+    def region(self, statements: Sequence[Node]) -> list[Item]:
+        for node in (inner for statement in statements for inner in statement.walk()):
+            if (
+                node.kind == "name"
+                and node.in_macro
+                and node.variable
+                and not is_spelled(node, self._context.unit)
+            ):
+                self._pinned.add(node.symbol)
+            elif node.kind == "sizeof":
+                self._pinned.update(inner.symbol for inner in node.walk())
+        return self._sequence(statements, Scope(isl.Set("{ [] }")), is_top=True).items
+
+    def _sequence(self, statements: Sequence[Node], scope: Scope, is_top: bool = False) -> _Outcome:
+        items: list[Item] = []
+        breaks: list[isl.Set] = []
+        groups = self._groups(statements)
+        for at, group in enumerate(groups):
+            try:
+                if len(group) > 1:
+                    if not is_top and any(node.kind == "declaration" for node in group):
+                        raise _NotAffine("a macro holds a declaration")
+                    outcome = self._whole(group, scope, "a macro holds several statements")
+                elif group[0].kind == "declaration":
+                    outcome = self._declaration(group[0], scope, is_top)
+                else:
+                    outcome = self._statement(group[0], scope)
+            except _NotAffine as error:
+                rest = [node for later in groups[at:] for node in later]
+                if "continue" in {j for node in rest for j in jumps(node)}:
+                    raise _Continues(error.reason) from None
+                outcome = self._whole(rest, scope, error.reason, braces=True)
+                return _Outcome(items + outcome.items, outcome.after, tuple(breaks))
+            if items and outcome.items and _only_starts(items[-1], groups[at - 1][-1], outcome.items[0]):
+                items.pop()
+            items += outcome.items
+            breaks += outcome.breaks
+            scope = outcome.after
+        return _Outcome(items, scope, tuple(breaks))
+
+    def _body(self, statements: Sequence[Node], scope: Scope) -> list[Item]:
+        """A loop's body. From a `continue` that depends on data on, it is one statement."""
+        if not any("continue" in jumps(statement) for statement in statements):
+            return self._sequence(statements, scope).items
+        _, size, reason = self._probe(statements, scope)
+        head = self._sequence(statements[:size], scope)
+        if size == len(statements):
+            return head.items
+        return head.items + self._whole(statements[size:], head.after, reason, continues=True).items
+
+    def _probe(self, statements: Sequence[Node], scope: Scope) -> tuple[_Outcome, int, str]:
+        """Follow a body's jumps without going into its loops. Gives the number of statements that stay apart."""
+        relied, size, reason = self._parameters.relied, len(statements), ""
+        self._is_probing = True
+        try:
+            while True:
+                try:
+                    outcome = self._sequence(statements[:size], scope)
+                    break
+                except _Continues as error:
+                    self._parameters.relied, reason = relied, error.reason
+                    size = self._start_of_rest(statements[:size])
+        finally:
+            self._is_probing = False
+        if any("break" in jumps(statement) for statement in statements[size:]):
+            raise _NotAffine("a break in it depends on data")
+        return outcome, size, reason
+
+    def _start_of_rest(self, statements: Sequence[Node]) -> int:
+        """The last `continue`, or an earlier declaration that has to stay with its uses."""
+        last = max(at for at, node in enumerate(statements) if "continue" in jumps(node))
+        staying = (
+            at
+            for at in range(last)
+            if statements[at].kind == "declaration" and not self._can_lift(statements[at])
+        )
+        start = next(staying, last)
+        while start and statements[start].begin < statements[start - 1].end:
+            start -= 1
+        return start
+
+    def _groups(self, statements: Sequence[Node]) -> list[list[Node]]:
+        """Statements that share a macro call cannot be parted."""
+        groups: list[list[Node]] = []
+        for node in statements:
+            if groups and node.begin < groups[-1][-1].end:
+                groups[-1].append(node)
+            else:
+                groups.append([node])
+        return groups
+
+    def _statement(self, node: Node, scope: Scope) -> _Outcome:
+        kind = node.kind
+        if kind == "empty" or (kind == "call" and self._is_hint(node, scope)):
+            return _Outcome([], scope)
+        if kind in LOOPS and self._is_probing:
+            return _Outcome([], scope.forgetting(assigned(node)))
+        if kind in ("break", "continue"):
+            gone = replace(scope, where=isl.Set.empty(scope.where.get_space()))
+            return _Outcome([], gone, (scope.where,) if kind == "break" else ())
+        if kind in ("label", "attributed") and node.children[-1].begin > node.begin:
+            outcome = self._statement(node.children[-1], scope)
+            if kind == "label" and len(outcome.items) == 1 and isinstance(outcome.items[0], Draft):
+                outcome.items[0].label = node.operator
+            return outcome
+        if kind not in ("block", "if", *LOOPS):
+            return self._whole([node], scope, "it is a switch" if kind == "switch" else None)
+        relied = self._parameters.relied
+        try:
+            if not self._is_open(node):
+                raise _NotAffine("a macro holds several statements")
+            if kind == "block":
+                return self._sequence(node.children, scope)
+            return self._choice(node, scope) if kind == "if" else self._loop(node, scope)
+        except _NotAffine as error:
+            self._parameters.relied = relied
+            return self._whole([node], scope, error.reason)
+
+    def _is_open(self, node: Node) -> bool:
+        """Whether the statements inside have a text of their own."""
+        if node.kind == "block":
+            inner = node.children
+            return not inner or (node.begin < inner[0].begin and inner[-1].end < node.end)
+        if node.kind == "do":
+            return node.begin < node.children[0].begin
+        parts = node.children
+        first = 1 if node.kind == "if" else len(parts) - 1
+        has_else = node.kind == "if" and len(parts) == 3
+        if has_else and self._source.token(self._source.index(parts[2].begin) - 1) != "else":
+            return False
+        return parts[first].begin > node.begin and all(
+            part.end <= parts[first].begin for part in parts[:first]
+        )
+
+    def _is_hint(self, call: Node, scope: Scope) -> bool:
+        name = call.callee.name if call.callee else ""
+        if name in library.ASSUMPTIONS and len(call.children) == 2:
+            if (holds := self._values.truth(call.children[1], scope)) is not None:
+                self._parameters.exclude(holds.complement(), scope.where)
+            return True
+        return name in library.HINTS
+
+    def _choice(self, node: Node, scope: Scope) -> _Outcome:
+        condition, *branches = node.children
+        holds = self._values.truth(condition, scope)
+        if holds is None:
+            raise _NotAffine("its condition is not affine")
+        sides = [
+            scope.within(holds),
+            scope.within(holds.complement()) if branches[1:] or jumps(node) else None,
+        ]
+        if any(side is not None and has_huge_numbers(side.where) for side in sides):
+            raise _NotAffine("its condition wraps around at 64 bits")
+        outcomes = [
+            self._statement(branch, side) for branch, side in zip(branches, sides, strict=False) if side
+        ]
+        after = scope.forgetting(assigned(node))
+        if jumps(node):
+            first, second = outcomes[0].after, outcomes[1].after if branches[1:] else sides[1]
+            assert second
+            after = replace(after, where=first.where.union(second.where).coalesce())
+        items = [item for outcome in outcomes for item in outcome.items]
+        return _Outcome(items, after, tuple(points for outcome in outcomes for points in outcome.breaks))
+
+    def _loop(self, node: Node, scope: Scope) -> _Outcome:
+        header = header_of(node, self._source)
+        if header is None:
+            raise _NotAffine(
+                "its test comes last" if node.kind == "do" else "a macro hides a part of its header"
+            )
+        counter = header.counter
+        if counter is not None and counter in self._context.invariants.addressed:
+            raise _NotAffine(f"the address of {counter.name} is taken")
+
+        def breaks(inner: Scope) -> isl.Set:
+            found = isl.Set.empty(inner.where.get_space())
+            # `inner` still has the iterations after a break.
+            for points in self._probe(body, inner.perhaps())[0].breaks:
+                found = found.union(points)
+            return found.coalesce()
+
+        body = header.body
+        while len(body) == 1 and body[0].kind == "block" and self._is_open(body[0]):
+            body = tuple(body[0].children)
+        leaves = any("break" in jumps(statement) for statement in body)
+        iterations = self._context.loops.iterations(header, scope, breaks if leaves else None)
+        if iterations is None:
+            raise _NotAffine(_why_not_affine(header))
+        if iterations.is_endless and (scope.depth or not scope.where.plain_is_universe()):
+            raise _NotAffine("it never ends")
+        items = self._body(body, iterations.scope)
+        if counter is not None and self._context.usage.is_shared(counter):
+            touches = (touch for draft in drafts_in(items) for touch in draft.touches)
+            if any(touch.place is None or touch.place.variable is counter for touch in touches):
+                raise _NotAffine(f"a call or a pointer could reach its counter {counter.name}")
+        after = scope.forgetting(assigned(node))
+        if iterations.is_endless:
+            items = _in_lockstep(items, iterations.scope)
+            after = replace(after, where=isl.Set.empty(after.where.get_space()))
+        return _Outcome([Loop(header, iterations, scope, items)], after)
+
+    def _declaration(self, node: Node, scope: Scope, is_top: bool) -> _Outcome:
+        """One at the top is visible after the region, so its variables are no temporaries."""
+        if not is_top and not self._can_lift(node):
+            raise _NotAffine("a declaration in it cannot be moved")
+        items: list[Item] = []
+        for part in node.children if is_split(node, self._context.unit) else ():
+            spelled = declarator(part, self._context.unit)
+            assert spelled and part.symbol
+            if not is_top:
+                self.temporaries[part.symbol] = Temporary(spelled, scope.depth)
+            if part.initializer:
+                effects = Effects(self._context)
+                before, scope = scope, effects.declarator(part, scope)
+                self.unknown_calls |= effects.unknown_calls
+                items.append(Draft(before, effects.touches, (part,), part.symbol.at, part.end, closing=";"))
+        return _Outcome(items, scope)
+
+    def _can_lift(self, declaration: Node) -> bool:
+        """Whether generated code can declare these variables, and rewrite each use."""
+        context = self._context
+        for part in declaration.children:
+            symbol = part.symbol
+            if part.kind != "variable" or symbol is None or declarator(part, context.unit) is None:
+                return False
+            sizes = [size for size in part.children if size is not part.initializer]
+            if (
+                symbol in context.usage.escaped
+                or symbol in self._pinned
+                or not all(map(context.invariants.is_steady, sizes))
+            ):
+                return False
+        return True
+
+    def _whole(
+        self,
+        nodes: Sequence[Node],
+        scope: Scope,
+        reason: str | None,
+        braces: bool = False,
+        continues: bool = False,
+    ) -> _Outcome:
+        """One statement for all these."""
+        leaving = {jump for node in nodes for jump in jumps(node)} - ({"continue"} if continues else set())
+        if leaving:
+            error = _NotAffine if "break" in leaving else _Continues
+            raise error(f"a {min(leaving)} in it depends on data")
+        begin, end = nodes[0].begin, nodes[-1].end
+        closed = self._source.raw[end - 1] == ";" or (self._source.raw[end - 1] == "}" and reason is not None)
+        end = (
+            end
+            if closed and self._source.token(self._source.index(end)) != ";"
+            else self._source.with_semicolon(end)
+        )
+        private = self._private_counters(nodes, begin, end) if reason else []
+        effects = Effects(self._context, private)
+        if reason is None:
+            after = effects.statement(nodes[0], scope)
+        else:
+            effects.sequence(nodes, scope)
+            after = scope.forgetting(assigned(*nodes))
+            effects.touches = [replace(touch, reduction=None) for touch in effects.touches]
+        self.unknown_calls |= effects.unknown_calls
+        self.private.update(private)
+        draft = Draft(scope, effects.touches, tuple(nodes), begin, end, reason=reason)
+        if reason == "it never ends":
+            draft.touches += [
+                Touch(None, mode, scope.where, certain=False) for mode in (Mode.READ, Mode.MAY_WRITE)
+            ]
+        if continues or braces or private or len(nodes) > 1:
+            draft.opening = (
+                "do {" if continues else "{",
+                *(f"  {v.type.spelling} {v.name};" for v in private),
+            )
+            draft.closing = "} while (0);" if continues else "}"
+        return _Outcome([draft], after)
+
+    def _private_counters(self, nodes: Sequence[Node], begin: int, end: int) -> list[Symbol]:
+        """Counters from outside that carry no value in or out, and would only tie the iterations together."""
+        usage = self._context.usage
+        return sorted(
+            (
+                variable
+                for variable in assigned(*nodes)
+                if variable.type.kind == "integer"
+                and not begin <= variable.at < end
+                and not usage.is_read_within(variable, begin, end)
+                and not usage.is_read_after(variable, begin, end)
+            ),
+            key=lambda variable: variable.at,
+        )
+
+
+class _Continues(_NotAffine):
+    """The piece has to reach to the end of the loop's body."""
+
+
+def _only_starts(item: Item, statement: Node, following: Item) -> bool:
+    """Whether a statement is the `i = 0` before a loop over i, whose header then stands for it."""
+    if not isinstance(item, Draft) or not isinstance(following, Loop) or item.reason or item.label:
+        return False
+    definition = item.nodes[0].bare.definition
+    adjacent = item.nodes[0] is statement or (
+        statement.kind == "declaration" and item.nodes[0] in statement.children
+    )
+    used = following.outer.where is item.scope.where and following.counter in following.outer.known
+    is_plain = sum(touch.mode is not Mode.READ for touch in item.touches) == 1
+    return bool(
+        definition
+        and adjacent
+        and used
+        and is_plain
+        and definition[0] is following.counter
+        and not following.header.first
+    )
+
+
+def _in_lockstep(items: list[Item], scope: Scope) -> list[Item]:
+    """Whatever was moved behind an endless loop would never run, so each iteration ends before the next."""
+    for draft in drafts_in(items):
+        draft.touches.append(Touch(ORDER, Mode.READ, draft.scope.where))
+    return [*items, Draft(scope, [Touch(ORDER, Mode.MAY_WRITE, scope.where)])]
+
+
+def _why_not_affine(header: Header) -> str:
+    counter = header.counter
+    if counter is None:
+        return "it has no single counter"
+    if counter in assigned(*header.body):
+        return f"its body changes {counter.name}"
+    return f"the start, test or step of {counter.name} is not affine"

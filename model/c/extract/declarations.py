@@ -1,0 +1,96 @@
+"""Declarations as the source spells them, so that their macros stay macros."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..parse.source import is_name, readable
+from ..parse.syntax import Node, Symbol
+from ..parse.unit import Unit
+
+_DROPPED = frozenset({"const", "__const", "register", "auto", "static", "extern", "restrict", "__restrict"})
+_DROPPED |= {"__restrict__", "_Thread_local", "__thread", "volatile"}
+
+
+@dataclass(frozen=True)
+class Declarator:
+    """`element name[size]…`"""
+
+    element: str
+    name: str
+    sizes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        blank = "" if self.element.endswith("*") else " "
+        return f"{self.element}{blank}{self.name}{''.join(f'[{size}]' for size in self.sizes)};"
+
+
+def declarator(variable: Node, unit: Unit) -> Declarator | None:
+    """For a local variable that can be declared first and assigned later."""
+    symbol, source = variable.symbol, unit.source
+    if symbol is None or symbol.kind != "local" or source.token_at(symbol.at) != symbol.name:
+        return None
+    if variable.initializer and (symbol.type.kind == "array" or variable.initializer.bare.kind == "list"):
+        return None
+    at, element = source.index(symbol.at), specifiers(symbol, unit)
+    before = at
+    while source.token(before - 1) == "*" or source.token(before - 1) in _DROPPED:
+        before -= 1
+    sizes = bracketed(symbol, unit)
+    after = at + 1
+    for _ in sizes:
+        after = source.closer(after) + 1
+    if element is None or source.token(after) not in ("=", ",", ";") or source.token(before - 1) == "(":
+        return None
+    stars = "*" * source.tokens[before:at].count("*")
+    if symbol.type.derivations != len(stars) + len(sizes) or symbol.type.innermost.volatile:
+        return None
+    if symbol.type.innermost.has_const_member or (symbol.type.kind == "array" and not sizes):
+        return None
+    written = source.between(symbol.begin, symbol.at)
+    if symbol.type.innermost.const and "const" not in written:
+        return None  # it is in a typedef
+    if stars:
+        pointee = symbol.type.innermost
+        while pointee.kind == "pointer" and pointee.target:
+            pointee = pointee.target
+        element = f"{'const ' * pointee.const}{'volatile ' * pointee.volatile}{element} {stars}"
+    return Declarator(element, symbol.name, tuple(readable(" ".join(size)) for size in sizes))
+
+
+def is_split(declaration: Node, unit: Unit) -> bool:
+    """Whether its initializers become assignments. Otherwise it moves as it is."""
+    return all(part.kind == "variable" and declarator(part, unit) for part in declaration.children)
+
+
+def specifiers(symbol: Symbol, unit: Unit) -> str | None:
+    """The type that a declaration starts with, without qualifiers."""
+    source = unit.source
+    if symbol.begin < 0 or symbol.at <= symbol.begin:
+        return None
+    tokens = source.between(symbol.begin, symbol.at)
+    size = next((at for at, token in enumerate(tokens) if not is_name(token)), len(tokens))
+    if (
+        size < len(tokens)
+        and tokens[size] != "*"
+        and not (tokens[size] == "(" and tokens[size + 1 :][:1] == ["*"])
+    ):
+        if tokens[size] not in ("[", ",", "="):
+            return None
+        size -= 1  # the name of an earlier variable
+    words = [token for token in tokens[:size] if token not in _DROPPED]
+    if any(_DROPPED.intersection(macro.body) or "*" in macro.body for macro in unit.macros.reached(words)):
+        return None
+    return readable(" ".join(words)) if words and "__auto_type" not in words else None
+
+
+def bracketed(symbol: Symbol, unit: Unit) -> list[list[str]]:
+    """The tokens in each pair of brackets after the name."""
+    source, sizes = unit.source, []
+    at = source.index(symbol.at) + 1
+    if symbol.at < 0 or source.token_at(symbol.at) != symbol.name:
+        return []
+    while source.token(at) == "[":
+        sizes.append(source.tokens[at + 1 : source.closer(at)])
+        at = source.closer(at) + 1
+    return sizes

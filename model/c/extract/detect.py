@@ -1,0 +1,95 @@
+"""Finds the regions of a file that has no pragmas."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..parse.syntax import LOOPS, Node
+from ..parse.unit import Problem, Unit
+from .assemble import context_of
+from .control import Control
+from .drafts import drafts_in, loops_in
+from .pragmas import start_with_pragmas
+from .regions import Bounds, Region, errors_in, obstacles
+from .usage import Usage
+
+
+class Detector:
+    """A region is a longest run of statements that starts and ends with an affine loop."""
+
+    def __init__(self, unit: Unit, function: Node, usage: Usage) -> None:
+        self._unit, self._function, self._usage = unit, function, usage
+        self.problems: list[Problem] = errors_in(unit, function)  # why loops were passed over
+
+    def regions(self, allow_calls: bool) -> list[Region]:
+        if errors_in(self._unit, self._function):
+            return []
+        return list(self._within(self._function.children[-1], allow_calls))
+
+    def _within(self, parent: Node, allow_calls: bool) -> Iterator[Region]:
+        children = parent.children if parent.kind in ("block", "if") else parent.children[-1:]
+        if parent.kind == "do":
+            children = parent.children[:1]
+        run: list[tuple[Node, bool]] = []
+        for at, node in enumerate(children):
+            apart = node.begin > parent.begin and all(
+                a.end <= b.begin
+                for a, b in zip(
+                    children[max(at - 1, 0) : at + 1], children[max(at - 1, 0) + 1 : at + 2], strict=False
+                )
+            )
+            has_loop = any(inner.kind in LOOPS for inner in node.walk())
+            static = self._is_static(node, allow_calls) if apart and (has_loop or run) else None
+            if static is None or parent.kind != "block" or (run and self._has_gap(run[-1][0], node)):
+                yield from self._trimmed(run, parent)
+                run = []
+            if static is not None:
+                run.append((node, static))
+            elif (
+                has_loop
+                and apart
+                and node.kind in ("block", "if", "switch", "case", "label", "attributed", *LOOPS)
+            ):
+                yield from self._within(node, allow_calls)
+        yield from self._trimmed(run, parent)
+
+    def _is_static(self, node: Node, allow_calls: bool) -> bool | None:
+        """True for a statement with an affine loop, False for one that may stand between such."""
+        if node.kind in ("declaration", "label", "attributed") or node.begin < 0:
+            return None
+        region = self._region([node])
+        if problems := obstacles(self._unit, region):
+            self.problems += problems if node.kind in LOOPS else []
+            return None
+        control = Control(context_of(self._unit, self._usage, region))
+        items = control.region([node])
+        wholes = [draft for draft in drafts_in(items) if draft.reason]
+        if any(loop.body for loop in loops_in(items)):
+            return True if allow_calls or not control.unknown_calls else None
+        if node.kind in LOOPS:
+            place = self._unit.source.place(node.begin)
+            self.problems += [
+                Problem(node.begin, place, f"this loop is not static: {d.reason}") for d in wholes
+            ]
+        return None if wholes or control.unknown_calls else False
+
+    def _has_gap(self, one: Node, other: Node) -> bool:
+        source, begin = self._unit.source, start_with_pragmas(self._unit, other.begin)
+        return bool(source.directives_between(one.end, begin)) or source.between(one.end, begin) not in (
+            [],
+            [";"],
+        )
+
+    def _trimmed(self, run: list[tuple[Node, bool]], parent: Node) -> Iterator[Region]:
+        loops = [at for at, (_, has_loop) in enumerate(run) if has_loop]
+        if loops:
+            region = self._region([node for node, _ in run[loops[0] : loops[-1] + 1]])
+            yield replace(region, is_body=parent.kind != "block")
+
+    def _region(self, statements: Sequence[Node]) -> Region:
+        source = self._unit.source
+        begin, end = start_with_pragmas(self._unit, statements[0].begin), statements[-1].end
+        if source.raw[end - 1] != ";":
+            end = source.with_semicolon(end)
+        return Region(Bounds(begin, end, begin, end), self._function, statements)

@@ -1,0 +1,331 @@
+"""What a piece of code reads and writes, whatever its control flow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import islpy as isl
+
+from ...ir.statements import Mode
+from ..parse.syntax import LOOPS, NO_TYPE, CType, Node, Symbol, addressed, assigned, jumps, operands
+from ..parse.unit import Unit
+from . import library
+from .invariants import Invariants
+from .loops import Header, Loops, header_of
+from .places import UNNAMED, Place, Places
+from .scope import Count, Scope
+from .usage import Usage
+from .values import CUSTOMARY, Values, entered
+
+_DEEPEST_CALL = 4
+_MOST_NODES = 5000  # of the functions that are looked into, for one statement
+_REDUCTIONS = {"+": "+", "-": "+", "*": "*", "&": "&", "|": "|", "^": "^"}
+ORDER = Place(Symbol("other", "outside", NO_TYPE, -1, -1, None))  # stands for all that no array does
+
+
+@dataclass(frozen=True, eq=False)
+class Touch:
+    place: Place | None  # None: any memory that a pointer can reach
+    mode: Mode
+    where: isl.Set  # with more coordinates than the statement has, if there are loops inside it
+    node: Node | None = None
+    certain: bool = True
+    callee: str | None = None
+    reduction: str | None = None
+    type: CType = NO_TYPE  # of what is read or written, if the place is not known
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all parts of the reader know about a region."""
+
+    unit: Unit
+    usage: Usage
+    invariants: Invariants
+    values: Values
+    loops: Loops
+
+
+class Effects:
+    def __init__(self, context: Context, private: Iterable[Symbol] = ()) -> None:
+        """`private` variables are declared inside the code, so nothing else sees them."""
+        self.touches: list[Touch] = []
+        self.unknown_calls: set[str] = set()
+        self._context, self._unit, self._values = context, context.unit, context.values
+        self._private = set(private)
+        self._moving = set(context.invariants.assigned)
+        self._places = Places(self._values, self._moving)
+        self._callers: list[Node] = []  # the functions that are being looked into
+        self._budget = _MOST_NODES
+        self._inner_counters: set[Symbol | None] = set()  # they stay variables in generated code
+
+    def statement(self, node: Node, scope: Scope) -> Scope:
+        """Gives the scope after it."""
+        kind = node.kind
+        if kind == "block":
+            self.sequence(node.children, scope)
+        elif kind == "declaration":
+            for part in node.children:
+                self._private.update([part.symbol] if part.symbol and part.symbol.kind == "local" else [])
+                scope = self.declarator(part, scope)
+            return scope
+        elif kind == "if":
+            condition, *branches = node.children
+            for branch, inner in zip(branches, self._branches(condition, scope), strict=False):
+                self.statement(branch, inner)
+        elif kind in LOOPS:
+            self._loop(node, scope)
+        elif kind in ("switch", "case", "label", "attributed", "return"):
+            for child in node.children:
+                self.statement(
+                    child, scope.forgetting(assigned(node)).perhaps() if kind == "switch" else scope
+                )
+        elif kind not in ("break", "continue", "empty"):
+            return self.expression(node, scope)
+        return scope.forgetting(assigned(node))
+
+    def sequence(self, statements: Iterable[Node], scope: Scope) -> None:
+        statements = list(statements)
+        is_entered_midway = any(node.kind == "case" for statement in statements for node in statement.walk())
+        for statement in statements:
+            after = self.statement(statement, scope)
+            scope = scope.forgetting(assigned(statement)) if is_entered_midway else after
+            if jumps(statement) or any(node.kind == "return" for node in statement.walk()):
+                scope = scope.perhaps()
+
+    def declarator(self, node: Node, scope: Scope) -> Scope:
+        inner = scope.forgetting(assigned(node))
+        for child in node.children:
+            self._value(child, inner)
+        if node.symbol and node.initializer:
+            self._add(Place(node.symbol), Mode.WRITE, inner, node)
+        return self._after(node, scope, inner)
+
+    def expression(self, node: Node, scope: Scope) -> Scope:
+        changed, plain = assigned(node), node.bare
+        # In `k = f(k)` the old value is still good on the right.
+        simple = plain.definition is not None and not assigned(plain.children[1])
+        first = len(self.touches)
+        self._value(node, scope if simple else scope.forgetting(changed))
+        if not self._callers:
+            self._mark_reduction(plain, first)
+        return self._after(plain, scope, scope.forgetting(changed))
+
+    def _after(self, node: Node, before: Scope, after: Scope) -> Scope:
+        if (definition := node.definition) is None:
+            return after
+        variable, value = definition
+        shared = self._context.usage.is_shared(variable)
+        shared |= bool(self._callers) and variable in addressed(self._callers[-1])
+        tracked = variable.type.kind == "integer" or variable.is_pointer
+        if not tracked or variable.type.volatile or shared or assigned(value):
+            return after
+        return after.defining(variable, value, before)
+
+    def _branches(self, condition: Node, scope: Scope) -> tuple[Scope, Scope]:
+        scope = scope.forgetting(assigned(condition))
+        self._value(condition, scope)
+        return self._split(condition, scope)
+
+    def _split(self, condition: Node, scope: Scope) -> tuple[Scope, Scope]:
+        """The scopes in which a condition is true and false."""
+        if (holds := self._values.truth(condition, scope)) is not None:
+            return scope.within(holds), scope.within(holds.complement())
+        node = condition.bare
+        if node.kind == "unary" and node.operator == "!":
+            return self._split(node.children[0], scope)[::-1]
+        if node.kind == "binary" and node.operator in ("&&", "||"):
+            side = node.operator == "||"
+            known = self._split(node.children[1], self._split(node.children[0], scope)[side])[side]
+            return (scope.perhaps(), known) if side else (known, scope.perhaps())
+        return scope.perhaps(), scope.perhaps()
+
+    def _loop(self, node: Node, scope: Scope) -> None:
+        header = header_of(node, self._unit.source)
+        counter = header.counter if header else None
+        usable = counter is not None and not self._context.usage.is_shared(counter)
+        usable &= not self._callers or counter not in addressed(self._callers[-1])
+        inside = None
+        if header and usable and not (header.test and assigned(header.test)):
+            inside = self._iterations(header, scope)
+        outside = scope.forgetting(assigned(node))
+        if header is None or inside is None:
+            for child in node.children:
+                self.statement(child, outside.perhaps())
+            return
+        for part in (header.first, header.test, header.advance):
+            if part is not None:
+                self.statement(part, outside.perhaps())
+        self._inner_counters.add(counter)
+        self.sequence(header.body, inside.perhaps() if "break" in jumps(node.children[-1]) else inside)
+
+    def _iterations(self, header: Header, scope: Scope) -> Scope | None:
+        """Or else a superset, from one affine part of the test or from the start alone."""
+        found = self._context.loops.iterations(header, scope)
+        parts = operands(header.test, "&&") if header.test else []
+        for test in (*(parts if len(parts) > 1 else ()), None):
+            found = found or self._context.loops.iterations(replace(header, test=test), scope.perhaps())
+        return found.scope if found else None
+
+    def _value(self, node: Node, scope: Scope) -> None:
+        kind = node.kind
+        if kind in ("name", "subscript", "member") or (kind == "unary" and node.operator in ("*", "part")):
+            decays = node.type.kind == "array" and not (node.variable and node.variable.is_pointer)
+            self._lvalue(node, scope, () if decays else (Mode.READ,))
+        elif target := node.target:
+            for child in node.children[1:]:
+                self._value(child, scope)
+            self._lvalue(target, scope, (Mode.WRITE,) if node.operator == "=" else (Mode.READ, Mode.WRITE))
+        elif kind == "unary" and node.operator == "&":
+            self._lvalue(node.children[0].bare, scope, ())
+        elif kind == "choice":
+            for branch, inner in zip(node.children[1:], self._branches(node.children[0], scope), strict=True):
+                self._value(branch, inner)
+        elif kind == "binary" and node.operator in ("&&", "||"):
+            self._value(node.children[1], self._branches(node.children[0], scope)[node.operator == "||"])
+        elif kind == "call":
+            self._call(node, scope)
+        elif kind == "block value":
+            self.statement(node.children[0], scope)
+        elif kind == "sizeof" and not any(inner.target or inner.kind == "call" for inner in node.walk()):
+            for part in node.walk():  # only the size of a variable-length array is evaluated
+                if part.kind == "name" and part.type.kind == "integer":
+                    self._value(part, scope.perhaps())
+        else:
+            vague = kind in ("unknown", "generic", "sizeof")
+            for child in node.children:
+                self._value(child, scope.perhaps() if vague else scope)
+            if kind == "unknown" and any(child.type.kind == "pointer" for child in node.children):
+                self._unknown("builtin", scope)  # va_arg and the atomic operations
+
+    def _lvalue(self, node: Node, scope: Scope, modes: tuple[Mode, ...]) -> None:
+        if variable := node.variable:
+            fixed = self._context.invariants.is_fixed(variable) and not self._context.usage.is_shared(
+                variable
+            )
+            counts = isinstance(scope.known.get(variable), Count) and variable not in self._inner_counters
+            if counts or variable in self._private:
+                return
+            if fixed and (variable.type.kind == "integer" or variable.is_pointer):
+                return
+        for child in node.children:
+            if child.type.kind in ("struct", "union") or node.operator == "part":
+                self._lvalue(child.bare, scope, ())
+            elif node.kind in ("subscript", "member", "unary"):
+                self._value(child, scope)
+        if node.kind not in ("name", "subscript", "member", "unary"):
+            self._value(node, scope)
+        elif modes:
+            place = self._places.lvalue(node, scope)
+            for mode in modes:
+                self._add(place, mode, scope, node)
+            if node.type.volatile or (place and place.variable.is_per_thread):
+                self._add(ORDER, Mode.MAY_WRITE, scope)
+
+    def _add(self, place: Place | None, mode: Mode, scope: Scope, node: Node | None = None) -> None:
+        if place is not None:
+            variable = place.variable
+            if variable is UNNAMED.variable or (variable in self._private and not place.start):
+                return
+            if variable.kind == "static" and variable.type.innermost.const and not place.start:
+                return
+            place = None if variable in self._private else place.filled()
+        c_type = node.type if node else NO_TYPE
+        self.touches.append(Touch(place, mode, scope.where, node, scope.certain, type=c_type))
+
+    def _call(self, node: Node, scope: Scope) -> None:
+        callee, arguments = node.callee, node.children[1:]
+        for child in arguments if callee else node.children:
+            self._value(child, scope)
+        if callee is not None:
+            known = library.is_pure(node) or (callee.name in CUSTOMARY and self._unit.is_undeclared(callee))
+            if (known and not self._unit.is_defined(callee)) or self._unit.has_const_attribute(callee):
+                return
+            if self._look_inside(callee, arguments, scope):
+                return
+        for argument in arguments:
+            reached = argument.type.target or argument.type
+            if argument.type.target:
+                place = self._places.pointee(argument, scope)
+                self._add(place and place.whole(), Mode.READ, scope.perhaps())
+            if reached.innermost.kind in ("pointer", "struct", "union"):
+                self._add(None, Mode.READ, scope.perhaps())
+        names = (inner.symbol.name for inner in node.children[0].walk() if inner.symbol)
+        self._unknown(next(names, "function"), scope)
+
+    def _unknown(self, callee: str, scope: Scope) -> None:
+        self.unknown_calls.add(callee)
+        self._values.may_have_left = True
+        self.touches += [
+            Touch(None, mode, scope.where, None, False, callee) for mode in (Mode.READ, Mode.MAY_WRITE)
+        ]
+
+    def _look_inside(self, callee: Symbol, arguments: list[Node], scope: Scope) -> bool:
+        """Take a call's effects from the function's body, if they are all on what the region can name."""
+        function = self._unit.definition(callee)
+        if function is None or function in self._callers or len(self._callers) >= _DEEPEST_CALL:
+            return False
+        nodes = list(function.walk())
+        self._budget -= len(nodes)
+        inner = entered(function, arguments, scope)
+        if inner is None or self._budget < 0 or any(node.kind in ("goto", "asm") for node in nodes):
+            return False
+        own = {n.symbol for n in nodes if n.kind in ("variable", "argument") and n.symbol}
+        own = {symbol for symbol in own if symbol.kind != "static"}
+        if not own.isdisjoint(self._context.invariants.named):
+            return False  # it is the function around the region
+        self._private |= own
+        self._moving |= own | assigned(function)
+        first, calls = len(self.touches), set(self.unknown_calls)
+        self._callers.append(function)
+        self.statement(function.children[-1], inner)
+        self._callers.pop()
+        found, named = self.touches[first:], self._context.invariants.named
+        if all(touch.place.variable in named if touch.place else _is_told(touch) for touch in found):
+            self.touches[first:] = [replace(touch, node=None) for touch in found]
+            return True
+        self.touches[first:], self.unknown_calls = [], calls
+        return False
+
+    def _mark_reduction(self, node: Node, first: int) -> None:
+        """For a whole statement `x op= e` or `x = x op e`, the forms that `omp atomic` takes too."""
+        if node.kind != "assign" or assigned(node.children[1]) or node.in_macro:
+            return
+        target, value = node.children[0].bare, node.children[1].bare
+        operator, sources = node.operator[:-1], [target]
+        if not operator and value.kind == "binary" and not value.in_macro:
+            spelling = self._unit.source.between
+            sides = value.children[: 1 if value.operator == "-" else 2]
+            same = spelling(target.begin, target.end)
+            operator = value.operator
+            sources = [side.bare for side in sides if spelling(side.begin, side.end) == same][:1]
+        kind = target.type.kind
+        if (
+            operator not in _REDUCTIONS
+            or not sources
+            or kind not in ("integer", "float")
+            or target.type.bits == 1
+            or not _can_be_shared(target)
+        ):
+            return
+        touches = self.touches[first:]
+        if (kind == "integer" and value.type.kind != "integer") or sum(
+            t.mode is not Mode.READ for t in touches
+        ) != 1:
+            return
+        for at, touch in enumerate(touches, first):
+            if touch.node is (sources[0] if touch.mode is Mode.READ else target) and touch.place is not None:
+                self.touches[at] = replace(touch, reduction=_REDUCTIONS[operator])
+
+
+def _can_be_shared(target: Node) -> bool:
+    """Whether compilers take it in `omp atomic`, or as a variable in a reduction clause, without a library."""
+    c_type = target.type
+    is_wide = c_type.bits > 64 or c_type.canonical == "long double"
+    return not c_type.canonical.startswith("_Complex") and (not is_wide or target.variable is not None)
+
+
+def _is_told(touch: Touch) -> bool:
+    """Whether a touch of no known place says more than taking the whole call as unknown would."""
+    return touch.callee is not None or touch.mode is Mode.READ

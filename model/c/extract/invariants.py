@@ -1,0 +1,207 @@
+"""Which expressions keep their value throughout a region, and so can be its parameters."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import islpy as isl
+
+from ..parse.source import is_name, readable
+from ..parse.syntax import Node, Symbol, access_path, addressed, assigned
+from ..parse.unit import Unit
+from .parameters import Invariant, Parameters
+
+_PLAIN = frozenset({"integer", "literal", "paren", "convert", "cast", "binary", "choice", "unary"})
+
+
+class Invariants:
+    def __init__(self, unit: Unit, statements: Sequence[Node], parameters: Parameters) -> None:
+        self._unit, self._source, self._macros = unit, unit.source, unit.macros
+        self._parameters = parameters
+        nodes = [node for statement in statements for node in statement.walk()]
+        self.assigned = assigned(*statements)
+        self.named = {node.symbol for node in nodes if node.symbol}
+        self._written = {path for node in nodes if node.target and (path := access_path(node.target))}
+        self._written_prefixes = {path[:size] for path in self._written for size in range(1, len(path) + 1)}
+        self._leaves = Counter(node.at for node in nodes if node.in_macro and not node.children)
+        self.addressed = addressed(*statements)
+        self._read_anyway: set[Symbol] = set()  # pointers that the region is sure to go through
+        self._region = range(statements[0].begin, statements[-1].end) if statements else range(0)
+
+    def is_fixed(self, variable: Symbol) -> bool:
+        changes = variable in self.assigned or variable in self.addressed
+        return not changes and not variable.type.volatile and not variable.is_per_thread
+
+    def is_steady(self, node: Node) -> bool:
+        """Whether it means the same before the region, and is safe to compute there."""
+        return self._holds(node, False)
+
+    def is_invariant(self, node: Node) -> bool:
+        """Whether it means the same before the region, safe or not."""
+        read_anyway = set(self._read_anyway)
+        holds = self._holds(node, True)
+        self._read_anyway = read_anyway
+        return holds
+
+    def variable(self, node: Node) -> Invariant | None:
+        """For a name."""
+        symbol = node.symbol
+        if symbol is None or not self.is_fixed(symbol) or not self._holds(node, False):
+            return None
+        known = self._unit.constant(node) if symbol.type.const or symbol.kind == "enumerator" else None
+        return self._parameters.add(symbol.name, node.type, node, known, True)
+
+    def macro(self, node: Node, certain: bool) -> Invariant | None:
+        """For a node that is the whole expansion of one of the user's macros."""
+        name = self._outer_macro(node) or self._inner_macro(node)
+        if name is None or not self._holds(node, certain):
+            return None
+        if node.begin not in self._region and self._source.undefines(name):
+            return None
+        return self._parameters.add(readable(name), node.type, node, self._unit.constant(node), False)
+
+    def is_settled(self, literal: Node) -> bool:
+        """Whether a number is safe from -D: it is not part of a macro that stands for a constant."""
+        macro = self._macros.holding(*self._unit.spelled_at(literal))
+        if macro is None:
+            name = self._source.token_at(literal.at)
+            return not self._macros.is_object(name) and not self._macros.quotes_arguments([name])
+        names = (token for token in macro.body if is_name(token))
+        return macro.takes_arguments or any(name not in self._macros.names for name in names)
+
+    def expression(self, node: Node, certain: bool, readable: isl.Set | None = None) -> Invariant | None:
+        """For anything else that the file spells out, such as `n * m` or `grid->rows`.
+
+        With `readable`, it is certain only for those values of the parameters.
+        """
+        node = node.bare if node.kind == "paren" and not node.in_macro else node
+        if node.type.kind != "integer":
+            return None
+        is_spelled = self._is_spelled(node)
+        text, c_type = self._text(node) if is_spelled else self._member_text(node), node.type
+        if text is None or not (self._holds(node, certain) if readable is None else self.is_invariant(node)):
+            return None
+        is_product = node.kind == "binary" and node.operator == "*" and c_type.signed and c_type.bits == 32
+        if is_product and all(map(self._is_spelled, node.children)) and not certain:
+            # The parameter is computed even where the source would not have, so it must not overflow.
+            text = f"(long long){text}"
+            c_type = replace(c_type, spelling="long long", canonical="long long", bits=64)
+        is_operand = node.kind in ("member", "subscript") and not (node.in_macro and is_spelled)
+        return self._parameters.add(text, c_type, node, self._unit.constant(node), is_operand, readable)
+
+    def _member_text(self, node: Node) -> str | None:
+        """`m->cols` for the `(M)->cols` in a macro with arguments."""
+        macros = self._macros.reached(self._source.between(node.begin, node.end))
+        if node.kind != "member" or not node.symbol or not all(macro.takes_arguments for macro in macros):
+            return None
+        base = node.children[0].bare
+        outer = base.variable.name if base.variable else self._member_text(base)
+        if outer is None or node.begin not in self._region or not is_name(node.symbol.name):
+            return None
+        return f"{outer}{'->' if base.type.target else '.'}{node.symbol.name}"
+
+    def _text(self, node: Node) -> str:
+        tokens = self._source.between(node.begin, node.end)
+        text = self._source.text(node.begin, node.end)
+        return readable(" ".join(tokens)) if "\n" in text or "/*" in text else text
+
+    def _is_spelled(self, node: Node) -> bool:
+        """Whether the text from `begin` to `end` is this node and no more."""
+        if node.begin not in self._region:
+            return False
+        own = Counter(inner.at for inner in node.walk() if inner.in_macro and not inner.children)
+        source = self._source
+        tokens = range(source.index(node.begin), source.index(node.end))
+        whole = all(own[source.starts[index]] == self._leaves[source.starts[index]] for index in tokens)
+        # A function-like macro at either end could hold operators that are outside the node.
+        edges = (source.token_at(inner.begin) for inner in node.walk() if inner.in_macro)
+        return whole and (all(self._macros.is_object(name) for name in edges) or self._is_whole_call(node))
+
+    def _is_whole_call(self, node: Node) -> bool:
+        """Whether it is the outer parentheses of a macro such as `COUNT(a)`."""
+        if node.kind != "paren" or not node.in_macro or node.at != node.begin:
+            return False
+        file, offset = self._unit.spelled_at(node)
+        macro = self._macros.holding(file, offset)
+        return (
+            macro is not None
+            and macro.name == self._source.token_at(node.begin)
+            and not macro.text[: offset - macro.begin].strip()
+            and self._macros.is_bracketed(macro.name)
+        )
+
+    def _outer_macro(self, node: Node) -> str | None:
+        name = self._source.token_at(node.at)
+        if not self._macros.is_object(name) or any(inner.at != node.at for inner in node.walk()):
+            return None
+        if node.at == node.begin and node.at in self._region:
+            leaves = sum(not inner.children for inner in node.walk())
+            return name if leaves == self._leaves[node.at] else None
+        is_operand = node.kind in ("paren", "integer", "name", "unary") and self._macros.is_operand(name)
+        return name if is_operand else None
+
+    def _inner_macro(self, node: Node) -> str | None:
+        if node.kind not in ("paren", "integer", "name"):
+            return None
+        file, offset = self._unit.spelled_at(node)
+        macro = self._macros.holding(file, offset)
+        if macro is None or macro.takes_arguments or macro.text[: offset - macro.begin].strip():
+            return None
+        if not self._macros.is_operand(macro.name) or (node.kind != "paren" and len(macro.body) > 1):
+            return None
+        if node.begin not in self._region:
+            return None
+        return self._macros.outer_name(macro, self._source.between(node.begin, node.end))
+
+    def _holds(self, node: Node, certain: bool) -> bool:
+        """Whether it is invariant, and safe to compute before the region. `certain`: the source does so."""
+        if node.type.volatile or node.target:
+            return False
+        if node.kind == "sizeof":
+            return not any(inner.symbol in self.assigned or inner.target for inner in node.walk())
+        if node.kind == "name":
+            symbol = node.symbol
+            visible = symbol is not None and symbol.begin not in self._region
+            # The variables of a function that is looked into mean nothing in the region.
+            foreign = node.begin not in self._region and symbol is not None and symbol.kind != "enumerator"
+            return symbol is not None and visible and not foreign and self.is_fixed(symbol)
+        if node.kind in ("member", "subscript") or (node.kind == "unary" and node.operator == "*"):
+            return self._load_holds(node, certain)
+        if node.kind not in _PLAIN:
+            return False
+        if node.operator in ("/", "%", "<<", ">>") and not certain:
+            divisor = node.children[1].bare
+            if divisor.kind != "integer" or not self._unit.constant(divisor):
+                return False
+        sure = certain and node.kind != "choice" and node.operator not in ("&&", "||")
+        return all(self._holds(child, sure) for child in node.children)
+
+    def _load_holds(self, node: Node, certain: bool) -> bool:
+        path = access_path(node)
+        if not path or not isinstance(root := path[0], Symbol):
+            return False
+        if path in self._written_prefixes or any(path[:size] in self._written for size in range(len(path))):
+            return False
+        if certain:
+            self._read_anyway.add(root)
+        if not certain:
+            base = node
+            while base.kind == "member" and base.children[0].bare.type.kind == "struct":
+                base = base.children[0].bare
+            through_root = base.kind == "member" and base.children[0].variable in self._read_anyway
+            is_element = base.kind == "subscript" and base.children[1].bare.kind == "integer"
+            in_array = is_element and base.children[0].variable is root and not root.is_pointer
+            if not (base.variable or through_root or in_array):
+                return False
+        return self._address_holds(node, certain)
+
+    def _address_holds(self, node: Node, certain: bool) -> bool:
+        """`s.n` stays as it is although `s.x` changes, so the members on the way are not asked."""
+        return all(
+            self._address_holds(part.bare, certain)
+            if part.bare.kind == "member"
+            else self._holds(part, certain)
+            for part in node.children
+        )

@@ -1,0 +1,302 @@
+"""From what the statements touch to arrays and access relations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import islpy as isl
+
+from ...ir.program import Array
+from ...ir.statements import Mode
+from ...support.isltools import OUT, SET, union_all
+from ...tree.naming import fresh_name
+from ..parse.syntax import Symbol
+from .control import Temporary
+from .declarations import specifiers
+from .delinearize import delinearize
+from .drafts import Draft
+from .effects import ORDER, Context, Touch
+from .parameters import has_huge_numbers, isl_name
+from .places import INDEX, LOAD, Key, Place
+from .scope import coordinate, number
+
+
+@dataclass(eq=False)
+class Use:
+    """A touch of a known place."""
+
+    draft: Draft | None  # None: the value of a parameter is read
+    touch: Touch
+    place: Place
+    subscripts: list[isl.PwAff | None] = field(default_factory=list)
+    flat: isl.PwAff | None = None  # an affine subscript that does not fit the array's delinearized shape
+
+    @cached_property
+    def relation(self) -> isl.Map:
+        """From the coordinates of `touch.where`, and not restricted to it."""
+        relation = _no_subscripts(self.touch.where.dim(SET))
+        for subscript in self.subscripts:
+            if subscript is None:
+                relation = relation.add_dims(OUT, 1)
+            else:
+                relation = relation.flat_range_product(isl.Map.from_pw_aff(subscript))
+        return relation
+
+    @cached_property
+    def elements(self) -> isl.Set:
+        return self.touch.where.apply(self.relation)
+
+
+@dataclass(eq=False)
+class Store:
+    """An array of the model."""
+
+    place: Place  # one of its elements
+    uses: list[Use] = field(default_factory=list)
+    name: str = ""
+    sizes: tuple[isl.PwAff, ...] = ()  # of the dimensions that delinearization added
+    limit: int | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.uses[0].subscripts) - len(self.omitted)
+
+    @cached_property
+    def omitted(self) -> list[int]:
+        """The positions of the subscripts that only stand for the 0 in `p->x`."""
+        shapes = self.place.key[1]
+        steps = [at for at, shape in enumerate(shapes) if shape == INDEX]
+        return [
+            position + len(self.sizes) * (position > self.first)
+            for position, at in enumerate(steps)
+            if all(_is_arrow(use.place, at) for use in self.uses)
+        ]
+
+    @property
+    def first(self) -> int:
+        """The position of the first subscript after the last pointer that is followed."""
+        return self.place.key[1][: self.place.start].count(INDEX)
+
+    @cached_property
+    def is_written(self) -> bool:
+        return any(use.touch.mode is not Mode.READ for use in self.uses)
+
+
+def indices(uses: Iterable[Use], position: int) -> isl.Set:
+    """The values that one subscript takes."""
+    found = {}
+    for elements in {str(use.elements): use.elements for use in uses}.values():
+        line = elements.project_out(SET, position + 1, elements.dim(SET) - position - 1)
+        line = line.project_out(SET, 0, position).remove_divs()
+        found[str(line)] = line
+    return union_all(found.values(), isl.Set("{ [i] : false }"))
+
+
+def spelled(place: Place, size: int, index: Iterable[str | int] | None = None) -> tuple[str | int, ...]:
+    """C for the first `size` steps. The indices are 0 unless they are given."""
+    parts: list[str | int] = [place.variable.name]
+    values = iter(index or ())
+    for step in place.steps[:size]:
+        if step.shape == INDEX:
+            parts += ["[", next(values, "0"), "]"]
+        elif step.shape != LOAD:
+            parts.append(f".{step.shape}")
+    return tuple(parts)
+
+
+def text_of(place: Place, size: int) -> str:
+    return "".join(map(str, spelled(place, size))).replace("[0].", "->")
+
+
+class Memory:
+    def __init__(
+        self,
+        context: Context,
+        drafts: Sequence[Draft],
+        reads: Sequence[Touch],
+        temporaries: Mapping[Symbol, Temporary],
+    ) -> None:
+        """`reads` are those that computing the parameters takes."""
+        self._context, self.temporaries = context, temporaries
+        self.stores: dict[Key, Store] = {}
+        self.uses: dict[Touch, tuple[Store, Use]] = {}
+        owned: list[tuple[Draft | None, Touch]] = [(d, touch) for d in drafts for touch in d.touches]
+        owned += [(None, touch) for touch in reads]
+        written = {t.place.key for _, t in owned if t.place and t.mode is not Mode.READ}
+        placed = [
+            Use(draft, touch, self._in_one_piece(touch.place))
+            for draft, touch in owned
+            if touch.place and not _follows_any(touch.place, written)
+        ]
+        if len(placed) < len(owned):
+            placed.append(Use(None, Touch(ORDER, Mode.READ, isl.Set("{ [] }")), ORDER))
+        self._rows_are_left(placed)
+        keys = {use.place.key for use in placed}
+        for use in placed:
+            use.place = _outermost(use.place, keys)
+            store = self.stores.setdefault(use.place.key, Store(use.place))
+            store.uses.append(use)
+            self.uses[use.touch] = store, use
+        for store in self.stores.values():
+            self._find_subscripts(store)
+        self._name_stores()
+
+    def array(self, store: Store, live_out: bool, size_texts: Sequence[str]) -> Array:
+        place = store.place
+        if place.variable is ORDER.variable:
+            return Array(store.name, 0, label="the world outside")
+        if temporary := self.temporaries.get(place.variable):
+            declarator = temporary.declarator
+            label = None if store.name == declarator.name else declarator.name
+            element = (store.name, *(part for at in range(store.rank) for part in ("[", at, "]")))
+            return Array(
+                *(store.name, store.rank, declarator.element, label, element),
+                temporary=True,
+                generated=temporary.depth,
+                inner_sizes=declarator.sizes,
+                live_out=False,
+            )
+        kept = iter(range(store.rank))
+        numbers: list[str | int] = []
+        for position in range(store.rank + len(store.omitted)):
+            numbers.append("0" if position in store.omitted else next(kept))
+        inner = numbers[store.first + 1 : store.first + 1 + len(store.sizes)]
+        del numbers[store.first + 1 : store.first + 1 + len(inner)]
+        parts = list(spelled(place, len(place.steps), numbers))
+        if inner:
+            flat: list[str | int] = ["(" * len(inner) + "(long)(", numbers[store.first], ")"]
+            for index, size in zip(inner, size_texts, strict=True):
+                flat += [f" * {size} + (", index, "))"]
+            position = parts.index(numbers[store.first])
+            parts[position : position + 1] = flat
+        label = _label(place)
+        element_type = self._element_type(place)
+        return Array(
+            store.name,
+            store.rank,
+            element_type,
+            None if label == store.name else label,
+            tuple(parts),
+            live_out=live_out,
+        )
+
+    def _element_type(self, place: Place) -> str:
+        """Never the type that a macro stands for now."""
+        variable = place.variable
+        count = sum(step.shape == INDEX for step in place.steps)
+        is_plain = (
+            all(step.shape in (INDEX, LOAD) for step in place.steps) and variable.type.derivations == count
+        )
+        if is_plain and (written := specifiers(variable, self._context.unit)):
+            return written
+        return f"__typeof__((void)0, {text_of(place, len(place.steps))})"
+
+    def _in_one_piece(self, place: Place) -> Place:
+        """A temporary is declared as the source has it, so its members are not arrays of their own."""
+        if place.variable in self.temporaries:
+            shapes = place.key[1]
+            size = next((at for at, shape in enumerate(shapes) if shape != INDEX), len(shapes))
+            return place if size == len(shapes) else place.cut(size)
+        return place
+
+    def _rows_are_left(self, uses: list[Use]) -> None:
+        """Widen the uses whose inner subscripts are negative as a rule, such as `A[i][j - 1]` from j = 0."""
+        parameters, seen = self._context.values.parameters, {}
+        for use in uses:
+            steps, where = use.place.steps, use.touch.where
+            for at in range(use.place.start + 1, len(steps)):
+                value = steps[at].value
+                if value is None or value.products or not (use.touch.certain or steps[at].loose):
+                    continue
+                key = (id(where), str(value.affine))
+                if key not in seen:
+                    seen[key] = parameters.exclude(value.affine.lt_set(number(0, where.dim(SET))), where)
+                if not seen[key]:
+                    use.place = use.place.whole()
+
+    def _find_subscripts(self, store: Store) -> None:
+        values = self._context.values
+        rows = [[step.value for step in use.place.steps if step.shape == INDEX] for use in store.uses]
+        first, shape = store.first, None
+        known = [
+            (use, value)
+            for use, row in zip(store.uses, rows, strict=True)
+            for value in row[first : first + 1]
+            if value
+        ]
+        is_outermost = store.place.key[1][store.place.start :][:1] == (INDEX,)
+        if (
+            is_outermost
+            and any(value.products for _, value in known)
+            and store.place.variable not in self.temporaries
+        ):
+            shape = delinearize([(value, use.touch.where) for use, value in known], values.parameters)
+        split = dict(zip((use for use, _ in known), shape.subscripts, strict=True)) if shape else {}
+        if shape:
+            store.sizes = shape.sizes
+            store.limit = min((value.limit for _, value in known if value.limit), default=None)
+        temporary = self.temporaries.get(store.place.variable)
+        for use, row in zip(store.uses, rows, strict=True):
+            depth = use.touch.where.dim(SET)
+            use.subscripts = [coordinate(at, depth) for at in range(temporary.depth if temporary else 0)]
+            for at, value in enumerate(row):
+                if shape and at == first:
+                    use.subscripts += split.get(use) or [None] * (len(shape.sizes) + 1)
+                    use.flat = value.affine if value and not split[use] else None
+                    continue
+                flat = None if value is None or value.limit else values.flattened(value)
+                use.subscripts.append(
+                    None if flat is None or (flat.n_piece() and has_huge_numbers(flat)) else flat
+                )
+
+    def _name_stores(self) -> None:
+        context = self._context
+        taken = set(context.values.parameters.by_name)
+        namesakes: dict[str, set[Symbol]] = {}
+        for symbol in context.invariants.named:
+            if symbol.kind != "field" and symbol not in self.temporaries:
+                namesakes.setdefault(symbol.name, set()).add(symbol)
+        followed = {(variable, shapes[:at]) for variable, shapes in self.stores for at in range(len(shapes))}
+        for store in self.stores.values():
+            variable = store.place.variable
+            # Where a pointer and its target are both arrays, the target gets the plain name.
+            wanted = isl_name(_label(store.place)) + "_pointer" * (store.place.key in followed)
+            is_own = wanted == variable.name and variable is not ORDER.variable
+            if variable in self.temporaries:
+                is_own &= wanted not in namesakes
+            if not is_own or wanted in taken:
+                wanted = fresh_name(wanted, taken, context.unit.source.names, context.unit.macros.names)
+            store.name = wanted
+            taken.add(wanted)
+
+
+def _is_arrow(place: Place, at: int) -> bool:
+    step = place.steps[at]
+    return step.is_arrow and at + 1 < len(place.steps) and step.value is not None and step.value.is_zero
+
+
+def _label(place: Place) -> str:
+    members = [at for at, shape in enumerate(place.key[1]) if shape not in (LOAD, INDEX)]
+    signs = ("->" if at and _is_arrow(place, at - 1) else "." for at in members)
+    return place.variable.name + "".join(
+        sign + place.steps[at].shape for sign, at in zip(signs, members, strict=True)
+    )
+
+
+def _follows_any(place: Place, written: set[Key]) -> bool:
+    """Whether the place is behind a pointer that the region changes."""
+    variable, shapes = place.key
+    return any((variable, shapes[:size]) in written for size in range(place.start))
+
+
+def _outermost(place: Place, keys: set[Key]) -> Place:
+    """If a struct is also used as a whole, its members are not told apart."""
+    variable, shapes = place.key
+    size = next(size for size in range(place.start, len(shapes) + 1) if (variable, shapes[:size]) in keys)
+    return place if size == len(shapes) else place.cut(size)
+
+
+def _no_subscripts(depth: int) -> isl.Map:
+    return isl.Map.from_domain(number(0, depth).domain())

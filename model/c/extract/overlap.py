@@ -1,0 +1,255 @@
+"""Which arrays may share memory, and what the exported code can test about that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement, product
+
+import islpy as isl
+
+from ...support.isltools import SET, union_all
+from ..origin import Flat, Row, Stretch
+from ..parse.syntax import CType
+from .declarations import bracketed
+from .effects import ORDER, Context
+from .memory import Memory, Store, indices, text_of
+from .places import INDEX, LOAD, Key, Place
+from .scope import coordinate, number, parameter
+
+
+@dataclass(eq=False)
+class _Object:
+    """A variable, or what one pointer points into."""
+
+    stores: list[Store]
+
+    @property
+    def place(self) -> Place:
+        return self.stores[0].place
+
+    @property
+    def is_written(self) -> bool:
+        return any(store.is_written for store in self.stores)
+
+    @cached_property
+    def is_table(self) -> bool:
+        """Whether the pointer is itself one of many, as in `double **rows`."""
+        start = self.place.start
+        steps = (step for store in self.stores for use in store.uses for step in use.place.steps[:start])
+        return any(step.shape == INDEX and not (step.value and step.value.is_zero) for step in steps)
+
+    @cached_property
+    def stretches(self) -> list[Stretch]:
+        """Together they cover what is used. There are none if that has no known bounds."""
+        place, start = self.place, self.place.start
+        if any(_is_open_ended(step.type) for store in self.stores for step in store.place.steps[start:]):
+            return []
+        if not start and not _is_open_ended(place.variable.type):
+            return [Stretch(f"&{place.variable.name}", None)]
+        first, sizes = self.stores[0].first, self.stores[0].sizes
+        if self.is_table or any(str(store.sizes) != str(sizes) for store in self.stores):
+            return []
+        uses = [use for store in self.stores for use in store.uses]
+        shaped = [use for use in uses if use.flat is None]
+        if any(use.subscripts[first] is None for use in shaped) or place.steps[start].type.kind == "other":
+            return []
+        readable = None
+        if place.key[1][:start].count(LOAD) > 1:
+            sure = [use.touch.where.params() for use in uses if use.touch.certain]
+            if not sure:
+                return []
+            readable = union_all(sure, sure[0]).coalesce()
+        flat = [use.touch.where.apply(isl.Map.from_pw_aff(use.flat)) for use in uses if use.flat is not None]
+        parts = [
+            (indices(shaped, first), sizes),
+            *([(union_all(flat, flat[0]).remove_divs(), ())] if flat else []),
+        ]
+        if not all(used.is_bounded() for used, _ in parts):
+            return []
+        return [Stretch(text_of(place, start), used, shape, readable) for used, shape in parts]
+
+
+class Overlap:
+    def __init__(self, context: Context, memory: Memory) -> None:
+        self._context, self._usage, self._memory = context, context.usage, memory
+        objects: dict[Key, _Object] = {}
+        for store in memory.stores.values():
+            variable, shapes = store.place.key
+            if variable is not ORDER.variable and (store.place.start or self._usage.is_shared(variable)):
+                objects.setdefault((variable, shapes[: store.place.start]), _Object([])).stores.append(store)
+        self.apart: list[tuple[tuple[Stretch, ...], tuple[Stretch, ...]]] = []
+        self.untested: dict[Store, list[Store]] = {}  # using the key may also use each of these
+        self.unbounded: set[str] = set()  # the arrays that are the cause of that
+        self.pointers: set[Store] = set()  # hold the pointers that the tests read
+        self._tested: set[Store] = set()
+        # Objects that are alike are compared once, or a thousand arrays would make a million pairs.
+        groups: dict[object, list[_Object]] = {}
+        for found in objects.values():
+            groups.setdefault(self._traits(found), []).append(found)
+            if found.is_table and found.is_written:
+                self._give_up(found, found)
+        ordered = sorted(
+            groups.values(), key=lambda group: (not group[0].place.start, not group[0].is_written)
+        )
+        for some, others in combinations_with_replacement(ordered, 2):
+            one, other = some[0], others[-1]
+            conflicts = one is not other and one.place.start and (one.is_written or other.is_written)
+            if conflicts and self._may_overlap(one.place, other.place):
+                self._separate(some, others)
+
+    def is_reachable(self, store: Store, through: CType) -> bool:
+        """Whether code that does not name it can use it, as a value of this type."""
+        place = store.place
+        if place.variable is ORDER.variable:
+            return True
+        if not _may_alias(through, place.type):
+            return False
+        if place.start:
+            return not self._is_restricted(place) or place.variable in self._usage.handed_on
+        return self._usage.is_shared(place.variable)
+
+    def rows(self) -> Iterator[Row]:
+        found: dict[str, list[isl.Set]] = {}
+        for store in self._memory.stores.values():
+            place = store.place
+            if not (store.is_written or store in self._tested) or place.variable in self._memory.temporaries:
+                continue
+            position = store.first + len(store.sizes) * (place.key[1][place.start :][:1] == (INDEX,)) - 1
+            for at in range(place.start, len(place.steps)):
+                position += place.steps[at].shape == INDEX
+                if (
+                    at == place.start
+                    or place.steps[at].shape != INDEX
+                    or _is_open_ended(place.steps[at - 1].type)
+                ):
+                    continue
+                # A use that depends on data may not happen, and C forbids it to leave the row if it does.
+                sure = (use for use in store.uses if use.touch.certain or use.place.steps[at].loose)
+                used = indices((use for use in sure if use.subscripts[position] is not None), position)
+                if not self._fits(used, place, at):
+                    found.setdefault(text_of(place, at), []).append(used)
+        return (Row(array, union_all(sets, sets[0])) for array, sets in found.items())
+
+    def flats(self) -> Iterator[Flat]:
+        for store in self._memory.stores.values():
+            if store.limit is not None:
+                known = (use for use in store.uses if use.subscripts[store.first] is not None)
+                yield Flat(indices(known, store.first), store.sizes, store.limit)
+
+    def _traits(self, found: _Object) -> object:
+        """All that decides whether it may overlap another."""
+        place, variable = found.place, found.place.variable
+        return (
+            *(bool(place.start), found.is_written, variable.kind, variable.type.innermost.const),
+            *(
+                self._is_restricted(place),
+                self._is_as_passed(place),
+                self._is_allocated(place),
+                variable in self._usage.handed_on,
+            ),
+            frozenset((store.place.type.canonical, store.rank == 0) for store in found.stores),
+        )
+
+    def _separate(self, some: list[_Object], others: list[_Object]) -> None:
+        one, other = some[0], others[0]
+        is_single = not other.place.start and all(store.rank == 0 for store in other.stores)
+        if is_single and not any(
+            _may_alias(a.place.type, b.place.type) for a in one.stores for b in other.stores
+        ):
+            return
+        for these, those in ((some, others), (others, some)):
+            for unbounded, any_other in product((found for found in these if not found.stretches), those):
+                if unbounded is not any_other:
+                    self._give_up(unbounded, any_other)
+        first, second = ([found for found in group if found.stretches] for group in (some, others))
+        if not first or not second or first[0] is second[-1]:
+            return
+        self.apart.append((_stretches(first), _stretches(second)))
+        for found in (*first, *second):
+            self._tested.update(found.stores)
+            variable, shapes = found.place.key
+            cells = ((variable, shapes[:size]) for size in range(found.place.start))
+            self.pointers.update(self._memory.stores[key] for key in cells if key in self._memory.stores)
+
+    def _give_up(self, unbounded: _Object, other: _Object) -> None:
+        self.unbounded.update(store.name for store in unbounded.stores)
+        for one, two in product(unbounded.stores, other.stores):
+            if _may_alias(one.place.type, two.place.type):
+                self.untested.setdefault(one, []).append(two)
+                self.untested.setdefault(two, []).append(one)
+
+    def _may_overlap(self, pointed: Place, other: Place) -> bool:
+        if not other.start:
+            is_own = other.variable.kind != "static"
+            is_apart = self._is_restricted(pointed) or self._is_allocated(pointed)
+            return not (
+                is_apart or other.variable.type.innermost.const or (is_own and self._is_as_passed(pointed))
+            )
+        for a, b in ((pointed, other), (other, pointed)):
+            is_unrelated = self._is_as_passed(b) or self._is_allocated(b)
+            if self._is_restricted(a) and (self._is_as_passed(b) or a.variable not in self._usage.handed_on):
+                return False
+            if self._is_allocated(a) and is_unrelated:
+                return False
+        return True
+
+    def _is_restricted(self, place: Place) -> bool:
+        return place.start == 1 and place.variable.type.restrict and self._usage.keeps_value(place.variable)
+
+    def _is_allocated(self, place: Place) -> bool:
+        return place.start == 1 and self._usage.is_allocated(place.variable)
+
+    def _is_as_passed(self, place: Place) -> bool:
+        """Whether the pointer is an argument that still has the caller's value."""
+        variable = place.variable
+        return variable.kind == "argument" and place.start == 1 and self._usage.keeps_value(variable)
+
+    def _fits(self, used: isl.Set, place: Place, at: int) -> bool:
+        """Whether the declaration shows that the row is long enough."""
+        parameters, unit = self._context.values.parameters, self._context.unit
+        shapes = [shape for shape in place.key[1][: at + 1] if shape != LOAD]
+        sizes = bracketed(place.variable, unit)
+        if set(shapes) != {INDEX} or len(sizes) < len(shapes):
+            return used.is_empty()
+        size = number(0, 1)
+        tokens = sizes[len(shapes) - 1]
+        if not tokens or any(sign != "+" for sign in tokens[1::2]):
+            return False
+        for token in tokens[::2]:
+            invariant = parameters.by_name.get(token)
+            variable = invariant and invariant.node and invariant.node.variable
+            if token.isdecimal() and token[0] != "0":
+                size = size.add(number(int(token), 1))
+            elif (
+                invariant
+                and invariant.parameter.text.endswith(f"({token})")
+                and not unit.source.undefines(token)
+            ) or (
+                variable
+                and variable.name == token
+                and variable.kind == place.variable.kind == "argument"
+                and self._usage.keeps_value(variable)
+            ):
+                size = size.add(parameter(token, 1))
+            else:
+                return False
+        return parameters.is_impossible(used.intersect(coordinate(0, used.dim(SET)).ge_set(size)))
+
+
+def _stretches(objects: list[_Object]) -> tuple[Stretch, ...]:
+    return tuple(stretch for found in objects for stretch in found.stretches)
+
+
+def _is_open_ended(c_type: CType) -> bool:
+    return c_type.kind == "array" and ("[]" in c_type.canonical or "[0]" in c_type.canonical)
+
+
+def _may_alias(one: CType, other: CType) -> bool:
+    """C lets a value be used only through its own type, its unsigned twin, a character or an aggregate."""
+    if any(c.kind not in ("integer", "float", "pointer") or c.bits == 8 for c in (one, other)):
+        return True
+    if one.kind == other.kind == "float":
+        return one.canonical.removeprefix("_Complex ") == other.canonical.removeprefix("_Complex ")
+    return (one.kind, one.bits) == (other.kind, other.bits)

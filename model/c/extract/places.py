@@ -1,0 +1,155 @@
+"""Which memory an lvalue names."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from ..parse.syntax import NO_TYPE, CType, Node, Symbol
+from .polynomials import Value
+from .scope import Formula, Scope, number
+from .values import Values
+
+LOAD, INDEX = "*", "[]"  # the other steps are the names of members
+Key: TypeAlias = tuple[Symbol, tuple[str, ...]]  # one for each array of the model
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    shape: str
+    type: CType  # of what the step leads to
+    value: Value | None = None  # of an index, if it is known
+    loose: bool = False  # through a pointer, which people also use to walk from one row into the next
+    is_arrow: bool = False  # the index 0 in `p->x`
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """`p[i].x` is the variable p, then a LOAD, the INDEX i and the member x."""
+
+    variable: Symbol
+    steps: tuple[Step, ...] = ()
+    vague: bool = False  # only some part of it, as for a member of a union
+
+    @property
+    def key(self) -> Key:
+        return self.variable, tuple(step.shape for step in self.steps)
+
+    @property
+    def type(self) -> CType:
+        return self.steps[-1].type if self.steps else self.variable.type
+
+    @property
+    def start(self) -> int:
+        """The number of steps up to the last pointer that is followed."""
+        return max((at + 1 for at, step in enumerate(self.steps) if step.shape == LOAD), default=0)
+
+    def then(self, *steps: Step) -> Place:
+        return self if self.vague else replace(self, steps=self.steps + steps)
+
+    def cut(self, size: int) -> Place:
+        return Place(self.variable, self.steps[:size], True)
+
+    def whole(self) -> Place:
+        """Any part of the object that this lies in."""
+        place = self.cut(self.start)
+        if self.start:
+            place = replace(place, steps=(*place.steps, Step(INDEX, self.steps[self.start].type)))
+        return place.filled()
+
+    def filled(self) -> Place:
+        """With any index wherever it is still an array."""
+        place = self
+        while place.type.kind == "array" and (place.steps or not place.variable.is_pointer):
+            place = replace(place, steps=(*place.steps, Step(INDEX, place.type.target or NO_TYPE)))
+        return place
+
+    def at_depth(self, depth: int) -> Place:
+        steps = (replace(step, value=step.value and step.value.at_depth(depth)) for step in self.steps)
+        return replace(self, steps=tuple(steps))
+
+
+# String literals and compound literals: nothing else can name them.
+UNNAMED = Place(Symbol("other", "", NO_TYPE, -1, -1, None), vague=True)
+
+
+class Places:
+    """None stands for a place that could be anywhere."""
+
+    def __init__(self, values: Values, assigned: Collection[Symbol]) -> None:
+        self._values, self._assigned = values, assigned
+
+    def lvalue(self, node: Node, scope: Scope) -> Place | None:
+        node = node.bare
+        if node.kind == "name":
+            return Place(node.symbol) if node.symbol and node.symbol.is_variable else UNNAMED
+        if node.kind == "subscript":
+            base, index = node.children if node.children[1].type.kind == "integer" else node.children[::-1]
+            return self._moved(self.pointee(base, scope), self._values.value(index, scope))
+        if node.kind == "member":
+            base = node.children[0]
+            outer = self.pointee(base, scope) if base.type.target else self.lvalue(base, scope)
+            if outer is None or node.symbol is None or outer.vague:
+                return outer
+            if base.type.target and outer.steps and base.bare.kind in ("name", "member"):
+                outer = replace(outer, steps=(*outer.steps[:-1], replace(outer.steps[-1], is_arrow=True)))
+            if node.symbol.shares_storage:
+                return outer.cut(len(outer.steps))
+            return outer.then(Step(node.symbol.name, node.type)) if node.symbol.name.isidentifier() else outer
+        if node.kind == "unary" and node.operator == "*":
+            return self.pointee(node.children[0], scope)
+        if node.kind == "unary" and node.operator == "part":
+            outer = self.lvalue(node.children[0], scope)
+            return outer and outer.cut(len(outer.steps))
+        return UNNAMED if node.kind in ("literal", "list", "call") else None
+
+    def pointee(self, node: Node, scope: Scope) -> Place | None:
+        """What `*node` names."""
+        kind = node.kind
+        if kind == "paren":
+            return self.pointee(node.children[0], scope)
+        if kind in ("convert", "cast"):
+            inner, wanted = node.children[-1], node.type.target
+            if inner.type.target is None or wanted is None:
+                return UNNAMED if inner.bare.kind == "name" and not inner.variable else None
+            place = self.pointee(inner, scope)
+            return (
+                place if place is None or inner.type.target.canonical == wanted.canonical else place.whole()
+            )
+        if kind == "unary" and node.operator == "&":
+            return _loosened(self.lvalue(node.children[0], scope))
+        if kind == "binary" and node.operator in ("+", "-"):
+            base, offset = node.children if node.children[0].type.target else node.children[::-1]
+            value = self._values.value(offset, scope)
+            value = value and value.times(number(1 if node.operator == "+" else -1, scope.depth))
+            return self._moved(_loosened(self.pointee(base, scope)), value)
+        if (variable := node.variable) and variable.is_pointer:
+            if isinstance(fact := scope.known.get(variable), Formula):
+                place = _loosened(self.pointee(fact.node, fact.scope))
+                return place and place.at_depth(scope.depth)
+            if variable in self._assigned:
+                return None
+        follows = variable.is_pointer if variable else node.type.kind == "pointer"
+        place = self.lvalue(node, scope)
+        if place is None or (follows and place.vague):
+            return None
+        first = Step(INDEX, node.type.target or NO_TYPE, Value(number(0, scope.depth)))
+        return place.then(Step(LOAD, node.type), first) if follows else place.then(first)
+
+    def _moved(self, place: Place | None, by: Value | None) -> Place | None:
+        if place is None or (by and by.is_zero):
+            return place
+        if place.vague or not place.steps or place.steps[-1].shape != INDEX:
+            return place if place is UNNAMED else place.whole()
+        last = place.steps[-1]
+        value = last.value.plus(by) if last.value and by else None
+        if last.loose and (value is None or value.products) and len(place.steps) > place.start + 1:
+            return place.whole()
+        return replace(place, steps=(*place.steps[:-1], replace(last, value=value)))
+
+
+def _loosened(place: Place | None) -> Place | None:
+    if place is None or not place.steps:
+        return place
+    return replace(place, steps=(*place.steps[:-1], replace(place.steps[-1], loose=True)))

@@ -1,0 +1,74 @@
+"""Integer values that are affine but for products with parameters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import islpy as isl
+
+from ...support.isltools import IN
+from .scope import as_number, deepened, number, varies
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    coefficient: isl.PwAff
+    factors: tuple[isl.PwAff, ...]  # these depend on parameters only
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """An affine part plus products such as `i * m`, which delinearization takes apart."""
+
+    affine: isl.PwAff
+    products: tuple[Product, ...] = ()
+    limit: int | None = None  # the products were computed in a type that wraps above this
+
+    @property
+    def is_zero(self) -> bool:
+        return not self.products and as_number(self.affine) == 0
+
+    @property
+    def parts(self) -> list[isl.PwAff]:
+        return [self.affine, *(part for p in self.products for part in (p.coefficient, *p.factors))]
+
+    def plus(self, other: Value) -> Value:
+        limits = [limit for limit in (self.limit, other.limit) if limit is not None]
+        return Value(self.affine.add(other.affine), self.products + other.products, min(limits, default=None))
+
+    def times(self, factor: isl.PwAff) -> Value:
+        """By a constant."""
+        products = tuple(Product(p.coefficient.mul(factor), p.factors) for p in self.products)
+        return Value(self.affine.mul(factor), products, self.limit)
+
+    def at_depth(self, depth: int) -> Value:
+        products = tuple(
+            Product(deepened(p.coefficient, depth), tuple(deepened(f, depth) for f in p.factors))
+            for p in self.products
+        )
+        return Value(deepened(self.affine, depth), products, self.limit)
+
+
+def multiply(value: Value, by: Value) -> Value | None:
+    """If `by` is a constant, or a product of things that depend on parameters only."""
+    if not by.products and by.affine.is_cst():
+        return value.times(by.affine)
+    if not value.products and value.affine.is_cst():
+        return by.times(value.affine)
+    zero = number(0, value.affine.dim(IN))
+    if not by.products:
+        factors: tuple[isl.PwAff, ...] = (by.affine,)
+    elif len(by.products) == 1 and as_number(by.affine) == 0:
+        (product,) = by.products
+        if product.coefficient.is_cst():
+            value, factors = value.times(product.coefficient), product.factors
+        else:
+            factors = (product.coefficient, *product.factors)
+    else:
+        return None
+    if any(map(varies, factors)):
+        return None
+    products = [Product(p.coefficient, p.factors + factors) for p in value.products]
+    if as_number(value.affine) != 0:
+        products.append(Product(value.affine, factors))
+    return Value(zero, tuple(products), value.limit or by.limit)

@@ -1,0 +1,206 @@
+"""Where a file's regions are, and the reasons that one cannot be modelled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ... import limits
+from ..parse.source import Directive
+from ..parse.syntax import LOOPS, Node, Symbol, assigned
+from ..parse.unit import Problem, Unit, refusal
+from .declarations import is_split
+from .library import FLOATING_POINT_STATE
+from .pragmas import lost_lines, outer_claims
+from .privates import leaking_privates
+
+_REFUSED = {
+    "goto": "goto is not supported in a region; use break, continue or a flag",
+    "return": "a region cannot return; end it before this line, or set a flag and break",
+    "asm": "inline assembly is not supported in a region",
+}
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Byte offsets. `begin` and `end` take in the pragmas, and `first` and `last` only what is between."""
+
+    begin: int
+    end: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Region:
+    bounds: Bounds
+    function: Node
+    statements: Sequence[Node]
+    is_body: bool = False
+
+
+def marked_bounds(unit: Unit) -> list[Bounds]:
+    """Those of the `#pragma scop` regions."""
+    source = unit.source
+    found: list[Bounds] = []
+    problems = []
+    opened: Directive | None = None
+    for directive in source.directives:
+        if directive.words[:2] not in (("pragma", "scop"), ("pragma", "endscop")):
+            continue
+        if any(directive.begin in skipped for skipped in unit.skipped):
+            continue
+        if directive.words[1] == "scop":
+            if opened:
+                problems.append(_problem(unit, opened.begin, "#pragma scop has no #pragma endscop"))
+            opened = directive
+        elif opened:
+            found.append(Bounds(opened.begin, directive.end, opened.end, directive.begin))
+            opened = None
+        else:
+            problems.append(_problem(unit, directive.begin, "#pragma endscop has no #pragma scop"))
+    if opened:
+        problems.append(_problem(unit, opened.begin, "#pragma scop has no #pragma endscop"))
+    if problems:
+        raise refusal(problems)
+    return found
+
+
+def marked_region(unit: Unit, bounds: Bounds) -> Region:
+    function = unit.function_around(bounds.begin)
+    if function is None:
+        raise refusal([*unit.errors, _problem(unit, bounds.begin, "the region is not inside a function")])
+    parent = function.children[-1].children[-1] if unit.is_bare else function.children[-1]
+    while around := [c for c in parent.children if 0 <= c.begin < bounds.begin and bounds.first < c.end]:
+        parent = around[0]
+    inside = [child for child in parent.children if bounds.first <= child.begin < bounds.last]
+    ends = [parent.end] if parent.kind == "block" and parent.end >= 0 else []
+    is_body = parent.kind in ("if", "label", "case", *LOOPS) and len(inside) == 1
+    tokens = unit.source.between(bounds.first, bounds.last)
+    if (
+        not (parent.kind == "block" or is_body)
+        or any(end <= bounds.last for end in ends)
+        or any(child.end > bounds.last for child in inside)
+        or (is_body and unit.source.between(inside[0].end, bounds.last) not in ([], [";"]))
+        or (is_body and tokens[:1] == ["else"])
+    ):
+        message = "#pragma scop and #pragma endscop have to enclose whole statements of one block"
+        raise refusal(errors_in(unit, function) or [_problem(unit, bounds.begin, message)])
+    return Region(bounds, function, inside, is_body)
+
+
+def errors_in(unit: Unit, function: Node) -> list[Problem]:
+    """clang drops a statement that has an error, so an error anywhere in the function could hide a use."""
+    own = [e for e in unit.errors if unit.is_bare or function.begin <= e.offset <= function.end]
+    return [*_missing_headers(unit), *own] if own else []
+
+
+def obstacles(unit: Unit, region: Region) -> list[Problem]:
+    """All of them, in the order of the file."""
+    found = [_problem(unit, offset, message) for offset, message in _obstacles(unit, region)]
+    invalid = any(problem.message.startswith("the declaration") for problem in found)
+    return [*(_missing_headers(unit) if invalid else ()), *sorted(found, key=lambda problem: problem.offset)]
+
+
+def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
+    statements, first, last = region.statements, region.bounds.first, region.bounds.last
+    yield from outer_claims(unit, region.function, region.bounds.begin)
+    previous = unit.source.index(region.bounds.begin) - 1
+    if not region.is_body and unit.source.token(previous) in (")", "else"):
+        offset = unit.source.starts[previous]
+        if any(offset in skipped for skipped in unit.skipped):
+            yield offset, "with other -D flags this controls the region's first statement; add braces"
+    yield from lost_lines(unit, first, last)
+    yield from leaking_privates(unit, region.function, statements)
+    reported: set[Symbol] = set()
+    for statement in statements:
+        if deep := _too_deep(statement, 0):
+            yield deep.begin, f"loops nest deeper than the limit of {limits.LOOP_DEPTH}"
+        for node in _leaving(statement, frozenset({"break", "continue", "case"})):
+            yield node.begin, f"this {node.kind} belongs to a statement outside the region"
+        for node in statement.walk():
+            symbol = node.symbol
+            if node.kind in _REFUSED:
+                yield node.begin, _REFUSED[node.kind]
+            elif node.kind == "call" and node.callee and node.callee.name in FLOATING_POINT_STATE:
+                yield node.begin, f"{node.callee.name} uses the floating-point state, which is not modelled"
+            elif node.kind == "variable" and symbol and symbol.may_clean_up and _cleans_up(unit, statement):
+                yield node.begin, f"the cleanup function of {symbol.name} is not modelled; call it yourself"
+            elif symbol and symbol.invalid and symbol not in reported:
+                reported.add(symbol)
+                yield node.begin, f"the declaration of {symbol.name} has an error"
+            elif (
+                node.kind == "variable"
+                and symbol
+                and symbol.kind == "static"
+                and node not in statement.children
+            ):
+                if not symbol.type.innermost.const:
+                    yield node.begin, f"declare the static variable {symbol.name} before the region"
+            elif node.kind == "label" and (node.in_macro or node.operator in unit.source.jump_targets):
+                yield node.begin, f"the label {node.operator} can be jumped to, or is inside a macro"
+
+
+def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Problem]:
+    """What is declared at the top of a region stays visible, so the export moves it to the front."""
+    found = []
+    changed, earlier = assigned(*statements), set[str]()
+    for at, statement in enumerate(statements):
+        if statement.kind == "declaration":
+            neighbours = statements[max(at - 1, 0) : at + 2]
+            if any(a.end > b.begin for a, b in pairwise(neighbours)):
+                found.append(
+                    _problem(unit, statement.begin, "a macro holds a declaration and more statements")
+                )
+            splits = is_split(statement, unit)
+            for part in statement.children:
+                name = part.symbol.name if part.symbol else "it"
+                early = [child for child in part.children if not (splits and child is part.initializer)]
+                inner = [node for child in early for node in child.walk()]
+                if any(node.symbol in changed or node.kind == "call" or node.target for node in inner) or (
+                    not splits and part.initializer and any(node.variable for node in inner)
+                ):
+                    message = (
+                        f"declare {name} before the region, or inside braces: it cannot be moved to the front"
+                    )
+                    found.append(_problem(unit, part.symbol.at if part.symbol else part.begin, message))
+                elif name in earlier:
+                    found.append(
+                        _problem(unit, part.begin, f"{name} hides a name that the region has just used")
+                    )
+        own = {node.symbol for node in statement.walk() if node.kind == "variable"}
+        names = (node.symbol for node in statement.walk() if node.kind == "name")
+        earlier.update(symbol.name for symbol in names if symbol and symbol not in own)
+    return found
+
+
+def _cleans_up(unit: Unit, statement: Node) -> bool:
+    tokens = unit.source.between(statement.begin, statement.end)
+    return not {"cleanup", "__cleanup__"}.isdisjoint([*tokens, *unit.macros.bodies(tokens)])
+
+
+def _too_deep(node: Node, depth: int) -> Node | None:
+    depth += node.kind in LOOPS
+    if depth > limits.LOOP_DEPTH:
+        return node
+    return next(filter(None, [_too_deep(child, depth) for child in node.children]), None)
+
+
+def _leaving(node: Node, kinds: frozenset[str]) -> Iterator[Node]:
+    if node.kind in kinds:
+        yield node
+    if node.kind in LOOPS:
+        kinds -= {"break", "continue"}
+    elif node.kind == "switch":
+        kinds -= {"break", "case"}
+    for child in node.children if kinds else ():
+        yield from _leaving(child, kinds)
+
+
+def _missing_headers(unit: Unit) -> list[Problem]:
+    return [error for error in unit.errors if error.is_missing_header]
+
+
+def _problem(unit: Unit, offset: int, message: str) -> Problem:
+    return Problem(offset, unit.source.place(max(offset, 0)), message)

@@ -1,0 +1,167 @@
+"""How the function around a region uses its variables."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from functools import cached_property
+
+from ..parse.macros import Macros
+from ..parse.source import Source, readable
+from ..parse.syntax import LOOPS, Node, Symbol, operands
+from .library import ALLOCATORS
+
+
+class Usage:
+    """Computed once for a function, whatever the number of its regions."""
+
+    def __init__(self, function: Node, source: Source, macros: Macros) -> None:
+        self._function, self._source, self._macros = function, source, macros
+        self.escaped: set[Symbol] = set()  # some pointer may point into them
+        self.handed_on: set[Symbol] = set()  # pointers that are copied
+        self._changes: dict[Symbol, list[Node]] = {}  # the initializer and assignments of each
+        self.has_goto = False
+        self._loops: list[Node] = []
+        self._outer: dict[Node, Node | None] = {}
+        self._counters: dict[Node, list[Symbol]] = {}
+        self._current: Node | None = None
+        self._free: dict[Symbol, list[int]] = {}  # the uses that are in no `for` of the variable's own
+        # Each use by name, with the innermost `for` that has just given the variable its value.
+        self._uses: dict[Symbol, list[tuple[int, Node | None]]] = {}
+        self._visit(function, {})
+
+    def is_shared(self, variable: Symbol) -> bool:
+        """Whether it can be reached other than by its name in this function."""
+        return variable.kind == "static" or variable in self.escaped
+
+    def keeps_value(self, variable: Symbol) -> bool:
+        """Whether it holds the caller's value, or that of its initializer, for as long as it lives."""
+        values = self._changes.get(variable, [])
+        return all(value.kind == "variable" for value in values) and not self._may_change_unseen(variable)
+
+    def is_allocated(self, pointer: Symbol) -> bool:
+        """Whether it only ever holds what an allocation has just returned."""
+        sources = [value.definition for value in self._changes.get(pointer, [])]
+        is_local = pointer.kind == "local" and not self._may_change_unseen(pointer)
+        return is_local and bool(sources) and all(source and _allocates(source[1]) for source in sources)
+
+    def is_read_after(self, variable: Symbol, begin: int, end: int) -> bool:
+        """Whether the value that it has at `end` may be read by code outside `begin` to `end`."""
+        if self.is_shared(variable):
+            return True
+        around = self._loops_around(begin)
+        if any(variable in self._counters[loop] for loop in around):
+            return True
+        earliest = min((loop.begin for loop in around if loop.begin > variable.at), default=end)
+        offsets = (
+            [offset for offset, _ in self._uses.get(variable, ())]
+            if self.has_goto
+            else self._free.get(variable, [])
+        )
+        return any(
+            (offset >= earliest or self.has_goto) and not begin <= offset < end
+            for some in (offsets, self._unparsed.get(variable.name, []))
+            for offset in some
+        )
+
+    def repeats(self, offset: int, variable: Symbol) -> bool:
+        """Whether the code there can run again while the variable lives."""
+        return self.has_goto or any(variable.at < loop.begin for loop in self._loops_around(offset))
+
+    def is_read_within(self, variable: Symbol, begin: int, end: int) -> bool:
+        """Whether code from `begin` to `end` may read the value that it has at `begin`."""
+        uses = self._uses.get(variable, [])
+        inside = uses[bisect_left(uses, begin, key=_first) : bisect_left(uses, end, key=_first)]
+        return any(loop is None or loop.begin < begin for _, loop in inside)
+
+    def _may_change_unseen(self, variable: Symbol) -> bool:
+        """Through a pointer, or in text that another -D could bring back."""
+        source, offsets = self._source, self._unparsed.get(variable.name, [])
+        return self.is_shared(variable) or any(source.token(source.index(at) + 1) == "=" for at in offsets)
+
+    def _loops_around(self, offset: int) -> list[Node]:
+        found = []
+        before = bisect_left(self._loops, offset, key=lambda loop: loop.begin)
+        loop = self._loops[before - 1] if before else None
+        while loop is not None:
+            found += [loop] * (offset < loop.end)
+            loop = self._outer[loop]
+        return found
+
+    @cached_property
+    def _unparsed(self) -> dict[str, list[int]]:
+        """Names in text that `#if` or a macro drops, and that another -D could bring back."""
+        parsed = {node.at for node in self._function.walk() if node.kind == "name"}
+        parsed |= {node.symbol.at for node in self._function.walk() if node.symbol}
+        source, found = self._source, dict[str, list[int]]()
+        for index in range(source.index(self._function.begin), source.index(self._function.end)):
+            if source.starts[index] not in parsed and source.token(index - 1) not in (".", "->"):
+                found.setdefault(readable(source.tokens[index]), []).append(source.starts[index])
+            for name in self._macros.conditional_names(source.tokens[index]):
+                found.setdefault(readable(name), []).append(source.starts[index])
+        return found
+
+    def _visit(self, node: Node, fresh: dict[Symbol, Node], role: str = "value") -> None:
+        """`role` is how the parent uses an lvalue: its `value`, its `address`, or only a `part` of it."""
+        kind = node.kind
+        if role == "value" and node.type.kind == "array" and kind in ("name", "member", "subscript", "unary"):
+            role = "address"
+        if kind == "name" and (variable := node.variable):
+            self._uses.setdefault(variable, []).append((node.begin, fresh.get(variable)))
+            if variable not in fresh:
+                self._free.setdefault(variable, []).append(node.begin)
+            if variable.is_pointer and role in ("value", "address", "copy"):
+                self.handed_on.add(variable)
+            if role == "&" or (role == "address" and not variable.is_pointer):
+                self.escaped.add(variable)
+        elif kind in ("paren", "convert"):
+            self._visit(node.children[0], fresh, role)
+        elif kind in ("subscript", "member") or (kind == "unary" and node.operator == "*"):
+            for child in node.children:
+                inner = child.bare
+                through_pointer = inner.type.kind == "pointer" or (
+                    inner.variable and inner.variable.is_pointer
+                )
+                if child.type.kind == "integer":
+                    self._visit(child, fresh)
+                elif role in ("&", "address"):
+                    self._visit(child, fresh, "copy" if through_pointer else "address")
+                else:
+                    self._visit(child, fresh, "part")
+        elif kind == "unary" and node.operator == "&":
+            self._visit(node.children[0], fresh, "&")
+        else:
+            self.has_goto |= kind == "goto" or (
+                kind == "call" and "setjmp" in getattr(node.callee, "name", "")
+            )
+            changed = node.symbol if node.initializer else node.target.variable if node.target else None
+            if kind == "variable" and node.symbol and node.symbol.may_clean_up:
+                self.escaped.add(node.symbol)
+            if changed:
+                self._changes.setdefault(changed, []).append(node)
+            outer = self._current
+            if kind in LOOPS:
+                self._loops.append(node)
+                self._outer[node], self._current = outer, node
+                self._counters[node] = self._initialized(node) if kind == "for" else []
+                fresh = fresh | dict.fromkeys(self._counters[node], node)
+            for child in node.children:
+                self._visit(child, fresh, {"sizeof": "part", "asm": "&"}.get(kind, "value"))
+            self._current = outer
+
+    def _initialized(self, loop: Node) -> list[Symbol]:
+        first = loop.children[0]
+        if len(loop.children) < 4 and self._source.between(loop.begin, first.begin) != ["for", "("]:
+            return []
+        definitions = [d for part in operands(first, ",") if (d := part.bare.definition)]
+        return [v for v, _ in definitions if sum(node.symbol is v for node in first.walk()) == 1]
+
+
+def _allocates(node: Node) -> bool:
+    node = node.bare
+    if node.kind == "cast":
+        return _allocates(node.children[-1])
+    return node.kind == "call" and getattr(node.callee, "name", "") in ALLOCATORS
+
+
+def _first(use: tuple[int, Node | None]) -> int:
+    return use[0]

@@ -1,0 +1,395 @@
+"""C's integer expressions as functions of the counters and the parameters."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import islpy as isl
+
+from ...support.isltools import IN, value_of
+from ..parse.syntax import CType, Node, addressed, assigned
+from ..parse.unit import Unit
+from .invariants import Invariants
+from .parameters import Invariant, Parameters, has_huge_numbers
+from .polynomials import Value, multiply
+from .scope import Count, Formula, Scope, as_number, deepened, number, parameter, varies
+
+_COMPARISONS = {"<": "lt_set", "<=": "le_set", ">": "gt_set", ">=": "ge_set", "==": "eq_set", "!=": "ne_set"}
+_MOST_PIECES = 32
+_MOST_PRODUCTS = 16
+_DEEPEST_CALL = 4
+# What papers and code generators call without declaring it.
+CUSTOMARY = {
+    **dict.fromkeys(("min", "imin", "umin", "MIN"), "min"),
+    **dict.fromkeys(("max", "imax", "umax", "MAX"), "max"),
+    "floord": "floor",
+    "intFloor": "floor",
+    "ceild": "ceil",
+    "intCeil": "ceil",
+    "intMod": "mod",
+}
+
+
+class Values:
+    """Each method gives None for what is not such a function."""
+
+    def __init__(self, unit: Unit, invariants: Invariants, parameters: Parameters) -> None:
+        self._unit, self._invariants, self.parameters = unit, invariants, parameters
+        self.postponed: list[isl.Set] | None = None  # if a list: assume no wrapping, and note where it would
+        self.may_have_left = False  # a call that need not return has been passed
+        self._calls = self._wraps = 0
+
+    def affine(self, node: Node, scope: Scope) -> isl.PwAff | None:
+        value = self.value(node, scope)
+        if value is None or not value.products:
+            return value.affine if value else None
+        if (whole := self._of(self._invariants.expression(node, self._is_sure(scope)), scope)) is not None:
+            return whole.affine
+        if node.kind in ("paren", "convert", "cast") and node.type.holds(node.children[-1].type):
+            return self.affine(node.children[-1], scope)
+        if node.kind == "binary" and node.operator in "+-":
+            left, right = (self.affine(child, scope) for child in node.children)
+            if left is None or right is None:
+                return None
+            return self._in_type(
+                left.add(right) if node.operator == "+" else left.sub(right), node.type, scope
+            )
+        if node.variable and isinstance(fact := scope.known.get(node.variable), Formula):
+            found = self.affine(fact.node, fact.scope)
+            return None if found is None else deepened(found, scope.depth)
+        flat = self.flattened(value)
+        return None if flat is None else self._in_type(flat, node.type, scope)
+
+    def flattened(self, value: Value) -> isl.PwAff | None:
+        """With a parameter for each invariant product, and other factors fixed at their present values."""
+        before, total = self.parameters.relied, value.affine
+        for product in value.products:
+            term, *others = product.coefficient, *product.factors
+            if not varies(term) and len(others) == 1 and all(map(_is_linear, (term, *others))):
+                name = self.parameters.product(term, others[0]).name
+                total = total.add(parameter(name, total.dim(IN)))
+                continue
+            for factor in product.factors:
+                if (pinned := self.parameters.pin(factor)) is None or not pinned.is_cst():
+                    self.parameters.relied = before
+                    return None
+                term = term.mul(pinned)
+            total = total.add(term)
+        return total
+
+    def constant(self, node: Node, scope: Scope) -> int | None:
+        value = self.affine(node, scope)
+        if value is None or varies(value):
+            return None
+        pinned = value if value.is_cst() else self.parameters.pin(value)
+        return None if pinned is None else as_number(pinned.coalesce())
+
+    def truth(self, node: Node, scope: Scope) -> isl.Set | None:
+        """Where a condition holds. Only the part inside `scope.where` means anything."""
+        while node.kind == "paren" and not node.in_macro:
+            node = node.children[0]
+        operator = node.operator if node.kind in ("binary", "unary") and not node.in_macro else ""
+        wraps = self._wraps
+        holds = self._logic(node, scope) if _is_logic(operator) else self._non_zero(node, scope)
+        if holds is None or wraps == self._wraps or scope.entered is not None:
+            return holds
+        holds = self.parameters.simplified(holds.intersect(scope.where))
+        return None if has_huge_numbers(holds) else holds.gist(scope.where)
+
+    def value(self, node: Node, scope: Scope) -> Value | None:
+        if node.type.kind != "integer" or node.type.volatile:
+            return None
+        while node.kind == "convert" and node.type.holds(node.children[0].type) and _is_integer(node):
+            node = node.children[0]
+        is_macro = node.in_macro and node.kind != "convert"
+        if is_macro and (macro := self._invariants.macro(node, self._is_sure(scope))):
+            return self._of(macro, scope)
+        found = self._compute(node, scope)
+        if found is None and node.kind not in ("name", "convert"):
+            whole = self._invariants.expression(node, self._is_sure(scope))
+            return self._of(whole or self._if_reached(node, scope), scope)
+        return found if found is None or found.affine.n_piece() <= _MOST_PIECES else None
+
+    @staticmethod
+    def wrapped(value: isl.PwAff, c_type: CType) -> isl.PwAff:
+        least = number(c_type.least, value.dim(IN))
+        return value.sub(least).mod_val(value_of(1 << c_type.bits)).add(least)
+
+    @staticmethod
+    def outside(value: isl.PwAff, c_type: CType) -> isl.Set:
+        depth = value.dim(IN)
+        return value.lt_set(number(c_type.least, depth)).union(value.gt_set(number(c_type.most, depth)))
+
+    def _is_sure(self, scope: Scope) -> bool:
+        """Whether the region evaluates this whatever the parameters and the data."""
+        where = self._reached(scope)
+        return where is not None and where.plain_is_universe()
+
+    def _reached(self, scope: Scope) -> isl.Set | None:
+        """Where the region is sure to evaluate this, whatever the data."""
+        where = scope.where if scope.entered is None else scope.entered
+        return where if scope.certain and not self.may_have_left else None
+
+    def _if_reached(self, node: Node, scope: Scope) -> Invariant | None:
+        """An inner bound such as `b->cols` may be read first, after a test that the outer loops run."""
+        where = self._reached(scope)
+        if where is None or not self._invariants.is_invariant(node):
+            return None
+        readable = where.params().coalesce().drop_unused_params()
+        return (
+            self._invariants.expression(node, True, readable) if self.parameters.is_usual(readable) else None
+        )
+
+    def _of(self, invariant: Invariant | None, scope: Scope) -> Value | None:
+        return Value(parameter(invariant.name, scope.depth)) if invariant else None
+
+    def _compute(self, node: Node, scope: Scope) -> Value | None:
+        kind, depth = node.kind, scope.depth
+        if kind == "name":
+            return self._name(node, scope)
+        if kind == "integer":
+            settled = not node.in_macro or self._invariants.is_settled(node)
+            known = self._unit.constant(node) if settled else None
+            return None if known is None else Value(number(known, depth))
+        if kind == "paren":
+            return self.value(node.children[0], scope)
+        if kind in ("convert", "cast"):
+            return self._conversion(node, scope)
+        if kind in ("binary", "unary") and _is_logic(node.operator):
+            holds = self._logic(node, scope)
+            return None if holds is None else Value(holds.indicator_function())
+        if kind == "unary" and node.operator in "+-~":
+            operand = self.value(node.children[0], scope)
+            if operand is None or node.operator == "+":
+                return operand
+            result = operand.times(number(-1, depth)).plus(Value(number(-(node.operator == "~"), depth)))
+            return self._result(result, node.type, scope)
+        if kind == "binary" and node.operator in ("+", "-", "*"):
+            exact = self._arithmetic(node, scope)
+            return exact and self._result(exact, node.type, scope)
+        if kind == "binary":
+            found = self._division(node, scope)
+        elif kind == "choice":
+            found = self._choice(node, scope)
+        elif kind == "call":
+            return self._call(node, scope)
+        else:
+            return None
+        return None if found is None else Value(found)
+
+    def _name(self, node: Node, scope: Scope) -> Value | None:
+        symbol = node.symbol
+        fact = scope.known.get(symbol) if symbol else None
+        if isinstance(fact, Count):
+            return Value(deepened(fact.value, scope.depth))
+        if isinstance(fact, Formula):
+            postponed, self.postponed = self.postponed, None
+            value = self.value(fact.node, fact.scope)
+            self.postponed = postponed
+            return value and value.at_depth(scope.depth)
+        if symbol and symbol.kind == "enumerator":
+            settled = not any(part.in_macro for part in self._unit.enumeration(symbol).walk())
+            if settled and (known := self._unit.constant(node)) is not None:
+                return Value(number(known, scope.depth))
+        return self._of(self._invariants.variable(node), scope)
+
+    def _conversion(self, node: Node, scope: Scope) -> Value | None:
+        inner = node.children[-1]
+        if node.type.bits == 1 and inner.type.kind == "integer":
+            holds = self._non_zero(inner, scope)
+            return None if holds is None else Value(holds.indicator_function())
+        value = self.value(inner, scope)
+        if value is None or node.type.holds(inner.type):
+            return value
+        return self._converted(value, node.type, scope)
+
+    def _result(self, value: Value, c_type: CType, scope: Scope) -> Value | None:
+        """Signed overflow is undefined, so only unsigned arithmetic needs a look."""
+        return value if c_type.signed else self._converted(value, c_type, scope)
+
+    def _in_type(self, value: isl.PwAff, c_type: CType, scope: Scope) -> isl.PwAff | None:
+        converted = self._converted(Value(value), c_type, scope)
+        return converted.affine if converted else None
+
+    def _converted(self, value: Value, c_type: CType, scope: Scope) -> Value | None:
+        if value.products:
+            if c_type.bits < 32:
+                return None
+            # A subscript of 64 bits wraps as the address does.
+            return (
+                value
+                if c_type.bits == 64
+                else replace(value, limit=min(value.limit or c_type.most, c_type.most))
+            )
+        if (known := as_number(value.affine)) is not None:
+            return Value(number((known - c_type.least) % (1 << c_type.bits) + c_type.least, scope.depth))
+        outside = self.outside(value.affine, c_type)
+        if self.postponed is not None:
+            self.postponed.append(outside.intersect(scope.where))
+            return value
+        if self.parameters.is_impossible(outside.intersect(scope.where)):
+            return value
+        if c_type.bits >= 32 and self.parameters.exclude(outside, scope.where):
+            return value
+        self._wraps += 1
+        return Value(self.wrapped(value.affine, c_type))
+
+    def _arithmetic(self, node: Node, scope: Scope) -> Value | None:
+        """Before the result wraps."""
+        left = self._operand(node.children[0], scope)
+        right = left and self._operand(node.children[1], scope)
+        if left is None or right is None:
+            return None
+        for side, child in zip((left, right), node.children, strict=True):
+            if side.limit is not None and (node.type.bits > 32 or child.type.signed):
+                return None  # a part may have wrapped although the whole is in range
+        if node.operator == "*":
+            result = multiply(left, right) or multiply(right, left)
+        else:
+            result = left.plus(right if node.operator == "+" else right.times(number(-1, scope.depth)))
+        return result if result and len(result.products) <= _MOST_PRODUCTS else None
+
+    def _operand(self, node: Node, scope: Scope) -> Value | None:
+        """In unsigned `i - 1 + k` it is enough to wrap the whole, and `i - 1` may well be negative."""
+        inner = node
+        while inner.kind == "paren" and not inner.in_macro:
+            inner = inner.children[0]
+        if node.type.signed or inner.type.kind != "integer":
+            return self.value(node, scope)
+        if inner.kind == "convert" and _is_integer(inner):
+            return self.value(inner.children[0], scope)
+        is_ring = inner.kind == "binary" and inner.operator in ("+", "-", "*") and not inner.in_macro
+        return (self._arithmetic(inner, scope) if is_ring else None) or self.value(node, scope)
+
+    def _division(self, node: Node, scope: Scope) -> isl.PwAff | None:
+        """Also shifts and masks."""
+        operator = node.operator
+        if operator not in ("/", "%", "<<", ">>", "&"):
+            return None
+        left = self.affine(node.children[0], scope)
+        if left is None:
+            return None
+        is_invariant = not varies(left) and node.children[1].bare.in_macro
+        if is_invariant and (whole := self._invariants.expression(node, self._is_sure(scope))):
+            return parameter(whole.name, scope.depth)  # `N / BLOCK` stays right for any BLOCK
+        right = self.constant(node.children[1], scope)
+        if right is None:
+            return None
+        if operator == "&":
+            return left.mod_val(value_of(right + 1)) if right >= 0 and right & (right + 1) == 0 else None
+        if operator in ("<<", ">>"):
+            if not 0 <= right < node.type.bits:
+                return None
+            if operator == ">>":
+                return left.scale_down_val(value_of(1 << right)).floor()
+            return self._in_type(left.scale_val(value_of(1 << right)), node.type, scope)
+        if right == 0:
+            return None
+        negative = left.lt_set(number(0, scope.depth)).intersect(scope.where)
+        if not node.type.signed or self.parameters.is_impossible(negative):
+            quotient = left.scale_down_val(value_of(abs(right))).floor()
+        else:
+            quotient = left.tdiv_q(number(abs(right), scope.depth))
+        if operator == "%":
+            return left.sub(quotient.scale_val(value_of(abs(right))))
+        return quotient if right > 0 else quotient.neg()
+
+    def _choice(self, node: Node, scope: Scope) -> isl.PwAff | None:
+        condition, first, second = node.children
+        holds = self.truth(condition, scope)
+        if holds is None:
+            return None
+        fails = holds.complement()
+        chosen, other = self.affine(first, scope.within(holds)), self.affine(second, scope.within(fails))
+        if chosen is None or other is None:
+            return None
+        return chosen.intersect_domain(holds).union_add(other.intersect_domain(fails)).coalesce()
+
+    def _call(self, node: Node, scope: Scope) -> Value | None:
+        callee, arguments = node.callee, node.children[1:]
+        if callee is None:
+            return None
+        if (
+            callee.name in ("abs", "labs", "llabs")
+            and len(arguments) == 1
+            and not self._unit.is_defined(callee)
+        ):
+            operand = self.affine(arguments[0], scope)
+            return None if operand is None else Value(operand.max(operand.neg()))
+        if callee.name in CUSTOMARY and len(arguments) == 2 and self._unit.is_undeclared(callee):
+            found = self._customary(CUSTOMARY[callee.name], arguments, scope)
+            return None if found is None else Value(found)
+        function = self._unit.definition(callee)
+        if function is None or self._calls >= _DEEPEST_CALL:
+            return None
+        body = function.children[-1].children
+        inner = entered(function, arguments, scope)
+        if inner is None or len(body) != 1 or body[0].kind != "return" or not body[0].children:
+            return None
+        self._calls += 1
+        result = self.value(body[0].children[0], inner)
+        self._calls -= 1
+        return result
+
+    def _customary(self, meaning: str, arguments: list[Node], scope: Scope) -> isl.PwAff | None:
+        left = self.affine(arguments[0], scope)
+        if meaning in ("min", "max"):
+            right = self.affine(arguments[1], scope)
+            return (
+                None
+                if left is None or right is None
+                else left.min(right)
+                if meaning == "min"
+                else left.max(right)
+            )
+        divisor = self.constant(arguments[1], scope)
+        if left is None or divisor is None or divisor <= 0:
+            return None
+        if meaning == "mod":
+            return left.mod_val(value_of(divisor))
+        quotient = left.scale_down_val(value_of(divisor))
+        return quotient.floor() if meaning == "floor" else quotient.ceil()
+
+    def _non_zero(self, node: Node, scope: Scope) -> isl.Set | None:
+        value = self.affine(node, scope)
+        return None if value is None else value.non_zero_set().coalesce()
+
+    def _logic(self, node: Node, scope: Scope) -> isl.Set | None:
+        operator = node.operator
+        if operator in _COMPARISONS:
+            left = self.affine(node.children[0], scope)
+            right = None if left is None else self.affine(node.children[1], scope)
+            found: isl.Set | None = None if right is None else getattr(left, _COMPARISONS[operator])(right)
+            return found if found is None or found.n_basic_set() == 1 else found.coalesce()
+        first = self.truth(node.children[0], scope)
+        if first is None or operator == "!":
+            return None if first is None else first.complement()
+        second = self.truth(node.children[1], scope.within(first if operator == "&&" else first.complement()))
+        if second is None:
+            return None
+        found = (first.intersect(second) if operator == "&&" else first.union(second)).coalesce()
+        return found if found.n_basic_set() <= _MOST_PIECES else None
+
+
+def entered(function: Node, arguments: list[Node], scope: Scope) -> Scope | None:
+    """The scope of a function's body, for a call with these arguments."""
+    formal = [child.symbol for child in function.children if child.kind == "argument" and child.symbol]
+    if len(formal) != len(arguments):
+        return None
+    inner, changed = replace(scope, known={}), assigned(function) | addressed(function)
+    for symbol, argument in zip(formal, arguments, strict=True):
+        if symbol not in changed and (symbol.is_pointer or symbol.type.canonical == argument.type.canonical):
+            inner = inner.defining(symbol, argument, scope)
+    return inner
+
+
+def _is_logic(operator: str) -> bool:
+    return operator in _COMPARISONS or operator in ("&&", "||", "!")
+
+
+def _is_integer(conversion: Node) -> bool:
+    return conversion.children[0].type.kind == "integer"
+
+
+def _is_linear(value: isl.PwAff) -> bool:
+    return value.n_piece() == 1 and not value.get_pieces()[0][1].dim(isl.dim_type.div)

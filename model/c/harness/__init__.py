@@ -1,0 +1,5 @@
+"""The C program that stands in for the code around a region when it is verified or timed."""
+
+from pathlib import Path
+
+RUNTIME = Path(__file__).with_name("runtime.c")

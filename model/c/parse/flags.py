@@ -1,0 +1,44 @@
+"""The compiler flags that loading accepts. Others could load plug-ins or write files."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...support.errors import SchedtreeError
+
+_MACRO = re.compile(r"([A-Za-z_]\w*(?:\([\w\s,.]*\))?)(?:=([^\r\n]*))?")
+_STANDARD = re.compile(
+    r"-std=((c|gnu)(89|90|99|9x|11|1x|17|18|23|2x|2y)|iso9899:(1990|199409|1999|2011|2017|2018))"
+)
+
+
+@dataclass(frozen=True)
+class Flags:
+    arguments: tuple[str, ...]
+    directives: str  # -D and -U as a header, so that each macro has a place where it is spelled
+
+
+def parse_flags(cflags: Sequence[str]) -> Flags:
+    arguments, directives = [], []
+    words = iter(cflags)
+    for word in words:
+        option = word[:2]
+        if _STANDARD.fullmatch(word):
+            arguments.append(word)
+            continue
+        if word.startswith("-std="):
+            raise SchedtreeError(f"{word} is not a C standard; try -std=c99, c11, c17, c23 or gnu17")
+        if option not in ("-I", "-D", "-U"):
+            raise SchedtreeError(f"cannot load with {word!r}: only -I, -D, -U and -std= are accepted")
+        value = word[2:] or next(words, "")
+        macro = _MACRO.fullmatch(value)
+        if not value or "\0" in value or (option != "-I" and not macro):
+            wanted = {"-I": "a folder", "-D": "NAME or NAME=VALUE", "-U": "a macro's name"}[option]
+            raise SchedtreeError(f"{option} needs {wanted}, got {value!r}")
+        if option == "-I" or macro is None:
+            arguments += ["-I", value]
+        elif option == "-U":
+            directives.append(f"#undef {macro[1]}\n")
+        else:
+            directives.append(f"#define {macro[1]} {'1' if macro[2] is None else macro[2]}\n\n")
+    return Flags(tuple(arguments), "".join(directives))

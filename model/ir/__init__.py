@@ -1,0 +1,1 @@
+"""The program that a tree schedules: statements, accesses, arrays and assumptions."""

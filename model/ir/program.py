@@ -1,0 +1,100 @@
+"""What a tree schedules: statements, arrays, and what is known about the parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import islpy as isl
+
+from ..support.isltools import ANY_PARAMETERS, NO_INSTANCES, sets_of, tuple_name, union_all, union_of_sets
+from ..support.memo import own_fields
+from ..tree.cursor import Cursor
+from ..tree.nodes import Context, Domain, Expansion
+from .statements import Span, Statement
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    """An array, or with rank 0 a scalar.
+
+    A temporary exists only inside the region, and the generated code declares it. Its first
+    `generated` subscripts are computed from the access relations and put before those of each
+    `Reference`; the rest have the C sizes `inner_sizes`. A variable declared inside two loops is
+    a temporary with `generated=2`, one copy for each iteration, and code generation shrinks it again.
+    """
+
+    name: str
+    rank: int
+    element_type: str | None = None
+    label: str | None = None  # how to show it, if not by name: `s.x`, `sum (phi)`
+    element: tuple[str | int, ...] | None = None  # C for one element; a number stands for that index
+    temporary: bool = False
+    generated: int = 0
+    inner_sizes: tuple[str, ...] = ()
+    padding: int = 0  # unused elements at the end of a temporary's rows
+    live_out: bool = True  # whether code after the region can read it
+
+
+@dataclass(frozen=True)
+class Parameter:
+    text: str  # C for its value in a signed type, safe as an operand: `n`, `(long)size`, `(N)`
+    c_type: str = "int"  # the type of `text`
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A region's meaning. `tree` is the reference order, which dependences are computed from."""
+
+    name: str
+    tree: Domain
+    statements: tuple[Statement, ...]
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)  # by isl name; may be partial
+    context: isl.Set = ANY_PARAMETERS  # known or assumed to hold
+    tested: isl.Set = ANY_PARAMETERS  # relied on, so exported code tests it at run time
+    assumed: frozenset[str] = frozenset()  # `no-alias`, `reassociate`
+    reserved: frozenset[str] = frozenset()  # identifiers that generated variables must not take
+    validity: isl.UnionMap | None = None  # dependences that the file states in place of accesses
+    changes: tuple[str, ...] = ()  # how steps changed the instances on purpose
+    notes: tuple[str, ...] = ()  # what a user should know about how the file was read
+    span: Span | None = None
+    origin: object = None  # what the format's writer needs to give the file back; it has to pickle
+
+    def __getstate__(self) -> dict[str, object]:
+        return own_fields(self)
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Statement]:
+        return {statement.name: statement for statement in self.statements}
+
+    @cached_property
+    def instances(self) -> isl.UnionSet:
+        return union_of_sets(statement.domain for statement in self.statements)
+
+    @cached_property
+    def valid_parameters(self) -> isl.Set:
+        """The parameter values that verdicts and generated code have to be right for."""
+        return self.context.intersect(self.tested)
+
+    @cached_property
+    def has_accesses(self) -> bool:
+        """Whether the dependences between all statements are known."""
+        return self.validity is not None or all(s.accesses is not None for s in self.statements)
+
+    def label(self, array: str) -> str:
+        return (self.arrays[array].label or array) if array in self.arrays else array
+
+    @staticmethod
+    def bare(tree: Domain, name: str) -> Program:
+        """The program of a tree that comes with no accesses."""
+        expansions = [c for c in Cursor(tree).walk() if isinstance(c.node, Expansion)]
+        expanded = (c.node.expansion.domain() for c in expansions if isinstance(c.node, Expansion))
+        groups = union_all(expanded, NO_INSTANCES)
+        members = union_all((leaf.instances for c in expansions for leaf in c.leaves), NO_INSTANCES)
+        instances = tree.instances.subtract(groups).union(members) if expansions else tree.instances
+        top = tree.child
+        context = top.condition.params() if isinstance(top, Context) else ANY_PARAMETERS
+        statements = tuple(Statement(tuple_name(domain), domain) for domain in sets_of(instances))
+        return Program(name, tree, statements, context=context)

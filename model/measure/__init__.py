@@ -1,0 +1,1 @@
+"""Compiles, verifies and times states."""

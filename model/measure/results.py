@@ -1,0 +1,85 @@
+"""What running code finds out, as plain data."""
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..support.readable import Readable
+from .settings import params_text
+
+_TOO_SHORT = 1e-5
+
+
+@dataclass(frozen=True)
+class Verification(Readable):
+    ok: bool
+    summary: str
+    details: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n  ".join((self.summary, *self.details))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: tuple[float, ...]  # one for each run
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    @property
+    def spread(self) -> float:
+        """From the fastest run to the slowest, in seconds."""
+        return max(self.seconds) - min(self.seconds)
+
+    def __str__(self) -> str:
+        runs = f"{len(self.seconds)} run{'s' * (len(self.seconds) != 1)}"
+        return f"{duration(self.median)}  ({runs}, {duration(min(self.seconds))} to {duration(max(self.seconds))})"
+
+
+@dataclass(frozen=True)
+class Timing(Readable):
+    original: Measurement
+    current: Measurement
+    params: Mapping[str, int]
+    command: str  # the compiler and its flags
+    threads: int = 1
+
+    @property
+    def speedup(self) -> float:
+        return self.original.median / self.current.median
+
+    @property
+    def summary(self) -> str:
+        times = f"{duration(self.current.median)} against {duration(self.original.median)}"
+        return f"{self.speedup:.2f}× the original's speed: {times}, at {params_text(self.params)}"
+
+    def __str__(self) -> str:
+        how = f"{self.command}, {self.threads} thread{'s' * (self.threads != 1)}"
+        how += "\n  runs this short say little; choose larger sizes" * (self.original.median < _TOO_SHORT)
+        return f"{self.summary}\n  original  {self.original}\n  current   {self.current}\n  {how}"
+
+
+@dataclass(frozen=True)
+class Tuning(Readable):
+    steps: tuple[str, ...]  # to take from the state that was tuned; none if nothing beat it
+    timing: Timing | None  # of the winner, measured after the search
+    tried: int
+    interrupted: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def summary(self) -> str:
+        tried = f"{self.tried} candidate{'s' * (self.tried != 1)}{', interrupted' * self.interrupted}"
+        if not self.timing:
+            return f"found nothing faster ({tried})"
+        return f"{self.timing.summary} (verified; {tried})"
+
+    def __str__(self) -> str:
+        return "\n  ".join((self.summary, *self.steps, *self.notes))
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 0.9995 else ("ms", 1e3) if seconds >= 0.9995e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}" if seconds < 999 else f"{seconds:.0f} s"

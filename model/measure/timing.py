@@ -1,0 +1,66 @@
+"""Times a state against the original."""
+
+import shlex
+from collections.abc import Mapping
+
+from ..analysis.verdict import IllegalStep
+from ..c.harness.sizes import Sizes
+from ..c.harness.subject import Subject
+from ..steps.state import State
+from .bench import Bench, RunFailed, open_bench
+from .results import Measurement, Timing
+from .settings import DEFAULTS, UNWATCHED, Settings, Watch, params_text
+
+_WANTED_SECONDS = 0.1
+_ENOUGH_BYTES = 2**28
+
+
+def time_state(state: State, settings: Settings = DEFAULTS, watch: Watch = UNWATCHED) -> Timing:
+    require_legal(state)
+    subject = Subject(state)
+    with open_bench(settings, watch) as bench:
+        return time_at(subject, state, bench, sizes_to_time(subject, bench))
+
+
+def require_legal(state: State) -> None:
+    if state.verdict.legal is False:
+        raise IllegalStep(
+            f"the speed of wrong code means nothing: the state is {state.verdict}", state.verdict
+        )
+
+
+def time_at(subject: Subject, state: State, bench: Bench, sizes: Sizes) -> Timing:
+    """The two take turns, so that a change in the machine's load hits both."""
+    bench.watch.report("compiling", 0.1)
+    programs = [bench.build(subject.driver(each, sizes)) for each in (subject.original, state)]
+    seconds: tuple[list[float], list[float]] = ([], [])
+    repeats = bench.settings.repeats
+    while (done := len(seconds[0])) < repeats:
+        bench.watch.report(f"timing at {params_text(sizes)}", 0.2 + 0.8 * done / repeats)
+        for program, found in zip(programs, seconds, strict=True):
+            found += bench.time(program, sizes, min(repeats - done, (repeats + 1) // 2)).seconds
+    original, current = (Measurement(tuple(found)) for found in seconds)
+    return Timing(original, current, sizes, shlex.join(bench.command), bench.settings.threads)
+
+
+def sizes_to_time(subject: Subject, bench: Bench) -> Sizes:
+    """What neither the user nor the file has chosen grows until the original takes about a tenth of a second."""
+    given: Mapping[str, int] = subject.space.given(bench.settings.params)
+    sizes = subject.space.near([wanted := 20], given, keep_known=True)
+    while (larger := subject.space.near([wanted := _rounded(wanted * 1.4)], given, keep_known=True)) != sizes:
+        bench.watch.report(f"choosing sizes: {params_text(larger)}", 0)
+        try:
+            report = bench.run(bench.build(subject.driver(subject.original, larger)), larger, "time")
+        except RunFailed as failure:
+            if failure.cause in ("bounds", "memory", "crash"):
+                break
+            raise
+        sizes = larger
+        if report.seconds[0] > _WANTED_SECONDS or report.count("bytes") > _ENOUGH_BYTES or wanted > 10**9:
+            break
+        wanted = round(wanted * (1.4 if report.seconds[0] < _WANTED_SECONDS / 100 else 1))
+    return sizes
+
+
+def _rounded(size: float) -> int:
+    return int(float(f"{size:.2g}"))

@@ -1,1 +1,0 @@
-"""Compile, compare, time and tune."""

@@ -1,1 +1,0 @@
-"""How the tuner makes candidates and chooses which one to try next."""

@@ -1,0 +1,135 @@
+"""The resume journal: a session's branching history, written as it grows. docs/app.md has the format."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import platformdirs
+
+from ..support.errors import SchedtreeError
+
+VERSION = 1
+Steps = Sequence[tuple[int, str]]  # for each point after the start, its parent and its step
+
+
+def state_directory() -> Path:
+    return Path(os.environ.get("SCHEDTREE_STATE") or platformdirs.user_state_dir("schedtree"))
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """What an earlier session left."""
+
+    path: Path
+    modified: float
+    cflags: tuple[str, ...]
+    scop: int | None
+    format: str | None
+    digest: str  # of the program's text at that time
+    steps: Steps
+    current: int
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self.path.unlink()
+
+
+class Journal:
+    """Its file appears with the first record, and is locked for as long as this process has it open."""
+
+    def __init__(self, file: str, cflags: Sequence[str], scop: int | None, format: str | None, digest: str):
+        self._prefix = _prefix(file)
+        self._header = {"journal": VERSION, "file": os.path.realpath(file), "cflags": list(cflags)}
+        self._header |= {"scop": scop, "format": format, "digest": digest}
+        self._stream: BinaryIO | None = None
+        self._path: Path | None = None
+        self._written = 0
+
+    def record(self, steps: Steps, current: int) -> None:
+        """`steps` is the whole history, of which only the new end is written."""
+        records: list[object] = [{"from": parent, "step": step} for parent, step in steps[self._written :]]
+        try:
+            if self._stream is None:
+                records.insert(0, self._header)
+                self._stream = self._create()
+            self._stream.write("".join(f"{json.dumps(r)}\n" for r in (*records, {"at": current})).encode())
+            self._stream.flush()
+        except OSError as error:
+            self.close(keep=True)  # the next record starts a whole new file
+            raise SchedtreeError(
+                f"cannot keep the journal in {state_directory()}: {error.strerror}; save your steps"
+            ) from None
+        self._written = len(steps)
+
+    def close(self, *, keep: bool) -> None:
+        stream, path = self._stream, self._path
+        self._stream, self._path, self._written = None, None, 0
+        with suppress(OSError):
+            if path and not keep:
+                path.unlink()
+        with suppress(OSError):
+            if stream:
+                stream.close()
+
+    def _create(self) -> BinaryIO:
+        state_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(".jsonl", self._prefix, state_directory())
+        self._path = Path(name)
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        return os.fdopen(descriptor, "wb")
+
+
+def unfinished(file: str) -> list[Unfinished]:
+    """The journals of a file that no running session holds, newest first."""
+    found = []
+    for path in state_directory().glob(f"{_prefix(file)}*.jsonl"):
+        with suppress(OSError, ValueError, LookupError, TypeError), open(path, "rb") as stream:
+            if not _is_held(stream):
+                found.append(_read(path, stream))
+    return sorted((each for each in found if each.steps), key=lambda each: -each.modified)
+
+
+def _is_held(stream: BinaryIO) -> bool:
+    try:
+        fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _read(path: Path, stream: BinaryIO) -> Unfinished:
+    header = json.loads(stream.readline())
+    if header["journal"] != VERSION:
+        raise ValueError("another version")
+    steps: list[tuple[int, str]] = []
+    current = 0
+    for parent, step in _records(stream):
+        if not 0 <= parent <= len(steps):
+            break
+        steps += [(parent, step)] if step else []
+        current = len(steps) if step else parent
+    flags, modified = tuple(map(str, header["cflags"])), path.stat().st_mtime
+    return Unfinished(
+        path, modified, flags, header["scop"], header["format"], header["digest"], steps, current
+    )
+
+
+def _records(stream: BinaryIO) -> Iterator[tuple[int, str]]:
+    """Up to the first damaged line, which a crash in the middle of a write leaves."""
+    with suppress(ValueError, LookupError, TypeError):
+        for record in map(json.loads, stream):
+            yield (int(record["at"]), "") if "at" in record else (int(record["from"]), str(record["step"]))
+
+
+def _prefix(file: str) -> str:
+    return f"{hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()[:16]}-"

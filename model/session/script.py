@@ -1,0 +1,123 @@
+"""Scripts: an optional `load` line, then one step a line. A script is data; it runs nothing."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..steps.call import Call, quote, split_words
+from ..support.errors import SchedtreeError
+from ..support.files import decode, read_bytes, relative_path
+
+_LOAD_LINE = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:[ \t]*(?:#[^\r\n]*)?(?:\r\n|\r(?!\n)|\n))*+[ \t]*load[ \t\xc2]"
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a `load` line says. Each flag is one word, such as `-DN=8`."""
+
+    path: str
+    cflags: tuple[str, ...] = ()
+    scop: int = 0
+
+    @staticmethod
+    def of(path: str | Path, words: Sequence[str] = (), scop: int = 0, directory: Path = Path()) -> Source:
+        """`words` are compiler flags and `--scop`. Relative paths are taken from `directory`."""
+        flags: list[str] = []
+        rest = iter(words)
+        for word in rest:
+            option = re.fullmatch(r"(-[IDU]|-std=|--scop)(.*)", word, re.DOTALL)
+            if not option:
+                raise SchedtreeError(
+                    f"{word!r} is not a flag that loading takes: -I, -D, -U, -std= and --scop"
+                )
+            value = option[2] or next(rest, "")
+            if option[1] == "--scop":
+                if not re.fullmatch(r"=?[0-9]{1,9}", value):
+                    raise SchedtreeError(f"--scop takes a region's number, not {value!r}")
+                scop = int(value.removeprefix("="))
+            elif not value:
+                raise SchedtreeError(f"{option[1]} needs a value")
+            else:
+                flags.append(option[1] + (_joined(directory, value) if option[1] == "-I" else value))
+        return Source(_joined(directory, str(path)), tuple(flags), scop)
+
+    def absolute(self) -> Source:
+        """So that it stays right when the working directory changes."""
+        return self._with_paths(os.path.abspath)
+
+    def line(self, directory: Path) -> str:
+        """For a script that is kept in `directory`."""
+        near = self._with_paths(lambda path: relative_path(path, directory))
+        words = [f"./{near.path}" if near.path.startswith("-") else near.path, *near.cflags]
+        if re.search(r"[\x00-\x08\n-\x1f\ud800-\udfff]", "".join(words)):
+            return (
+                "# A script cannot spell this program's name. Open the program, and give this file with -s."
+            )
+        return " ".join(["load", *map(quote, words), *(["--scop", str(self.scop)] if self.scop else [])])
+
+    def _with_paths(self, change: Callable[[str], str]) -> Source:
+        flags = tuple(f"-I{change(flag[2:])}" if flag.startswith("-I") else flag for flag in self.cflags)
+        return replace(self, path=change(self.path), cflags=flags)
+
+
+@dataclass(frozen=True)
+class Script:
+    source: Source | None
+    steps: tuple[tuple[Call, str], ...]  # each with its place, `file:line`
+    source_place: str | None = None
+
+    @staticmethod
+    def read(path: str | Path) -> Script:
+        return Script.parse(decode(read_bytes(path), str(path)), str(path), Path(path).parent)
+
+    @staticmethod
+    def parse(text: str, name: str = "script", directory: Path = Path()) -> Script:
+        source, source_place, steps = None, None, []
+        for number, line in enumerate(text.split("\n"), 1):
+            place = f"{name}:{number}"
+            with placed(place):
+                words = split_words(line)
+                if words[:1] != ["load"]:
+                    steps += [(Call.parse(line, directory), place)] if words else []
+                elif source or steps:
+                    raise SchedtreeError("`load` has to be the first line that is not a comment")
+                elif len(words) < 2:
+                    raise SchedtreeError("`load` needs a file")
+                else:
+                    source, source_place = Source.of(words[1], words[2:], directory=directory), place
+        return Script(source, tuple(steps), source_place)
+
+
+def is_script(name: str, data: bytes) -> bool:
+    return name.endswith(".sched") or bool(_LOAD_LINE.match(data))
+
+
+def script_text(source: Source | None, calls: Iterable[Call], directory: Path) -> str:
+    """With paths relative to `directory`, where the script is to be kept."""
+    lines = [source.line(directory)] if source else []
+    return "".join(f"{line}\n" for line in (*lines, *(call.relative_to(directory) for call in calls)))
+
+
+@contextmanager
+def placed(place: str | None) -> Iterator[None]:
+    """Lead errors with a script's line."""
+    try:
+        yield
+    except SchedtreeError as error:
+        if place:
+            error.message, error.place = str(error), place
+            error.args = (error.message,)
+        raise
+
+
+def _joined(directory: Path, path: str) -> str:
+    if directory == Path():
+        return path
+    return os.path.normpath((directory.resolve() if ".." in Path(path).parts else directory) / path)

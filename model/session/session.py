@@ -1,0 +1,294 @@
+"""A program being explored: the current state, its history, and everything a front end can ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self, overload
+
+import islpy as isl
+
+from ..analysis.dataflow import Dependence, accesses_to, direct_dependences
+from ..analysis.facts import LoopFacts
+from ..analysis.flags import with_true_flags
+from ..analysis.verdict import Verdict
+from ..formats.problem import make_program
+from ..ir.document import Document
+from ..ir.program import Program
+from ..steps.call import Call
+from ..steps.moves import Moves, moves_at
+from ..steps.reading import read_data
+from ..steps.refusal import refusal
+from ..steps.selectors import all_loops, find_loop, find_node, resolve
+from ..steps.state import State
+from ..support.errors import SchedtreeError
+from ..support.files import decode, read_bytes, read_named_file, write_atomically
+from ..support.isltools import isl_errors, parse
+from ..tree.cursor import Cursor, Loop
+from ..tree.lowering import lower
+from ..tree.nodes import Domain
+from ..tree.reader import from_isl, read_yaml
+from ..tree.writer import to_isl
+from .export import PICTURES, default_kind, export_state
+from .history import History
+from .interruptible import apply_interruptibly
+from .methods import StepMethods
+from .run_methods import RunMethods
+from .script import Script, Source, is_script, placed, script_text
+
+if TYPE_CHECKING:
+    from ..views.diff import Diff
+
+
+class Session(StepMethods, RunMethods):
+    """Make one with `schedtree.load`, or from an islpy schedule or its YAML.
+
+    Without reads and writes the verdict is unknown. `texts` gives statements their C text, by name.
+    """
+
+    def __init__(
+        self,
+        schedule: isl.Schedule | str | State,
+        *,
+        reads: isl.UnionMap | str | None = None,
+        writes: isl.UnionMap | str | None = None,
+        may_writes: isl.UnionMap | str | None = None,
+        context: isl.Set | str | None = None,
+        texts: Mapping[str, str] | None = None,
+    ) -> None:
+        if not isinstance(schedule, State):
+            tree = read_yaml(schedule) if isinstance(schedule, str) else from_isl(schedule)
+            given = {"reads": reads, "writes": writes, "may_writes": may_writes}
+            maps = {key: None if m is None else parse(isl.UnionMap, str(m), key) for key, m in given.items()}
+            known = None if context is None else parse(isl.Set, str(context), "context")
+            program = make_program(tree, "schedule", **maps, context=known, texts=texts)
+            schedule = State.of(Document.of("schedule", "isl", "", program))
+        with placed(schedule.document.name):
+            _ = schedule.verdict
+        self.history = History(schedule)
+        self.source: Source | None = None  # None unless a file was loaded
+        self._listeners: list[Callable[[], None]] = []
+
+    def __repr__(self) -> str:
+        steps = len(self.history.current.calls)
+        return f"<Session {self.program.name}: {steps} step{'s' * (steps != 1)}, {self.verdict.word}>"
+
+    def _repr_html_(self) -> str:
+        from ..views.display import session_html
+
+        return session_html(self)
+
+    @property
+    def state(self) -> State:
+        return self.history.current.state
+
+    @property
+    def program(self) -> Program:
+        return self.state.program
+
+    @property
+    def tree(self) -> Domain:
+        return self.state.tree
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.state.verdict
+
+    @property
+    def schedule(self) -> isl.Schedule:
+        """The tree as an islpy schedule, whose flags are true."""
+        return to_isl(lower(with_true_flags(self.program, self.tree)))
+
+    def code(self) -> str:
+        return self.state.code.text
+
+    def apply(self, step: str | Call, *, force: bool = False) -> Self:
+        """Take one step. An illegal one raises IllegalStep unless forced; a failed one changes nothing."""
+        self.history.record(*_take(self.state, step, force))
+        return self._changed()
+
+    def apply_all(self, steps: Iterable[str | Call], *, force: bool = False) -> Self:
+        """Take several steps, such as a repair: all of them, or none."""
+        self._record_from(self.history.current.number, steps, force)
+        return self._changed()
+
+    def preview(self, step: str | Call) -> State:
+        """The state that a step would lead to, legal or not."""
+        return _take(self.state, step, force=True)[1]
+
+    def replay(self, script: str | Path | Script, *, force: bool = False) -> Self:
+        """Take a script file's steps. If one fails, those before it stay."""
+        try:
+            for call, place in (script if isinstance(script, Script) else Script.read(script)).steps:
+                with placed(place):
+                    self.history.record(*_take(self.state, call, force))
+        finally:
+            self._changed()
+        return self
+
+    def undo(self) -> bool:
+        """False if there is nothing to undo."""
+        return self.history.undo() and bool(self._changed())
+
+    def redo(self) -> bool:
+        """Along the branch that was last left. False if there is nothing to redo."""
+        return self.history.redo() and bool(self._changed())
+
+    def jump(self, point: int) -> Self:
+        """Go to any point of the history."""
+        self.history.jump(point)
+        return self._changed()
+
+    def amend(self, point: int, step: str, *, force: bool = False) -> Self:
+        """On a new branch, replace the step that led to `point`, and take the later steps again."""
+        amended, current = self.history[point], self.history.current
+        if amended.parent is None:
+            raise SchedtreeError("the start is not a step")
+        ancestors = [current]
+        while ancestors[-1].parent and ancestors[-1] is not amended:
+            ancestors.append(ancestors[-1].parent)
+        later = current.calls[len(amended.calls) :] if ancestors[-1] is amended else []
+        self._record_from(amended.parent.number, [step, *later], force)
+        return self._changed()
+
+    def moves(self, where: str | Cursor | None = None) -> Moves:
+        """Candidate steps with their verdicts: at one loop or band, or at all loops."""
+        self._require_current(where)
+        target = resolve(self.tree, where) if isinstance(where, str) else where
+        return Moves(moves_at(self.state, target))
+
+    def node(self, selector: str = "/") -> Cursor:
+        return find_node(self.tree, selector)
+
+    def find(
+        self, *, kind: str | None = None, statement: str | None = None, array: str | None = None
+    ) -> list[Cursor]:
+        """The nodes of a kind, above or at a statement, or above or at an access to an array."""
+        users = {s.name for s, _ in accesses_to(self.program, array)} if array else set()
+        return [
+            cursor
+            for cursor in self.state.root.walk()
+            if kind in (None, cursor.kind)
+            and (statement is None or statement in cursor.statements)
+            and (array is None or not users.isdisjoint(cursor.statements))
+        ]
+
+    def loop(self, selector: str) -> LoopFacts:
+        """Whether a loop is parallel or permutable, what it carries, and its strides."""
+        return LoopFacts(self.program, find_loop(self.tree, selector))
+
+    def loops(self) -> list[LoopFacts]:
+        return [LoopFacts(self.program, loop) for loop in all_loops(self.state.root)]
+
+    def dependences(self) -> list[Dependence]:
+        """The program's direct flow, anti and output dependences."""
+        with isl_errors("cannot compute the dependences"):
+            return direct_dependences(self.program)
+
+    def diff(self, point: int = 0) -> Diff:
+        """What has changed since a point of the history."""
+        from ..views.diff import diff_states
+
+        return diff_states(self.history[point].state, self.state)
+
+    def script(self, point: int | None = None, directory: str | Path = ".") -> str:
+        """The script that leads to the current or another point, with paths relative to `directory`."""
+        end = self.history.current if point is None else self.history[point]
+        return script_text(self.source, end.calls, Path(directory))
+
+    @overload
+    def export(self, kind: Literal["png"], force: bool = False) -> bytes: ...  # type: ignore[overload-overlap]
+    @overload
+    def export(self, kind: str | None = None, force: bool = False) -> str: ...
+    def export(self, kind: str | None = None, force: bool = False) -> str | bytes:
+        """The state as text, by default in the format that was loaded. An illegal state needs `force`,
+        except as a script or a picture."""
+        kind = kind or default_kind(self.state)
+        if kind == "script":
+            return self.script()
+        if kind in PICTURES:
+            from ..views.pictures import export_picture
+
+            return export_picture(self, kind)
+        return export_state(self.state, kind, force)
+
+    def save(self, path: str | Path, kind: str | None = None, force: bool = False) -> None:
+        """Export to a file, by default in the kind that its extension names. The write is atomic."""
+        kind = kind or default_kind(self.state, path)
+        is_source = self.source and Path(path).resolve() == Path(self.source.path).resolve()
+        if is_source and kind != default_kind(self.state):
+            raise SchedtreeError(
+                f"this is the loaded file, which an export as {kind} would destroy", str(path)
+            )
+        write_atomically(
+            path, self.script(directory=Path(path).parent) if kind == "script" else self.export(kind, force)
+        )
+
+    def listen(self, listener: Callable[[], None]) -> Callable[[], None]:
+        """Call `listener` after every change of the current state. Returns a function that stops that."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def _require_current(self, *values: object) -> None:
+        """In another tree, a cursor's path would lead to some other node."""
+        for value in values:
+            cursor = value.cursor if isinstance(value, Loop) else value
+            if isinstance(cursor, Cursor) and cursor.tree is not self.tree:
+                raise SchedtreeError(f"the cursor at {cursor.path} belongs to another state; get it again")
+
+    def _record_from(self, point: int, steps: Iterable[str | Call], force: bool) -> None:
+        taken: list[tuple[Call, State]] = []
+        for step in steps:
+            taken.append(_take(taken[-1][1] if taken else self.history[point].state, step, force))
+        self.history.jump(point)
+        for call, state in taken:
+            self.history.record(call, state)
+
+    def _changed(self) -> Self:
+        for listener in list(self._listeners):
+            listener()
+        return self
+
+
+def load(
+    path: str | Path, cflags: Sequence[str] = (), scop: int | None = None, format: str | None = None
+) -> Session:
+    """Open a program in any supported format, or a script with a `load` line, whose steps are then taken.
+
+    `cflags` are -I, -D, -U and -std= flags. `scop` chooses among a file's regions, from 0. The path `-` is
+    standard input.
+    """
+    session, script = open_file(path, cflags, scop, format)
+    return session.replay(script) if script else session
+
+
+def open_file(
+    path: str | Path, cflags: Sequence[str] = (), scop: int | None = None, format: str | None = None
+) -> tuple[Session, Script | None]:
+    """As `load`, but a script's steps are left for the caller to take."""
+    source, data, script = Source.of(path, cflags, scop or 0), read_bytes(path), None
+    if is_script(str(path), data):
+        script = Script.parse(decode(data, str(path)), str(path), Path(path).parent)
+        if script.source is None:
+            raise SchedtreeError(
+                "the script has no `load` line; name its program, and the script with -s", str(path)
+            )
+        own = script.source
+        source = replace(own, cflags=own.cflags + source.cflags, scop=own.scop if scop is None else scop)
+        with placed(script.source_place):
+            data = read_named_file(source.path)
+    with isl_errors(f"cannot load {source.path}"):
+        session = Session(State.of(read_data(data, source.path, source.cflags, format), source.scop))
+    session.source = None if source.path == "-" else source.absolute()
+    return session, script
+
+
+def _take(state: State, step: str | Call, force: bool) -> tuple[Call, State]:
+    """The step as it is recorded, with `!` exactly if it needs one, and the state that it leads to."""
+    call = Call.parse(step) if isinstance(step, str) else step
+    result = apply_interruptibly(call, state)
+    illegal = result.verdict.legal is False
+    if illegal and not (force or call.force):
+        raise refusal(state, call, result.verdict)
+    return replace(call, force=illegal), result

@@ -1,0 +1,1 @@
+"""Errors, files, memoization and islpy helpers."""

@@ -1,0 +1,141 @@
+import sys
+import threading
+
+import pytest
+
+import schedtree
+from schedtree.model.measure.results import Verification
+from schedtree.model.measure.settings import UNWATCHED, Watch
+from schedtree.model.tune import tune
+from schedtree.model.tune.draft import MAJOR, MINOR, Decision, Draft, Position
+from schedtree.model.tune.plan import plan
+from schedtree.model.tune.planner import Planner
+from schedtree.model.tune.profile import Profile
+from schedtree.model.tune.search import Search
+from support import EXAMPLES
+from support.c_files import function, load
+from support.running import COLUMNS, QUICK
+
+OPTIMIZED = {"compiler": "gcc", "flags": "-O2", "params": {"n": 1024}, "repeats": 1}
+ELIMINATION = """for (int i = 0; i < n; i++) for (int j = i; j < n; j++) for (int k = 0; k < i; k++)
+  A[i][j] -= A[k][i] * A[k][j];"""
+PRODUCT = """for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++)
+  A[i][j] += B[i][k] * B[j][k];"""
+PIVOT = """for (int k = 0; k < n; k++) for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)
+  A[i][j] = (A[i][j] + A[i][k] + A[k][j]) / 3;"""
+IN_PLACE = """for (int t = 0; t < n; t++) for (int i = 1; i < n; i++) for (int j = 1; j < n; j++)
+  A[i][j] = (A[i - 1][j] + A[i][j - 1]) / 2;"""
+
+
+def drafted(session, choices=None, threads=1):
+    draft = Draft(Position(session.state, (), {}), choices or {})
+    plan(draft, Profile.of(session.state, {}), threads)
+    return draft
+
+
+def square(folder, region):
+    return load(folder, function(region, "int n, double A[n][n], double B[n][n]"))
+
+
+@pytest.mark.parametrize(
+    ("region", "expected"),
+    [
+        (ELIMINATION, ["interchange S0.j S0.k", "unroll-jam S0.k", "vectorize S0.j"]),
+        (PRODUCT, ['remap B "', "tile S0.k S0.i", "unroll-jam S0.i", "vectorize S0.j"]),
+        (PIVOT, ["split S0.j at=k+1", "split S0.j at=k", "vectorize S0.j"]),
+        (IN_PLACE, ["skew S0.j S0.i", "[y+x, x]", "vectorize S0.i"]),
+    ],
+)
+def test_analysis_alone_finds_the_known_remedy(tmp_path, region, expected):
+    session = square(tmp_path, region)
+    steps = drafted(session).position.steps
+    assert all(part in "\n".join(steps) for part in expected), steps
+    assert session.apply_all(steps).verify(**QUICK, params={"n": 53}).ok
+
+
+def test_a_stencil_is_tiled_across_time_and_run_on_threads():
+    session = schedtree.load(EXAMPLES / "jacobi.c")
+    steps = drafted(session, threads=2).position.steps
+    assert [step.split()[0] for step in steps[:6]] == [
+        "shift",
+        "fuse",
+        "skew",
+        "tile",
+        "wavefront",
+        "parallel",
+    ]
+    assert session.apply_all(steps).verify(**QUICK, threads=2, params={"steps": 21, "n": 45}).ok
+
+
+def test_each_decision_leads_to_a_legal_script_and_most_to_another():
+    session = schedtree.load(EXAMPLES / "gemm.c")
+    first = drafted(session)
+    scripts = {
+        drafted(session, {d.key: d.others[0]}).position.steps for d in first.decisions.values() if d.others
+    }
+    assert len(scripts - {first.position.steps}) >= 8
+    assert any(step.startswith("pack") for steps in scripts for step in steps)
+    assert all(session.jump(0).apply_all(steps).verdict.legal for steps in scripts)
+
+
+def test_the_search_finds_the_bottom_of_a_bowl():
+    search, costs = Search(), {}
+    for turn in range(25):
+        candidate = search.propose(turn / 25)
+        shape, size = candidate.choices.get("shape", "a"), candidate.choices.get("size", 0)
+        sizes = sorted(set(range(10)) - {size}, key=lambda other: abs(other - size))
+        candidate.decisions = (
+            Decision("shape", shape, tuple(sorted({"a", "b", "c"} - {shape})), MAJOR),
+            Decision("size", size, tuple(sizes), MINOR),
+        )
+        candidate.cost = costs[shape, size] = {"a": 3, "b": 5, "c": 1}[shape] + abs(size - 6) / 4
+        search.record(candidate)
+    assert min(costs, key=costs.get) == ("c", 6)
+
+
+def test_a_stopped_search_keeps_the_best_so_far(tmp_path):
+    session, stop = load(tmp_path, COLUMNS), threading.Event()
+    found = session.tune(
+        600, watch=Watch(lambda text, _: "candidates" in text and stop.set(), stop), **OPTIMIZED
+    )
+    assert found.interrupted and found.tried == 1 and "interchange S1.x S1.y" in found.steps
+    assert [str(call) for call in session.history.current.calls] == list(found.steps)
+    assert session.history.current.timing is found.timing and found.timing.speedup > 1
+
+
+def test_a_winner_that_fails_verification_is_dropped(tmp_path, monkeypatch):
+    monkeypatch.setattr(tune, "verify_at", lambda *_: Verification(False, "results differ"))
+    session = load(tmp_path, COLUMNS)
+    found = session.tune(0.01, **OPTIMIZED)
+    assert not found.steps and "dropped, as results differ" in str(found) and len(session.history) == 1
+
+
+def test_it_says_when_there_is_nothing_to_gain(tmp_path):
+    session = load(tmp_path, function("for (int i = 1; i < n; i++) A[i] += A[i - 1];"))
+    assert session.tune(600, **OPTIMIZED).summary == "found nothing faster (0 candidates)"
+
+
+def test_candidates_run_on_a_dask_cluster(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        session, stop = load(tmp_path, COLUMNS), threading.Event()
+        watch = Watch(lambda text, _: text[0] in "3456" and "candidates" in text and stop.set(), stop)
+        found = session.tune(600, executor=client.get_executor(), jobs=2, watch=watch, **OPTIMIZED)
+        assert found.steps and found.tried >= 3
+        assert any(client.run(lambda: len(sys.modules["schedtree.model.measure.trials"]._baselines)).values())
+
+
+class Spinner:
+    def spin(self, forever):
+        while forever:
+            pass
+        return "done"
+
+
+def test_endless_work_costs_one_candidate():
+    planner = Planner(Spinner(), UNWATCHED)
+    with pytest.raises(schedtree.SchedtreeError, match=r"no code within 0\.2 s"):
+        planner.call(0.2, Spinner.spin, True)
+    assert planner.call(5, Spinner.spin, False) == "done"
+    planner.close()
