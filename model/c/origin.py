@@ -20,7 +20,7 @@ class Stretch:
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
+class RowCheck:
     """`array` is an array inside a larger object, and the model relies on `indices` staying inside."""
 
     array: str
@@ -28,7 +28,7 @@ class Row:
 
 
 @dataclass(frozen=True, eq=False)
-class Flat:
+class FlatCheck:
     """A subscript that was taken apart, and computed in a type that wraps above `limit`."""
 
     indices: isl.Set
@@ -44,8 +44,8 @@ class Checks:
     apart: tuple[
         tuple[tuple[Stretch, ...], tuple[Stretch, ...]], ...
     ]  # each of one group from each of the other
-    rows: tuple[Row, ...]
-    flats: tuple[Flat, ...]
+    rows: tuple[RowCheck, ...]
+    flats: tuple[FlatCheck, ...]
     constants: frozenset[str]  # arrays that hold parameters or tested pointers: no statement may write them
     counters: frozenset[str]  # arrays for counters that pointers could reach
     conditions: tuple[str, ...]  # for an `#if`: they choose the macros and declarations that were modelled

@@ -12,7 +12,7 @@ from .. import limits
 from ..ir.document import Document
 from ..ir.program import Program
 from ..support.isltools import isl_errors
-from .parse.flags import Flags, parse_flags
+from .parse.flags import LoadFlags, parse_flags
 
 if TYPE_CHECKING:
     from .extract.file import File
@@ -31,7 +31,7 @@ def read_c(data: bytes, name: str, cflags: Sequence[str] = ()) -> Document:
 class _Reader:
     """It pickles without what clang made, and parses again if it is then asked for a region."""
 
-    def __init__(self, data: bytes, name: str, flags: Flags) -> None:
+    def __init__(self, data: bytes, name: str, flags: LoadFlags) -> None:
         self._arguments = (data, name, flags)
 
     def __getstate__(self) -> dict[str, object]:

@@ -19,19 +19,19 @@ from ..parse.unit import Unit, refusal
 from .choices import relied_conditions
 from .control import Control
 from .declarations import bracketed
-from .drafts import Draft, Item, drafts_in, loops_in
-from .effects import Context, Effects, Touch
+from .drafts import Item, StatementDraft, drafts_in, loops_in
+from .effects import Effects, RegionFacts, Touch
 from .invariants import Invariants
 from .layout import origin_of
 from .leftovers import with_last_values, without_unread
 from .library import is_pure
 from .loops import Loops
-from .memory import Memory, Store, Use
+from .memory import Memory, PlaceUse, Store
 from .overlap import Overlap
 from .parameters import Invariant, Parameters, isl_name, parameter_names
 from .pragmas import lines_in
 from .regions import Region, declaration_obstacles, errors_in, obstacles
-from .scope import Count, Scope, deepened
+from .scope import Count, CScope, deepened
 from .spelling import Speller
 from .usage import Usage
 from .values import Values
@@ -39,11 +39,11 @@ from .values import Values
 _NO_SIZE = -(1 << 16)
 
 
-def context_of(unit: Unit, usage: Usage, region: Region) -> Context:
+def context_of(unit: Unit, usage: Usage, region: Region) -> RegionFacts:
     parameters = Parameters(unit.source.names)
     invariants = Invariants(unit, region.statements, parameters)
     values = Values(unit, invariants, parameters)
-    return Context(unit, usage, invariants, values, Loops(values))
+    return RegionFacts(unit, usage, invariants, values, Loops(values))
 
 
 def model_region(unit: Unit, usage: Usage, region: Region, name: str) -> Program:
@@ -56,7 +56,7 @@ def model_region(unit: Unit, usage: Usage, region: Region, name: str) -> Program
 
 
 class _Assembly:
-    def __init__(self, context: Context, region: Region) -> None:
+    def __init__(self, context: RegionFacts, region: Region) -> None:
         self._context, self._region, self._source = context, region, context.unit.source
         self._parameters = context.values.parameters
         self._control = control = Control(context)
@@ -141,7 +141,7 @@ class _Assembly:
         names = (invariant.parameter.text.removeprefix("(long long)").strip("()") for invariant in used)
         return [name for name in names if all(changed.isdisjoint(m.names) for m in macros.reached([name]))]
 
-    def _is_simple(self, draft: Draft) -> bool:
+    def _is_simple(self, draft: StatementDraft) -> bool:
         for node in (inner for outer in draft.nodes for inner in outer.walk()):
             is_foreign = node.kind == "call" and not is_pure(node)
             is_aggregate = node.symbol in self._temporaries and node.type.kind in ("struct", "union")
@@ -186,7 +186,7 @@ class _Assembly:
         effects = Effects(self._context)
         for name in sorted(used):
             if node := self._parameters.by_name[name].node:
-                effects.expression(node, Scope(isl.Set("{ [] }")))
+                effects.expression(node, CScope(isl.Set("{ [] }")))
         self._read_parameters = used
         return effects.touches
 
@@ -196,9 +196,9 @@ class _Assembly:
             name for name, invariant in self._parameters.by_name.items() if name in used or not invariant.node
         ]
 
-    def _statement_names(self) -> dict[Draft, str]:
+    def _statement_names(self) -> dict[StatementDraft, str]:
         """A label takes the place of a number; the statements that the source does not have come last."""
-        names: dict[Draft, str] = {}
+        names: dict[StatementDraft, str] = {}
         for draft in self._drafts:
             if draft.label:
                 names[draft] = isl_name(draft.label, self._taken)
@@ -219,7 +219,7 @@ class _Assembly:
         """With its statements, each as `S0[i, j]`."""
         children: list[tuple[nodes.Node, list[str]]] = []
         for item in items:
-            if isinstance(item, Draft):
+            if isinstance(item, StatementDraft):
                 self._statements.append(self._statement(item, outer))
                 children.append((nodes.LEAF, [f"{self._names[item]}[{', '.join(outer)}]"]))
                 continue
@@ -242,7 +242,7 @@ class _Assembly:
         )
         return nodes.Sequence(tuple(filters)), [instance for _, inside in children for instance in inside]
 
-    def _statement(self, draft: Draft, coordinates: tuple[str, ...]) -> Statement:
+    def _statement(self, draft: StatementDraft, coordinates: tuple[str, ...]) -> Statement:
         name = self._names[draft]
         domain = draft.scope.where.remove_redundancies().drop_unused_params().set_tuple_name(name)
         for position, coordinate in enumerate(coordinates):
@@ -273,7 +273,7 @@ class _Assembly:
         declares = any(node.kind == "declaration" for outer in draft.nodes for node in outer.walk())
         return Statement(name, domain, accesses, text, span, hidden, declares=declares)
 
-    def _access(self, store: Store, use: Use, space: isl.Space) -> Access:
+    def _access(self, store: Store, use: PlaceUse, space: isl.Space) -> Access:
         assert use.draft
         touch, relation, own = use.touch, use.relation, use.draft.scope.where
         inner = touch.where.dim(SET) - own.dim(SET)
@@ -296,7 +296,7 @@ class _Assembly:
             store.name, mode, relation, exact and (touch.certain or not is_doubtful), reduction=reduction
         )
 
-    def _indirect(self, draft: Draft, space: isl.Space) -> Iterator[Access]:
+    def _indirect(self, draft: StatementDraft, space: isl.Space) -> Iterator[Access]:
         """What calls, unknown pointers and overlaps may reach."""
         found: dict[tuple[Store, Mode, str | None], None] = {}
         for touch in draft.touches:

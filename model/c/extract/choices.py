@@ -9,9 +9,9 @@ from functools import lru_cache
 from itertools import pairwise
 
 from ..parse.macros import Macro
-from ..parse.source import Directive, Source, is_name, readable, tokens_of
-from ..parse.syntax import Node, Symbol
-from ..parse.unit import Place, Unit
+from ..parse.source import CSource, Directive, is_name, readable, tokens_of
+from ..parse.syntax import CNode, Symbol
+from ..parse.unit import FilePosition, Unit
 from .library import math_family
 from .regions import Region
 
@@ -52,7 +52,7 @@ def relied_conditions(unit: Unit, region: Region, evaluated: Collection[str]) ->
     return (*relied, *[_NO_ASSERTIONS] * (asserts and holds[-1]))
 
 
-def _symbols(unit: Unit, statements: Sequence[Node]) -> list[Symbol]:
+def _symbols(unit: Unit, statements: Sequence[CNode]) -> list[Symbol]:
     """Those that the statements name, and the functions that they call."""
     found: dict[Symbol, None] = {}
     pending = list(statements)
@@ -80,7 +80,7 @@ def _shape(macro: Macro) -> tuple[str, ...]:
     return tuple("0" if word.lstrip(".")[:1].isdigit() else word for word in words)
 
 
-def _tests_around(unit: Unit, place: Place, here: Place) -> Iterator[str]:
+def _tests_around(unit: Unit, place: FilePosition, here: FilePosition) -> Iterator[str]:
     for file, offset in (place, *unit.includers.get(place[0], ())):
         source = unit.source if file == unit.path else _source(unit.own_files.get(file, ""))
         for group in _groups(source):
@@ -91,7 +91,7 @@ def _tests_around(unit: Unit, place: Place, here: Place) -> Iterator[str]:
                 yield from (test for line in own for test in _tests(source, line))
 
 
-def _tests(source: Source, line: Directive) -> list[str]:
+def _tests(source: CSource, line: Directive) -> list[str]:
     keyword, *words = line.words
     if keyword.endswith("def"):
         return [f"defined {readable(name)}" for name in words[:1]]
@@ -108,12 +108,12 @@ def _signed(test: str, holds: bool) -> str:
 
 
 @lru_cache(maxsize=64)
-def _source(text: str) -> Source:
-    return Source(text.encode("latin-1"), "")
+def _source(text: str) -> CSource:
+    return CSource(text.encode("latin-1"), "")
 
 
 @lru_cache(maxsize=64)
-def _groups(source: Source) -> list[_Group]:
+def _groups(source: CSource) -> list[_Group]:
     found: list[_Group] = []
     opened: list[_Group] = []
     for line in source.directives:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import islpy as isl
 
 from ...ir.statements import Mode
-from ..parse.syntax import LOOPS, Node, Symbol, assigned, jumps
+from ..parse.syntax import LOOPS, CNode, Symbol, assigned, jumps
 from . import library
 from .declarations import Declarator, declarator, is_split
-from .drafts import Draft, Item, Loop, drafts_in
-from .effects import ORDER, Context, Effects, Touch
+from .drafts import Item, LoopDraft, StatementDraft, drafts_in
+from .effects import ORDER, Effects, RegionFacts, Touch
 from .loops import Header, header_of
 from .parameters import has_huge_numbers
-from .scope import Scope
+from .scope import CScope
 from .spelling import is_spelled
 
 
@@ -33,14 +33,14 @@ class Temporary:
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class _Modelled:
     items: list[Item]
-    after: Scope  # its `where` leaves out the iterations that have jumped away
+    after: CScope  # its `where` leaves out the iterations that have jumped away
     breaks: tuple[isl.Set, ...] = ()
 
 
 class Control:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: RegionFacts) -> None:
         self._context, self._source = context, context.unit.source
         self._values, self._parameters = context.values, context.values.parameters
         self.temporaries: dict[Symbol, Temporary] = {}
@@ -49,7 +49,7 @@ class Control:
         self._is_probing = False
         self._pinned: set[Symbol | None] = set()  # some use of them cannot be rewritten
 
-    def region(self, statements: Sequence[Node]) -> list[Item]:
+    def region(self, statements: Sequence[CNode]) -> list[Item]:
         for node in (inner for statement in statements for inner in statement.walk()):
             if (
                 node.kind == "name"
@@ -60,9 +60,9 @@ class Control:
                 self._pinned.add(node.symbol)
             elif node.kind == "sizeof":
                 self._pinned.update(inner.symbol for inner in node.walk())
-        return self._sequence(statements, Scope(isl.Set("{ [] }")), is_top=True).items
+        return self._sequence(statements, CScope(isl.Set("{ [] }")), is_top=True).items
 
-    def _sequence(self, statements: Sequence[Node], scope: Scope, is_top: bool = False) -> _Outcome:
+    def _sequence(self, statements: Sequence[CNode], scope: CScope, is_top: bool = False) -> _Modelled:
         items: list[Item] = []
         breaks: list[isl.Set] = []
         groups = self._groups(statements)
@@ -81,15 +81,15 @@ class Control:
                 if "continue" in {j for node in rest for j in jumps(node)}:
                     raise _Continues(error.reason) from None
                 outcome = self._whole(rest, scope, error.reason, braces=True)
-                return _Outcome(items + outcome.items, outcome.after, tuple(breaks))
+                return _Modelled(items + outcome.items, outcome.after, tuple(breaks))
             if items and outcome.items and _only_starts(items[-1], groups[at - 1][-1], outcome.items[0]):
                 items.pop()
             items += outcome.items
             breaks += outcome.breaks
             scope = outcome.after
-        return _Outcome(items, scope, tuple(breaks))
+        return _Modelled(items, scope, tuple(breaks))
 
-    def _body(self, statements: Sequence[Node], scope: Scope) -> list[Item]:
+    def _body(self, statements: Sequence[CNode], scope: CScope) -> list[Item]:
         """A loop's body. From a `continue` that depends on data on, it is one statement."""
         if not any("continue" in jumps(statement) for statement in statements):
             return self._sequence(statements, scope).items
@@ -99,7 +99,7 @@ class Control:
             return head.items
         return head.items + self._whole(statements[size:], head.after, reason, continues=True).items
 
-    def _probe(self, statements: Sequence[Node], scope: Scope) -> tuple[_Outcome, int, str]:
+    def _probe(self, statements: Sequence[CNode], scope: CScope) -> tuple[_Modelled, int, str]:
         """Follow a body's jumps without going into its loops. Gives the number of statements that stay apart."""
         relied, size, reason = self._parameters.relied, len(statements), ""
         self._is_probing = True
@@ -117,7 +117,7 @@ class Control:
             raise _NotAffine("a break in it depends on data")
         return outcome, size, reason
 
-    def _start_of_rest(self, statements: Sequence[Node]) -> int:
+    def _start_of_rest(self, statements: Sequence[CNode]) -> int:
         """The last `continue`, or an earlier declaration that has to stay with its uses."""
         last = max(at for at, node in enumerate(statements) if "continue" in jumps(node))
         staying = (
@@ -130,9 +130,9 @@ class Control:
             start -= 1
         return start
 
-    def _groups(self, statements: Sequence[Node]) -> list[list[Node]]:
+    def _groups(self, statements: Sequence[CNode]) -> list[list[CNode]]:
         """Statements that share a macro call cannot be parted."""
-        groups: list[list[Node]] = []
+        groups: list[list[CNode]] = []
         for node in statements:
             if groups and node.begin < groups[-1][-1].end:
                 groups[-1].append(node)
@@ -140,18 +140,18 @@ class Control:
                 groups.append([node])
         return groups
 
-    def _statement(self, node: Node, scope: Scope) -> _Outcome:
+    def _statement(self, node: CNode, scope: CScope) -> _Modelled:
         kind = node.kind
         if kind == "empty" or (kind == "call" and self._is_hint(node, scope)):
-            return _Outcome([], scope)
+            return _Modelled([], scope)
         if kind in LOOPS and self._is_probing:
-            return _Outcome([], scope.forgetting(assigned(node)))
+            return _Modelled([], scope.forgetting(assigned(node)))
         if kind in ("break", "continue"):
             gone = replace(scope, where=isl.Set.empty(scope.where.get_space()))
-            return _Outcome([], gone, (scope.where,) if kind == "break" else ())
+            return _Modelled([], gone, (scope.where,) if kind == "break" else ())
         if kind in ("label", "attributed") and node.children[-1].begin > node.begin:
             outcome = self._statement(node.children[-1], scope)
-            if kind == "label" and len(outcome.items) == 1 and isinstance(outcome.items[0], Draft):
+            if kind == "label" and len(outcome.items) == 1 and isinstance(outcome.items[0], StatementDraft):
                 outcome.items[0].label = node.operator
             return outcome
         if kind not in ("block", "if", *LOOPS):
@@ -167,7 +167,7 @@ class Control:
             self._parameters.relied = relied
             return self._whole([node], scope, error.reason)
 
-    def _is_open(self, node: Node) -> bool:
+    def _is_open(self, node: CNode) -> bool:
         """Whether the statements inside have a text of their own."""
         if node.kind == "block":
             inner = node.children
@@ -183,7 +183,7 @@ class Control:
             part.end <= parts[first].begin for part in parts[:first]
         )
 
-    def _is_hint(self, call: Node, scope: Scope) -> bool:
+    def _is_hint(self, call: CNode, scope: CScope) -> bool:
         name = call.callee.name if call.callee else ""
         if name in library.ASSUMPTIONS and len(call.children) == 2:
             if (holds := self._values.truth(call.children[1], scope)) is not None:
@@ -191,7 +191,7 @@ class Control:
             return True
         return name in library.HINTS
 
-    def _choice(self, node: Node, scope: Scope) -> _Outcome:
+    def _choice(self, node: CNode, scope: CScope) -> _Modelled:
         condition, *branches = node.children
         holds = self._values.truth(condition, scope)
         if holds is None:
@@ -211,9 +211,9 @@ class Control:
             assert second
             after = replace(after, where=first.where.union(second.where).coalesce())
         items = [item for outcome in outcomes for item in outcome.items]
-        return _Outcome(items, after, tuple(points for outcome in outcomes for points in outcome.breaks))
+        return _Modelled(items, after, tuple(points for outcome in outcomes for points in outcome.breaks))
 
-    def _loop(self, node: Node, scope: Scope) -> _Outcome:
+    def _loop(self, node: CNode, scope: CScope) -> _Modelled:
         header = header_of(node, self._source)
         if header is None:
             raise _NotAffine(
@@ -223,7 +223,7 @@ class Control:
         if counter is not None and counter in self._context.invariants.addressed:
             raise _NotAffine(f"the address of {counter.name} is taken")
 
-        def breaks(inner: Scope) -> isl.Set:
+        def breaks(inner: CScope) -> isl.Set:
             found = isl.Set.empty(inner.where.get_space())
             # `inner` still has the iterations after a break.
             for points in self._probe(body, inner.perhaps())[0].breaks:
@@ -248,9 +248,9 @@ class Control:
         if iterations.is_endless:
             items = _in_lockstep(items, iterations.scope)
             after = replace(after, where=isl.Set.empty(after.where.get_space()))
-        return _Outcome([Loop(header, iterations, scope, items)], after)
+        return _Modelled([LoopDraft(header, iterations, scope, items)], after)
 
-    def _declaration(self, node: Node, scope: Scope, is_top: bool) -> _Outcome:
+    def _declaration(self, node: CNode, scope: CScope, is_top: bool) -> _Modelled:
         """One at the top is visible after the region, so its variables are no temporaries."""
         if not is_top and not self._can_lift(node):
             raise _NotAffine("a declaration in it cannot be moved")
@@ -264,10 +264,12 @@ class Control:
                 effects = Effects(self._context)
                 before, scope = scope, effects.declarator(part, scope)
                 self.unknown_calls |= effects.unknown_calls
-                items.append(Draft(before, effects.touches, (part,), part.symbol.at, part.end, closing=";"))
-        return _Outcome(items, scope)
+                items.append(
+                    StatementDraft(before, effects.touches, (part,), part.symbol.at, part.end, closing=";")
+                )
+        return _Modelled(items, scope)
 
-    def _can_lift(self, declaration: Node) -> bool:
+    def _can_lift(self, declaration: CNode) -> bool:
         """Whether generated code can declare these variables, and rewrite each use."""
         context = self._context
         for part in declaration.children:
@@ -285,12 +287,12 @@ class Control:
 
     def _whole(
         self,
-        nodes: Sequence[Node],
-        scope: Scope,
+        nodes: Sequence[CNode],
+        scope: CScope,
         reason: str | None,
         braces: bool = False,
         continues: bool = False,
-    ) -> _Outcome:
+    ) -> _Modelled:
         """One statement for all these."""
         leaving = {jump for node in nodes for jump in jumps(node)} - ({"continue"} if continues else set())
         if leaving:
@@ -313,7 +315,7 @@ class Control:
             effects.touches = [replace(touch, reduction=None) for touch in effects.touches]
         self.unknown_calls |= effects.unknown_calls
         self.private.update(private)
-        draft = Draft(scope, effects.touches, tuple(nodes), begin, end, reason=reason)
+        draft = StatementDraft(scope, effects.touches, tuple(nodes), begin, end, reason=reason)
         if reason == "it never ends":
             draft.touches += [
                 Touch(None, mode, scope.where, certain=False) for mode in (Mode.READ, Mode.MAY_WRITE)
@@ -324,9 +326,9 @@ class Control:
                 *(f"  {v.type.spelling} {v.name};" for v in private),
             )
             draft.closing = "} while (0);" if continues else "}"
-        return _Outcome([draft], after)
+        return _Modelled([draft], after)
 
-    def _private_counters(self, nodes: Sequence[Node], begin: int, end: int) -> list[Symbol]:
+    def _private_counters(self, nodes: Sequence[CNode], begin: int, end: int) -> list[Symbol]:
         """Counters from outside that carry no value in or out, and would only tie the iterations together."""
         usage = self._context.usage
         return sorted(
@@ -346,9 +348,14 @@ class _Continues(_NotAffine):
     """The piece has to reach to the end of the loop's body."""
 
 
-def _only_starts(item: Item, statement: Node, following: Item) -> bool:
+def _only_starts(item: Item, statement: CNode, following: Item) -> bool:
     """Whether a statement is the `i = 0` before a loop over i, whose header then stands for it."""
-    if not isinstance(item, Draft) or not isinstance(following, Loop) or item.reason or item.label:
+    if (
+        not isinstance(item, StatementDraft)
+        or not isinstance(following, LoopDraft)
+        or item.reason
+        or item.label
+    ):
         return False
     definition = item.nodes[0].bare.definition
     adjacent = item.nodes[0] is statement or (
@@ -366,11 +373,11 @@ def _only_starts(item: Item, statement: Node, following: Item) -> bool:
     )
 
 
-def _in_lockstep(items: list[Item], scope: Scope) -> list[Item]:
+def _in_lockstep(items: list[Item], scope: CScope) -> list[Item]:
     """Whatever was moved behind an endless loop would never run, so each iteration ends before the next."""
     for draft in drafts_in(items):
         draft.touches.append(Touch(ORDER, Mode.READ, draft.scope.where))
-    return [*items, Draft(scope, [Touch(ORDER, Mode.MAY_WRITE, scope.where)])]
+    return [*items, StatementDraft(scope, [Touch(ORDER, Mode.MAY_WRITE, scope.where)])]
 
 
 def _why_not_affine(header: Header) -> str:

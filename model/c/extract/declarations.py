@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..parse.source import is_name, readable
-from ..parse.syntax import Node, Symbol
+from ..parse.syntax import CNode, Symbol
 from ..parse.unit import Unit
 
 _DROPPED = frozenset({"const", "__const", "register", "auto", "static", "extern", "restrict", "__restrict"})
@@ -25,7 +25,7 @@ class Declarator:
         return f"{self.element}{blank}{self.name}{''.join(f'[{size}]' for size in self.sizes)};"
 
 
-def declarator(variable: Node, unit: Unit) -> Declarator | None:
+def declarator(variable: CNode, unit: Unit) -> Declarator | None:
     """For a local variable that can be declared first and assigned later."""
     symbol, source = variable.symbol, unit.source
     if symbol is None or symbol.kind != "local" or source.token_at(symbol.at) != symbol.name:
@@ -58,7 +58,7 @@ def declarator(variable: Node, unit: Unit) -> Declarator | None:
     return Declarator(element, symbol.name, tuple(readable(" ".join(size)) for size in sizes))
 
 
-def is_split(declaration: Node, unit: Unit) -> bool:
+def is_split(declaration: CNode, unit: Unit) -> bool:
     """Whether its initializers become assignments. Otherwise it moves as it is."""
     return all(part.kind == "variable" and declarator(part, unit) for part in declaration.children)
 

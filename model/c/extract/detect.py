@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..parse.syntax import LOOPS, Node
+from ..parse.syntax import LOOPS, CNode
 from ..parse.unit import Problem, Unit
 from .assemble import context_of
 from .control import Control
@@ -18,7 +18,7 @@ from .usage import Usage
 class Detector:
     """A region is a longest run of statements that starts and ends with an affine loop."""
 
-    def __init__(self, unit: Unit, function: Node, usage: Usage) -> None:
+    def __init__(self, unit: Unit, function: CNode, usage: Usage) -> None:
         self._unit, self._function, self._usage = unit, function, usage
         self.problems: list[Problem] = errors_in(unit, function)  # why loops were passed over
 
@@ -27,11 +27,11 @@ class Detector:
             return []
         return list(self._within(self._function.children[-1], allow_calls))
 
-    def _within(self, parent: Node, allow_calls: bool) -> Iterator[Region]:
+    def _within(self, parent: CNode, allow_calls: bool) -> Iterator[Region]:
         children = parent.children if parent.kind in ("block", "if") else parent.children[-1:]
         if parent.kind == "do":
             children = parent.children[:1]
-        run: list[tuple[Node, bool]] = []
+        run: list[tuple[CNode, bool]] = []
         for at, node in enumerate(children):
             apart = node.begin > parent.begin and all(
                 a.end <= b.begin
@@ -54,7 +54,7 @@ class Detector:
                 yield from self._within(node, allow_calls)
         yield from self._trimmed(run, parent)
 
-    def _is_static(self, node: Node, allow_calls: bool) -> bool | None:
+    def _is_static(self, node: CNode, allow_calls: bool) -> bool | None:
         """True for a statement with an affine loop, False for one that may stand between such."""
         if node.kind in ("declaration", "label", "attributed") or node.begin < 0:
             return None
@@ -74,20 +74,20 @@ class Detector:
             ]
         return None if wholes or control.unknown_calls else False
 
-    def _has_gap(self, one: Node, other: Node) -> bool:
+    def _has_gap(self, one: CNode, other: CNode) -> bool:
         source, begin = self._unit.source, start_with_pragmas(self._unit, other.begin)
         return bool(source.directives_between(one.end, begin)) or source.between(one.end, begin) not in (
             [],
             [";"],
         )
 
-    def _trimmed(self, run: list[tuple[Node, bool]], parent: Node) -> Iterator[Region]:
+    def _trimmed(self, run: list[tuple[CNode, bool]], parent: CNode) -> Iterator[Region]:
         loops = [at for at, (_, has_loop) in enumerate(run) if has_loop]
         if loops:
             region = self._region([node for node, _ in run[loops[0] : loops[-1] + 1]])
             yield replace(region, is_body=parent.kind != "block")
 
-    def _region(self, statements: Sequence[Node]) -> Region:
+    def _region(self, statements: Sequence[CNode]) -> Region:
         source = self._unit.source
         begin, end = start_with_pragmas(self._unit, statements[0].begin), statements[-1].end
         if source.raw[end - 1] != ";":

@@ -8,19 +8,19 @@ from typing import TypeAlias
 
 import islpy as isl
 
-from ..parse.syntax import Node, Symbol
+from ..parse.syntax import CNode, Symbol
 from .effects import Touch
 from .loops import Header, Iterations
-from .scope import Scope
+from .scope import CScope
 
 
 @dataclass(eq=False)
-class Draft:
+class StatementDraft:
     """A statement."""
 
-    scope: Scope
+    scope: CScope
     touches: list[Touch]
-    nodes: tuple[Node, ...] = ()  # none for a statement that the source does not have
+    nodes: tuple[CNode, ...] = ()  # none for a statement that the source does not have
     begin: int = 0
     end: int = 0
     label: str | None = None
@@ -31,10 +31,10 @@ class Draft:
 
 
 @dataclass(eq=False)
-class Loop:
+class LoopDraft:
     header: Header
     iterations: Iterations
-    outer: Scope
+    outer: CScope
     body: list[Item] = field(default_factory=list)
 
     @property
@@ -42,16 +42,16 @@ class Loop:
         return self.header.counter
 
 
-Item: TypeAlias = Draft | Loop
+Item: TypeAlias = StatementDraft | LoopDraft
 
 
-def drafts_in(items: Iterable[Item]) -> Iterator[Draft]:
+def drafts_in(items: Iterable[Item]) -> Iterator[StatementDraft]:
     for item in items:
-        yield from drafts_in(item.body) if isinstance(item, Loop) else (item,)
+        yield from drafts_in(item.body) if isinstance(item, LoopDraft) else (item,)
 
 
-def loops_in(items: Iterable[Item]) -> Iterator[Loop]:
+def loops_in(items: Iterable[Item]) -> Iterator[LoopDraft]:
     for item in items:
-        if isinstance(item, Loop):
+        if isinstance(item, LoopDraft):
             yield item
             yield from loops_in(item.body)

@@ -8,28 +8,28 @@ from dataclasses import dataclass, replace
 import islpy as isl
 
 from ...ir.statements import Mode
-from ..parse.syntax import LOOPS, NO_TYPE, CType, Node, Symbol, addressed, assigned, jumps, operands
+from ..parse.syntax import LOOPS, NO_TYPE, CNode, CType, Symbol, addressed, assigned, jumps, operands
 from ..parse.unit import Unit
 from . import library
 from .invariants import Invariants
 from .loops import Header, Loops, header_of
-from .places import UNNAMED, Place, Places
-from .scope import Count, Scope
+from .places import UNNAMED, MemoryPlace, Places
+from .scope import Count, CScope
 from .usage import Usage
 from .values import CUSTOMARY, Values, entered
 
 _DEEPEST_CALL = 4
 _MOST_NODES = 5000  # of the functions that are looked into, for one statement
 _REDUCTIONS = {"+": "+", "-": "+", "*": "*", "&": "&", "|": "|", "^": "^"}
-ORDER = Place(Symbol("other", "outside", NO_TYPE, -1, -1, None))  # stands for all that no array does
+ORDER = MemoryPlace(Symbol("other", "outside", NO_TYPE, -1, -1, None))  # stands for all that no array does
 
 
 @dataclass(frozen=True, eq=False)
 class Touch:
-    place: Place | None  # None: any memory that a pointer can reach
+    place: MemoryPlace | None  # None: any memory that a pointer can reach
     mode: Mode
     where: isl.Set  # with more coordinates than the statement has, if there are loops inside it
-    node: Node | None = None
+    node: CNode | None = None
     certain: bool = True
     callee: str | None = None
     reduction: str | None = None
@@ -37,7 +37,7 @@ class Touch:
 
 
 @dataclass(frozen=True)
-class Context:
+class RegionFacts:
     """What all parts of the reader know about a region."""
 
     unit: Unit
@@ -48,7 +48,7 @@ class Context:
 
 
 class Effects:
-    def __init__(self, context: Context, private: Iterable[Symbol] = ()) -> None:
+    def __init__(self, context: RegionFacts, private: Iterable[Symbol] = ()) -> None:
         """`private` variables are declared inside the code, so nothing else sees them."""
         self.touches: list[Touch] = []
         self.unknown_calls: set[str] = set()
@@ -56,11 +56,11 @@ class Effects:
         self._private = set(private)
         self._moving = set(context.invariants.assigned)
         self._places = Places(self._values, self._moving)
-        self._callers: list[Node] = []  # the functions that are being looked into
+        self._callers: list[CNode] = []  # the functions that are being looked into
         self._budget = _MOST_NODES
         self._inner_counters: set[Symbol | None] = set()  # they stay variables in generated code
 
-    def statement(self, node: Node, scope: Scope) -> Scope:
+    def statement(self, node: CNode, scope: CScope) -> CScope:
         """Gives the scope after it."""
         kind = node.kind
         if kind == "block":
@@ -85,7 +85,7 @@ class Effects:
             return self.expression(node, scope)
         return scope.forgetting(assigned(node))
 
-    def sequence(self, statements: Iterable[Node], scope: Scope) -> None:
+    def sequence(self, statements: Iterable[CNode], scope: CScope) -> None:
         statements = list(statements)
         is_entered_midway = any(node.kind == "case" for statement in statements for node in statement.walk())
         for statement in statements:
@@ -94,15 +94,15 @@ class Effects:
             if jumps(statement) or any(node.kind == "return" for node in statement.walk()):
                 scope = scope.perhaps()
 
-    def declarator(self, node: Node, scope: Scope) -> Scope:
+    def declarator(self, node: CNode, scope: CScope) -> CScope:
         inner = scope.forgetting(assigned(node))
         for child in node.children:
             self._value(child, inner)
         if node.symbol and node.initializer:
-            self._add(Place(node.symbol), Mode.WRITE, inner, node)
+            self._add(MemoryPlace(node.symbol), Mode.WRITE, inner, node)
         return self._after(node, scope, inner)
 
-    def expression(self, node: Node, scope: Scope) -> Scope:
+    def expression(self, node: CNode, scope: CScope) -> CScope:
         changed, plain = assigned(node), node.bare
         # In `k = f(k)` the old value is still good on the right.
         simple = plain.definition is not None and not assigned(plain.children[1])
@@ -112,7 +112,7 @@ class Effects:
             self._mark_reduction(plain, first)
         return self._after(plain, scope, scope.forgetting(changed))
 
-    def _after(self, node: Node, before: Scope, after: Scope) -> Scope:
+    def _after(self, node: CNode, before: CScope, after: CScope) -> CScope:
         if (definition := node.definition) is None:
             return after
         variable, value = definition
@@ -123,12 +123,12 @@ class Effects:
             return after
         return after.defining(variable, value, before)
 
-    def _branches(self, condition: Node, scope: Scope) -> tuple[Scope, Scope]:
+    def _branches(self, condition: CNode, scope: CScope) -> tuple[CScope, CScope]:
         scope = scope.forgetting(assigned(condition))
         self._value(condition, scope)
         return self._split(condition, scope)
 
-    def _split(self, condition: Node, scope: Scope) -> tuple[Scope, Scope]:
+    def _split(self, condition: CNode, scope: CScope) -> tuple[CScope, CScope]:
         """The scopes in which a condition is true and false."""
         if (holds := self._values.truth(condition, scope)) is not None:
             return scope.within(holds), scope.within(holds.complement())
@@ -141,7 +141,7 @@ class Effects:
             return (scope.perhaps(), known) if side else (known, scope.perhaps())
         return scope.perhaps(), scope.perhaps()
 
-    def _loop(self, node: Node, scope: Scope) -> None:
+    def _loop(self, node: CNode, scope: CScope) -> None:
         header = header_of(node, self._unit.source)
         counter = header.counter if header else None
         usable = counter is not None and not self._context.usage.is_shared(counter)
@@ -160,7 +160,7 @@ class Effects:
         self._inner_counters.add(counter)
         self.sequence(header.body, inside.perhaps() if "break" in jumps(node.children[-1]) else inside)
 
-    def _iterations(self, header: Header, scope: Scope) -> Scope | None:
+    def _iterations(self, header: Header, scope: CScope) -> CScope | None:
         """Or else a superset, from one affine part of the test or from the start alone."""
         found = self._context.loops.iterations(header, scope)
         parts = operands(header.test, "&&") if header.test else []
@@ -168,7 +168,7 @@ class Effects:
             found = found or self._context.loops.iterations(replace(header, test=test), scope.perhaps())
         return found.scope if found else None
 
-    def _value(self, node: Node, scope: Scope) -> None:
+    def _value(self, node: CNode, scope: CScope) -> None:
         kind = node.kind
         if kind in ("name", "subscript", "member") or (kind == "unary" and node.operator in ("*", "part")):
             decays = node.type.kind == "array" and not (node.variable and node.variable.is_pointer)
@@ -199,7 +199,7 @@ class Effects:
             if kind == "unknown" and any(child.type.kind == "pointer" for child in node.children):
                 self._unknown("builtin", scope)  # va_arg and the atomic operations
 
-    def _lvalue(self, node: Node, scope: Scope, modes: tuple[Mode, ...]) -> None:
+    def _lvalue(self, node: CNode, scope: CScope, modes: tuple[Mode, ...]) -> None:
         if variable := node.variable:
             fixed = self._context.invariants.is_fixed(variable) and not self._context.usage.is_shared(
                 variable
@@ -223,7 +223,7 @@ class Effects:
             if node.type.volatile or (place and place.variable.is_per_thread):
                 self._add(ORDER, Mode.MAY_WRITE, scope)
 
-    def _add(self, place: Place | None, mode: Mode, scope: Scope, node: Node | None = None) -> None:
+    def _add(self, place: MemoryPlace | None, mode: Mode, scope: CScope, node: CNode | None = None) -> None:
         if place is not None:
             variable = place.variable
             if variable is UNNAMED.variable or (variable in self._private and not place.start):
@@ -234,7 +234,7 @@ class Effects:
         c_type = node.type if node else NO_TYPE
         self.touches.append(Touch(place, mode, scope.where, node, scope.certain, type=c_type))
 
-    def _call(self, node: Node, scope: Scope) -> None:
+    def _call(self, node: CNode, scope: CScope) -> None:
         callee, arguments = node.callee, node.children[1:]
         for child in arguments if callee else node.children:
             self._value(child, scope)
@@ -254,14 +254,14 @@ class Effects:
         names = (inner.symbol.name for inner in node.children[0].walk() if inner.symbol)
         self._unknown(next(names, "function"), scope)
 
-    def _unknown(self, callee: str, scope: Scope) -> None:
+    def _unknown(self, callee: str, scope: CScope) -> None:
         self.unknown_calls.add(callee)
         self._values.may_have_left = True
         self.touches += [
             Touch(None, mode, scope.where, None, False, callee) for mode in (Mode.READ, Mode.MAY_WRITE)
         ]
 
-    def _look_inside(self, callee: Symbol, arguments: list[Node], scope: Scope) -> bool:
+    def _look_inside(self, callee: Symbol, arguments: list[CNode], scope: CScope) -> bool:
         """Take a call's effects from the function's body, if they are all on what the region can name."""
         function = self._unit.definition(callee)
         if function is None or function in self._callers or len(self._callers) >= _DEEPEST_CALL:
@@ -288,7 +288,7 @@ class Effects:
         self.touches[first:], self.unknown_calls = [], calls
         return False
 
-    def _mark_reduction(self, node: Node, first: int) -> None:
+    def _mark_reduction(self, node: CNode, first: int) -> None:
         """For a whole statement `x op= e` or `x = x op e`, the forms that `omp atomic` takes too."""
         if node.kind != "assign" or assigned(node.children[1]) or node.in_macro:
             return
@@ -319,7 +319,7 @@ class Effects:
                 self.touches[at] = replace(touch, reduction=_REDUCTIONS[operator])
 
 
-def _can_be_shared(target: Node) -> bool:
+def _can_be_shared(target: CNode) -> bool:
     """Whether compilers take it in `omp atomic`, or as a variable in a reduction clause, without a library."""
     c_type = target.type
     is_wide = c_type.bits > 64 or c_type.canonical == "long double"

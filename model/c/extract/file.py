@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from ...ir.program import Program
 from ..parse import bare
-from ..parse.flags import Flags
+from ..parse.flags import LoadFlags
 from ..parse.macros import definitions
 from ..parse.screening import screen
-from ..parse.source import Source
-from ..parse.syntax import Node
+from ..parse.source import CSource
+from ..parse.syntax import CNode
 from ..parse.unit import Problem, Unit, refusal
 from .assemble import model_region
 from .detect import Detector
@@ -20,14 +20,14 @@ from .usage import Usage
 
 
 class File:
-    def __init__(self, data: bytes, name: str, flags: Flags) -> None:
-        self._source = source = Source(data, name)
+    def __init__(self, data: bytes, name: str, flags: LoadFlags) -> None:
+        self._source = source = CSource(data, name)
         screen(source)
         opening = None
         if bare.is_bare(source):
             opening = bare.opening(source, {*definitions(source.raw), *definitions(flags.directives)})
         self._unit = Unit(source, os.path.abspath("stdin.c" if name == "-" else name), flags, opening)
-        self._usages: dict[Node, Usage] = {}
+        self._usages: dict[CNode, Usage] = {}
         self._regions: list[Region | Bounds] = [*(marked_bounds(self._unit) or self._unmarked())]
         self.titles = tuple(map(self._title, self._regions))
 
@@ -56,12 +56,12 @@ class File:
         reasons = [problem for detector in detectors for problem in detector.problems] or unit.errors
         raise refusal([Problem(-1, source.name, "no #pragma scop, and no loop with affine bounds"), *reasons])
 
-    def _usage(self, function: Node) -> Usage:
+    def _usage(self, function: CNode) -> Usage:
         if function not in self._usages:
             self._usages[function] = Usage(function, self._source, self._unit.macros)
         return self._usages[function]
 
-    def _name(self, function: Node | None) -> str:
+    def _name(self, function: CNode | None) -> str:
         return function.symbol.name if function and function.symbol else "region"
 
     def _title(self, region: Region | Bounds) -> str:

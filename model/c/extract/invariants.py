@@ -9,7 +9,7 @@ from dataclasses import replace
 import islpy as isl
 
 from ..parse.source import is_name, readable
-from ..parse.syntax import Node, Symbol, access_path, addressed, assigned
+from ..parse.syntax import CNode, Symbol, access_path, addressed, assigned
 from ..parse.unit import Unit
 from .parameters import Invariant, Parameters
 
@@ -17,7 +17,7 @@ _PLAIN = frozenset({"integer", "literal", "paren", "convert", "cast", "binary", 
 
 
 class Invariants:
-    def __init__(self, unit: Unit, statements: Sequence[Node], parameters: Parameters) -> None:
+    def __init__(self, unit: Unit, statements: Sequence[CNode], parameters: Parameters) -> None:
         self._unit, self._source, self._macros = unit, unit.source, unit.macros
         self._parameters = parameters
         nodes = [node for statement in statements for node in statement.walk()]
@@ -34,18 +34,18 @@ class Invariants:
         changes = variable in self.assigned or variable in self.addressed
         return not changes and not variable.type.volatile and not variable.is_per_thread
 
-    def is_steady(self, node: Node) -> bool:
+    def is_steady(self, node: CNode) -> bool:
         """Whether it means the same before the region, and is safe to compute there."""
         return self._holds(node, False)
 
-    def is_invariant(self, node: Node) -> bool:
+    def is_invariant(self, node: CNode) -> bool:
         """Whether it means the same before the region, safe or not."""
         read_anyway = set(self._read_anyway)
         holds = self._holds(node, True)
         self._read_anyway = read_anyway
         return holds
 
-    def variable(self, node: Node) -> Invariant | None:
+    def variable(self, node: CNode) -> Invariant | None:
         """For a name."""
         symbol = node.symbol
         if symbol is None or not self.is_fixed(symbol) or not self._holds(node, False):
@@ -53,7 +53,7 @@ class Invariants:
         known = self._unit.constant(node) if symbol.type.const or symbol.kind == "enumerator" else None
         return self._parameters.add(symbol.name, node.type, node, known, True)
 
-    def macro(self, node: Node, certain: bool) -> Invariant | None:
+    def macro(self, node: CNode, certain: bool) -> Invariant | None:
         """For a node that is the whole expansion of one of the user's macros."""
         name = self._outer_macro(node) or self._inner_macro(node)
         if name is None or not self._holds(node, certain):
@@ -62,7 +62,7 @@ class Invariants:
             return None
         return self._parameters.add(readable(name), node.type, node, self._unit.constant(node), False)
 
-    def is_settled(self, literal: Node) -> bool:
+    def is_settled(self, literal: CNode) -> bool:
         """Whether a number is safe from -D: it is not part of a macro that stands for a constant."""
         macro = self._macros.holding(*self._unit.spelled_at(literal))
         if macro is None:
@@ -71,7 +71,7 @@ class Invariants:
         names = (token for token in macro.body if is_name(token))
         return macro.takes_arguments or any(name not in self._macros.names for name in names)
 
-    def expression(self, node: Node, certain: bool, readable: isl.Set | None = None) -> Invariant | None:
+    def expression(self, node: CNode, certain: bool, readable: isl.Set | None = None) -> Invariant | None:
         """For anything else that the file spells out, such as `n * m` or `grid->rows`.
 
         With `readable`, it is certain only for those values of the parameters.
@@ -91,7 +91,7 @@ class Invariants:
         is_operand = node.kind in ("member", "subscript") and not (node.in_macro and is_spelled)
         return self._parameters.add(text, c_type, node, self._unit.constant(node), is_operand, readable)
 
-    def _member_text(self, node: Node) -> str | None:
+    def _member_text(self, node: CNode) -> str | None:
         """`m->cols` for the `(M)->cols` in a macro with arguments."""
         macros = self._macros.reached(self._source.between(node.begin, node.end))
         if node.kind != "member" or not node.symbol or not all(macro.takes_arguments for macro in macros):
@@ -102,12 +102,12 @@ class Invariants:
             return None
         return f"{outer}{'->' if base.type.target else '.'}{node.symbol.name}"
 
-    def _text(self, node: Node) -> str:
+    def _text(self, node: CNode) -> str:
         tokens = self._source.between(node.begin, node.end)
         text = self._source.text(node.begin, node.end)
         return readable(" ".join(tokens)) if "\n" in text or "/*" in text else text
 
-    def _is_spelled(self, node: Node) -> bool:
+    def _is_spelled(self, node: CNode) -> bool:
         """Whether the text from `begin` to `end` is this node and no more."""
         if node.begin not in self._region:
             return False
@@ -119,7 +119,7 @@ class Invariants:
         edges = (source.token_at(inner.begin) for inner in node.walk() if inner.in_macro)
         return whole and (all(self._macros.is_object(name) for name in edges) or self._is_whole_call(node))
 
-    def _is_whole_call(self, node: Node) -> bool:
+    def _is_whole_call(self, node: CNode) -> bool:
         """Whether it is the outer parentheses of a macro such as `COUNT(a)`."""
         if node.kind != "paren" or not node.in_macro or node.at != node.begin:
             return False
@@ -132,7 +132,7 @@ class Invariants:
             and self._macros.is_bracketed(macro.name)
         )
 
-    def _outer_macro(self, node: Node) -> str | None:
+    def _outer_macro(self, node: CNode) -> str | None:
         name = self._source.token_at(node.at)
         if not self._macros.is_object(name) or any(inner.at != node.at for inner in node.walk()):
             return None
@@ -142,7 +142,7 @@ class Invariants:
         is_operand = node.kind in ("paren", "integer", "name", "unary") and self._macros.is_operand(name)
         return name if is_operand else None
 
-    def _inner_macro(self, node: Node) -> str | None:
+    def _inner_macro(self, node: CNode) -> str | None:
         if node.kind not in ("paren", "integer", "name"):
             return None
         file, offset = self._unit.spelled_at(node)
@@ -155,7 +155,7 @@ class Invariants:
             return None
         return self._macros.outer_name(macro, self._source.between(node.begin, node.end))
 
-    def _holds(self, node: Node, certain: bool) -> bool:
+    def _holds(self, node: CNode, certain: bool) -> bool:
         """Whether it is invariant, and safe to compute before the region. `certain`: the source does so."""
         if node.type.volatile or node.target:
             return False
@@ -178,7 +178,7 @@ class Invariants:
         sure = certain and node.kind != "choice" and node.operator not in ("&&", "||")
         return all(self._holds(child, sure) for child in node.children)
 
-    def _load_holds(self, node: Node, certain: bool) -> bool:
+    def _load_holds(self, node: CNode, certain: bool) -> bool:
         path = access_path(node)
         if not path or not isinstance(root := path[0], Symbol):
             return False
@@ -197,7 +197,7 @@ class Invariants:
                 return False
         return self._address_holds(node, certain)
 
-    def _address_holds(self, node: Node, certain: bool) -> bool:
+    def _address_holds(self, node: CNode, certain: bool) -> bool:
         """`s.n` stays as it is although `s.x` changes, so the members on the way are not asked."""
         return all(
             self._address_holds(part.bare, certain)

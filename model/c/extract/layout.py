@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..origin import Checks, COrigin
-from ..parse.source import Source
-from ..parse.syntax import Node
+from ..parse.source import CSource
+from ..parse.syntax import CNode
 from ..parse.unit import Unit
 from .declarations import declarator, is_split
 from .regions import Region
@@ -43,7 +43,7 @@ def origin_of(
     )
 
 
-def _indentation_step(source: Source, statements: Sequence[Node]) -> str:
+def _indentation_step(source: CSource, statements: Sequence[CNode]) -> str:
     """How much further than its loop the first body is indented."""
     for node in (inner for statement in statements for inner in statement.walk() if inner.kind == "for"):
         body = node.children[-1]

@@ -11,10 +11,10 @@ import islpy as isl
 from ...ir.statements import Mode
 from ...support.isltools import IN, OUT, reread
 from ..parse.syntax import Symbol
-from .drafts import Draft, Item, Loop, drafts_in, loops_in
+from .drafts import Item, LoopDraft, StatementDraft, drafts_in, loops_in
 from .effects import Touch
-from .places import Place
-from .scope import Scope
+from .places import MemoryPlace
+from .scope import CScope
 
 
 def with_last_values(items: list[Item], is_live_out: Callable[[Symbol], bool]) -> list[Item]:
@@ -33,7 +33,7 @@ def with_last_values(items: list[Item], is_live_out: Callable[[Symbol], bool]) -
     # One assignment at the end keeps the nests perfect.
     for counter in live:
         if counter not in at_once and (value := _last_of(items, counter)) is not None:
-            items = [*items, _assignment(counter, value, Scope(value.domain().coalesce()))]
+            items = [*items, _assignment(counter, value, CScope(value.domain().coalesce()))]
     return items
 
 
@@ -53,39 +53,40 @@ def without_unread(items: list[Item], temporaries: Collection[Symbol]) -> list[I
     return _without(items, dropped) if dropped else items
 
 
-def _read_by(draft: Draft) -> list[Symbol]:
+def _read_by(draft: StatementDraft) -> list[Symbol]:
     return [touch.place.variable for touch in draft.touches if touch.place and touch.mode is Mode.READ]
 
 
-def _without(items: list[Item], dropped: set[Draft]) -> list[Item]:
+def _without(items: list[Item], dropped: set[StatementDraft]) -> list[Item]:
     kept = (item for item in items if item not in dropped)
     return [
-        replace(item, body=_without(item.body, dropped)) if isinstance(item, Loop) else item for item in kept
+        replace(item, body=_without(item.body, dropped)) if isinstance(item, LoopDraft) else item
+        for item in kept
     ]
 
 
 def _after_each_loop(items: list[Item], counters: set[Symbol]) -> Iterator[Item]:
     for item in items:
-        if not isinstance(item, Loop):
+        if not isinstance(item, LoopDraft):
             yield item
             continue
         yield replace(item, body=list(_after_each_loop(item.body, counters)))
         if item.counter in counters and item.counter and not item.iterations.is_endless:
             value = item.iterations.last_value
             yield _assignment(
-                item.counter, value, Scope(item.outer.where.intersect(value.domain()).coalesce())
+                item.counter, value, CScope(item.outer.where.intersect(value.domain()).coalesce())
             )
 
 
-def _assignment(counter: Symbol, value: isl.PwAff, scope: Scope) -> Draft:
-    touch = Touch(Place(counter), Mode.WRITE, scope.where)
-    return Draft(scope, [touch], last_value=(counter, value.gist(scope.where).coalesce()))
+def _assignment(counter: Symbol, value: isl.PwAff, scope: CScope) -> StatementDraft:
+    touch = Touch(MemoryPlace(counter), Mode.WRITE, scope.where)
+    return StatementDraft(scope, [touch], last_value=(counter, value.gist(scope.where).coalesce()))
 
 
 def _last_of(items: list[Item], counter: Symbol) -> isl.PwAff | None:
     """Its value after these items, where any of them sets it."""
     result = None
-    for loop in (item for item in items if isinstance(item, Loop) and not item.iterations.is_endless):
+    for loop in (item for item in items if isinstance(item, LoopDraft) and not item.iterations.is_endless):
         if loop.counter is counter:
             value = loop.iterations.last_value
         elif (inner := _last_of(loop.body, counter)) is not None:

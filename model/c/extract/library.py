@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..parse.syntax import Node
+from ..parse.syntax import CNode
 
 
 def _variants(names: str) -> frozenset[str]:
@@ -41,7 +41,7 @@ def math_family(name: str) -> str:
     return name[:-1] if name in known and name[:-1] in known and name[-1] in "fl" else name
 
 
-def is_pure(call: Node) -> bool:
+def is_pure(call: CNode) -> bool:
     """A program can have a `void round(…)` or an `int log(…)` of its own, so the result has to fit too."""
     name = call.callee.name if call.callee else ""
     plain = name.removeprefix("__builtin_").removeprefix("__tg_")

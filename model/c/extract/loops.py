@@ -9,10 +9,10 @@ from functools import cached_property, lru_cache
 import islpy as isl
 
 from ...support.isltools import IN, OUT, SET, reread, value_of
-from ..parse.source import Source
-from ..parse.syntax import STEPS, CType, Node, Symbol, assigned, jumps
+from ..parse.source import CSource
+from ..parse.syntax import STEPS, CNode, CType, Symbol, assigned, jumps
 from .parameters import has_huge_numbers
-from .scope import Count, Formula, Scope, coordinate, deepened, number
+from .scope import Count, CScope, Formula, coordinate, deepened, number
 from .values import Values
 
 
@@ -20,10 +20,10 @@ from .values import Values
 class Header:
     """A `for` or `while` loop, taken apart."""
 
-    body: tuple[Node, ...]
-    first: Node | None = None
-    test: Node | None = None
-    advance: Node | None = None
+    body: tuple[CNode, ...]
+    first: CNode | None = None
+    test: CNode | None = None
+    advance: CNode | None = None
     advances_in_test: bool = False  # `i-- > 0`
 
     @property
@@ -38,7 +38,7 @@ class Header:
 
 @dataclass(frozen=True)
 class Iterations:
-    scope: Scope  # of the body
+    scope: CScope  # of the body
     step: int
     tried: isl.Set  # the values that the counter would run through if nothing stopped it
     stops: Callable[[], isl.Set]  # those among them at which the loop ends
@@ -57,7 +57,7 @@ class Iterations:
         return last.coalesce()
 
 
-def header_of(loop: Node, source: Source) -> Header | None:
+def header_of(loop: CNode, source: CSource) -> Header | None:
     *parts, body = loop.children
     if loop.kind == "while":
         header = Header((body,), test=parts[0])
@@ -80,13 +80,13 @@ def header_of(loop: Node, source: Source) -> Header | None:
     return header if header.advance or not header.test else _counting_in_test(header, header.test)
 
 
-def _counting_in_test(header: Header, test: Node) -> Header:
+def _counting_in_test(header: Header, test: CNode) -> Header:
     changes = [node for node in test.walk() if node.target]
     conditional = any(node.kind == "choice" or node.operator in ("&&", "||", ",") for node in test.walk())
     if len(changes) != 1 or changes[0].operator not in ("x--", "x++") or conditional:
         return header
 
-    def plain(node: Node) -> Node:
+    def plain(node: CNode) -> CNode:
         return (
             node.children[0] if node is changes[0] else replace(node, children=[*map(plain, node.children)])
         )
@@ -101,8 +101,8 @@ class Loops:
     def iterations(
         self,
         header: Header,
-        scope: Scope,
-        breaks: Callable[[Scope], isl.Set] | None = None,
+        scope: CScope,
+        breaks: Callable[[CScope], isl.Set] | None = None,
     ) -> Iterations | None:
         """`breaks` tells where a body leaves the loop."""
         changed = assigned(*header.body)
@@ -120,13 +120,13 @@ class Loops:
             start, step = found.add(number(stride * header.advances_in_test, scope.depth)), stride
         for wrapping in (False, True):
             before = self._parameters.relied
-            attempt = _Attempt(self._values, header, inner, step, wrapping)
+            attempt = _IterationSearch(self._values, header, inner, step, wrapping)
             if (result := attempt.run(start, breaks)) or not attempt.may_wrap:
                 return result
             self._parameters.relied = before
         return None
 
-    def _start(self, header: Header, counter: Symbol, scope: Scope) -> isl.PwAff | None:
+    def _start(self, header: Header, counter: Symbol, scope: CScope) -> isl.PwAff | None:
         first = header.first
         if first is None:
             fact = scope.known.get(counter)
@@ -136,7 +136,7 @@ class Loops:
         definition = parts[0].definition if len(parts) == 1 else None
         return self._values.affine(definition[1], scope) if definition and definition[0] is counter else None
 
-    def _step(self, header: Header, counter: Symbol, scope: Scope) -> int | None:
+    def _step(self, header: Header, counter: Symbol, scope: CScope) -> int | None:
         assert header.advance
         advance = header.advance.bare
         if advance.operator in STEPS:
@@ -159,10 +159,10 @@ class Loops:
         return ((step if sign == "+" else -step) + half) % (2 * half) - half
 
 
-class _Attempt:
+class _IterationSearch:
     """First as if no unsigned value wrapped, which nearly always holds; then with C's modular arithmetic."""
 
-    def __init__(self, values: Values, header: Header, outer: Scope, step: int, wrapping: bool) -> None:
+    def __init__(self, values: Values, header: Header, outer: CScope, step: int, wrapping: bool) -> None:
         self._values, self._parameters = values, values.parameters
         self._header, self._outer, self._step, self._wrapping = header, outer, step, wrapping
         self._depth = outer.depth + 1
@@ -172,7 +172,7 @@ class _Attempt:
         self._is_narrow = self._type is not None and self._type.bits < 32
         self.may_wrap = False
 
-    def run(self, start: isl.PwAff, breaks: Callable[[Scope], isl.Set] | None) -> Iterations | None:
+    def run(self, start: isl.PwAff, breaks: Callable[[CScope], isl.Set] | None) -> Iterations | None:
         tried = self._tried(start)
         scope = replace(self._outer, where=tried)
         wraps: list[isl.Set] = []
@@ -219,7 +219,7 @@ class _Attempt:
             points = points.intersect(self._own.sub(start).mod_val(value_of(abs(self._step))).zero_set())
         return points.intersect(self._outer.where.add_dims(SET, 1)).coalesce()
 
-    def _test(self, scope: Scope, wraps: list[isl.Set]) -> isl.Set | None:
+    def _test(self, scope: CScope, wraps: list[isl.Set]) -> isl.Set | None:
         if self._header.test is None:
             return isl.Set.universe(scope.where.get_space())
         scope = self._counted(scope, -self._step * self._header.advances_in_test)
@@ -230,7 +230,7 @@ class _Attempt:
         self._values.postponed = None
         return holds
 
-    def _counted(self, scope: Scope, offset: int = 0) -> Scope:
+    def _counted(self, scope: CScope, offset: int = 0) -> CScope:
         counter = self._header.counter
         if counter is None:
             return scope

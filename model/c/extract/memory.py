@@ -16,20 +16,20 @@ from ..parse.syntax import Symbol
 from .control import Temporary
 from .declarations import specifiers
 from .delinearize import delinearize
-from .drafts import Draft
-from .effects import ORDER, Context, Touch
+from .drafts import StatementDraft
+from .effects import ORDER, RegionFacts, Touch
 from .parameters import has_huge_numbers, isl_name
-from .places import INDEX, LOAD, Key, Place
+from .places import INDEX, LOAD, Key, MemoryPlace
 from .scope import coordinate, number
 
 
 @dataclass(eq=False)
-class Use:
+class PlaceUse:
     """A touch of a known place."""
 
-    draft: Draft | None  # None: the value of a parameter is read
+    draft: StatementDraft | None  # None: the value of a parameter is read
     touch: Touch
-    place: Place
+    place: MemoryPlace
     subscripts: list[isl.PwAff | None] = field(default_factory=list)
     flat: isl.PwAff | None = None  # an affine subscript that does not fit the array's delinearized shape
 
@@ -53,8 +53,8 @@ class Use:
 class Store:
     """An array of the model."""
 
-    place: Place  # one of its elements
-    uses: list[Use] = field(default_factory=list)
+    place: MemoryPlace  # one of its elements
+    uses: list[PlaceUse] = field(default_factory=list)
     name: str = ""
     sizes: tuple[isl.PwAff, ...] = ()  # of the dimensions that delinearization added
     limit: int | None = None
@@ -84,7 +84,7 @@ class Store:
         return any(use.touch.mode is not Mode.READ for use in self.uses)
 
 
-def indices(uses: Iterable[Use], position: int) -> isl.Set:
+def indices(uses: Iterable[PlaceUse], position: int) -> isl.Set:
     """The values that one subscript takes."""
     found = {}
     for elements in {str(use.elements): use.elements for use in uses}.values():
@@ -94,7 +94,7 @@ def indices(uses: Iterable[Use], position: int) -> isl.Set:
     return union_all(found.values(), isl.Set("{ [i] : false }"))
 
 
-def spelled(place: Place, size: int, index: Iterable[str | int] | None = None) -> tuple[str | int, ...]:
+def spelled(place: MemoryPlace, size: int, index: Iterable[str | int] | None = None) -> tuple[str | int, ...]:
     """C for the first `size` steps. The indices are 0 unless they are given."""
     parts: list[str | int] = [place.variable.name]
     values = iter(index or ())
@@ -106,32 +106,32 @@ def spelled(place: Place, size: int, index: Iterable[str | int] | None = None) -
     return tuple(parts)
 
 
-def text_of(place: Place, size: int) -> str:
+def text_of(place: MemoryPlace, size: int) -> str:
     return "".join(map(str, spelled(place, size))).replace("[0].", "->")
 
 
 class Memory:
     def __init__(
         self,
-        context: Context,
-        drafts: Sequence[Draft],
+        context: RegionFacts,
+        drafts: Sequence[StatementDraft],
         reads: Sequence[Touch],
         temporaries: Mapping[Symbol, Temporary],
     ) -> None:
         """`reads` are those that computing the parameters takes."""
         self._context, self.temporaries = context, temporaries
         self.stores: dict[Key, Store] = {}
-        self.uses: dict[Touch, tuple[Store, Use]] = {}
-        owned: list[tuple[Draft | None, Touch]] = [(d, touch) for d in drafts for touch in d.touches]
+        self.uses: dict[Touch, tuple[Store, PlaceUse]] = {}
+        owned: list[tuple[StatementDraft | None, Touch]] = [(d, touch) for d in drafts for touch in d.touches]
         owned += [(None, touch) for touch in reads]
         written = {t.place.key for _, t in owned if t.place and t.mode is not Mode.READ}
         placed = [
-            Use(draft, touch, self._in_one_piece(touch.place))
+            PlaceUse(draft, touch, self._in_one_piece(touch.place))
             for draft, touch in owned
             if touch.place and not _follows_any(touch.place, written)
         ]
         if len(placed) < len(owned):
-            placed.append(Use(None, Touch(ORDER, Mode.READ, isl.Set("{ [] }")), ORDER))
+            placed.append(PlaceUse(None, Touch(ORDER, Mode.READ, isl.Set("{ [] }")), ORDER))
         self._rows_are_left(placed)
         keys = {use.place.key for use in placed}
         for use in placed:
@@ -182,7 +182,7 @@ class Memory:
             live_out=live_out,
         )
 
-    def _element_type(self, place: Place) -> str:
+    def _element_type(self, place: MemoryPlace) -> str:
         """Never the type that a macro stands for now."""
         variable = place.variable
         count = sum(step.shape == INDEX for step in place.steps)
@@ -193,7 +193,7 @@ class Memory:
             return written
         return f"__typeof__((void)0, {text_of(place, len(place.steps))})"
 
-    def _in_one_piece(self, place: Place) -> Place:
+    def _in_one_piece(self, place: MemoryPlace) -> MemoryPlace:
         """A temporary is declared as the source has it, so its members are not arrays of their own."""
         if place.variable in self.temporaries:
             shapes = place.key[1]
@@ -201,7 +201,7 @@ class Memory:
             return place if size == len(shapes) else place.cut(size)
         return place
 
-    def _rows_are_left(self, uses: list[Use]) -> None:
+    def _rows_are_left(self, uses: list[PlaceUse]) -> None:
         """Widen the uses whose inner subscripts are negative as a rule, such as `A[i][j - 1]` from j = 0."""
         parameters, seen = self._context.values.parameters, {}
         for use in uses:
@@ -272,12 +272,12 @@ class Memory:
             taken.add(wanted)
 
 
-def _is_arrow(place: Place, at: int) -> bool:
+def _is_arrow(place: MemoryPlace, at: int) -> bool:
     step = place.steps[at]
     return step.is_arrow and at + 1 < len(place.steps) and step.value is not None and step.value.is_zero
 
 
-def _label(place: Place) -> str:
+def _label(place: MemoryPlace) -> str:
     members = [at for at, shape in enumerate(place.key[1]) if shape not in (LOAD, INDEX)]
     signs = ("->" if at and _is_arrow(place, at - 1) else "." for at in members)
     return place.variable.name + "".join(
@@ -285,13 +285,13 @@ def _label(place: Place) -> str:
     )
 
 
-def _follows_any(place: Place, written: set[Key]) -> bool:
+def _follows_any(place: MemoryPlace, written: set[Key]) -> bool:
     """Whether the place is behind a pointer that the region changes."""
     variable, shapes = place.key
     return any((variable, shapes[:size]) in written for size in range(place.start))
 
 
-def _outermost(place: Place, keys: set[Key]) -> Place:
+def _outermost(place: MemoryPlace, keys: set[Key]) -> MemoryPlace:
     """If a struct is also used as a whole, its members are not told apart."""
     variable, shapes = place.key
     size = next(size for size in range(place.start, len(shapes) + 1) if (variable, shapes[:size]) in keys)

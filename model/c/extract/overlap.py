@@ -10,12 +10,12 @@ from itertools import combinations_with_replacement, product
 import islpy as isl
 
 from ...support.isltools import SET, union_all
-from ..origin import Flat, Row, Stretch
+from ..origin import FlatCheck, RowCheck, Stretch
 from ..parse.syntax import CType
 from .declarations import bracketed
-from .effects import ORDER, Context
+from .effects import ORDER, RegionFacts
 from .memory import Memory, Store, indices, text_of
-from .places import INDEX, LOAD, Key, Place
+from .places import INDEX, LOAD, Key, MemoryPlace
 from .scope import coordinate, number, parameter
 
 
@@ -26,7 +26,7 @@ class _Object:
     stores: list[Store]
 
     @property
-    def place(self) -> Place:
+    def place(self) -> MemoryPlace:
         return self.stores[0].place
 
     @property
@@ -72,7 +72,7 @@ class _Object:
 
 
 class Overlap:
-    def __init__(self, context: Context, memory: Memory) -> None:
+    def __init__(self, context: RegionFacts, memory: Memory) -> None:
         self._context, self._usage, self._memory = context, context.usage, memory
         objects: dict[Key, _Object] = {}
         for store in memory.stores.values():
@@ -110,7 +110,7 @@ class Overlap:
             return not self._is_restricted(place) or place.variable in self._usage.handed_on
         return self._usage.is_shared(place.variable)
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[RowCheck]:
         found: dict[str, list[isl.Set]] = {}
         for store in self._memory.stores.values():
             place = store.place
@@ -130,13 +130,13 @@ class Overlap:
                 used = indices((use for use in sure if use.subscripts[position] is not None), position)
                 if not self._fits(used, place, at):
                     found.setdefault(text_of(place, at), []).append(used)
-        return (Row(array, union_all(sets, sets[0])) for array, sets in found.items())
+        return (RowCheck(array, union_all(sets, sets[0])) for array, sets in found.items())
 
-    def flats(self) -> Iterator[Flat]:
+    def flats(self) -> Iterator[FlatCheck]:
         for store in self._memory.stores.values():
             if store.limit is not None:
                 known = (use for use in store.uses if use.subscripts[store.first] is not None)
-                yield Flat(indices(known, store.first), store.sizes, store.limit)
+                yield FlatCheck(indices(known, store.first), store.sizes, store.limit)
 
     def _traits(self, found: _Object) -> object:
         """All that decides whether it may overlap another."""
@@ -180,7 +180,7 @@ class Overlap:
                 self.untested.setdefault(one, []).append(two)
                 self.untested.setdefault(two, []).append(one)
 
-    def _may_overlap(self, pointed: Place, other: Place) -> bool:
+    def _may_overlap(self, pointed: MemoryPlace, other: MemoryPlace) -> bool:
         if not other.start:
             is_own = other.variable.kind != "static"
             is_apart = self._is_restricted(pointed) or self._is_allocated(pointed)
@@ -195,18 +195,18 @@ class Overlap:
                 return False
         return True
 
-    def _is_restricted(self, place: Place) -> bool:
+    def _is_restricted(self, place: MemoryPlace) -> bool:
         return place.start == 1 and place.variable.type.restrict and self._usage.keeps_value(place.variable)
 
-    def _is_allocated(self, place: Place) -> bool:
+    def _is_allocated(self, place: MemoryPlace) -> bool:
         return place.start == 1 and self._usage.is_allocated(place.variable)
 
-    def _is_as_passed(self, place: Place) -> bool:
+    def _is_as_passed(self, place: MemoryPlace) -> bool:
         """Whether the pointer is an argument that still has the caller's value."""
         variable = place.variable
         return variable.kind == "argument" and place.start == 1 and self._usage.keeps_value(variable)
 
-    def _fits(self, used: isl.Set, place: Place, at: int) -> bool:
+    def _fits(self, used: isl.Set, place: MemoryPlace, at: int) -> bool:
         """Whether the declaration shows that the row is long enough."""
         parameters, unit = self._context.values.parameters, self._context.unit
         shapes = [shape for shape in place.key[1][: at + 1] if shape != LOAD]

@@ -12,7 +12,7 @@ import islpy as isl
 from ...ir.program import Parameter
 from ...support.isltools import ANY_PARAMETERS, KEYWORDS, PARAM
 from ...tree.naming import fresh_name
-from ..parse.syntax import CType, Node
+from ..parse.syntax import CNode, CType
 
 # An assumption is worth making if it holds for some parameter values in this range.
 _USUAL, _SMALL = (8, 1 << 20), (8, 100)
@@ -29,7 +29,7 @@ class Invariant:
     parameter: Parameter
     least: int
     most: int
-    node: Node | None  # None for a product of other parameters
+    node: CNode | None  # None for a product of other parameters
     known: int | None  # its value with the macros as they are now
     readable: isl.Set | None = None  # it is safe to compute only for these values of earlier parameters
 
@@ -76,7 +76,7 @@ class Parameters:
         self,
         text: str,
         c_type: CType,
-        node: Node | None,
+        node: CNode | None,
         known: int | None,
         is_operand: bool,
         readable: isl.Set | None = None,

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from ..parse.syntax import NO_TYPE, CType, Node, Symbol
+from ..parse.syntax import NO_TYPE, CNode, CType, Symbol
 from .polynomials import Value
-from .scope import Formula, Scope, number
+from .scope import CScope, Formula, number
 from .values import Values
 
 LOAD, INDEX = "*", "[]"  # the other steps are the names of members
@@ -16,7 +16,7 @@ Key: TypeAlias = tuple[Symbol, tuple[str, ...]]  # one for each array of the mod
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class PathStep:
     shape: str
     type: CType  # of what the step leads to
     value: Value | None = None  # of an index, if it is known
@@ -25,11 +25,11 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class MemoryPlace:
     """`p[i].x` is the variable p, then a LOAD, the INDEX i and the member x."""
 
     variable: Symbol
-    steps: tuple[Step, ...] = ()
+    steps: tuple[PathStep, ...] = ()
     vague: bool = False  # only some part of it, as for a member of a union
 
     @property
@@ -45,33 +45,33 @@ class Place:
         """The number of steps up to the last pointer that is followed."""
         return max((at + 1 for at, step in enumerate(self.steps) if step.shape == LOAD), default=0)
 
-    def then(self, *steps: Step) -> Place:
+    def then(self, *steps: PathStep) -> MemoryPlace:
         return self if self.vague else replace(self, steps=self.steps + steps)
 
-    def cut(self, size: int) -> Place:
-        return Place(self.variable, self.steps[:size], True)
+    def cut(self, size: int) -> MemoryPlace:
+        return MemoryPlace(self.variable, self.steps[:size], True)
 
-    def whole(self) -> Place:
+    def whole(self) -> MemoryPlace:
         """Any part of the object that this lies in."""
         place = self.cut(self.start)
         if self.start:
-            place = replace(place, steps=(*place.steps, Step(INDEX, self.steps[self.start].type)))
+            place = replace(place, steps=(*place.steps, PathStep(INDEX, self.steps[self.start].type)))
         return place.filled()
 
-    def filled(self) -> Place:
+    def filled(self) -> MemoryPlace:
         """With any index wherever it is still an array."""
         place = self
         while place.type.kind == "array" and (place.steps or not place.variable.is_pointer):
-            place = replace(place, steps=(*place.steps, Step(INDEX, place.type.target or NO_TYPE)))
+            place = replace(place, steps=(*place.steps, PathStep(INDEX, place.type.target or NO_TYPE)))
         return place
 
-    def at_depth(self, depth: int) -> Place:
+    def at_depth(self, depth: int) -> MemoryPlace:
         steps = (replace(step, value=step.value and step.value.at_depth(depth)) for step in self.steps)
         return replace(self, steps=tuple(steps))
 
 
 # String literals and compound literals: nothing else can name them.
-UNNAMED = Place(Symbol("other", "", NO_TYPE, -1, -1, None), vague=True)
+UNNAMED = MemoryPlace(Symbol("other", "", NO_TYPE, -1, -1, None), vague=True)
 
 
 class Places:
@@ -80,10 +80,10 @@ class Places:
     def __init__(self, values: Values, assigned: Collection[Symbol]) -> None:
         self._values, self._assigned = values, assigned
 
-    def lvalue(self, node: Node, scope: Scope) -> Place | None:
+    def lvalue(self, node: CNode, scope: CScope) -> MemoryPlace | None:
         node = node.bare
         if node.kind == "name":
-            return Place(node.symbol) if node.symbol and node.symbol.is_variable else UNNAMED
+            return MemoryPlace(node.symbol) if node.symbol and node.symbol.is_variable else UNNAMED
         if node.kind == "subscript":
             base, index = node.children if node.children[1].type.kind == "integer" else node.children[::-1]
             return self._moved(self.pointee(base, scope), self._values.value(index, scope))
@@ -96,7 +96,11 @@ class Places:
                 outer = replace(outer, steps=(*outer.steps[:-1], replace(outer.steps[-1], is_arrow=True)))
             if node.symbol.shares_storage:
                 return outer.cut(len(outer.steps))
-            return outer.then(Step(node.symbol.name, node.type)) if node.symbol.name.isidentifier() else outer
+            return (
+                outer.then(PathStep(node.symbol.name, node.type))
+                if node.symbol.name.isidentifier()
+                else outer
+            )
         if node.kind == "unary" and node.operator == "*":
             return self.pointee(node.children[0], scope)
         if node.kind == "unary" and node.operator == "part":
@@ -104,7 +108,7 @@ class Places:
             return outer and outer.cut(len(outer.steps))
         return UNNAMED if node.kind in ("literal", "list", "call") else None
 
-    def pointee(self, node: Node, scope: Scope) -> Place | None:
+    def pointee(self, node: CNode, scope: CScope) -> MemoryPlace | None:
         """What `*node` names."""
         kind = node.kind
         if kind == "paren":
@@ -134,10 +138,10 @@ class Places:
         place = self.lvalue(node, scope)
         if place is None or (follows and place.vague):
             return None
-        first = Step(INDEX, node.type.target or NO_TYPE, Value(number(0, scope.depth)))
-        return place.then(Step(LOAD, node.type), first) if follows else place.then(first)
+        first = PathStep(INDEX, node.type.target or NO_TYPE, Value(number(0, scope.depth)))
+        return place.then(PathStep(LOAD, node.type), first) if follows else place.then(first)
 
-    def _moved(self, place: Place | None, by: Value | None) -> Place | None:
+    def _moved(self, place: MemoryPlace | None, by: Value | None) -> MemoryPlace | None:
         if place is None or (by and by.is_zero):
             return place
         if place.vague or not place.steps or place.steps[-1].shape != INDEX:
@@ -149,7 +153,7 @@ class Places:
         return replace(place, steps=(*place.steps[:-1], replace(last, value=value)))
 
 
-def _loosened(place: Place | None) -> Place | None:
+def _loosened(place: MemoryPlace | None) -> MemoryPlace | None:
     if place is None or not place.steps:
         return place
     return replace(place, steps=(*place.steps[:-1], replace(place.steps[-1], loose=True)))

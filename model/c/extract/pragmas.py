@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ..parse.source import Directive, tokens_of
-from ..parse.syntax import Node
+from ..parse.syntax import CNode
 from ..parse.unit import Unit
 
 # In the order in which they combine.
@@ -87,7 +87,7 @@ def lost_lines(unit: Unit, begin: int, end: int) -> Iterator[tuple[int, str]]:
             yield line.begin, f"#pragma {' '.join(rest[:2])} cannot be kept inside a region; move it outside"
 
 
-def outer_claims(unit: Unit, function: Node, begin: int) -> Iterator[tuple[int, str]]:
+def outer_claims(unit: Unit, function: CNode, begin: int) -> Iterator[tuple[int, str]]:
     """Pragmas outside a region that need its first statement to stay as it is."""
     for line in filter(_needs_statement, lines_before(unit, begin)):
         name = " ".join(line.words[:3])

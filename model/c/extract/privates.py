@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ..parse.syntax import LOOPS, Node, Symbol, operands
+from ..parse.syntax import LOOPS, CNode, Symbol, operands
 from ..parse.unit import Unit
 from .pragmas import lines_before
 
 
-def leaking_privates(unit: Unit, function: Node, statements: Sequence[Node]) -> Iterator[tuple[int, str]]:
+def leaking_privates(unit: Unit, function: CNode, statements: Sequence[CNode]) -> Iterator[tuple[int, str]]:
     """Those whose value from before the loop may be read after it."""
     for loop in (node for statement in statements for node in statement.walk() if node.kind == "for"):
         hidden = _hidden(unit, loop, "private", "firstprivate")
@@ -23,7 +23,7 @@ def leaking_privates(unit: Unit, function: Node, statements: Sequence[Node]) -> 
                 )
 
 
-def _hidden(unit: Unit, loop: Node, *kinds: str) -> set[str]:
+def _hidden(unit: Unit, loop: CNode, *kinds: str) -> set[str]:
     """The names in some kinds of clause, and the counter, which is private without one."""
     lines = [" ".join(line.words) for line in lines_before(unit, loop.begin) if "omp" in line.words[:2]]
 
@@ -37,7 +37,7 @@ def _hidden(unit: Unit, loop: Node, *kinds: str) -> set[str]:
     return (listed(*kinds) | counters) - listed("lastprivate", "linear")
 
 
-def _changed(loop: Node) -> list[Symbol]:
+def _changed(loop: CNode) -> list[Symbol]:
     """What is declared outside the loop, and assigned in it or possibly changed through its address."""
     inside = list(loop.walk())
     own = {node.symbol for node in inside if node.kind == "variable"}
@@ -58,7 +58,7 @@ class _Reads:
     def __init__(self, unit: Unit, variable: Symbol) -> None:
         self._unit, self._variable = unit, variable
 
-    def after(self, loop: Node, around: Node) -> bool:
+    def after(self, loop: CNode, around: CNode) -> bool:
         if around is loop:
             return False
         at = next(at for at, child in enumerate(around.children) if loop in child.walk())
@@ -66,7 +66,7 @@ class _Reads:
         again = around.kind in LOOPS and around.begin > self._variable.at and self._within(around)
         return again or self._in_order(rest) or self.after(loop, around.children[at])
 
-    def _in_order(self, nodes: Sequence[Node]) -> bool:
+    def _in_order(self, nodes: Sequence[CNode]) -> bool:
         for node in (part for whole in nodes for part in operands(whole, ",")):
             if (found := node.bare.definition) and found[0] is self._variable:
                 return self._within(found[1])
@@ -74,7 +74,7 @@ class _Reads:
                 return True
         return False
 
-    def _within(self, node: Node) -> bool:
+    def _within(self, node: CNode) -> bool:
         if node.kind == "for" and self._variable.name in _hidden(self._unit, node, "private"):
             return False
         if node.kind == "name":
@@ -83,7 +83,7 @@ class _Reads:
             return self._in_order(node.children)
         return any(self._in_order([child]) for child in node.children)
 
-    def _first(self, loop: Node) -> int:
+    def _first(self, loop: CNode) -> int:
         """Where the first clause of a `for` starts."""
         source = self._unit.source
         return loop.begin if loop.in_macro else source.starts[source.index(loop.begin) + 2]

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from ... import limits
 from ..parse.source import Directive
-from ..parse.syntax import LOOPS, Node, Symbol, assigned
+from ..parse.syntax import LOOPS, CNode, Symbol, assigned
 from ..parse.unit import Problem, Unit, refusal
 from .declarations import is_split
 from .library import FLOATING_POINT_STATE
@@ -35,8 +35,8 @@ class Bounds:
 @dataclass(frozen=True)
 class Region:
     bounds: Bounds
-    function: Node
-    statements: Sequence[Node]
+    function: CNode
+    statements: Sequence[CNode]
     is_body: bool = False
 
 
@@ -90,7 +90,7 @@ def marked_region(unit: Unit, bounds: Bounds) -> Region:
     return Region(bounds, function, inside, is_body)
 
 
-def errors_in(unit: Unit, function: Node) -> list[Problem]:
+def errors_in(unit: Unit, function: CNode) -> list[Problem]:
     """clang drops a statement that has an error, so an error anywhere in the function could hide a use."""
     own = [e for e in unit.errors if unit.is_bare or function.begin <= e.offset <= function.end]
     return [*_missing_headers(unit), *own] if own else []
@@ -142,7 +142,7 @@ def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
                 yield node.begin, f"the label {node.operator} can be jumped to, or is inside a macro"
 
 
-def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Problem]:
+def declaration_obstacles(unit: Unit, statements: Sequence[CNode]) -> list[Problem]:
     """What is declared at the top of a region stays visible, so the export moves it to the front."""
     found = []
     changed, earlier = assigned(*statements), set[str]()
@@ -175,19 +175,19 @@ def declaration_obstacles(unit: Unit, statements: Sequence[Node]) -> list[Proble
     return found
 
 
-def _cleans_up(unit: Unit, statement: Node) -> bool:
+def _cleans_up(unit: Unit, statement: CNode) -> bool:
     tokens = unit.source.between(statement.begin, statement.end)
     return not {"cleanup", "__cleanup__"}.isdisjoint([*tokens, *unit.macros.bodies(tokens)])
 
 
-def _too_deep(node: Node, depth: int) -> Node | None:
+def _too_deep(node: CNode, depth: int) -> CNode | None:
     depth += node.kind in LOOPS
     if depth > limits.LOOP_DEPTH:
         return node
     return next(filter(None, [_too_deep(child, depth) for child in node.children]), None)
 
 
-def _leaving(node: Node, kinds: frozenset[str]) -> Iterator[Node]:
+def _leaving(node: CNode, kinds: frozenset[str]) -> Iterator[CNode]:
     if node.kind in kinds:
         yield node
     if node.kind in LOOPS:

@@ -9,7 +9,7 @@ from functools import lru_cache
 import islpy as isl
 
 from ...support.isltools import IN, SET
-from ..parse.syntax import Node, Symbol
+from ..parse.syntax import CNode, Symbol
 
 _LONGEST_CHAIN = 400  # nodes in a formula, with those of the formulas that it uses
 
@@ -26,13 +26,13 @@ class Count:
 class Formula:
     """The expression that a variable was last given. It is evaluated only if a subscript or bound asks."""
 
-    node: Node
-    scope: Scope
+    node: CNode
+    scope: CScope
     size: int
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class CScope:
     where: isl.Set  # one coordinate for each loop around
     known: Mapping[Symbol, Count | Formula] = field(default_factory=dict)
     certain: bool = True  # False: only some points of `where` get here, depending on data
@@ -42,21 +42,21 @@ class Scope:
     def depth(self) -> int:
         return self.where.dim(SET)
 
-    def within(self, points: isl.Set) -> Scope:
+    def within(self, points: isl.Set) -> CScope:
         return replace(self, where=self.where.intersect(points).coalesce(), entered=None)
 
-    def perhaps(self) -> Scope:
+    def perhaps(self) -> CScope:
         return replace(self, certain=False)
 
-    def forgetting(self, variables: Collection[Symbol]) -> Scope:
+    def forgetting(self, variables: Collection[Symbol]) -> CScope:
         if not any(variable in self.known for variable in variables):
             return self
         return replace(self, known={v: fact for v, fact in self.known.items() if v not in variables})
 
-    def knowing(self, variable: Symbol, fact: Count | Formula) -> Scope:
+    def knowing(self, variable: Symbol, fact: Count | Formula) -> CScope:
         return replace(self, known={**self.known, variable: fact})
 
-    def defining(self, variable: Symbol, node: Node, before: Scope) -> Scope:
+    def defining(self, variable: Symbol, node: CNode, before: CScope) -> CScope:
         """After `variable = node`, which was evaluated in the scope `before`."""
         used = {
             n.symbol: before.known[n.symbol] for n in node.walk() if n.symbol and n.symbol in before.known

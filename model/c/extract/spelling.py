@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from ...ir.statements import Access, Counter, Reference, Text
 from ..parse.source import readable
-from ..parse.syntax import Node, Symbol
+from ..parse.syntax import CNode, Symbol
 from ..parse.unit import Unit
-from .drafts import Draft
+from .drafts import StatementDraft
 from .effects import Touch
 from .pragmas import lines_in
 from .scope import Count
@@ -24,7 +24,7 @@ class _Hole:
     subscripts: tuple[range, ...] = ()
 
 
-def is_spelled(name: Node, unit: Unit) -> bool:
+def is_spelled(name: CNode, unit: Unit) -> bool:
     """Whether the file has a token for this use of a variable, and changing that changes nothing else."""
     assert name.symbol
     token = unit.source.token_at(name.at)
@@ -42,7 +42,7 @@ class Speller:
 
     def text(
         self,
-        draft: Draft,
+        draft: StatementDraft,
         accesses: Sequence[tuple[Touch, Access]],
         counter: Callable[[Symbol, Count], Counter],
     ) -> tuple[Text, tuple[Counter, ...]]:
@@ -72,7 +72,7 @@ class Speller:
             return ("\n".join(draft.opening) + newline, *parts, f"\n{draft.closing}"), tuple(hidden.values())
         return (*parts, *[draft.closing] * bool(draft.closing)), tuple(hidden.values())
 
-    def _openmp(self, draft: Draft) -> dict[int, _Hole]:
+    def _openmp(self, draft: StatementDraft) -> dict[int, _Hole]:
         """Pragmas inside a statement could name a counter that is gone, or clash with those around it."""
         if not draft.reason:
             return {}
@@ -134,10 +134,10 @@ class Speller:
             return self._subscripted(node, variable) or _Hole(at, source.end_of(source.index(at)), alone)
         return None if touch.place.vague else self._subscripted(node, variable)
 
-    def _subscripted(self, node: Node, variable: Symbol) -> _Hole | None:
+    def _subscripted(self, node: CNode, variable: Symbol) -> _Hole | None:
         """For `a[…]…` and `a.b->c[…]…`."""
         source = self._source
-        indices: list[Node] = []
+        indices: list[CNode] = []
         while node.kind == "subscript":
             indices.insert(0, node.children[1])
             node = node.children[0].bare

@@ -6,27 +6,27 @@ from bisect import bisect_left
 from functools import cached_property
 
 from ..parse.macros import Macros
-from ..parse.source import Source, readable
-from ..parse.syntax import LOOPS, Node, Symbol, operands
+from ..parse.source import CSource, readable
+from ..parse.syntax import LOOPS, CNode, Symbol, operands
 from .library import ALLOCATORS
 
 
 class Usage:
     """Computed once for a function, whatever the number of its regions."""
 
-    def __init__(self, function: Node, source: Source, macros: Macros) -> None:
+    def __init__(self, function: CNode, source: CSource, macros: Macros) -> None:
         self._function, self._source, self._macros = function, source, macros
         self.escaped: set[Symbol] = set()  # some pointer may point into them
         self.handed_on: set[Symbol] = set()  # pointers that are copied
-        self._changes: dict[Symbol, list[Node]] = {}  # the initializer and assignments of each
+        self._changes: dict[Symbol, list[CNode]] = {}  # the initializer and assignments of each
         self.has_goto = False
-        self._loops: list[Node] = []
-        self._outer: dict[Node, Node | None] = {}
-        self._counters: dict[Node, list[Symbol]] = {}
-        self._current: Node | None = None
+        self._loops: list[CNode] = []
+        self._outer: dict[CNode, CNode | None] = {}
+        self._counters: dict[CNode, list[Symbol]] = {}
+        self._current: CNode | None = None
         self._free: dict[Symbol, list[int]] = {}  # the uses that are in no `for` of the variable's own
         # Each use by name, with the innermost `for` that has just given the variable its value.
-        self._uses: dict[Symbol, list[tuple[int, Node | None]]] = {}
+        self._uses: dict[Symbol, list[tuple[int, CNode | None]]] = {}
         self._visit(function, {})
 
     def is_shared(self, variable: Symbol) -> bool:
@@ -78,7 +78,7 @@ class Usage:
         source, offsets = self._source, self._unparsed.get(variable.name, [])
         return self.is_shared(variable) or any(source.token(source.index(at) + 1) == "=" for at in offsets)
 
-    def _loops_around(self, offset: int) -> list[Node]:
+    def _loops_around(self, offset: int) -> list[CNode]:
         found = []
         before = bisect_left(self._loops, offset, key=lambda loop: loop.begin)
         loop = self._loops[before - 1] if before else None
@@ -100,7 +100,7 @@ class Usage:
                 found.setdefault(readable(name), []).append(source.starts[index])
         return found
 
-    def _visit(self, node: Node, fresh: dict[Symbol, Node], role: str = "value") -> None:
+    def _visit(self, node: CNode, fresh: dict[Symbol, CNode], role: str = "value") -> None:
         """`role` is how the parent uses an lvalue: its `value`, its `address`, or only a `part` of it."""
         kind = node.kind
         if role == "value" and node.type.kind == "array" and kind in ("name", "member", "subscript", "unary"):
@@ -148,7 +148,7 @@ class Usage:
                 self._visit(child, fresh, {"sizeof": "part", "asm": "&"}.get(kind, "value"))
             self._current = outer
 
-    def _initialized(self, loop: Node) -> list[Symbol]:
+    def _initialized(self, loop: CNode) -> list[Symbol]:
         first = loop.children[0]
         if len(loop.children) < 4 and self._source.between(loop.begin, first.begin) != ["for", "("]:
             return []
@@ -156,12 +156,12 @@ class Usage:
         return [v for v, _ in definitions if sum(node.symbol is v for node in first.walk()) == 1]
 
 
-def _allocates(node: Node) -> bool:
+def _allocates(node: CNode) -> bool:
     node = node.bare
     if node.kind == "cast":
         return _allocates(node.children[-1])
     return node.kind == "call" and getattr(node.callee, "name", "") in ALLOCATORS
 
 
-def _first(use: tuple[int, Node | None]) -> int:
+def _first(use: tuple[int, CNode | None]) -> int:
     return use[0]

@@ -7,12 +7,12 @@ from dataclasses import replace
 import islpy as isl
 
 from ...support.isltools import IN, value_of
-from ..parse.syntax import CType, Node, addressed, assigned
+from ..parse.syntax import CNode, CType, addressed, assigned
 from ..parse.unit import Unit
 from .invariants import Invariants
 from .parameters import Invariant, Parameters, has_huge_numbers
 from .polynomials import Value, multiply
-from .scope import Count, Formula, Scope, as_number, deepened, number, parameter, varies
+from .scope import Count, CScope, Formula, as_number, deepened, number, parameter, varies
 
 _COMPARISONS = {"<": "lt_set", "<=": "le_set", ">": "gt_set", ">=": "ge_set", "==": "eq_set", "!=": "ne_set"}
 _MOST_PIECES = 32
@@ -39,7 +39,7 @@ class Values:
         self.may_have_left = False  # a call that need not return has been passed
         self._calls = self._wraps = 0
 
-    def affine(self, node: Node, scope: Scope) -> isl.PwAff | None:
+    def affine(self, node: CNode, scope: CScope) -> isl.PwAff | None:
         value = self.value(node, scope)
         if value is None or not value.products:
             return value.affine if value else None
@@ -77,14 +77,14 @@ class Values:
             total = total.add(term)
         return total
 
-    def constant(self, node: Node, scope: Scope) -> int | None:
+    def constant(self, node: CNode, scope: CScope) -> int | None:
         value = self.affine(node, scope)
         if value is None or varies(value):
             return None
         pinned = value if value.is_cst() else self.parameters.pin(value)
         return None if pinned is None else as_number(pinned.coalesce())
 
-    def truth(self, node: Node, scope: Scope) -> isl.Set | None:
+    def truth(self, node: CNode, scope: CScope) -> isl.Set | None:
         """Where a condition holds. Only the part inside `scope.where` means anything."""
         while node.kind == "paren" and not node.in_macro:
             node = node.children[0]
@@ -96,7 +96,7 @@ class Values:
         holds = self.parameters.simplified(holds.intersect(scope.where))
         return None if has_huge_numbers(holds) else holds.gist(scope.where)
 
-    def value(self, node: Node, scope: Scope) -> Value | None:
+    def value(self, node: CNode, scope: CScope) -> Value | None:
         if node.type.kind != "integer" or node.type.volatile:
             return None
         while node.kind == "convert" and node.type.holds(node.children[0].type) and _is_integer(node):
@@ -120,17 +120,17 @@ class Values:
         depth = value.dim(IN)
         return value.lt_set(number(c_type.least, depth)).union(value.gt_set(number(c_type.most, depth)))
 
-    def _is_sure(self, scope: Scope) -> bool:
+    def _is_sure(self, scope: CScope) -> bool:
         """Whether the region evaluates this whatever the parameters and the data."""
         where = self._reached(scope)
         return where is not None and where.plain_is_universe()
 
-    def _reached(self, scope: Scope) -> isl.Set | None:
+    def _reached(self, scope: CScope) -> isl.Set | None:
         """Where the region is sure to evaluate this, whatever the data."""
         where = scope.where if scope.entered is None else scope.entered
         return where if scope.certain and not self.may_have_left else None
 
-    def _if_reached(self, node: Node, scope: Scope) -> Invariant | None:
+    def _if_reached(self, node: CNode, scope: CScope) -> Invariant | None:
         """An inner bound such as `b->cols` may be read first, after a test that the outer loops run."""
         where = self._reached(scope)
         if where is None or not self._invariants.is_invariant(node):
@@ -140,10 +140,10 @@ class Values:
             self._invariants.expression(node, True, readable) if self.parameters.is_usual(readable) else None
         )
 
-    def _of(self, invariant: Invariant | None, scope: Scope) -> Value | None:
+    def _of(self, invariant: Invariant | None, scope: CScope) -> Value | None:
         return Value(parameter(invariant.name, scope.depth)) if invariant else None
 
-    def _compute(self, node: Node, scope: Scope) -> Value | None:
+    def _compute(self, node: CNode, scope: CScope) -> Value | None:
         kind, depth = node.kind, scope.depth
         if kind == "name":
             return self._name(node, scope)
@@ -177,7 +177,7 @@ class Values:
             return None
         return None if found is None else Value(found)
 
-    def _name(self, node: Node, scope: Scope) -> Value | None:
+    def _name(self, node: CNode, scope: CScope) -> Value | None:
         symbol = node.symbol
         fact = scope.known.get(symbol) if symbol else None
         if isinstance(fact, Count):
@@ -193,7 +193,7 @@ class Values:
                 return Value(number(known, scope.depth))
         return self._of(self._invariants.variable(node), scope)
 
-    def _conversion(self, node: Node, scope: Scope) -> Value | None:
+    def _conversion(self, node: CNode, scope: CScope) -> Value | None:
         inner = node.children[-1]
         if node.type.bits == 1 and inner.type.kind == "integer":
             holds = self._non_zero(inner, scope)
@@ -203,15 +203,15 @@ class Values:
             return value
         return self._converted(value, node.type, scope)
 
-    def _result(self, value: Value, c_type: CType, scope: Scope) -> Value | None:
+    def _result(self, value: Value, c_type: CType, scope: CScope) -> Value | None:
         """Signed overflow is undefined, so only unsigned arithmetic needs a look."""
         return value if c_type.signed else self._converted(value, c_type, scope)
 
-    def _in_type(self, value: isl.PwAff, c_type: CType, scope: Scope) -> isl.PwAff | None:
+    def _in_type(self, value: isl.PwAff, c_type: CType, scope: CScope) -> isl.PwAff | None:
         converted = self._converted(Value(value), c_type, scope)
         return converted.affine if converted else None
 
-    def _converted(self, value: Value, c_type: CType, scope: Scope) -> Value | None:
+    def _converted(self, value: Value, c_type: CType, scope: CScope) -> Value | None:
         if value.products:
             if c_type.bits < 32:
                 return None
@@ -234,7 +234,7 @@ class Values:
         self._wraps += 1
         return Value(self.wrapped(value.affine, c_type))
 
-    def _arithmetic(self, node: Node, scope: Scope) -> Value | None:
+    def _arithmetic(self, node: CNode, scope: CScope) -> Value | None:
         """Before the result wraps."""
         left = self._operand(node.children[0], scope)
         right = left and self._operand(node.children[1], scope)
@@ -249,7 +249,7 @@ class Values:
             result = left.plus(right if node.operator == "+" else right.times(number(-1, scope.depth)))
         return result if result and len(result.products) <= _MOST_PRODUCTS else None
 
-    def _operand(self, node: Node, scope: Scope) -> Value | None:
+    def _operand(self, node: CNode, scope: CScope) -> Value | None:
         """In unsigned `i - 1 + k` it is enough to wrap the whole, and `i - 1` may well be negative."""
         inner = node
         while inner.kind == "paren" and not inner.in_macro:
@@ -261,7 +261,7 @@ class Values:
         is_ring = inner.kind == "binary" and inner.operator in ("+", "-", "*") and not inner.in_macro
         return (self._arithmetic(inner, scope) if is_ring else None) or self.value(node, scope)
 
-    def _division(self, node: Node, scope: Scope) -> isl.PwAff | None:
+    def _division(self, node: CNode, scope: CScope) -> isl.PwAff | None:
         """Also shifts and masks."""
         operator = node.operator
         if operator not in ("/", "%", "<<", ">>", "&"):
@@ -294,7 +294,7 @@ class Values:
             return left.sub(quotient.scale_val(value_of(abs(right))))
         return quotient if right > 0 else quotient.neg()
 
-    def _choice(self, node: Node, scope: Scope) -> isl.PwAff | None:
+    def _choice(self, node: CNode, scope: CScope) -> isl.PwAff | None:
         condition, first, second = node.children
         holds = self.truth(condition, scope)
         if holds is None:
@@ -305,7 +305,7 @@ class Values:
             return None
         return chosen.intersect_domain(holds).union_add(other.intersect_domain(fails)).coalesce()
 
-    def _call(self, node: Node, scope: Scope) -> Value | None:
+    def _call(self, node: CNode, scope: CScope) -> Value | None:
         callee, arguments = node.callee, node.children[1:]
         if callee is None:
             return None
@@ -331,7 +331,7 @@ class Values:
         self._calls -= 1
         return result
 
-    def _customary(self, meaning: str, arguments: list[Node], scope: Scope) -> isl.PwAff | None:
+    def _customary(self, meaning: str, arguments: list[CNode], scope: CScope) -> isl.PwAff | None:
         left = self.affine(arguments[0], scope)
         if meaning in ("min", "max"):
             right = self.affine(arguments[1], scope)
@@ -350,11 +350,11 @@ class Values:
         quotient = left.scale_down_val(value_of(divisor))
         return quotient.floor() if meaning == "floor" else quotient.ceil()
 
-    def _non_zero(self, node: Node, scope: Scope) -> isl.Set | None:
+    def _non_zero(self, node: CNode, scope: CScope) -> isl.Set | None:
         value = self.affine(node, scope)
         return None if value is None else value.non_zero_set().coalesce()
 
-    def _logic(self, node: Node, scope: Scope) -> isl.Set | None:
+    def _logic(self, node: CNode, scope: CScope) -> isl.Set | None:
         operator = node.operator
         if operator in _COMPARISONS:
             left = self.affine(node.children[0], scope)
@@ -371,7 +371,7 @@ class Values:
         return found if found.n_basic_set() <= _MOST_PIECES else None
 
 
-def entered(function: Node, arguments: list[Node], scope: Scope) -> Scope | None:
+def entered(function: CNode, arguments: list[CNode], scope: CScope) -> CScope | None:
     """The scope of a function's body, for a call with these arguments."""
     formal = [child.symbol for child in function.children if child.kind == "argument" and child.symbol]
     if len(formal) != len(arguments):
@@ -387,7 +387,7 @@ def _is_logic(operator: str) -> bool:
     return operator in _COMPARISONS or operator in ("&&", "||", "!")
 
 
-def _is_integer(conversion: Node) -> bool:
+def _is_integer(conversion: CNode) -> bool:
     return conversion.children[0].type.kind == "integer"
 
 

@@ -15,8 +15,8 @@ from ...support.files import encode
 from ..origin import COrigin
 from ..parse import bare
 from ..parse.macros import definitions
-from ..parse.source import NAME, Source
-from ..parse.syntax import Node, Symbol, assigned
+from ..parse.source import NAME, CSource
+from ..parse.syntax import CNode, Symbol, assigned
 from ..reader import _Reader, _room_for_nesting
 
 if TYPE_CHECKING:
@@ -65,12 +65,12 @@ def surroundings_of(document: Document, program: Program) -> Surroundings:
     assert isinstance(reader, _Reader) and isinstance(origin, COrigin)
     data, name, flags = reader._arguments
     probes = encode("{" + "".join(f"{p.text};" for p in program.parameters.values()) + "}\n")
-    source, opening = Source(data, name), None
+    source, opening = CSource(data, name), None
     if bare.is_bare(source):
         opening = bare.opening(source, {*definitions(source.raw), *definitions(flags.directives)})
     path = os.path.abspath("stdin.c" if name == "-" else name)
     with _room_for_nesting():
-        probed = Source(data[: origin.begin] + probes + data[origin.begin :], name)
+        probed = CSource(data[: origin.begin] + probes + data[origin.begin :], name)
         unit = Unit(probed, path, flags, opening)
         function = unit.function_around(origin.begin)
     assert function
@@ -117,14 +117,14 @@ def surroundings_of(document: Document, program: Program) -> Surroundings:
 _BARE_HEADERS = b"#include <math.h>\n#include <stdlib.h>\n"
 
 
-def _local_types(function: Node, offset: int) -> Iterator[Node]:
+def _local_types(function: CNode, offset: int) -> Iterator[CNode]:
     """The function's declarations of types and enumerators that are visible at an offset."""
     for block in (n for n in function.walk() if n.kind == "block" and n.begin < offset < n.end):
         declarations = (n for n in block.children if n.kind == "declaration" and n.end <= offset)
         yield from (n for n in declarations if all(part.kind == "type" for part in n.children))
 
 
-def _require_simple_types(nodes: list[Node], used: set[Symbol], source: Source) -> None:
+def _require_simple_types(nodes: list[CNode], used: set[Symbol], source: CSource) -> None:
     for node in nodes:
         symbol = node.symbol
         if symbol and symbol.kind == "field" and symbol.type.canonical.endswith("[]"):
@@ -146,13 +146,13 @@ def _variable(symbol: Symbol, is_bare: bool, is_changed: bool) -> Variable:
     return Variable(symbol.name, target, True, c_type.restrict or not symbol.is_pointer, is_changed)
 
 
-def _is_indirect(node: Node) -> bool:
+def _is_indirect(node: CNode) -> bool:
     if node.kind == "member":
         return node.children[0].type.target is not None
     return node.kind == "subscript" or (node.kind, node.operator) == ("unary", "*")
 
 
-def _sizes(unit: Unit, program: Program, expressions: list[Node], local: set[Symbol]) -> Iterator[Size]:
+def _sizes(unit: Unit, program: Program, expressions: list[CNode], local: set[Symbol]) -> Iterator[Size]:
     parts: list[Size] = []
     for (name, parameter), expression in zip(program.parameters.items(), expressions, strict=True):
         node = expression.bare

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from .source import Source, is_name
+from .source import CSource, is_name
 
 _TYPES = frozenset("int long short char unsigned signed float double size_t _Bool const register".split())  # noqa: SIM905
 _KEYWORDS = _TYPES | {"for", "while", "do", "if", "else", "break", "continue", "switch", "case", "default"}
 _KEYWORDS |= {"sizeof", "return", "goto", "void", "static", "struct"}
 
 
-def is_bare(source: Source) -> bool:
+def is_bare(source: CSource) -> bool:
     """Whether a loop stands outside all braces, or the file starts with a region."""
     if source.tokens and any(
         line.words == ("pragma", "scop") for line in source.directives_between(0, source.starts[0])
@@ -25,7 +25,7 @@ def is_bare(source: Source) -> bool:
     return False
 
 
-def opening(source: Source, macros: Collection[str]) -> str:
+def opening(source: CSource, macros: Collection[str]) -> str:
     """The head of a function that declares the names: integers if they count or subscript, else doubles."""
     tokens = source.tokens
     ranks: dict[str, int] = {}

@@ -18,12 +18,12 @@ class Types:
     def __init__(self) -> None:
         self._types: dict[int, CType] = {}
 
-    def of(self, written: clang.Type) -> CType:
+    def of(self, written: clang.CXType) -> CType:
         if written.identity not in self._types:
             self._types[written.identity] = self._describe(written)
         return self._types[written.identity]
 
-    def _describe(self, written: clang.Type) -> CType:
+    def _describe(self, written: clang.CXType) -> CType:
         if not written.kind:
             return CType("other", "void", "void")
         real = clang.canonical_type(written)
@@ -55,7 +55,7 @@ class Types:
         return CType("float" if real.kind in _FLOATS else "other", spelling, canonical, **facts)
 
 
-def _has_const_member(record: clang.Type) -> bool:
+def _has_const_member(record: clang.CXType) -> bool:
     fields = (child for child in clang.children(clang.type_declaration(record)) if child.kind == _FIELD)
     for field in fields:
         real = clang.canonical_type(clang.cursor_type(field))

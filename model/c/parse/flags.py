@@ -13,12 +13,12 @@ _STANDARD = re.compile(
 
 
 @dataclass(frozen=True)
-class Flags:
+class LoadFlags:
     arguments: tuple[str, ...]
     directives: str  # -D and -U as a header, so that each macro has a place where it is spelled
 
 
-def parse_flags(cflags: Sequence[str]) -> Flags:
+def parse_flags(cflags: Sequence[str]) -> LoadFlags:
     arguments, directives = [], []
     words = iter(cflags)
     for word in words:
@@ -41,4 +41,4 @@ def parse_flags(cflags: Sequence[str]) -> Flags:
             directives.append(f"#undef {macro[1]}\n")
         else:
             directives.append(f"#define {macro[1]} {'1' if macro[2] is None else macro[2]}\n\n")
-    return Flags(tuple(arguments), "".join(directives))
+    return LoadFlags(tuple(arguments), "".join(directives))

@@ -10,7 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 from ... import limits
 from ...support.errors import SchedtreeError
 from .macros import Macro, definitions
-from .source import Source
+from .source import CSource
 
 # clang's parser calls itself for each of these, but loops over binary operators, which cost a tenth.
 _NESTING = frozenset({"if", "for", "while", "do", "switch", "case", "sizeof", "?", "=", "(", "[", "{"})
@@ -26,7 +26,7 @@ class _Bracket:
     copies: int  # that a macro makes of what is inside
 
 
-def screen(source: Source) -> None:
+def screen(source: CSource) -> None:
     if "\0" in source.raw:
         raise SchedtreeError(
             "not a C file: it holds NUL bytes; if it is UTF-16, save it as UTF-8", source.name
@@ -39,7 +39,7 @@ def screen(source: Source) -> None:
     _check_expansion(source)
 
 
-def _check_expansion(source: Source) -> None:
+def _check_expansion(source: CSource) -> None:
     macros = definitions(source.raw)
     sizes = _sizes(macros)
     opened = [_Bracket("", 0, 0, 1)]

@@ -25,7 +25,7 @@ class Directive:
     words: tuple[str, ...]
 
 
-class Source:
+class CSource:
     """Offsets count bytes, as clang's do, so `raw` has one character for each byte."""
 
     def __init__(self, data: bytes, name: str) -> None:

@@ -73,7 +73,7 @@ class Symbol:
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class CNode:
     """A statement or an expression. Positions are byte offsets in the user's file, or -1 outside it."""
 
     kind: str
@@ -85,9 +85,9 @@ class Node:
     type: CType = NO_TYPE
     operator: str = ""  # or a label
     symbol: Symbol | None = None
-    children: list[Node] = field(default_factory=list)
+    children: list[CNode] = field(default_factory=list)
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[CNode]:
         pending = [self]
         while pending:
             node = pending.pop()
@@ -95,7 +95,7 @@ class Node:
             pending += node.children[::-1]
 
     @property
-    def bare(self) -> Node:
+    def bare(self) -> CNode:
         """Without parentheses and implicit conversions."""
         node = self
         while node.kind in ("paren", "convert"):
@@ -109,17 +109,17 @@ class Node:
         return node.symbol if node.kind == "name" and node.symbol and node.symbol.is_variable else None
 
     @property
-    def target(self) -> Node | None:
+    def target(self) -> CNode | None:
         """What an assignment, `++` or `--` changes."""
         changes = self.kind == "assign" or (self.kind == "unary" and self.operator in STEPS)
         return self.children[0].bare if changes else None
 
     @property
-    def initializer(self) -> Node | None:
+    def initializer(self) -> CNode | None:
         return self.children[-1] if self.kind == "variable" and self.operator == "=" else None
 
     @property
-    def definition(self) -> tuple[Symbol, Node] | None:
+    def definition(self) -> tuple[Symbol, CNode] | None:
         """The variable and its value, for `x = value` and `T x = value`."""
         if self.symbol and self.initializer:
             return self.symbol, self.initializer
@@ -136,7 +136,7 @@ class Node:
         return any(node.symbol is symbol for node in self.walk())
 
 
-def assigned(*nodes: Node) -> set[Symbol]:
+def assigned(*nodes: CNode) -> set[Symbol]:
     """The variables that are declared or changed by name."""
     found = set()
     for root in nodes:
@@ -148,13 +148,13 @@ def assigned(*nodes: Node) -> set[Symbol]:
     return found
 
 
-def addressed(*nodes: Node) -> set[Symbol]:
+def addressed(*nodes: CNode) -> set[Symbol]:
     """The variables x of each `&x`."""
     takers = (node for root in nodes for node in root.walk() if node.kind == "unary" and node.operator == "&")
     return {variable for node in takers if (variable := node.children[0].variable)}
 
 
-def jumps(node: Node, wanted: frozenset[str] = frozenset({"break", "continue"})) -> set[str]:
+def jumps(node: CNode, wanted: frozenset[str] = frozenset({"break", "continue"})) -> set[str]:
     """Which of `break` and `continue` leave this statement."""
     if node.kind in wanted:
         return {node.kind}
@@ -164,7 +164,7 @@ def jumps(node: Node, wanted: frozenset[str] = frozenset({"break", "continue"}))
     return {jump for child in node.children for jump in jumps(child, inner)}
 
 
-def operands(node: Node, operator: str) -> list[Node]:
+def operands(node: CNode, operator: str) -> list[CNode]:
     """The parts of `a, b, c` or `a && b && c`."""
     inner = node.bare
     if inner.kind == "binary" and inner.operator == operator:
@@ -172,7 +172,7 @@ def operands(node: Node, operator: str) -> list[Node]:
     return [node]
 
 
-def access_path(node: Node) -> tuple[Symbol | str, ...]:
+def access_path(node: CNode) -> tuple[Symbol | str, ...]:
     """The variable and the members that an lvalue goes through; empty if it starts elsewhere."""
     node = node.bare
     if variable := node.variable:

@@ -1,4 +1,4 @@
-"""One run of clang on a file, and its syntax tree as `Node`s."""
+"""One run of clang on a file, and its syntax tree as `CNode`s."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from ... import limits
 from ...support.errors import SchedtreeError
 from . import libclang as clang
 from .c_types import UNION, Types
-from .flags import Flags
+from .flags import LoadFlags
 from .macros import Macros
-from .source import Source
-from .syntax import Node, Symbol
+from .source import CSource
+from .syntax import CNode, Symbol
 
 # The numbers are those of clang-c/Index.h, which never changes them.
 _KINDS = {
@@ -75,7 +75,7 @@ _PREPROCESSING_RECORD, _KEEP_GOING = 0x01, 0x200
 _ERROR = 3
 _COMMAND_LINE, _WRAPPER = "/schedtree/command line", "/schedtree/nest.c"
 
-Place = tuple[str, int]  # a file and an offset in it
+FilePosition = tuple[str, int]  # a file and an offset in it
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def _index() -> int:
 
 
 class Unit:
-    def __init__(self, source: Source, path: str, flags: Flags, opening: str | None = None) -> None:
+    def __init__(self, source: CSource, path: str, flags: LoadFlags, opening: str | None = None) -> None:
         """With `opening`, the file holds only statements, and that text starts a function around them."""
         self.source, self.is_bare = source, opening is not None
         self._arguments = (path, flags, opening)
@@ -130,14 +130,14 @@ class Unit:
             _COMMAND_LINE,
             *flags.arguments,
         ]
-        files = [clang.UnsavedFile(os.fsencode(name), data, len(data)) for name, data in unsaved.items()]
+        files = [clang.CXUnsavedFile(os.fsencode(name), data, len(data)) for name, data in unsaved.items()]
         has_conditionals = any(line.words[:1] == ("endif",) for line in source.directives)
         self._unit = clang.parse(
             _index(),
             os.fsencode(_WRAPPER if self.is_bare else path),
             (c_char_p * len(arguments))(*map(os.fsencode, arguments)),
             len(arguments),
-            (clang.UnsavedFile * len(files))(*files),
+            (clang.CXUnsavedFile * len(files))(*files),
             len(files),
             _KEEP_GOING | _PREPROCESSING_RECORD * has_conditionals,
         )
@@ -149,7 +149,7 @@ class Unit:
         self._base: int = clang.location_at(self._unit, self._file, 0).raw
         self._types = Types()
         self._symbols: dict[int, Symbol] = {}
-        self._functions: dict[int, Node] = {}
+        self._functions: dict[int, CNode] = {}
         self._conditional: dict[int, bool] = {}
 
     @cached_property
@@ -182,7 +182,7 @@ class Unit:
         return Macros(self.own_files, map(self._contents, self._files.keys() - self._own_names.keys()))
 
     @cached_property
-    def includers(self) -> dict[str, list[Place]]:
+    def includers(self) -> dict[str, list[FilePosition]]:
         """The `#include` lines that lead to each of the user's headers."""
         return {name: list(map(_place, self._files[file])) for file, name in self._own_names.items()}
 
@@ -192,7 +192,7 @@ class Unit:
             return []
         probes = "".join(f"\n#if {each}\n#error holds {at}\n#endif\n" for at, each in enumerate(conditions))
         data = self.source.raw[:offset].encode("latin-1") + probes.encode("utf-8", "surrogateescape")
-        found = {error.message for error in Unit(Source(data, self.source.name), *self._arguments).errors}
+        found = {error.message for error in Unit(CSource(data, self.source.name), *self._arguments).errors}
         return [f"holds {at}" in found for at in range(len(conditions))]
 
     @cached_property
@@ -203,7 +203,7 @@ class Unit:
         clang.dispose_ranges(found)
         return ranges
 
-    def functions(self) -> list[Node]:
+    def functions(self) -> list[CNode]:
         """Those that the file defines."""
         cursors = [c for c in clang.children(clang.unit_cursor(self._unit)) if c.kind == _FUNCTION]
         cursors = [cursor for cursor in cursors if clang.is_definition(cursor)]
@@ -211,7 +211,7 @@ class Unit:
             return [self._function(cursor) for cursor in cursors[-1:]]
         return [self._function(c) for c in cursors if self._offset(clang.location(c)) >= 0]
 
-    def function_around(self, offset: int) -> Node | None:
+    def function_around(self, offset: int) -> CNode | None:
         cursor = clang.cursor_at(self._unit, clang.location_at(self._unit, self._file, offset))
         if cursor.kind in _KINDS and cursor.kind != _FUNCTION:
             cursor = clang.semantic_parent(cursor)
@@ -219,7 +219,7 @@ class Unit:
             return self._function(cursor)
         return next((f for f in self.functions() if self.is_bare or f.begin <= offset < f.end), None)
 
-    def definition(self, function: Symbol) -> Node | None:
+    def definition(self, function: Symbol) -> CNode | None:
         """The function with its body, if clang saw all of that, for any -D."""
         cursor = clang.definition(function.handle)
         if cursor.kind != _FUNCTION or self._has_conditionals(cursor):
@@ -236,7 +236,7 @@ class Unit:
         """Empty unless it `is_defined`."""
         return self._text(clang.definition(function.handle)) if self.is_defined(function) else ""
 
-    def places_of(self, symbol: Symbol) -> list[Place]:
+    def places_of(self, symbol: Symbol) -> list[FilePosition]:
         """Where it is declared and defined, and where the name of its type is, if that is an integer."""
         cursors = [symbol.handle, clang.definition(symbol.handle)]
         if symbol.type.kind == "integer":
@@ -251,10 +251,10 @@ class Unit:
     def has_const_attribute(self, function: Symbol) -> bool:
         return any(child.kind == _CONST_ATTRIBUTE for child in clang.children(function.handle))  # type: ignore[arg-type]
 
-    def enumeration(self, enumerator: Symbol) -> Node:
+    def enumeration(self, enumerator: Symbol) -> CNode:
         return self._convert(clang.semantic_parent(enumerator.handle), 0)
 
-    def constant(self, node: Node) -> int | None:
+    def constant(self, node: CNode) -> int | None:
         """The value of an integer expression with the macros as they are now."""
         result = clang.evaluate(node.handle)
         if not result:
@@ -264,26 +264,26 @@ class Unit:
         clang.dispose_result(result)
         return value
 
-    def spelled_at(self, node: Node) -> Place:
+    def spelled_at(self, node: CNode) -> FilePosition:
         """The file and offset of a node's first token, which can be in a `#define`."""
         extent = clang.extent(node.handle)
-        return _place(clang.Location(extent.a, extent.b, extent.begin), clang.spelling_location)
+        return _place(clang.CXLocation(extent.a, extent.b, extent.begin), clang.spelling_location)
 
-    def _has_conditionals(self, function: clang.Cursor) -> bool:
+    def _has_conditionals(self, function: clang.CXCursor) -> bool:
         if function.a not in self._conditional:
             self._conditional[function.a] = re.search(r"#[ \t]*endif", self._text(function)) is not None
         return self._conditional[function.a]
 
-    def _text(self, cursor: clang.Cursor) -> str:
+    def _text(self, cursor: clang.CXCursor) -> str:
         extent = clang.extent(cursor)
         (file, begin), (_, end) = (
-            _decompose(clang.expansion_location, clang.Location(extent.a, extent.b, raw))
+            _decompose(clang.expansion_location, clang.CXLocation(extent.a, extent.b, raw))
             for raw in (extent.begin, extent.end)
         )
         return self._contents(file)[begin:end] if file else ""
 
     @cached_property
-    def _files(self) -> dict[int, list[clang.Location]]:
+    def _files(self) -> dict[int, list[clang.CXLocation]]:
         return clang.files(self._unit)
 
     @cached_property
@@ -296,16 +296,16 @@ class Unit:
         start = clang.file_contents(self._unit, file, byref(size))
         return string_at(start, size.value).decode("latin-1") if start else ""
 
-    def _offset(self, location: clang.Location, through: Any = clang.expansion_location) -> int:
+    def _offset(self, location: clang.CXLocation, through: Any = clang.expansion_location) -> int:
         file, offset = _decompose(through, location)
         return offset if file == self._file else -1
 
-    def _function(self, cursor: clang.Cursor) -> Node:
+    def _function(self, cursor: clang.CXCursor) -> CNode:
         if cursor.a not in self._functions:
             self._functions[cursor.a] = self._convert(cursor, 0)
         return self._functions[cursor.a]
 
-    def _convert(self, cursor: clang.Cursor, depth: int) -> Node:
+    def _convert(self, cursor: clang.CXCursor, depth: int) -> CNode:
         number = cursor.kind
         node = self._located(cursor, _KINDS.get(number, "type" if number < 100 else "unknown"))
         if depth > limits.SYNTAX_DEPTH:
@@ -333,22 +333,22 @@ class Unit:
             node.kind = "convert"
         return node
 
-    def _located(self, cursor: clang.Cursor, kind: str) -> Node:
+    def _located(self, cursor: clang.CXCursor, kind: str) -> CNode:
         extent = clang.extent(cursor)
         size = len(self.source.raw)
         begin = at = extent.begin - self._base
         if in_macro := bool(extent.begin & _MACRO_BIT):
-            location = clang.Location(extent.a, extent.b, extent.begin)
+            location = clang.CXLocation(extent.a, extent.b, extent.begin)
             begin, at = self._offset(location), self._offset(location, clang.file_location)
         end = extent.end - self._base
         if extent.end & _MACRO_BIT:  # it ends in a macro's argument
-            call = self._offset(clang.Location(extent.a, extent.b, extent.end))
+            call = self._offset(clang.CXLocation(extent.a, extent.b, extent.end))
             end = self.source.end_of_call(call) if call >= 0 else -1
         if not 0 <= begin <= size:
             begin = at = -1
-        return Node(kind, begin, end if 0 <= end <= size else -1, at, in_macro, cursor)
+        return CNode(kind, begin, end if 0 <= end <= size else -1, at, in_macro, cursor)
 
-    def _symbol(self, cursor: clang.Cursor) -> Symbol | None:
+    def _symbol(self, cursor: clang.CXCursor) -> Symbol | None:
         if cursor.kind not in _SYMBOLS:
             return None
         key = clang.canonical_cursor(cursor).a
@@ -376,7 +376,7 @@ class Unit:
         return self._symbols[key]
 
 
-def _is_in_union(field: clang.Cursor) -> bool:
+def _is_in_union(field: clang.CXCursor) -> bool:
     """Also through structs without a name, whose members are used as the union's own."""
     parent = clang.semantic_parent(field)
     while parent.kind == 2 and clang.is_anonymous_record(parent):
@@ -384,12 +384,12 @@ def _is_in_union(field: clang.Cursor) -> bool:
     return bool(parent.kind == UNION)
 
 
-def _place(location: clang.Location, through: Any = clang.expansion_location) -> Place:
+def _place(location: clang.CXLocation, through: Any = clang.expansion_location) -> FilePosition:
     file, offset = _decompose(through, location)
     return clang.text(clang.file_name(file)) if file else "", offset
 
 
-def _decompose(function: Any, location: clang.Location) -> tuple[int | None, int]:
+def _decompose(function: Any, location: clang.CXLocation) -> tuple[int | None, int]:
     file, offset = c_void_p(), c_uint()
     function(location, byref(file), None, None, byref(offset))
     return file.value, offset.value
