@@ -43,7 +43,7 @@ class CodeView(Pane):
         lines: Sequence[Markup]
         if not self._show_source:
             lines = [highlighted_line(frame.code[number].text) for number in window]
-        elif self.bench.state.document.format == "c":
+        elif self.bench.state.program.origin.is_source_code:
             lines = highlighted(frame.source[window.start : window.stop])
         else:
             lines = [joined(frame.source[number]) for number in window]

@@ -6,29 +6,12 @@ from typing import ClassVar, NamedTuple
 
 from textual.binding import BindingType
 
+from ...model.views.export_kind import ExportKind
 from . import keys
 from .dialogs import Dialog, Menu
 from .keys import Key
 from .prompt import Field
 from .rows import Bar
-
-# For each kind, the end of the file name to suggest, and what it is.
-_KINDS = {
-    "c": (".out.c", "the whole C file, with its regions rewritten"),
-    "script": (".sched", "the steps, to replay"),
-    "code": (".code.txt", "the loops alone, as in the code pane"),
-    "ast": (".ast.txt", "isl's own printout of the loops"),
-    "isl": (".out.st", "the tree as isl YAML"),
-    "jscop": (".out.jscop", "for Polly"),
-    "openscop": (".out.scop", "for CLooG, Pluto and Clay"),
-    "dot": (".dot", "the tree for Graphviz"),
-    "svg": (".svg", "a picture of the tree"),
-    "png": (".png", "a picture of the tree"),
-    "html": (".html", "a page to share"),
-}
-_BY_SUFFIX = {
-    PurePath(f"x{end}").suffix: kind for kind, (end, _) in _KINDS.items() if not end.endswith(".txt")
-}
 
 
 class Export(NamedTuple):
@@ -50,11 +33,12 @@ class ExportDialog(Dialog[Export]):
         Key("ctrl+y", "", "copy", ""),
     )
 
-    def __init__(self, kinds: Sequence[str], kind: str, stem: str, earlier: Mapping[str, str]) -> None:
-        self._kinds = kinds
-        self._paths = {each: earlier.get(each) or stem + _KINDS[each][0] for each in kinds}
-        lines = [[(f" {each:10}", "strong"), (_KINDS[each][1], "")] for each in kinds]
-        self.menu, self.note = _Kinds(lines, kinds.index(kind), has_keys=False), Bar("question")
+    def __init__(self, kinds: Sequence[ExportKind], kind: str, stem: str, earlier: Mapping[str, str]) -> None:
+        self._kinds = [each.name for each in kinds]
+        self._paths = {each.name: earlier.get(each.name) or stem + each.ending for each in kinds}
+        self._by_suffix = {suffix: each.name for each in kinds for suffix in each.extensions}
+        lines = [[(f" {each.name:10}", "strong"), (each.description, "")] for each in kinds]
+        self.menu, self.note = _Kinds(lines, self._kinds.index(kind), has_keys=False), Bar("question")
         self.menu.styles.height = len(kinds)
         self.field = Field(self._paths[kind], "the file to write")
         self.note.show([(" Write to this file:", "faint")])
@@ -69,8 +53,8 @@ class ExportDialog(Dialog[Export]):
 
     def on_input_changed(self) -> None:
         """A typed extension chooses its kind."""
-        named = _BY_SUFFIX.get(PurePath(self.field.value.strip()).suffix.lower())
-        if named in self._kinds and (named, self._kinds[self.menu.cursor]) not in (
+        named = self._by_suffix.get(PurePath(self.field.value.strip()).suffix.lower())
+        if named and (named, self._kinds[self.menu.cursor]) not in (
             ("c", "code"),
             ("c", "ast"),
         ):

@@ -67,7 +67,7 @@ class MainScreen(Running):
 
     async def action_export(self, kind: str | None = None) -> None:
         kinds, stem = self.bench.opened.kinds, PurePath(self.bench.opened.program).stem
-        dialog = ExportDialog(kinds, kind or kinds[0], stem, self._paths)
+        dialog = ExportDialog(kinds, kind or kinds[0].name, stem, self._paths)
         await self.app.push_screen(dialog, lambda export: self._export(export) if export else None)
 
     def _export(self, export: Export, force: bool = False) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...model.support.errors import SchedtreeError
 from ...model.views.data import Frame, StepInfo
+from ...model.views.export_kind import ExportKind
 from ...model.views.history import Entry
 
 LENGTH = struct.Struct("!Q")  # before each pickled message
@@ -53,7 +54,7 @@ class Opened:
     program: str  # the file that holds it, which a script names in its `load` line
     scripts: tuple[str, ...]
     digest: str
-    kinds: tuple[str, ...]  # of export, the file's own first
+    kinds: tuple[ExportKind, ...]  # the file's own first
     notes: tuple[str, ...]
     catalogue: dict[str, StepInfo]
     lost: tuple[str, ...]  # why steps of the earlier history could not be taken again

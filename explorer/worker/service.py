@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...model.measure.settings import Flag
-from ...model.session.export import KINDS, default_kind
+from ...model.session.export import offered_kinds
 from ...model.session.journal import Steps
 from ...model.session.script import Script, placed
 from ...model.session.session import Session, open_file
@@ -42,14 +42,12 @@ class Service:
         except SchedtreeError as error:
             stopped = str(error)
         state, source = self.session.state, self.session.source
-        # These two rewrite the file that was loaded, so they are on offer only as its own kind.
-        kinds = (kind for kind in KINDS if kind not in ("c", "jscop"))
         return Opened(
             self._snapshot(0),
             source.path if source else file,
             (*([file] if own else []), *given.scripts),
             hashlib.sha256(encode(state.document.text)).hexdigest(),
-            tuple(dict.fromkeys([default_kind(state), "script", *kinds])),
+            offered_kinds(state),
             state.program.notes,
             offers.catalogue(),
             lost,

@@ -8,6 +8,9 @@ from itertools import combinations, product
 
 import islpy as isl
 
+from ..ir.origin import ProgramOrigin
+from ..ir.program import Program
+
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
@@ -57,8 +60,10 @@ class Checks:
 
 
 @dataclass(frozen=True, eq=False)
-class COrigin:
+class COrigin(ProgramOrigin):
     """Positions are byte offsets."""
+
+    is_source_code = declares_storage = tests_at_run_time = has_fixed_parameters = True
 
     begin: int  # of what the export replaces, with the pragmas
     end: int
@@ -72,3 +77,10 @@ class COrigin:
     counters: tuple[str, ...]  # variables from outside that only the original code may use
     simple: frozenset[str]  # statements that use no memory but what their accesses name
     checks: Checks
+
+
+def c_origin(program: Program) -> COrigin:
+    """The origin of a program that is known to come from C."""
+    origin = COrigin.of(program)
+    assert origin is not None
+    return origin

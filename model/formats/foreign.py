@@ -15,51 +15,41 @@ from ..tree.natural import UnevenSchedule, natural_tree, repeated_by
 from ..tree.nodes import LEAF, Band, Domain, Filter, Node, Sequence
 from ..tree.timeline import padded, timeline
 from .flat import parameters_of
-from .isl_files import MapInput
-from .openscop.reader import OpenScopInput
-from .polly_log import SCHEDULED
-from .polly_region import PollyRegion
 from .problem import check_statement
+from .protocol import Format
 
 Pairs = list[tuple[Statement, Statement]]
 
 
-def foreign_tree(program: Program, document: Document, region: int) -> Domain:
-    """Instances that the file drops, repeats or adds stay that way, for the verdict to find."""
-    if document.format == "isl-constraints":
-        raise SchedtreeError("this file has scheduling constraints, and no schedule")
+def foreign_tree(program: Program, format: Format, document: Document, region: int) -> Domain:
+    """The tree of a region of `document`, on the statements of `program`.
+
+    Instances that the file drops, repeats or adds stay that way, for the verdict to find.
+    """
     try:
         other = document.region(region)
     except UnevenSchedule as uneven:
-        timed = _from_flat(uneven.domain, uneven.schedule)
-        other = replace(Program.bare(Domain(LEAF, uneven.domain), document.name), tree=timed)
+        bare = Program.bare(Domain(LEAF, uneven.domain), document.name)
+        other = replace(bare, tree=_from_flat(uneven.domain, uneven.schedule), origin=format.bare_origin)
+    tree = format.stated_tree(other)
     _check_parameters(program, other)
-    if isinstance(other.origin, MapInput):  # it need not bound its statements, so it has no domain of its own
-        for times in maps_of(other.origin.schedule):
+    if given := other.origin.schedule_map():  # it need not bound its statements, so the program does
+        for times in maps_of(given.schedule):
             if not (statement := program.by_name.get(times.get_tuple_name(IN) or "")):
                 name = times.get_tuple_name(IN) or "without a name"
                 raise SchedtreeError(f"the program has no statement {name}; it has {_names(program)}")
             check_statement(times, statement.domain, "the schedule")
-        return _from_flat(program.instances, other.origin.schedule)
-    pairs = _paired(program, other, document.format == "openscop")
-    if document.format in ("jscop", "polly", "openscop") and type(other.origin) is type(program.origin):
+        return _from_flat(program.instances, given.schedule)
+    pairs = _paired(program, other)
+    if other.origin.can_change_accesses and other.origin.of(program):
         _check_accesses(pairs)
-    if isinstance(other.origin, PollyRegion) and document.format == "jscop":
-        # Polly rejects a dependence between tied instances, so the ties must not be broken for it.
-        return _restated(natural_tree(other.tree.instances, other.origin.schedule), pairs)
-    return _restated(other.tree, pairs)
+    return _restated(tree, pairs)
 
 
-def matching_region(program: Program, document: Document, current: int) -> int:
-    """In a log, the tree that Polly computed for this program; in another file, the region of its number."""
-    titles, origin = document.titles, program.origin
-    candidates = list(range(len(titles)))
-    if document.format in ("openscop", "c") and current in candidates:
-        return current
-    if document.format == "polly" and "Calculated schedule:" in document.text:
-        candidates = [i for i in candidates if titles[i].endswith(SCHEDULED)]
-    if document.format == "polly" and isinstance(origin, PollyRegion):
-        candidates = [i for i in candidates if _may_be(origin, titles[i])]
+def matching_region(program: Program, format: Format, document: Document, current: int) -> int:
+    """The one region of `document` that is a schedule for `program`, which is region `current` of its file."""
+    titles = document.titles
+    candidates = format.candidate_regions(document, program, current)
     if len(candidates) > 1:
         candidates = [i for i in candidates if _has_statements_of(program, document, i)]
     if len(candidates) != 1:
@@ -72,7 +62,7 @@ def matching_region(program: Program, document: Document, current: int) -> int:
 def comparable_tree(program: Program, other: Program, tree: Domain) -> Domain:
     """A tree of `other` with the statement names of `program`, if the two have the same statements."""
     try:
-        return _restated(tree, _paired(program, other, isinstance(other.origin, OpenScopInput)))
+        return _restated(tree, _paired(program, other))
     except SchedtreeError:
         return tree
 
@@ -89,12 +79,6 @@ def _restated(tree: Domain, pairs: Pairs) -> Domain:
     )
     assert isinstance(restated, Domain)
     return restated
-
-
-def _may_be(region: PollyRegion, title: str) -> bool:
-    """JSCoP does not name the function, and a bare `Calculated schedule:` names nothing."""
-    function, _, name = title.removesuffix(SCHEDULED).rpartition(", ")
-    return not function or (name == region.name and region.function in (None, function))
 
 
 def _has_statements_of(program: Program, document: Document, region: int) -> bool:
@@ -119,10 +103,11 @@ def _check_parameters(program: Program, other: Program) -> None:
                 raise SchedtreeError(f"the program has no parameter {name}; it has {listed}")
 
 
-def _paired(program: Program, other: Program, numbered: bool) -> Pairs:
-    """By name; in order where no name is shared, or only one of the two is numbered from 1 by OpenScop."""
+def _paired(program: Program, other: Program) -> Pairs:
+    """Match statements by name, or by position if no name is shared or only one file has names."""
+    numbered = other.origin.numbers_statements
     own = [statement for statement in program.statements if not statement.implicit]
-    renumbered = numbered != isinstance(program.origin, OpenScopInput) and (numbered or other.has_accesses)
+    renumbered = numbered != program.origin.numbers_statements and (numbered or other.has_accesses)
     if renumbered or program.by_name.keys().isdisjoint(other.by_name):
         own = own if len(own) == len(other.statements) else list(program.statements)
         if len(own) != len(other.statements):

@@ -8,6 +8,7 @@ from functools import partial
 import islpy as isl
 
 from ..ir.document import Document
+from ..ir.origin import ProgramOrigin, ScheduleMap, SchedulerInput
 from ..ir.program import Program
 from ..support.errors import SchedtreeError
 from ..support.isltools import (
@@ -38,18 +39,15 @@ _LOOP_TYPES: tuple[LoopType, ...] = ("atomic", "separate", "unroll")
 
 
 @dataclass(frozen=True, eq=False)
-class MapInput:
-    """The arguments of isl's `node_from_schedule_map`, as the file spells them."""
-
-    schedule: isl.UnionMap
-    context: isl.Set
-    options: isl.UnionMap
+class MapOrigin(ScheduleMap, ProgramOrigin):
+    def schedule_map(self) -> ScheduleMap:
+        return self
 
 
 @dataclass(frozen=True, eq=False)
-class ConstraintsInput:
-    constraints: str  # for `isl.ScheduleConstraints.read_from_str`
-    options: Mapping[str, int]  # scheduler options, by their names on `isl.Context`
+class ConstraintsOrigin(SchedulerInput, ProgramOrigin):
+    def scheduler_input(self) -> SchedulerInput:
+        return self
 
 
 def read_trees(text: str, name: str) -> Document:
@@ -78,7 +76,7 @@ def read_map(text: str, name: str) -> Document:
     return Document.of(name, "isl-map", text, program)
 
 
-def map_input(text: str, name: str) -> MapInput:
+def map_input(text: str, name: str) -> MapOrigin:
     """A schedule map, then optionally a context and AST options."""
     text = re.sub(r"#.*|```.*", "", text)
     objects, line = [], 1
@@ -101,7 +99,7 @@ def map_input(text: str, name: str) -> MapInput:
     if len(lengths) > 1 and not any(part.has_tuple_id(OUT) for part in parts):
         # isl would run vectors of different lengths one length after the other, in no stated order.
         schedule = union_of_maps(padded(part.flatten_range(), max(lengths)) for part in parts)
-    return MapInput(schedule, context, options)
+    return MapOrigin(schedule, context, options)
 
 
 def _once_each(schedule: isl.UnionMap) -> tuple[isl.UnionMap, list[str]]:
@@ -124,7 +122,7 @@ def _once_each(schedule: isl.UnionMap) -> tuple[isl.UnionMap, list[str]]:
     return (union_of_maps(parts) if notes else schedule), notes
 
 
-def _loop_types(given: MapInput) -> dict[int, LoopType]:
+def _loop_types(given: MapOrigin) -> dict[int, LoopType]:
     types: dict[int, LoopType] = {}
     times = given.schedule.range().intersect_params(given.context.params())
     for kind in _LOOP_TYPES:
@@ -137,7 +135,7 @@ def _loop_types(given: MapInput) -> dict[int, LoopType]:
     return types
 
 
-def _has_other_options(given: MapInput, types: Mapping[int, LoopType]) -> bool:
+def _has_other_options(given: MapOrigin, types: Mapping[int, LoopType]) -> bool:
     """Whether an option applies to some loop that did not get it as its type."""
     for option in maps_of(given.options.intersect_domain(given.schedule.range())):
         kind = option.get_tuple_name(OUT)
@@ -177,7 +175,7 @@ def read_constraints(text: str, name: str) -> Document:
     if "conditional_validity" in fields:
         notes.append("The scheduler keeps the conditional validity constraints; verdicts do not check them.")
     constraints = "".join(f'{key}: "{value}"\n' for key, value in spelled.items())
-    origin = ConstraintsInput(constraints, _scheduler_options(text, name))
+    origin = ConstraintsOrigin(constraints, _scheduler_options(text, name))
     program = replace(program, validity=validity, notes=tuple(notes), origin=origin)
     return Document.of(name, "isl-constraints", text, program)
 

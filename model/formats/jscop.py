@@ -14,7 +14,7 @@ from ..ir.statements import Access, Mode
 from ..support.errors import SchedtreeError
 from ..support.isltools import ANY_PARAMETERS, OUT, SET, isl_errors, maps_of
 from ..tree.cursor import Cursor
-from ..tree.natural import example_of
+from ..tree.natural import example_of, natural_tree
 from ..tree.nodes import Domain
 from ..tree.timeline import padded, timeline
 from ..tree.yamldoc import Item, read_document
@@ -119,10 +119,16 @@ def _access(item: Item, domain: isl.Set) -> Access:
     return access
 
 
+def tree_with_ties(program: Program) -> Domain:
+    """The file's schedule with tied instances left unordered, as Polly rejects a dependence between them."""
+    region = PollyRegion.of(program)
+    return natural_tree(program.tree.instances, region.schedule) if region else program.tree
+
+
 def write_jscop(program: Program, tree: Domain) -> str:
     """The file that Polly exported, with the tree's order and the program's current accesses."""
-    region = program.origin
-    if not isinstance(region, PollyRegion):
+    region = PollyRegion.of(program)
+    if region is None:
         raise SchedtreeError(
             "Polly imports JSCoP only for a region that it exported, as it matches statements and accesses "
             "by position; open the file from -polly-export-jscop, or export openscop"

@@ -11,7 +11,7 @@ from ..ir.document import Document
 from ..ir.program import Program
 from ..ir.statements import Access, Mode
 from ..support.errors import SchedtreeError
-from ..support.isltools import ANY_PARAMETERS, isl_errors
+from ..support.isltools import ANY_PARAMETERS, isl_errors, sets_of, tuple_name, union_of_sets
 from ..tree.nodes import Domain
 from ..tree.reader import read_yaml
 from .polly_region import (
@@ -26,6 +26,7 @@ from .polly_region import (
     readable,
 )
 from .problem import located
+from .pruning import only
 from .tree_log import trees_in
 
 SCHEDULED = ", as Polly scheduled it"  # ends the title of a calculated tree
@@ -187,3 +188,28 @@ def _statement(lines: _Lines) -> tuple[PollyStatement, str]:
             return PollyStatement(domain, schedule, tuple(accesses), place), text
         else:
             raise SchedtreeError(f"expected an access or the next statement, got {text[:40]!r}", lines.place)
+
+
+def sections_for(document: Document, program: Program) -> list[int]:
+    """The regions of a log that may be about `program`. Computed trees come before printed regions."""
+    titles, origin = document.titles, PollyRegion.of(program)
+    candidates = list(range(len(titles)))
+    if "Calculated schedule:" in document.text:
+        candidates = [i for i in candidates if titles[i].endswith(SCHEDULED)]
+    return [i for i in candidates if origin is None or _title_fits(origin, titles[i])]
+
+
+def _title_fits(region: PollyRegion, title: str) -> bool:
+    """JSCoP does not name the function, and a bare `Calculated schedule:` names nothing."""
+    function, _, name = title.removesuffix(SCHEDULED).rpartition(", ")
+    return not function or (name == region.name and region.function in (None, function))
+
+
+def without_copies(program: Program, tree: Domain) -> tuple[Program, Domain]:
+    """Drop the copies that pack a matrix product's operands: the log does not say what they redirect."""
+    parts = sets_of(tree.instances)
+    kept = [part for part in parts if not re.fullmatch(r"CopyStmt_\d+", tuple_name(part))]
+    if len(kept) == len(parts) or not tree.is_plain:
+        return program, tree
+    note = "Polly's copy statements are left out and not checked; the verdict is about the order of the rest."
+    return replace(program, notes=(*program.notes, note)), only(tree, union_of_sets(kept))

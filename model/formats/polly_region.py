@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import islpy as isl
 
+from ..ir.origin import ProgramOrigin
 from ..ir.program import Array, Program
 from ..ir.statements import Access, Mode, Span, Statement
 from ..support.errors import SchedtreeError
@@ -41,8 +42,10 @@ class PollyStatement:
 
 
 @dataclass(frozen=True, eq=False)
-class PollyRegion:
+class PollyRegion(ProgramOrigin):
     """The origin of a program from Polly. Everything is in Polly's order, which its importer relies on."""
+
+    can_change_accesses = True
 
     name: str
     context: isl.Set

@@ -12,6 +12,7 @@ from ..support.isltools import ANY_PARAMETERS, NO_INSTANCES, sets_of, tuple_name
 from ..support.memo import own_fields
 from ..tree.cursor import Cursor
 from ..tree.nodes import Context, Domain, Expansion
+from .origin import ProgramOrigin
 from .statements import Span, Statement
 
 
@@ -60,7 +61,7 @@ class Program:
     changes: tuple[str, ...] = ()  # how steps changed the instances on purpose
     notes: tuple[str, ...] = ()  # what a user should know about how the file was read
     span: Span | None = None
-    origin: object = None  # what the format's writer needs to give the file back; it has to pickle
+    origin: ProgramOrigin = field(default_factory=ProgramOrigin)
 
     def __getstate__(self) -> dict[str, object]:
         return own_fields(self)

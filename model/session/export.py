@@ -1,73 +1,75 @@
-"""A state in each of the forms that it can leave in."""
+"""The kinds of export, and a state written as one of them."""
 
 from pathlib import PurePath
 
-from ..analysis.flags import with_true_flags
 from ..analysis.verdict import IllegalStep
 from ..codegen.isl_ast import isl_ast
+from ..formats.protocol import ExportRequest, FormatWriter
+from ..steps.reading import all_formats, format_of
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.isltools import isl_errors
-from ..tree.lowering import lower
-from ..tree.writer import to_yaml
+from ..views.export_kind import ExportKind
 
-KINDS = ("c", "code", "ast", "isl", "jscop", "openscop", "script", "dot", "svg", "png", "html")
-PICTURES = ("dot", "svg", "png", "html")
-_BY_EXTENSION = {
-    ".st": "isl",
-    ".yaml": "isl",
-    ".yml": "isl",
-    ".scop": "openscop",
-    ".sched": "script",
-    ".gv": "dot",
-}
-_BY_FORMAT = {"c": "c", "jscop": "jscop", "polly": "jscop", "openscop": "openscop"}
+_SCRIPT = ExportKind("script", ".sched", "the steps, to replay", (".sched",))
+_LOOPS = (
+    ExportKind("code", ".code.txt", "the loops alone, as in the code pane"),
+    ExportKind("ast", ".ast.txt", "isl's own printout of the loops"),
+)
+_PICTURES = (
+    ExportKind("dot", ".dot", "the tree for Graphviz", (".dot", ".gv")),
+    ExportKind("svg", ".svg", "a picture of the tree", (".svg",)),
+    ExportKind("png", ".png", "a picture of the tree", (".png",)),
+    ExportKind("html", ".html", "a page to share", (".html",)),
+)
+PICTURES = tuple(kind.name for kind in _PICTURES)
+
+
+def _writers() -> dict[str, FormatWriter]:
+    return {name: format.writer for name, format in all_formats().items() if format.writer}
+
+
+def export_kinds() -> dict[str, ExportKind]:
+    """Every kind by its name: one for each format that has a writer, and those that are not formats."""
+    written = (
+        ExportKind(name, f".out{(*writer.extensions, f'.{name}')[0]}", writer.description, writer.extensions)
+        for name, writer in _writers().items()
+    )
+    return {kind.name: kind for kind in (*_LOOPS, *written, _SCRIPT, *_PICTURES)}
+
+
+def offered_kinds(state: State) -> tuple[ExportKind, ...]:
+    """The kinds that suit this state's format, with the default first."""
+    kinds, writers = export_kinds(), _writers()
+    general = (name for name in kinds if name not in writers or not writers[name].needs_own_input)
+    return tuple(kinds[name] for name in dict.fromkeys([default_kind(state), _SCRIPT.name, *general]))
 
 
 def default_kind(state: State, path: str | PurePath | None = None) -> str:
-    """By the extension of the file to write, else by the format that was loaded."""
+    """The kind that the extension of `path` names, else the one for the format that was loaded."""
     suffixes = [suffix.lower() for suffix in PurePath(path or "").suffixes if suffix != ".new"]
-    suffix = suffixes[-1] if suffixes else ""
-    return _BY_EXTENSION.get(suffix) or (
-        suffix[1:] if suffix[1:] in KINDS else _BY_FORMAT.get(state.document.format, "isl")
-    )
+    for kind in export_kinds().values() if suffixes else ():
+        if suffixes[-1] in (f".{kind.name}", *kind.extensions):
+            return kind.name
+    return format_of(state.document).default_export
 
 
 def export_state(state: State, kind: str, force: bool) -> str:
-    """The kinds that another tool could run, which is why an illegal state needs `force`."""
-    if kind not in KINDS:
-        raise SchedtreeError(f"there is no kind of export {kind!r}; the kinds are {', '.join(KINDS)}")
-    regions = (state, *state.others) if kind == "c" else (state,)
-    for region in () if force else regions:
+    """Write a kind that another tool could run, which is why an illegal state needs `force`."""
+    if kind not in export_kinds():
+        raise SchedtreeError(
+            f"there is no kind of export {kind!r}; the kinds are {', '.join(export_kinds())}"
+        )
+    writer = _writers().get(kind)
+    others = state.others if writer and writer.writes_other_regions else ()
+    for region in () if force else (state, *others):
         if region.verdict.legal is False:
             which = f"region {region.region}" if state.others else "the state"
             raise IllegalStep(f"not exported without force: {which} is {region.verdict}", region.verdict)
-    program, tree = state.program, state.tree
     with isl_errors(f"cannot export as {kind}"):
-        if kind == "code":
-            return state.code.text
-        if kind == "ast":
-            return isl_ast(program, tree)
-        if kind == "isl":
-            if state.document.format == "pet" and not force and _changes_storage(state):
-                raise SchedtreeError("PPCG takes only the order, and would run it with the original storage")
-            return to_yaml(lower(with_true_flags(program, tree)))
-        if kind == "jscop":
-            from ..formats.jscop import write_jscop
-
-            return write_jscop(program, tree)
-        if kind == "openscop":
-            from ..formats.openscop import write_openscop
-
-            return write_openscop(program, tree)
-        if state.document.format != "c":
-            raise SchedtreeError(
-                "only a C file can be written back as C; the kind `code` gives the loops alone"
-            )
-        from ..c.emit.c_file import write_c
-
-        return write_c(state.document, {region.region: (region.program, region.tree) for region in regions})
-
-
-def _changes_storage(state: State) -> bool:
-    return state.program.arrays.keys() != state.document.region(state.region).arrays.keys()
+        if writer is None:
+            return state.code.text if kind == "code" else isl_ast(state.program, state.tree)
+        other_regions = {other.region: (other.program, other.tree) for other in others}
+        return writer.write(
+            ExportRequest(state.document, state.region, state.program, state.tree, other_regions, force)
+        )

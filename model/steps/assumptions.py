@@ -62,7 +62,7 @@ def relying_on(state: State, condition: isl.Set) -> State:
         return state
     _require_possible(state, condition)
     changes = program.changes
-    if state.document.format != "c":  # only exported C can test it
+    if not program.origin.tests_at_run_time:
         changes += (f"the tree is right only if {condition}",)
     return replace(
         state, program=replace(program, tested=program.tested.intersect(condition), changes=changes)

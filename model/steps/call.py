@@ -142,7 +142,7 @@ class Call:
 
 def _check_parameters(before: State, state: State, arguments: tuple[object, ...]) -> None:
     """A bare tree can gain parameters, but C would have no variable for them."""
-    if state.document.format == "c" and state.region == before.region:
+    if state.program.origin.has_fixed_parameters and state.region == before.region:
         used = parameters_in(state.tree) | parameters_of(state.tree.instances)
         used = used.union(*(parameters_of(each) for each in arguments if isinstance(each, isl.UnionMap)))
         for name in used.difference(known := parameter_names(before)):

@@ -128,7 +128,7 @@ def remap(
         live_in = live_out
     _require_same_values(state, uses, cells, live_in, live_out)
     wanted = maps_of(relation)[0].get_tuple_name(OUT)
-    if state.document.format != "c":
+    if not program.origin.declares_storage:
         return _in_place(
             state, accesses, places, wanted or array, moves_live_data=not live_in.union(live_out).is_empty()
         )

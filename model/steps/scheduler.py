@@ -6,7 +6,6 @@ import islpy as isl
 
 from ..analysis.dataflow import direct_dependences
 from ..analysis.scope import scope_at
-from ..formats.isl_files import ConstraintsInput
 from ..support.errors import SchedtreeError
 from ..support.isltools import CONTEXT, names_of, options, union_of_maps
 from ..tree.cursor import Cursor
@@ -56,7 +55,7 @@ def reschedule(
         "treat_coalescing": treat_coalescing,
         "carry_self_first": carry_self_first,
     }
-    cursor, origin = insertion_point(node or state.root), state.program.origin
+    cursor, given = insertion_point(node or state.root), state.program.origin.scheduler_input()
     if not state.program.has_accesses:
         raise SchedtreeError("there are no dependences to schedule by, as the file has no accesses")
     if not cursor.node.is_plain:
@@ -66,7 +65,7 @@ def reschedule(
         raise SchedtreeError(
             f"the {special.kind} at {special.path} would be lost; reschedule a subtree below it"
         )
-    settings = dict(origin.options) if isinstance(origin, ConstraintsInput) else {}
+    settings = dict(given.options) if given else {}
     settings |= {f"schedule_{name}": int(value) for name, value in chosen.items() if value is not None}
     with options(**settings):
         schedule = _constraints(state, cursor).compute_schedule()
@@ -74,10 +73,10 @@ def reschedule(
 
 
 def _constraints(state: State, cursor: Cursor) -> isl.ScheduleConstraints:
-    program, origin = state.program, state.program.origin
+    program, given = state.program, state.program.origin.scheduler_input()
     scope = scope_at(program, cursor)[0]
-    if isinstance(origin, ConstraintsInput):
-        stated = isl.ScheduleConstraints.read_from_str(CONTEXT, origin.constraints)
+    if given:
+        stated = isl.ScheduleConstraints.read_from_str(CONTEXT, given.constraints)
         if cursor.depth == 1 and stated.get_domain().is_equal(cursor.instances):
             return stated
         validity, proximity, coincidence = scope.tied, stated.get_proximity(), stated.get_coincidence()

@@ -14,7 +14,7 @@ from ...support.files import encode
 from ...tree.cursor import Cursor
 from ...tree.naming import fresh_name
 from ...tree.nodes import Domain
-from ..origin import COrigin
+from ..origin import COrigin, c_origin
 from .code import Code, code_of
 from .runtime_hints import HintingPrinter
 from .runtime_tests import RuntimeTests
@@ -53,8 +53,8 @@ _Piece = tuple[int, str] | _Verbatim  # a line with its level, or original text
 def write_c(document: Document, regions: Mapping[int, tuple[Program, Domain]]) -> str:
     data = encode(document.text)
     pieces, position = [], 0
-    for program, tree in sorted(regions.values(), key=lambda region: _origin(region[0]).begin):
-        origin = _origin(program)
+    for program, tree in sorted(regions.values(), key=lambda region: c_origin(region[0]).begin):
+        origin = c_origin(program)
         pieces += [_decode(data[position : origin.begin]), region_text(document, program, tree)]
         position = origin.end
     return "".join(pieces) + _decode(data[position:])
@@ -62,7 +62,7 @@ def write_c(document: Document, regions: Mapping[int, tuple[Program, Domain]]) -
 
 def region_text(document: Document, program: Program, tree: Domain, fallback: str | None = None) -> str:
     """What takes the region's place. `fallback` runs instead of the original code where a test fails."""
-    data, origin = encode(document.text), _origin(program)
+    data, origin = encode(document.text), c_origin(program)
     pieces = list(_Region(data, program, tree, fallback).pieces())
     newline = re.search(rb"\r\n|\n|\r|$", data[origin.begin :][:10_000] + data[:10_000])
     line_end = _decode(newline[0]) if newline and newline[0] else "\n"
@@ -81,7 +81,7 @@ def region_text(document: Document, program: Program, tree: Domain, fallback: st
 
 def changing_constants(program: Program) -> list[str]:
     """What the model takes as constant although a call or a pointer may change it."""
-    checks = _origin(program).checks
+    checks = c_origin(program).checks
     accesses = (access for statement in program.statements for access in statement.accesses or ())
     found = {
         access.array
@@ -95,7 +95,7 @@ def changing_constants(program: Program) -> list[str]:
 class _Region:
     def __init__(self, data: bytes, program: Program, tree: Domain, fallback: str | None) -> None:
         self._data, self._program, self._tree, self._fallback = data, program, tree, fallback
-        self._origin = _origin(program)
+        self._origin = c_origin(program)
         loops = {loop.name for cursor in Cursor(tree).walk() for loop in cursor.loops}
         self._helpers = {name: fresh_name(f"st_{name}", taken_names(program), loops) for name in _HELPERS}
 
@@ -189,11 +189,6 @@ def _line(piece: _Piece, origin: COrigin) -> str:
         return piece.text
     level, text = piece
     return origin.indentation + origin.indentation_step * level + text if text else ""
-
-
-def _origin(program: Program) -> COrigin:
-    assert isinstance(program.origin, COrigin)
-    return program.origin
 
 
 def _decode(data: bytes) -> str:

@@ -16,7 +16,7 @@ from ...tree.cursor import Cursor
 from ...tree.naming import fresh_name
 from ...tree.nests import Nest
 from ...tree.tags import NO_TAGS
-from ..origin import COrigin
+from ..origin import c_origin
 from .printer import Line, Printer
 
 _BRANCHING = ("min", "max", "floord", "?:", "&&", "||")
@@ -90,8 +90,7 @@ def _branches(expression: object) -> bool:
 
 def _is_straight(block: Block, program: Program) -> bool:
     """No loop, and no memory of its own that the iterations share although the model sees none."""
-    origin = program.origin
-    assert isinstance(origin, COrigin)
+    origin = c_origin(program)
     for item in block:
         if isinstance(item, Run):
             if not item.statement or not (item.statement.implicit or item.name in origin.simple):

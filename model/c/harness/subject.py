@@ -36,7 +36,7 @@ class Subject:
             raise SchedtreeError("the statements have no C text, so there is nothing to run")
         self.state, self.original = state, State.of(state.document, state.region)
         program = self.original.program
-        is_c = isinstance(program.origin, COrigin)
+        is_c = COrigin.of(program) is not None
         self.surroundings = surroundings_of(state.document, program) if is_c else _made_up(program)
         self.space = SizeSpace(self.surroundings.sizes, state.program.valid_parameters)
 
@@ -62,8 +62,8 @@ class Subject:
         return dead - kept
 
     def _code(self, state: State) -> bytes:
-        origin = state.program.origin
-        if not isinstance(origin, COrigin):
+        origin = COrigin.of(state.program)
+        if origin is None:
             lines = Printer(state.program, HELPERS).lines(state.code.syntax)
             return encode("".join(f"{line.text}\n" for line in lines))
         if state is self.original:

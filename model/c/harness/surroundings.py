@@ -12,7 +12,7 @@ from ...ir.document import Document
 from ...ir.program import Program
 from ...support.errors import SchedtreeError
 from ...support.files import encode
-from ..origin import COrigin
+from ..origin import c_origin
 from ..parse import bare
 from ..parse.macros import definitions
 from ..parse.source import NAME, CSource
@@ -61,8 +61,8 @@ def surroundings_of(document: Document, program: Program) -> Surroundings:
     """The file is parsed again with each parameter as a statement before the region, to see what they are."""
     from ..parse.unit import Unit
 
-    reader, origin = document.read_region, program.origin
-    assert isinstance(reader, _Reader) and isinstance(origin, COrigin)
+    reader, origin = document.read_region, c_origin(program)
+    assert isinstance(reader, _Reader)
     data, name, flags = reader._arguments
     probes = encode("{" + "".join(f"{p.text};" for p in program.parameters.values()) + "}\n")
     source, opening = CSource(data, name), None

@@ -16,6 +16,7 @@ from ...support.isltools import IN, OUT, SET, isl_errors, union_all, union_of_ma
 from ...tree.naming import fresh_name
 from ...tree.natural import TreeBuilder
 from ...tree.nodes import Domain
+from ..openscop_format import NumberedOrigin
 from ..problem import arrays_of, located, parameter_set
 from ..statement_text import isl_names, with_holes
 from .matrices import to_map
@@ -27,8 +28,10 @@ _USER_DIRECTIVE = 8
 
 
 @dataclass(frozen=True, eq=False)
-class OpenScopInput:
+class OpenScopInput(NumberedOrigin):
     """The origin of a program from OpenScop: what the file said, and what was made of it."""
+
+    can_change_accesses = True
 
     scop: RawScop
     tree: Domain

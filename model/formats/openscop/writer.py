@@ -26,7 +26,7 @@ _STALE = {"scatnames", "loop", "pluto_unroll", "scatinfos", "clay", "dependence"
 
 
 def write_openscop(program: Program, tree: Domain) -> str:
-    origin = program.origin if isinstance(program.origin, OpenScopInput) else None
+    origin = OpenScopInput.of(program)
     _check(program)
     with isl_errors("cannot write OpenScop"):
         text = scop_text(_Writer(program, tree, origin).scop())
@@ -41,7 +41,7 @@ def _check(program: Program) -> None:
     if not program.has_accesses and any(statement.accesses for statement in program.statements):
         raise SchedtreeError("OpenScop cannot say that the accesses of only some statements are unknown")
     for array in program.arrays.values():
-        if array.temporary and not isinstance(program.origin, OpenScopInput):
+        if array.temporary and OpenScopInput.of(program) is None:
             cause = f"{program.label(array.name)} exists only inside the region"
             raise SchedtreeError(f"OpenScop has no declarations, and {cause}; export c")
     for statement in program.statements:

@@ -1,0 +1,66 @@
+"""What a program remembers of its file, and what that file's format allows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import islpy as isl
+
+from ..tree.nodes import Domain
+
+if TYPE_CHECKING:
+    from .program import Program
+
+
+@dataclass(frozen=True, eq=False)
+class ScheduleMap:
+    """The arguments of isl's `node_from_schedule_map`, as a file spells them."""
+
+    schedule: isl.UnionMap  # it need not bound its statements
+    context: isl.Set
+    options: isl.UnionMap
+
+
+@dataclass(frozen=True, eq=False)
+class SchedulerInput:
+    """What a file tells isl's scheduler."""
+
+    constraints: str  # for `isl.ScheduleConstraints.read_from_str`
+    options: Mapping[str, int]  # by their names on `isl.Context`
+
+
+class ProgramOrigin:
+    """The part of a program that depends on its format. It has to pickle.
+
+    A format subclasses this to keep what its writer needs, and overrides what differs for it. Other code
+    asks these questions, and never which format a program has.
+    """
+
+    is_source_code: ClassVar[bool] = False  # the file is in a programming language, and not a dump
+    declares_storage: ClassVar[bool] = False  # the export can declare new arrays
+    tests_at_run_time: ClassVar[bool] = False  # the export tests `Program.tested` before it runs the tree
+    has_fixed_parameters: ClassVar[bool] = False  # parameters are variables, so a step cannot add one
+    numbers_statements: ClassVar[bool] = False  # statements have no names in the file, only positions
+    can_change_accesses: ClassVar[bool] = False  # an edited copy of the file may redirect accesses
+
+    @classmethod
+    def of(cls, program: Program) -> Self | None:
+        """The origin of `program` if it is of this class. A writer finds what its reader kept with this."""
+        return program.origin if isinstance(program.origin, cls) else None
+
+    def schedule_map(self) -> ScheduleMap | None:
+        """The map that the tree was made from, if the file is nothing but a map."""
+        return None
+
+    def scheduler_input(self) -> SchedulerInput | None:
+        """The constraints that the file gives for `reschedule`, in place of accesses."""
+        return None
+
+    def adopt_tree(self, program: Program, tree: Domain) -> tuple[Program, Domain]:
+        """Reconcile the program with a tree that another tool computed for it."""
+        return program, tree
+
+    def check_tree_export(self, original: Program, program: Program) -> None:
+        """Raise if the tool that loads an exported isl tree would miss a change made to `original`."""
