@@ -11,6 +11,7 @@ import islpy as isl
 from ..ir.program import Program
 from ..support.errors import SchedtreeError
 from ..support.memo import cached_property
+from ..support.refusal import Refusal
 from ..tree.cursor import path_text
 from .witness import Witness, dependence_witness, instance_witness
 
@@ -141,16 +142,17 @@ class IllegalStep(SchedtreeError):
 
     exit_status = 1
 
-    def __init__(
-        self,
-        message: str,
-        verdict: Verdict,
-        repairs: tuple[tuple[str, ...], ...] = (),
-        place: str | None = None,
-    ) -> None:
-        super().__init__(message, place)
+    refusal: Refusal
+
+    def __init__(self, reason: Refusal | str, verdict: Verdict, place: str | None = None) -> None:
+        super().__init__(str(reason), place)
+        self.refusal = Refusal(reason) if isinstance(reason, str) else reason
         self.verdict = verdict
-        self.repairs = repairs  # each is the steps to apply in place of the refused one
+
+    @property
+    def repairs(self) -> tuple[tuple[str, ...], ...]:
+        """Each is the steps to apply in place of the refused one."""
+        return tuple(repair.steps for repair in self.refusal.repairs)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return IllegalStep, (self.message, self.verdict, self.repairs, self.place)
+        return IllegalStep, (self.refusal, self.verdict, self.place)

@@ -5,28 +5,30 @@ import islpy as isl
 from ..analysis.verdict import IllegalStep, Verdict
 from ..analysis.witness import causes
 from ..ir.statements import NO_ALIAS
+from ..support.refusal import OfferedRepair, Refusal
 from .call import Call
-from .repairs import find_repairs
+from .repairs import Repair, find_repairs
 from .state import State
 
 
 def refusal(state: State, call: Call, verdict: Verdict) -> IllegalStep:
     """`verdict` is that of the state to which `call` would lead."""
     assert verdict.violation and verdict.witness
-    repairs = find_repairs(state, call, verdict)
-    lines = [f"{call.attempt}: {verdict.violation.reason}", *verdict.witness.lines]
+    details = list(verdict.witness.lines)
     if call.verb in ("use-tree", "graft"):
-        lines.append(f"in the new tree at {verdict.violation.place}; `!{call.verb}` takes it all the same")
+        details.append(f"in the new tree at {verdict.violation.place}; `!{call.verb}` takes it all the same")
     if state.verdict.legal is False:
-        lines.append("the state was illegal before this step too; `!` before a step allows that")
-    for number, repair in enumerate(repairs):
-        *first, last = repair.steps
-        lines += [repair.note] if repair.note else []
-        steps = f"try first: {'; '.join(first)}" if last == str(call) else f"try: {repair}"
-        lines.append(f"or {steps}" if number else steps)
-    if assumption := _helpful_assumption(state, verdict):
-        lines.append(assumption)
-    return IllegalStep("\n  ".join(lines), verdict, tuple(repair.steps for repair in repairs))
+        details.append("the state was illegal before this step too; `!` before a step allows that")
+    reason = f"{call.attempt}: {verdict.violation.reason}"
+    repairs = tuple(_offered(repair, call) for repair in find_repairs(state, call, verdict))
+    assumption = _helpful_assumption(state, verdict) or ""
+    return IllegalStep(Refusal(reason, tuple(details), repairs, assumption), verdict)
+
+
+def _offered(repair: Repair, refused: Call) -> OfferedRepair:
+    *first, last = repair.steps
+    advice = f"try first: {'; '.join(first)}" if last == str(refused) else f"try: {repair}"
+    return OfferedRepair(repair.steps, advice, repair.note)
 
 
 def _helpful_assumption(state: State, verdict: Verdict) -> str | None:

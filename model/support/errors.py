@@ -1,10 +1,13 @@
 """The error that every failure a user can cause is reported with."""
 
+from .refusal import Refusal
+
 
 class SchedtreeError(Exception):
     """Bad input or a refused request. `place` is `file:line[:column]` where one is known."""
 
     exit_status = 2
+    refusal: Refusal | None = None  # set if the cause is an illegal state
 
     def __init__(self, message: str, place: str | None = None) -> None:
         super().__init__(message)

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import signal
-import warnings
 from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
+from functools import partial
 from typing import Generic, TypeVar
 
 from ..measure.settings import Watch
-from ..session.interruptible import end_with_parent
+from ..support.channel import Disconnected
 from ..support.errors import SchedtreeError
+from ..support.processes import Child
 
 Owner = TypeVar("Owner")
 Argument = TypeVar("Argument")
@@ -25,56 +22,30 @@ class Planner(Generic[Owner]):
 
     def __init__(self, owner: Owner, watch: Watch) -> None:
         self._owner, self._watch = owner, watch
-        self._child: tuple[int, Connection] | None = None
+        self._child: Child[Owner] | None = None
 
     def call(self, seconds: float, method: Callable[[Owner, Argument], Reply], argument: Argument) -> Reply:
-        _, pipe = self._child = self._child or self._fork()
-        try:
-            pipe.send((seconds, method, argument))
-            while not pipe.poll(0.05):
-                self._watch.check()
-            reply: Reply | Exception = pipe.recv()
-        except (EOFError, ConnectionError):
+        """Gives up after `seconds` of processor time."""
+        if not (self._child and self._child.is_alive):
             self.close()
+            self._child = Child.fork(self._owner)
+        try:
+            return self._child.call(partial(_within, seconds, method, argument), check=self._watch.check)
+        except Disconnected:
             raise SchedtreeError(f"isl gave no code within {seconds:.3g} s") from None
-        if isinstance(reply, Exception):
-            raise reply
-        return reply
 
     def close(self) -> None:
         if self._child:
-            (process, pipe), self._child = self._child, None
-            os.kill(process, signal.SIGKILL)
-            with suppress(ChildProcessError):
-                os.waitpid(process, 0)
-            pipe.close()
+            self._child.kill()
 
-    def _fork(self) -> tuple[int, Connection]:
-        ours, theirs = Pipe()
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            process = os.fork()  # other threads' locks do not matter: the child only computes
-        if process:
-            theirs.close()
-            return process, ours
-        try:
-            ours.close()
-            self._serve(theirs)
-        finally:
-            os._exit(0)
 
-    def _serve(self, pipe: Connection) -> None:
-        """The timer ends this process even inside isl."""
-        end_with_parent()
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGPROF, signal.SIG_DFL)
-        while True:
-            seconds, method, argument = pipe.recv()
-            signal.setitimer(signal.ITIMER_PROF, seconds)
-            try:
-                reply = method(self._owner, argument)
-            except SchedtreeError as error:  # a subclass can hold what does not pickle
-                reply = SchedtreeError(str(error))
-            except Exception as error:  # one candidate's fault must not cost the whole search
-                reply = SchedtreeError(f"internal error: {error!r}")
-            signal.setitimer(signal.ITIMER_PROF, 0)
-            pipe.send(reply)
+def _within(
+    seconds: float, method: Callable[[Owner, Argument], Reply], argument: Argument, owner: Owner
+) -> Reply:
+    """The timer ends the child, even inside isl."""
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        return method(owner, argument)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
