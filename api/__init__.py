@@ -6,6 +6,8 @@ Names are imported when first used, so that the terminal app starts without wait
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .model.support.readable import ShownAsHtml as _ShownAsHtml
+
 if TYPE_CHECKING:
     from . import widgets as widgets
     from .model.analysis.dataflow import Dependence as Dependence
@@ -20,14 +22,17 @@ if TYPE_CHECKING:
     from .model.session.session import Session as Session
     from .model.session.session import load as load
     from .model.steps.moves import Move as Move
+    from .model.steps.registry import step as step
     from .model.steps.state import State as State
     from .model.support.errors import SchedtreeError as SchedtreeError
     from .model.tree.cursor import Cursor as Cursor
+    from .model.tree.cursor import Loop as Loop
 
 _HOMES = {
     "Cursor": "model.tree.cursor",
     "Dependence": "model.analysis.dataflow",
     "IllegalStep": "model.analysis.verdict",
+    "Loop": "model.tree.cursor",
     "LoopFacts": "model.analysis.facts",
     "Move": "model.steps.moves",
     "SchedtreeError": "model.support.errors",
@@ -40,12 +45,22 @@ _HOMES = {
     "Verdict": "model.analysis.verdict",
     "Witness": "model.analysis.witness",
     "load": "model.session.session",
+    "step": "model.steps.registry",
 }
+
+
+def _html_of(value: object) -> str:
+    from .model.views.display import html_of
+
+    return html_of(value)
+
+
+_ShownAsHtml.render = _html_of
 
 
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext schedtree` adds the `%%scop` cell magic."""
-    from .model.views.cell_magic import ScopMagic
+    from .model.session.cell_magic import ScopMagic
 
     shell.register_magics(ScopMagic)
 
@@ -58,6 +73,8 @@ if not TYPE_CHECKING:
             return import_module(".widgets", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "step":  # so that a step named like a member of Session is refused where it is declared
+            import_module(".model.session.session", __name__)
         return getattr(import_module(f".{_HOMES[name]}", __name__), name)
 
     def __dir__():

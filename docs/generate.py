@@ -7,7 +7,8 @@ from pathlib import Path
 
 import schedtree
 from schedtree.model.steps.call import Call
-from schedtree.model.steps.registry import Parameter, Step, all_steps
+from schedtree.model.steps.declaration import Step, StepParameter
+from schedtree.model.steps.registry import all_steps
 from schedtree.model.views.outline import outline_text
 
 ROOT = Path(__file__).parents[1]
@@ -51,6 +52,9 @@ def sample(name: str, folder: Path) -> schedtree.Session:
 
 
 def entry(step: Step, folder: Path) -> str:
+    head = f"### {step.name}\n\n`{step.usage}`\n\n{step.description}\n"
+    if not step.example:
+        return head
     name, *lines = step.example
     first = [Call.parse(line).verb for line in lines].index(step.name)
     scene, shown = lines[:first], lines[first:]
@@ -59,23 +63,20 @@ def entry(step: Step, folder: Path) -> str:
     after = session.apply_all(shown).state
     # Tree operations show best on the tree, and some do not change the code at all.
     with_tree = name == "tree" or before.code.text == after.code.text
-    views = [f"{outline_text(state)}\n" * with_tree + state.code.text for state in (before, after)]
+    views = [(f"{outline_text(state)}\n" if with_tree else "") + state.code.text for state in (before, after)]
     context = f"After `{'`, `'.join(scene)}`:" if scene else "Before:"
     verdict = (
         "" if after.verdict.legal == before.verdict.legal else f" (the verdict is now {after.verdict.word})"
     )
     language = "text" if with_tree else "c"
     return (
-        f"### {step.name}\n\n`{step.usage}`\n\n{step.description}\n\n"
-        f"{context}\n\n```{language}\n{views[0]}```\n\n"
+        f"{head}\n{context}\n\n```{language}\n{views[0]}```\n\n"
         f"`{'`, then `'.join(shown)}` gives{verdict}:\n\n```{language}\n{views[1]}```\n"
     )
 
 
-def reference_page() -> str:
-    topics = [
-        (topic, list(steps)) for topic, steps in itertools.groupby(all_steps().values(), lambda s: s.topic)
-    ]
+def reference_page(listed: list[Step]) -> str:
+    topics = [(topic, list(steps)) for topic, steps in itertools.groupby(listed, lambda s: s.topic.title)]
     rows = (
         f"| {topic} | {', '.join(f'[{s.name}](#{s.name})' for s in steps)} |\n" for topic, steps in topics
     )
@@ -86,13 +87,14 @@ def reference_page() -> str:
     return "\n".join(parts)
 
 
-def declaration(parameter: Parameter) -> str:
+def declaration(parameter: StepParameter) -> str:
     default = "" if parameter.is_required else f" = {'None' if parameter.default is None else '...'}"
     optional = " | None" if default == " = None" else ""
-    return f"{'*' * parameter.is_repeated}{parameter.python_name}: {parameter.kind.python_type}{optional}{default}"
+    star = "*" if parameter.is_repeated else ""
+    return f"{star}{parameter.python_name}: {parameter.kind.python_type}{optional}{default}"
 
 
-def method_types() -> str:
+def method_types(listed: list[Step]) -> str:
     lines = [
         "# Written by `make generated` from the step registry.",
         "# fmt: off",
@@ -104,9 +106,9 @@ def method_types() -> str:
         "",
         "from ..tree.cursor import Cursor, Loop",
         "",
-        "class StepMethods:",
+        "class TypedSteps:",
     ]
-    for step in all_steps().values():
+    for step in listed:
         words = [declaration(p) for p in step.parameters if not p.is_option]
         star = [] if any(p.is_repeated for p in step.parameters) else ["*"]
         options = [declaration(p) for p in step.parameters if p.is_option]
@@ -120,8 +122,12 @@ def method_types() -> str:
     return "\n".join(lines) + "\n"
 
 
-GENERATED = {"docs/steps.md": reference_page, "model/session/methods.pyi": method_types}
+def built_in_steps() -> list[Step]:
+    return [step for step in all_steps().values() if step.function.__module__.startswith("schedtree.")]
+
+
+GENERATED = {"docs/steps.md": reference_page, "model/session/typed_steps.pyi": method_types}
 
 if __name__ == "__main__":
     for path, content in GENERATED.items():
-        (ROOT / path).write_text(content(), encoding="utf-8")
+        (ROOT / path).write_text(content(built_in_steps()), encoding="utf-8")

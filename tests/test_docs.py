@@ -37,9 +37,10 @@ def test_console_sessions(checkout, page):
         assert re.fullmatch(pattern, " ".join(result.stdout.split())), result.stdout
 
 
-def test_python_examples(checkout, capsys):
-    exec("\n".join(blocks("docs/python.md", "python")), {})
-    assert "flow dependence" in capsys.readouterr().out
+def test_python_examples(checkout):
+    """In a process of their own, since they declare a step."""
+    program = "\n".join(blocks("docs/python.md", "python"))
+    assert "flow dependence" in subprocess.check_output([sys.executable, "-c", program], text=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,7 +5,6 @@ from typing import Any
 from ipywidgets import HBox, Tab, VBox, Widget
 
 from ..model.session.session import Session
-from ..model.views.display import session_html
 from .code import CodeView
 from .facts import DependenceGraph, DetailsView
 from .history import HistoryView, ScriptView
@@ -70,7 +69,7 @@ class Explorer(VBox):  # type: ignore[misc]
                 pane.set_visible(index == self.tabs.selected_index)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        return {**super()._repr_mimebundle_(**options), "text/html": str(session_html(self.session))}
+        return {**super()._repr_mimebundle_(**options), "text/html": self.session._repr_html_()}
 
     def __repr__(self) -> str:
         return f"<Explorer of {self.session!r}>"

@@ -1,7 +1,7 @@
 """The branches of the history, and the script of the current one."""
 
 from ..model.views.fragments import coloured, faint, preformatted
-from ..model.views.history import HistoryRow, entries_of, history_rows
+from ..model.views.history import HistoryRow, history_rows
 from ..model.views.markup import VERDICTS, Content, element
 from .controls import bar, body, button
 from .pane import Pane
@@ -32,7 +32,7 @@ class HistoryView(Pane):
 
     def _rows(self) -> list[HistoryRow]:
         history = self.session.history
-        return history_rows(entries_of(history), history.current.number)
+        return history_rows(history.entries(), history.current.number)
 
     def _button(self, row: HistoryRow) -> Content:
         return button(

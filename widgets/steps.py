@@ -7,10 +7,10 @@ from ..model.steps.registry import find_step
 from ..model.support.errors import SchedtreeError
 from ..model.views.completion import loop_selector, suggest
 from ..model.views.data import Offer
-from ..model.views.forms import Field, form_of, step_of
+from ..model.views.forms import FormField, form_of, step_of
 from ..model.views.fragments import coloured
 from ..model.views.markup import VERDICTS, Content, element
-from ..model.views.offers import offers_at
+from ..model.views.offers import catalogue, offers_at
 from .background import Background
 from .controls import bar, body, button, menu, slider
 from .pane import Pane, Source, Values
@@ -63,7 +63,9 @@ class MovesView(Pane):
     def do_begin(self, text: str) -> None:
         step = find_step(text.split()[0])
         on_loop = step.parameters and step.parameters[0].kind.name == "loop"
-        self.bench.propose(suggest(self.bench.frame, self.bench.selection, step.name) if on_loop else text)
+        self.bench.propose(
+            suggest(self.bench.frame, self.bench.selection, catalogue()[step.name]) if on_loop else text
+        )
 
 
 class StepForm(Pane):
@@ -113,7 +115,7 @@ def _move(offer: Offer) -> Content:
     )
 
 
-def _field(field: Field) -> Content:
+def _field(field: FormField) -> Content:
     label = field.label or field.name
     if field.slider:
         control = slider(field.name, field.value, *field.slider, label)

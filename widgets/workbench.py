@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from ..model.analysis.verdict import IllegalStep
-from ..model.session.interruptible import UNBOUNDED_STEPS, Job, is_slow, keep, step_job
+from ..model.session.interruptible import Job, is_slow, keep, step_job
 from ..model.session.session import Session
 from ..model.steps.call import Call
 from ..model.steps.state import State
@@ -129,7 +129,7 @@ class Workbench:
         if not self.draft:
             return
         call = Call.parse(step)
-        if call.verb in UNBOUNDED_STEPS:
+        if call.step.slow:
             self._prepare(call, lambda: self._preview_prepared(call))
         else:
             self.preview = preview_of(self.state, self.draft)

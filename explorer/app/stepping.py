@@ -81,7 +81,9 @@ class Stepping(Looking):
         if self.selection.member is None:
             self.say(f"{verb} needs a loop: select a band, and one of its loops with ← and →", "unknown")
         else:
-            self.action_prompt(completion.suggest(self.frame, self.selection, verb))
+            self.action_prompt(
+                completion.suggest(self.frame, self.selection, self.bench.opened.catalogue[verb])
+            )
 
     def action_take_move(self) -> None:
         if (offer := self.moves.offer) and offer.verdict:

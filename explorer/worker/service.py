@@ -17,7 +17,6 @@ from ...model.support.files import encode
 from ...model.tree.writer import to_yaml
 from ...model.views import details, offers, preview
 from ...model.views.data import Offer, Preview, Section, Selection
-from ...model.views.history import entries_of
 from ...model.views.outline import frame_of
 from ..options import Input
 from .jobs import read_options, run_job
@@ -169,7 +168,7 @@ class Service:
 
     def _snapshot(self, first_entry: int) -> Snapshot:
         history, state = self.session.history, self.session.state
-        entries = entries_of(history, first_entry)
+        entries = history.entries(first_entry)
         return Snapshot(
             frame_of(state), first_entry, entries, history.current.number, state.region, state.document.titles
         )

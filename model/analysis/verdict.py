@@ -11,6 +11,7 @@ import islpy as isl
 from ..ir.program import Program
 from ..support.errors import SchedtreeError
 from ..support.memo import cached_property
+from ..support.readable import ShownAsHtml
 from ..support.refusal import Refusal
 from ..tree.cursor import path_text
 from .witness import Witness, dependence_witness, instance_witness
@@ -76,7 +77,7 @@ class Violation:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Verdict(ShownAsHtml):
     """`legal` is True, False, or None where it cannot be known; `doubts` says why not."""
 
     doubts: tuple[str, ...] = ()
@@ -127,11 +128,6 @@ class Verdict:
 
     def __repr__(self) -> str:
         return f"<Verdict {self.summary}>"
-
-    def _repr_html_(self) -> str:
-        from ..views.display import verdict_display
-
-        return verdict_display(self)
 
     def __bool__(self) -> bool:
         return self.legal is True

@@ -9,21 +9,22 @@ from ..steps.call import Call
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.readable import Readable
+from ..views.history import Entry
 
 if TYPE_CHECKING:
     from ..measure.results import Timing, Verification
 
 
 @dataclass(eq=False, repr=False)
-class Point:
+class HistoryPoint:
     """A state, and the step that led to it from its parent."""
 
     number: int
     state: State
     call: Call | None = None
-    parent: Point | None = None
-    children: list[Point] = field(default_factory=list)
-    redo: Point | None = None  # the child that was last visited
+    parent: HistoryPoint | None = None
+    children: list[HistoryPoint] = field(default_factory=list)
+    redo: HistoryPoint | None = None  # the child that was last visited
     timing: Timing | None = None
     verification: Verification | None = None
 
@@ -35,23 +36,27 @@ class Point:
         return str(self.call or "")
 
     @property
+    def way(self) -> list[HistoryPoint]:
+        """The points from the start to here, both included."""
+        found = [self]
+        while found[-1].parent:
+            found.append(found[-1].parent)
+        return found[::-1]
+
+    @property
     def calls(self) -> list[Call]:
         """The steps from the start to here."""
-        found, point = [], self
-        while point.parent and point.call:
-            found.append(point.call)
-            point = point.parent
-        return found[::-1]
+        return [point.call for point in self.way if point.call]
 
 
 class History(Readable):
     """Points are numbered in the order they were made, from 0 for the start."""
 
     def __init__(self, start: State) -> None:
-        self.points = [Point(0, start)]
+        self.points = [HistoryPoint(0, start)]
         self.current = self.points[0]
 
-    def __getitem__(self, number: int) -> Point:
+    def __getitem__(self, number: int) -> HistoryPoint:
         if not 0 <= number < len(self.points):
             raise SchedtreeError(
                 f"the history has no point {number}; its points are 0 to {len(self.points) - 1}"
@@ -68,8 +73,15 @@ class History(Readable):
     def __len__(self) -> int:
         return len(self.points)
 
+    def entries(self, first: int = 0) -> list[Entry]:
+        """The points from number `first` on, as plain data."""
+        return [
+            Entry(p.parent.number if p.parent else None, p.step or "start", p.state.verdict.word)
+            for p in self.points[first:]
+        ]
+
     def record(self, call: Call, state: State) -> None:
-        point = Point(len(self.points), state, call, self.current)
+        point = HistoryPoint(len(self.points), state, call, self.current)
         self.points.append(point)
         self.current.children.append(point)
         self.current.redo = self.current = point

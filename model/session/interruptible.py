@@ -22,7 +22,6 @@ from ..tree.nodes import Band
 T = TypeVar("T")
 Report = Callable[[str], None]
 
-UNBOUNDED_STEPS = ("reschedule",)  # one call into isl can take hours
 _TIME_TO_CLEAN_UP = 2.0  # seconds
 _PR_SET_PDEATHSIG = 1
 
@@ -134,7 +133,7 @@ def apply_interruptibly(call: Call, state: State) -> State:
 
 
 def is_slow(call: Call, state: State) -> bool:
-    return call.verb in UNBOUNDED_STEPS and replace(call, force=False) not in _finished(state)
+    return call.step.slow and replace(call, force=False) not in _finished(state)
 
 
 def step_job(call: Call, state: State) -> Job[State]:

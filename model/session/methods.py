@@ -1,29 +1,33 @@
-"""Every step as a method. Type checkers read methods.pyi, which `make generated` writes from the registry."""
+"""Turns a step into a method of `Session`. Type checkers read these methods from typed_steps.pyi."""
 
 import inspect
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from ..steps.call import Call
-from ..steps.registry import Step, all_steps, spell
+from ..steps.declaration import Step, spell
+from ..steps.selectors import require_of_tree
+from ..support.errors import SchedtreeError
 
 
-class StepMethods:
-    """The base of Session."""
-
-    def apply(self, step: str | Call, *, force: bool = False) -> object:
-        raise NotImplementedError
-
-    def _require_current(self, *values: object) -> None:
-        raise NotImplementedError
+def add_method(owner: type, step: Step) -> None:
+    """Give the class a method that takes the step, in place of that of an earlier step of the same name."""
+    name = step.python_name
+    is_member = name in vars(owner) or name in owner.__annotations__
+    if is_member and not hasattr(vars(owner).get(name), "step"):
+        raise SchedtreeError(f"a step cannot be called {step.name!r}: {owner.__name__}.{name} exists")
+    setattr(owner, name, _method(step))
 
 
 def _method(step: Step) -> Callable[..., object]:
-    def method(self: StepMethods, *words: object, force: bool = False, **options: object) -> object:
+    def method(self: Any, *words: object, force: bool = False, **options: object) -> object:
         # Words can be given by name too, as Python allows.
-        unfilled = [p.python_name for p in step.parameters if not p.is_option][len(words) :]
-        words += tuple(options.pop(name) for name in unfilled if name in options)
-        self._require_current(*words, *options.values())
+        for parameter in [p for p in step.parameters if not p.is_option][len(words) :]:
+            if options.get(parameter.python_name) is None:
+                break
+            words += (options.pop(parameter.python_name),)
+        require_of_tree(self.tree, *words, *options.values())
         named = tuple(
             (key.replace("_", "-"), spell(value)) for key, value in options.items() if value is not None
         )
@@ -32,7 +36,7 @@ def _method(step: Step) -> Callable[..., object]:
 
     method.__name__ = step.python_name
     method.__doc__ = f"{step.usage}\n\n{step.description}"
-    method.__signature__ = _signature(step)  # type: ignore[attr-defined]
+    vars(method).update(__signature__=_signature(step), step=step)
     return method
 
 
@@ -41,7 +45,3 @@ def _signature(step: Step) -> inspect.Signature:
     own = (p.replace(annotation=p.empty) for p in declared[1:])
     force = inspect.Parameter("force", inspect.Parameter.KEYWORD_ONLY, default=False)
     return inspect.Signature([declared[0].replace(name="self", annotation=force.empty), *own, force])
-
-
-for _step in all_steps().values():
-    setattr(StepMethods, _step.python_name, _method(_step))

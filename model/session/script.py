@@ -19,7 +19,7 @@ _LOAD_LINE = re.compile(
 
 
 @dataclass(frozen=True)
-class Source:
+class ProgramSource:
     """What a `load` line says. Each flag is one word, such as `-DN=8`."""
 
     path: str
@@ -27,7 +27,9 @@ class Source:
     scop: int = 0
 
     @staticmethod
-    def of(path: str | Path, words: Sequence[str] = (), scop: int = 0, directory: Path = Path()) -> Source:
+    def of(
+        path: str | Path, words: Sequence[str] = (), scop: int = 0, directory: Path = Path()
+    ) -> ProgramSource:
         """`words` are compiler flags and `--scop`. Relative paths are taken from `directory`."""
         flags: list[str] = []
         rest = iter(words)
@@ -46,9 +48,9 @@ class Source:
                 raise SchedtreeError(f"{option[1]} needs a value")
             else:
                 flags.append(option[1] + (_joined(directory, value) if option[1] == "-I" else value))
-        return Source(_joined(directory, str(path)), tuple(flags), scop)
+        return ProgramSource(_joined(directory, str(path)), tuple(flags), scop)
 
-    def absolute(self) -> Source:
+    def absolute(self) -> ProgramSource:
         """So that it stays right when the working directory changes."""
         return self._with_paths(os.path.abspath)
 
@@ -62,14 +64,14 @@ class Source:
             )
         return " ".join(["load", *map(quote, words), *(["--scop", str(self.scop)] if self.scop else [])])
 
-    def _with_paths(self, change: Callable[[str], str]) -> Source:
+    def _with_paths(self, change: Callable[[str], str]) -> ProgramSource:
         flags = tuple(f"-I{change(flag[2:])}" if flag.startswith("-I") else flag for flag in self.cflags)
         return replace(self, path=change(self.path), cflags=flags)
 
 
 @dataclass(frozen=True)
 class Script:
-    source: Source | None
+    source: ProgramSource | None
     steps: tuple[tuple[Call, str], ...]  # each with its place, `file:line`
     source_place: str | None = None
 
@@ -91,7 +93,7 @@ class Script:
                 elif len(words) < 2:
                     raise SchedtreeError("`load` needs a file")
                 else:
-                    source, source_place = Source.of(words[1], words[2:], directory=directory), place
+                    source, source_place = ProgramSource.of(words[1], words[2:], directory=directory), place
         return Script(source, tuple(steps), source_place)
 
 
@@ -99,7 +101,7 @@ def is_script(name: str, data: bytes) -> bool:
     return name.endswith(".sched") or bool(_LOAD_LINE.match(data))
 
 
-def script_text(source: Source | None, calls: Iterable[Call], directory: Path) -> str:
+def script_text(source: ProgramSource | None, calls: Iterable[Call], directory: Path) -> str:
     """With paths relative to `directory`, where the script is to be kept."""
     lines = [source.line(directory)] if source else []
     return "".join(f"{line}\n" for line in (*lines, *(call.relative_to(directory) for call in calls)))

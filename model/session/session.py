@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, overload
+from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack, overload
 
 import islpy as isl
 
@@ -16,16 +17,19 @@ from ..analysis.verdict import Verdict
 from ..formats.problem import make_program
 from ..ir.document import Document
 from ..ir.program import Program
+from ..measure.settings import UNWATCHED, Settings, Watch
 from ..steps.call import Call
 from ..steps.moves import Moves, moves_at
 from ..steps.reading import read_data
 from ..steps.refusal import refusal
-from ..steps.selectors import all_loops, find_loop, find_node, resolve
+from ..steps.registry import all_steps, watch_steps
+from ..steps.selectors import all_loops, find_loop, find_node, require_of_tree, resolve
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.files import decode, read_bytes, read_named_file, write_atomically
 from ..support.isltools import isl_errors, parse
-from ..tree.cursor import Cursor, Loop
+from ..support.words import plural
+from ..tree.cursor import Cursor
 from ..tree.lowering import lower
 from ..tree.nodes import Domain
 from ..tree.reader import from_isl, read_yaml
@@ -33,19 +37,38 @@ from ..tree.writer import to_isl
 from .export import PICTURES, default_kind, export_state
 from .history import History
 from .interruptible import apply_interruptibly
-from .methods import StepMethods
-from .run_methods import RunMethods
-from .script import Script, Source, is_script, placed, script_text
+from .methods import add_method
+from .script import ProgramSource, Script, is_script, placed, script_text
+from .typed_steps import TypedSteps
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from ..measure.results import Timing, Tuning, Verification
+    from ..measure.table import Sweep
     from ..views.diff import Diff
 
 
-class Session(StepMethods, RunMethods):
+class RunOptions(TypedDict, total=False):
+    """The keywords of the methods that compile and run code: the fields of `Settings`."""
+
+    params: Mapping[str, int]
+    compiler: str | None
+    flags: str
+    threads: int
+    repeats: int
+    timeout: float
+    memory: int
+
+
+class Session(TypedSteps):
     """Make one with `schedtree.load`, or from an islpy schedule or its YAML.
 
     Without reads and writes the verdict is unknown. `texts` gives statements their C text, by name.
     """
+
+    history: History
+    source: ProgramSource | None  # None unless a file was loaded
 
     def __init__(
         self,
@@ -67,17 +90,29 @@ class Session(StepMethods, RunMethods):
         with placed(schedule.document.name):
             _ = schedule.verdict
         self.history = History(schedule)
-        self.source: Source | None = None  # None unless a file was loaded
+        self.source = None
         self._listeners: list[Callable[[], None]] = []
 
     def __repr__(self) -> str:
         steps = len(self.history.current.calls)
-        return f"<Session {self.program.name}: {steps} step{'s' * (steps != 1)}, {self.verdict.word}>"
+        return f"<Session {self.program.name}: {plural(steps, 'step')}, {self.verdict.word}>"
 
     def _repr_html_(self) -> str:
-        from ..views.display import session_html
+        from ..views.display import state_html
 
-        return session_html(self)
+        return state_html(self.state, [str(call) for call in self.history.current.calls])
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """Look among the steps of installed packages, which are imported only when one is missed."""
+            if not name.startswith("_"):
+                all_steps()
+            return object.__getattribute__(self, name)
+
+    def __dir__(self) -> Iterable[str]:
+        all_steps()
+        return super().__dir__()
 
     @property
     def state(self) -> State:
@@ -145,16 +180,13 @@ class Session(StepMethods, RunMethods):
         amended, current = self.history[point], self.history.current
         if amended.parent is None:
             raise SchedtreeError("the start is not a step")
-        ancestors = [current]
-        while ancestors[-1].parent and ancestors[-1] is not amended:
-            ancestors.append(ancestors[-1].parent)
-        later = current.calls[len(amended.calls) :] if ancestors[-1] is amended else []
+        later = current.calls[len(amended.calls) :] if amended in current.way else []
         self._record_from(amended.parent.number, [step, *later], force)
         return self._changed()
 
     def moves(self, where: str | Cursor | None = None) -> Moves:
         """Candidate steps with their verdicts: at one loop or band, or at all loops."""
-        self._require_current(where)
+        require_of_tree(self.tree, where)
         target = resolve(self.tree, where) if isinstance(where, str) else where
         return Moves(moves_at(self.state, target))
 
@@ -207,10 +239,17 @@ class Session(StepMethods, RunMethods):
         kind = kind or default_kind(self.state)
         if kind == "script":
             return self.script()
-        if kind in PICTURES:
-            from ..views.pictures import export_picture
+        if kind == "html":
+            from ..views.page import page_html
 
-            return export_picture(self, kind)
+            point = self.history.current
+            # Steps hold absolute paths, which a page for others should not.
+            steps = [str(call.relative_to(Path())) for call in point.calls]
+            return page_html([each.state for each in point.way], steps)
+        if kind in PICTURES:
+            from ..views.pictures import picture_of
+
+            return picture_of(self.state, kind)
         return export_state(self.state, kind, force)
 
     def save(self, path: str | Path, kind: str | None = None, force: bool = False) -> None:
@@ -225,17 +264,62 @@ class Session(StepMethods, RunMethods):
             path, self.script(directory=Path(path).parent) if kind == "script" else self.export(kind, force)
         )
 
+    def verify(self, *, watch: Watch = UNWATCHED, **settings: Unpack[RunOptions]) -> Verification:
+        """Run the original and the current code on the same random data, and compare what they write."""
+        from ..measure.verify import verify
+
+        point = self.history.current
+        point.verification = verify(point.state, Settings(**settings), watch)
+        self._changed()
+        return point.verification
+
+    def time(self, *, watch: Watch = UNWATCHED, **settings: Unpack[RunOptions]) -> Timing:
+        """Time the current code against the original. `params` gives sizes; the others are chosen."""
+        from ..measure.timing import time_state
+
+        point = self.history.current
+        point.timing = time_state(point.state, Settings(**settings), watch)
+        self._changed()
+        return point.timing
+
+    def tune(
+        self,
+        budget: float = 60,
+        *,
+        executor: Executor | None = None,
+        jobs: int = 4,
+        watch: Watch = UNWATCHED,
+        **settings: Unpack[RunOptions],
+    ) -> Tuning:
+        """Search for `budget` seconds for steps that make the code faster, and take them."""
+        from ..tune.tune import tune
+
+        found = tune(self.state, budget, Settings(**settings), watch, executor, jobs)
+        if found.timing:
+            self.apply_all(found.steps)
+            self.history.current.timing = found.timing
+            self._changed()
+        return found
+
+    def sweep(
+        self,
+        steps: str | Iterable[str],
+        values: Mapping[str, Iterable[object]],
+        *,
+        executor: Executor | None = None,
+        jobs: int = 4,
+        watch: Watch = UNWATCHED,
+        **settings: Unpack[RunOptions],
+    ) -> Sweep:
+        """Time steps such as `tile i sizes={b}` for every combination of `values`. The session stays as it is."""
+        from ..measure.sweep import sweep
+
+        return sweep(self.state, steps, values, Settings(**settings), watch, executor, jobs)
+
     def listen(self, listener: Callable[[], None]) -> Callable[[], None]:
         """Call `listener` after every change of the current state. Returns a function that stops that."""
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
-
-    def _require_current(self, *values: object) -> None:
-        """In another tree, a cursor's path would lead to some other node."""
-        for value in values:
-            cursor = value.cursor if isinstance(value, Loop) else value
-            if isinstance(cursor, Cursor) and cursor.tree is not self.tree:
-                raise SchedtreeError(f"the cursor at {cursor.path} belongs to another state; get it again")
 
     def _record_from(self, point: int, steps: Iterable[str | Call], force: bool) -> None:
         taken: list[tuple[Call, State]] = []
@@ -249,6 +333,9 @@ class Session(StepMethods, RunMethods):
         for listener in list(self._listeners):
             listener()
         return self
+
+
+watch_steps(partial(add_method, Session))
 
 
 def load(
@@ -267,7 +354,7 @@ def open_file(
     path: str | Path, cflags: Sequence[str] = (), scop: int | None = None, format: str | None = None
 ) -> tuple[Session, Script | None]:
     """As `load`, but a script's steps are left for the caller to take."""
-    source, data, script = Source.of(path, cflags, scop or 0), read_bytes(path), None
+    source, data, script = ProgramSource.of(path, cflags, scop or 0), read_bytes(path), None
     if is_script(str(path), data):
         script = Script.parse(decode(data, str(path)), str(path), Path(path).parent)
         if script.source is None:

@@ -15,6 +15,7 @@ from ..tree.nodes import LEAF, Band
 from ..tree.reader import members_of
 from ..tree.validation import check_node
 from .arguments import Range, Statements, kind_of
+from .declaration import Topic, with_each_inner
 from .expressions import evaluate, evaluate_one
 from .perfect import on_perfect_nest
 from .registry import step
@@ -22,16 +23,9 @@ from .selectors import selector
 from .state import State
 from .surgery import nested, statement_filter, with_members, with_schedule
 
+TOPIC = Topic(10, "Loop order")
 Factor = Annotated[int, Range(-1024, 1024, usual=4)]
 Divisor = Annotated[int, Range(1, usual=32)]
-
-
-def with_each_inner(_: State, loop: Loop) -> Iterator[str]:
-    return (f"{selector(loop)} {selector(inner)}" for inner in loop.loops_just_inside)
-
-
-def alone(_: State, loop: Loop) -> Iterator[str]:
-    yield selector(loop)
 
 
 def _by_outer(_: State, loop: Loop) -> Iterator[str]:
@@ -44,7 +38,7 @@ def _each_statement(_: State, loop: Loop) -> Iterator[str]:
         yield f"{selector(loop)} by=1{only}"
 
 
-@step("grid", "interchange i j", candidates=with_each_inner)
+@step("grid", "interchange i j", effect="permute", rank=2)
 def interchange(state: State, first: Loop, second: Loop) -> State:
     """Swap two loops, of which one is inside the other.
 
@@ -54,7 +48,7 @@ def interchange(state: State, first: Loop, second: Loop) -> State:
     return reorder(state, *reversed(nested([first, second])))
 
 
-@step("product", "reorder i k S1.j")
+@step("product", "reorder i k S1.j", candidates=None, effect="permute")
 def reorder(state: State, *loops: Loop) -> State:
     """Put nested loops in the given order, outermost first.
 
@@ -69,7 +63,7 @@ def reorder(state: State, *loops: Loop) -> State:
     return on_perfect_nest(state, moved, permute) if moved else state
 
 
-@step("stencil", "skew x t factor=1", candidates=_by_outer)
+@step("stencil", "skew x t factor=1", candidates=_by_outer, suggestion="{loop} {outer} factor=1", rank=7)
 def skew(state: State, loop: Loop, by: Loop, *, factor: Factor = 1) -> State | Cursor:
     """Add `factor` times the loop `by` to a loop.
 
@@ -83,7 +77,7 @@ def skew(state: State, loop: Loop, by: Loop, *, factor: Factor = 1) -> State | C
     return add([loop, by]) if nested([loop, by])[0] == by else on_perfect_nest(state, [loop, by], add)
 
 
-@step("pipeline", "shift S1.i by=1", candidates=_each_statement)
+@step("pipeline", "shift S1.i by=1", candidates=_each_statement, suggestion="{loop} by=1")
 def shift(state: State, loop: Loop, *, by: str, only: Statements | None = None) -> Cursor:
     """Run a loop's statements `by` iterations later, or earlier if it is negative.
 
@@ -99,7 +93,7 @@ def shift(state: State, loop: Loop, *, by: str, only: Statements | None = None) 
     return with_members({loop: with_schedule(loop.member, moved)})
 
 
-@step("grid", "reverse j", candidates=alone)
+@step("grid", "reverse j", effect="reverse")
 def reverse(state: State, loop: Loop) -> Cursor:
     """Run a loop's iterations backwards."""
     member = with_schedule(loop.member, _times(loop.member.schedule, -1))
@@ -128,7 +122,7 @@ def mod(state: State, loop: Loop, *, factor: Divisor) -> Cursor:
     return with_members({loop: with_schedule(loop.member, loop.member.schedule.mod_val(value_of(factor)))})
 
 
-@step("sweep", "wavefront i j", candidates=with_each_inner)
+@step("sweep", "wavefront i j", candidates=with_each_inner, effect="permute", suggestion="{pair}")
 def wavefront(state: State, *loops: Loop, factor: Annotated[int, Range(1, 1024, usual=4)] = 1) -> State:
     """Make the outermost of the loops step along their diagonals, which can leave the others parallel.
 

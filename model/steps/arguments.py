@@ -34,8 +34,11 @@ class Range:
 
 @dataclass(frozen=True)
 class Kind:
-    """`name` is one of loop, node, band, number, numbers, flag, choice, name, array, statements, text,
-    isl, file and tree."""
+    """A kind of argument.
+
+    `name` is one of loop, node, band, number, numbers, flag, choice, name, array, statements, text, isl, file
+    and tree.
+    """
 
     name: str
     python_type: str  # what the Session method takes
@@ -45,19 +48,28 @@ class Kind:
 
 
 def kind_of(annotation: Any) -> Kind:
+    """The kind of argument that a parameter's annotation stands for."""
     origin, args = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
-        (inner,) = (arg for arg in args if arg is not NoneType)
-        return kind_of(inner)
-    if origin is Literal:
+        inner = [arg for arg in args if arg is not NoneType]
+        if len(inner) == 1:
+            return kind_of(inner[0])
+    if origin is Literal and all(isinstance(arg, str) for arg in args):
         return Kind("choice", f"Literal{list(args)}", lambda text, _: _choice(text, args), choices=args)
     if origin is Annotated:
         kind, bounds = kind_of(args[0]), args[1]
+        if not isinstance(bounds, Range):
+            return kind
         read = _number if kind.name == "number" else _numbers
         return replace(kind, read=lambda text, _: read(text, bounds), range=bounds)
     if annotation in _ISL:
         python_type = f"str | isl.{annotation.__name__}"
         return Kind("isl", python_type, lambda text, state: parse(annotation, _with_parameters(text, state)))
+    if annotation not in _KINDS:
+        raise SchedtreeError(
+            f"a script cannot spell a {getattr(annotation, '__name__', annotation)}; use Loop, Cursor, int, "
+            "tuple[int, ...], bool, str, a Literal of strings, Path, or an isl set or union map"
+        )
     return _KINDS[annotation]
 
 
@@ -78,7 +90,7 @@ def parameter_names(state: State) -> list[str]:
 
 
 def _with_parameters(text: str, state: State) -> str:
-    """Users need not declare the program's own parameters."""
+    """isl text with a declaration of the program's parameters that it uses, unless it has one."""
     if re.match(r"\s*\[[^]{]*\]\s*->", text):
         return text
     used = [name for name in parameter_names(state) if re.search(rf"\b{re.escape(name)}\b", text)]

@@ -10,8 +10,11 @@ from ..ir.statements import NO_ALIAS, Reference, Statement, Text
 from ..support.errors import SchedtreeError
 from ..support.isltools import PARAM, parse
 from .arguments import ArrayName, Range, kind_of, parameter_names
+from .declaration import Topic
 from .registry import step
 from .state import State
+
+TOPIC = Topic(80, "Assumptions and regions")
 
 
 @step("dot", "assume reassociate", "parallel i")
@@ -47,7 +50,7 @@ def assume(state: State, *claim: str) -> State:
     return replace(state, program=program)
 
 
-@step("regions", "region 1")
+@step("regions", "region 1", effect="switch-region")
 def region(state: State, number: Annotated[int, Range(0)]) -> State:
     """Go on with another region of the file, counted from 0. The steps on each region are kept."""
     states = {each.region: each for each in (*state.others, replace(state, others=()))}

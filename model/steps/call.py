@@ -17,7 +17,8 @@ from ..support.files import relative_path
 from ..support.isltools import isl_errors, parameters_of
 from ..tree.writer import parameters_in
 from .arguments import is_file, parameter_names
-from .registry import Parameter, Step, find_step
+from .declaration import Step, StepParameter, StepResult
+from .registry import find_step
 from .selectors import find_loops
 from .state import State
 from .surgery import check_anchors
@@ -31,6 +32,8 @@ _YAML_KEY = re.compile(r"""^[\s{,-]*["']?[a-z]+["']?: """, re.MULTILINE)
 
 @dataclass(frozen=True)
 class Call:
+    """A step with its arguments as text. `force` is the `!` that lets it leave an illegal state."""
+
     verb: str
     words: tuple[str, ...] = ()
     options: tuple[tuple[str, str], ...] = ()
@@ -65,7 +68,7 @@ class Call:
 
     def __str__(self) -> str:
         words = [*map(quote, self.words), *(f"{key}={quote(value)}" for key, value in self.options)]
-        return "!" * self.force + " ".join([self.verb, *words])
+        return " ".join([f"!{self.verb}" if self.force else self.verb, *words])
 
     def located(self, directory: Path) -> Call:
         return self._with_paths(lambda path: os.path.abspath(directory.resolve() / path))
@@ -75,23 +78,27 @@ class Call:
 
     def apply(self, state: State) -> State:
         """The next state, legal or not. Raises SchedtreeError where the step makes no sense."""
-        step = self.step
+        step, options = self.step, dict(self.options)
         positional: list[object] = []
         named: dict[str, object] = {}
         with isl_errors(f"cannot {self.verb}"):
-            for parameter, word in self._bound():
+            for parameter, word in self.arguments():
                 try:
                     if parameter.is_repeated and parameter.kind.name == "loop":
                         positional += find_loops(state.tree, word)
-                    elif parameter.is_option:
-                        named[parameter.name.replace("-", "_")] = parameter.kind.read(word, state)
+                    elif parameter.name in options:
+                        named[parameter.python_name] = parameter.kind.read(word, state)
                     else:
                         positional.append(parameter.kind.read(word, state))
                 except SchedtreeError as error:
-                    named_too = parameter.kind.name not in ("loop", "node", "band")
-                    raise self._refusal(f"{parameter.name}: " * named_too + str(error)) from None
+                    is_selector = parameter.kind.name in ("loop", "node", "band")
+                    raise self._refusal(str(error) if is_selector else f"{parameter.name}: {error}") from None
             try:
                 result = step.function(state, *positional, **named)
+                if not isinstance(result, StepResult):
+                    raise SchedtreeError(
+                        f"the step returned {type(result).__name__}, not a State or a Cursor"
+                    )
                 result = result if isinstance(result, State) else state.at(result)
                 if result.tree.summary.height > limits.TREE_DEPTH:
                     raise SchedtreeError(f"the tree would nest deeper than the limit of {limits.TREE_DEPTH}")
@@ -109,19 +116,18 @@ class Call:
         short = [word for word in self.words if len(word) < 30 and " " not in word]
         return f"cannot {self.verb} {', '.join(short)}".rstrip()
 
-    def _refusal(self, cause: str) -> SchedtreeError:
-        return SchedtreeError(f"{self.attempt}: {cause}")
-
-    def _bound(self) -> Iterator[tuple[Parameter, str]]:
+    def arguments(self) -> Iterator[tuple[StepParameter, str]]:
+        """Each argument with its parameter. Raises SchedtreeError if one is missing or left over."""
         step, words, options = self.step, list(self.words), dict(self.options)
-        for key in options.keys() - step.option_names:
+        for key in options.keys() - {p.name for p in step.parameters if not p.is_repeated}:
             raise SchedtreeError(f"{step.name} has no argument {key}; usage: {step.usage}")
         for parameter in step.parameters:
-            if parameter.is_option:
-                given = [options[parameter.name]] if parameter.name in options else []
-            else:
-                count = len(words) if parameter.is_repeated else 1
-                given, words = words[:count], words[count:]
+            count = 0 if parameter.is_option else len(words) if parameter.is_repeated else 1
+            given, words = words[:count], words[count:]
+            if parameter.name in options:
+                if given:
+                    raise SchedtreeError(f"{parameter.name} is given twice")
+                given = [options[parameter.name]]
             if parameter.is_required and not given:
                 missing = f"{parameter.name}=…" if parameter.is_option else parameter.name.upper()
                 raise SchedtreeError(f"{step.name} needs {missing}; usage: {step.usage}")
@@ -130,18 +136,29 @@ class Call:
         if words:
             raise SchedtreeError(f"{words[0]!r} is one argument too many; usage: {step.usage}")
 
+    def with_arguments(self, change: Callable[[StepParameter, str], str]) -> Call:
+        """This call with each argument rewritten. It may be incomplete; what fits no parameter stays."""
+        by_name = {p.name: p for p in self.step.parameters}
+        positional = [p for p in self.step.parameters if not p.is_option]
+        if positional and positional[-1].is_repeated:
+            positional += positional[-1:] * len(self.words)
+        words = [change(p, word) for p, word in zip(positional, self.words, strict=False)]
+        options = (
+            (key, change(by_name[key], text) if key in by_name else text) for key, text in self.options
+        )
+        return replace(self, words=(*words, *self.words[len(words) :]), options=tuple(options))
+
+    def _refusal(self, cause: str) -> SchedtreeError:
+        return SchedtreeError(f"{self.attempt}: {cause}")
+
     def _with_paths(self, change: Callable[[str], str]) -> Call:
         if self.step.kinds.isdisjoint(("file", "tree")):
             return self
-        parameters = (p for p in self.step.parameters if not p.is_option)
-        changed = [
-            change(w) if is_file(p.kind, w) else w for w, p in zip(self.words, parameters, strict=False)
-        ]
-        return replace(self, words=(*changed, *self.words[len(changed) :]))
+        return self.with_arguments(lambda p, word: change(word) if is_file(p.kind, word) else word)
 
 
 def _check_parameters(before: State, state: State, arguments: tuple[object, ...]) -> None:
-    """A bare tree can gain parameters, but C would have no variable for them."""
+    """Refuse a new parameter in a C region, which would have no variable for it. A bare tree can gain some."""
     if state.program.origin.has_fixed_parameters and state.region == before.region:
         used = parameters_in(state.tree) | parameters_of(state.tree.instances)
         used = used.union(*(parameters_of(each) for each in arguments if isinstance(each, isl.UnionMap)))
@@ -152,7 +169,7 @@ def _check_parameters(before: State, state: State, arguments: tuple[object, ...]
 
 
 def _rejoined(words: list[str], keys: frozenset[str]) -> list[str]:
-    """People type `sizes = 4, 8` for `sizes=4,8`."""
+    """Join the words of an option that was typed with spaces, as in `sizes = 4, 8`."""
     joined: list[str] = []
     for word in words:
         key, sign, _ = joined[-1].partition("=") if joined else ("", "", "")
@@ -165,7 +182,7 @@ def _rejoined(words: list[str], keys: frozenset[str]) -> list[str]:
 
 
 def split_words(line: str) -> list[str]:
-    """As a shell would, with `#` starting a comment."""
+    """Split a line into words as a shell would, with `#` starting a comment."""
     if len(line) > limits.STEP_CHARACTERS:
         raise SchedtreeError(f"the line is longer than the limit of {limits.STEP_CHARACTERS} characters")
     if strange := _STRANGE.search(line):

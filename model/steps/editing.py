@@ -9,14 +9,17 @@ from ..support.errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import LEAF, Band, Branching, Domain, Expansion, Filter, Leaf, Node, Parent
 from .arguments import BandAt, Range, TreeSource
+from .declaration import Topic
 from .registry import step
 from .sources import named_for, subtree
 from .state import State
 from .surgery import insertion_point, require_unanchored, starting_at, without_claims
 from .through_isl import through_isl
 
+TOPIC = Topic(110, "Editing the tree")
 
-@step("tree", "graft j 'schedule: \"[{ S[i, j] -> [(-j)] }]\"'")
+
+@step("tree", "graft j 'schedule: \"[{ S[i, j] -> [(-j)] }]\"'", effect="replace")
 def graft(state: State, node: Cursor, tree: TreeSource, *, at: str | None = None) -> Cursor:
     """Replace a subtree by a copy of another.
 
@@ -54,7 +57,7 @@ def cut(state: State, node: Cursor) -> Cursor:
     return insertion_point(node).replace(LEAF)
 
 
-@step("tree", "split-band j")
+@step("tree", "split-band j", candidates=None)
 def split_band(state: State, loop: Loop) -> Cursor:
     """Split a band in two, so that the second starts with this loop."""
     if loop.index == 0:
@@ -75,7 +78,7 @@ def merge_bands(state: State, band: BandAt) -> Cursor:
     return band.replace(Band(below.node.child, band.node.members + lower))
 
 
-@step("product", "sink i")
+@step("product", "sink i", candidates=None, effect="sink")
 def sink(state: State, loop: Loop) -> Cursor:
     """Move a loop, and the later members of its band, down to every leaf below it."""
     top = starting_at(loop)

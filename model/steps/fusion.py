@@ -10,6 +10,7 @@ from ..support.isltools import names_of
 from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import Band, Branching, Domain, Expansion, Extension, Filter, Member, Sequence
 from .arguments import Statements
+from .declaration import Topic
 from .perfect import first_legal
 from .registry import step
 from .selectors import loops_around, selector
@@ -24,6 +25,8 @@ from .surgery import (
     without_claims,
 )
 
+TOPIC = Topic(30, "Fusion and distribution")
+
 
 def _with_next(_: State, loop: Loop) -> Iterator[str]:
     branch = loop.cursor.parent
@@ -34,7 +37,15 @@ def _with_next(_: State, loop: Loop) -> Iterator[str]:
         yield f"{selector(loop)} {selector(following.child().loops[0])}"
 
 
-@step("pipeline", "shift S1.i by=1", "fuse S0.i S1.i", candidates=_with_next)
+@step(
+    "pipeline",
+    "shift S1.i by=1",
+    "fuse S0.i S1.i",
+    candidates=_with_next,
+    effect="fuse",
+    suggestion="{siblings}",
+    rank=6,
+)
 def fuse(state: State, first: Loop, second: Loop) -> State:
     """Join two loops into one, along with the loops around them that are still apart.
 
@@ -62,7 +73,7 @@ def _has_branches(_: State, loop: Loop) -> Iterator[str]:
         yield selector(loop)
 
 
-@step("product", "distribute i", candidates=_has_branches)
+@step("product", "distribute i", candidates=_has_branches, rank=5)
 def distribute(state: State, loop: Loop, *, first: Statements | None = None) -> Cursor:
     """Give each part of a loop's body a copy of the loop.
 

@@ -11,12 +11,14 @@ from ..support.isltools import IN, OUT, sets_of
 from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import Band, Filter, Node
 from .arguments import Range
+from .declaration import Topic
 from .expressions import evaluate_one, loop_variable
 from .registry import step
 from .selectors import all_loops, selector
 from .state import State
 from .surgery import copies, in_sequence, new_loop_name, starting_at
 
+TOPIC = Topic(40, "Splitting iterations")
 Iterations = Annotated[int, Range(0, 64)]
 
 

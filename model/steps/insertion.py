@@ -26,12 +26,14 @@ from ..tree.reader import members_of
 from ..tree.validation import check_mark, check_node
 from .arguments import Name, TreeSource
 from .assumptions import relying_on
+from .declaration import Topic
 from .registry import step
 from .sources import named_for, subtree
 from .state import State
 from .surgery import insertion_point, pruned, require_unanchored, without_claims
 from .through_isl import through_isl
 
+TOPIC = Topic(100, "Inserting nodes")
 _PLACEHOLDER = own_name(0)
 
 

@@ -14,11 +14,14 @@ from ..tree.nodes import Band, Domain, Expansion, Extension, Filter, Node
 from ..tree.writer import to_isl
 from .arguments import TreeSource
 from .assumptions import relying_on
+from .declaration import Topic
 from .registry import step
 from .sources import subtree
 from .state import State
 from .surgery import insertion_point
 from .through_isl import through_isl
+
+TOPIC = Topic(120, "Changing what the tree is over")
 
 
 @step("tree", 'insert-sequence j "{ S[i, j] : j < 9 }" "{ S[i, j] : j >= 9 }"', "gist /0/0")

@@ -16,10 +16,12 @@ from ..tree.cursor import Cursor
 from ..tree.nodes import Domain, Extension, Filter, Sequence
 from . import redirection
 from .arguments import ArrayName, Range, check_name
+from .declaration import Topic
 from .registry import step
 from .state import State
 from .surgery import flat_branches, insertion_point
 
+TOPIC = Topic(71, "Storage")
 Padding = Annotated[int, Range(0, 4096, usual=16)]
 Accesses = list[tuple[Statement, Access]]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..analysis.verdict import Verdict
 from ..support.errors import SchedtreeError
+from ..support.readable import ShownAsHtml
 from ..tree.cursor import Cursor, Loop
 from .call import Call
 from .registry import all_steps
@@ -15,6 +16,8 @@ from .state import State
 
 @dataclass(frozen=True)
 class Move:
+    """A step that could be taken next."""
+
     step: str  # text that `apply` takes
     verdict: Verdict  # of the state that it leads to
 
@@ -23,13 +26,8 @@ class Move:
         return self.verdict.legal
 
 
-class Moves(list[Move]):
+class Moves(list[Move], ShownAsHtml):
     """A list that a notebook shows as a table."""
-
-    def _repr_html_(self) -> str:
-        from ..views.display import moves_html
-
-        return moves_html(self)
 
 
 def moves_at(state: State, where: Cursor | Loop | None = None) -> Iterator[Move]:

@@ -15,9 +15,12 @@ from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import Band, Domain, Expansion, Filter, Sequence
 from . import redirection
 from .arguments import ArrayName
+from .declaration import Topic
 from .registry import step
 from .state import State
 from .surgery import flat_branches, split
+
+TOPIC = Topic(70, "Storage")
 
 
 @step("scratch", "privatize i t")

@@ -15,7 +15,7 @@ def refusal(state: State, call: Call, verdict: Verdict) -> IllegalStep:
     """`verdict` is that of the state to which `call` would lead."""
     assert verdict.violation and verdict.witness
     details = list(verdict.witness.lines)
-    if call.verb in ("use-tree", "graft"):
+    if call.step.effect == "replace":
         details.append(f"in the new tree at {verdict.violation.place}; `!{call.verb}` takes it all the same")
     if state.verdict.legal is False:
         details.append("the state was illegal before this step too; `!` before a step allows that")
@@ -32,13 +32,12 @@ def _offered(repair: Repair, refused: Call) -> OfferedRepair:
 
 
 def _helpful_assumption(state: State, verdict: Verdict) -> str | None:
-    """Never offered as a repair: only the user can know whether it holds."""
+    """A line naming an `assume` that would help. It is no repair: only the user knows whether it holds."""
     violation, witness = verdict.violation, verdict.witness
     assert violation and witness
     if witness.callee:
-        return (
-            f"if that cannot happen: assume {'' if witness.callee == NO_ALIAS else 'pure '}{witness.callee}"
-        )
+        claim = NO_ALIAS if witness.callee == NO_ALIAS else f"pure {witness.callee}"
+        return f"if that cannot happen: assume {claim}"
     if isinstance(violation.culprits, isl.UnionMap) and "reassociate" not in state.program.assumed:
         conflicts = [conflict for conflict, _ in causes(violation.program, violation.culprits)]
         if conflicts and all(

@@ -1,162 +1,115 @@
-"""Steps are declared here once. Scripts, methods, forms, completion, moves and the reference all read this."""
+"""The registry of steps: the built-in ones, those of installed packages, and those that a user declares."""
 
 from __future__ import annotations
 
 import difflib
-import inspect
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+import pkgutil
+import re
+import warnings
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
-from typing import TypeVar
+from typing import TypeVar, Unpack, overload
 
 from ..support.errors import SchedtreeError
-from ..support.memo import cached_property
-from ..tree.cursor import Cursor, Loop
-from ..tree.nodes import Domain
-from .arguments import Kind, kind_of
-from .state import State
+from .declaration import Step, StepResult, Traits, declared_step
+from .declaration import spell as spell
 
-Result = State | Cursor | Domain
-Function = TypeVar("Function", bound=Callable[..., Result])
-Candidates = Callable[[State, Loop], Iterable[str]]
+Function = TypeVar("Function", bound=Callable[..., StepResult])
 
-# In the order of the reference page.
-_TOPICS = {
-    "affine": "Loop order",
-    "tiling": "Tiling and unrolling",
-    "fusion": "Fusion and distribution",
-    "index_sets": "Splitting iterations",
-    "tags": "Tags and names",
-    "scheduler": "isl's scheduler",
-    "privatize": "Storage",
-    "layout": "Storage",
-    "assumptions": "Assumptions and regions",
-    "use_tree": "Another tool's schedule",
-    "insertion": "Inserting nodes",
-    "editing": "Editing the tree",
-    "instances": "Changing what the tree is over",
-}
-_declared: list[Step] = []
+ENTRY_POINT_GROUP = "schedtree.steps"
+_steps: dict[str, Step] = {}
+_watchers: list[Callable[[Step], None]] = []
 
 
-@dataclass(frozen=True)
-class Parameter:
-    name: str  # as scripts spell it, with hyphens
-    kind: Kind
-    is_option: bool  # given as name=value
-    is_repeated: bool
-    is_required: bool
-    default: object = None
+@overload
+def step(function: Function, /, **traits: Unpack[Traits]) -> Function: ...
+@overload
+def step(*example: str, **traits: Unpack[Traits]) -> Callable[[Function], Function]: ...
+def step(*example: object, **traits: Unpack[Traits]) -> object:
+    """Declare a function `(state, selectors…, *, options…)` as a step. Annotations give the arguments' kinds.
 
-    @property
-    def python_name(self) -> str:
-        return self.name.replace("-", "_")
-
-    @property
-    def usage(self) -> str:
-        word = self.name.upper()
-        if self.is_option:
-            value = "|".join(self.kind.choices) or self.kind.name.upper()
-            word = (
-                f"{self.name}={value if self.default is None or self.kind.choices else spell(self.default)}"
-            )
-        word += "…" * self.is_repeated
-        return word if self.is_required else f"[{word}]"
-
-
-@dataclass(frozen=True)
-class Step:
-    name: str
-    function: Callable[..., Result]
-    parameters: tuple[Parameter, ...]
-    topic: str
-    example: tuple[str, ...]  # a sample's name, then lines of a script that uses this step
-    candidates: Candidates | None  # the arguments worth trying at a loop
-    nodes: tuple[str, ...] | None  # the kinds of node that it applies to; None for all
-
-    @property
-    def python_name(self) -> str:
-        return self.name.replace("-", "_")
-
-    @cached_property
-    def option_names(self) -> frozenset[str]:
-        return frozenset(parameter.name for parameter in self.parameters if parameter.is_option)
-
-    @cached_property
-    def kinds(self) -> frozenset[str]:
-        return frozenset(parameter.kind.name for parameter in self.parameters)
-
-    @property
-    def description(self) -> str:
-        return inspect.getdoc(self.function) or ""
-
-    @property
-    def summary(self) -> str:
-        return " ".join(self.description.partition("\n\n")[0].split())
-
-    @property
-    def usage(self) -> str:
-        return " ".join([self.name, *(parameter.usage for parameter in self.parameters)])
-
-    def applies_to(self, cursor: Cursor) -> bool:
-        """Whether the node can be this step's first argument. Steps on the whole program go with the root."""
-        first = self.parameters[0].kind.name if self.parameters else ""
-        if first in ("loop", "band"):
-            return bool(cursor.loops)
-        if first == "node":
-            return self.nodes is None or cursor.kind in self.nodes
-        return cursor.parent is None
-
-
-def step(
-    *example: str, candidates: Candidates | None = None, nodes: tuple[str, ...] | None = None
-) -> Callable[[Function], Function]:
-    """Declare a function `(state, selectors…, *, options…)` as a step. Annotations give the arguments' kinds."""
+    `example` is the name of a sample in docs/generate.py, then lines of a script that uses the step.
+    `Traits` lists the keywords. Declaring a step again replaces it, unless it is built in.
+    """
 
     def declare(function: Function) -> Function:
-        parameters = tuple(map(_parameter, list(inspect.signature(function).parameters.values())[1:]))
-        topic = _TOPICS[function.__module__.rpartition(".")[2]]
-        verb = function.__name__.replace("_", "-")
-        _declared.append(Step(verb, function, parameters, topic, example, candidates, nodes))
+        _register(declared_step(function, tuple(line for line in example if isinstance(line, str)), traits))
         return function
 
-    return declare
+    return declare(example[0]) if example and callable(example[0]) else declare
 
 
-@cache
 def all_steps() -> Mapping[str, Step]:
-    for module in _TOPICS:
-        import_module(f".{module}", __package__)
-    topics = list(_TOPICS.values())
-    return {each.name: each for each in sorted(_declared, key=lambda each: topics.index(each.topic))}
+    """Every step by name, in the order of the reference page."""
+    _import_installed()
+    return _in_order()
 
 
 def find_step(verb: str) -> Step:
-    steps = all_steps()
-    if found := steps.get(verb.replace("_", "-")):
+    """Installed packages are searched only for a verb that is not known yet, since that takes time."""
+    _import_built_in()
+    name = verb.replace("_", "-")
+    if found := _steps.get(name) or all_steps().get(name):
         return found
-    near = difflib.get_close_matches(verb[:40], steps)
-    hint = f"did you mean {' or '.join(near)}?" if near else f"the steps are {', '.join(steps)}"
-    raise SchedtreeError(f"there is no step {verb[:40]!r}; {hint}")
+    near = difflib.get_close_matches(verb[:40], all_steps())
+    hint = f"did you mean {' or '.join(near)}?" if near else f"the steps are {', '.join(all_steps())}"
+    raise SchedtreeError("\n  ".join([f"there is no step {verb[:40]!r}; {hint}", *_import_installed()]))
 
 
-def spell(value: object) -> str:
-    """A Python value as a word of a script."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Cursor | Loop):
-        return value.path
-    return ",".join(map(spell, value)) if isinstance(value, tuple | list | range) else str(value)
+def watch_steps(watcher: Callable[[Step], None]) -> None:
+    """Call `watcher` for each step, now and as more are declared. It can refuse a new one by raising."""
+    _import_built_in()
+    for known in _steps.values():
+        watcher(known)
+    _watchers.append(watcher)
 
 
-def _parameter(declared: inspect.Parameter) -> Parameter:
-    required = declared.default is declared.empty
-    return Parameter(
-        declared.name.replace("_", "-"),
-        kind_of(declared.annotation),
-        is_option=declared.kind is declared.KEYWORD_ONLY,
-        is_repeated=declared.kind is declared.VAR_POSITIONAL,
-        is_required=required,
-        default=None if required else declared.default,
-    )
+def _register(new: Step) -> None:
+    if not re.fullmatch(r"[a-z][-a-z0-9]*", new.name, re.IGNORECASE) or new.name == "load":
+        raise SchedtreeError(f"a step cannot be called {new.name!r}; choose another name")
+    if not _is_built_in(new):
+        _import_built_in()
+    if new.name in _steps and _is_built_in(_steps[new.name]):
+        raise SchedtreeError(f"{new.name} is a built-in step; choose another name")
+    for watcher in _watchers:
+        watcher(new)
+    _steps[new.name] = new
+    _in_order.cache_clear()
+
+
+def _is_built_in(declared: Step) -> bool:
+    return str(declared.function.__module__).startswith(f"{__package__}.")
+
+
+@cache
+def _in_order() -> Mapping[str, Step]:
+    ordered = sorted(_steps.values(), key=lambda each: each.topic)
+    return {each.name: each for each in ordered}
+
+
+@cache
+def _import_built_in() -> None:
+    for module in pkgutil.iter_modules(import_module(str(__package__)).__path__):
+        import_module(f".{module.name}", __package__)
+
+
+@cache
+def _import_installed() -> tuple[str, ...]:
+    """Import the modules that packages name as entry points, and return a message for each that fails."""
+    from importlib.metadata import entry_points
+
+    _import_built_in()
+    failures = []
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        earlier = dict(_steps)
+        try:
+            entry.load()
+        except Exception as error:  # one broken package must not take the other steps with it
+            failures.append(f"the steps of {entry.value} could not be loaded: {error}")
+            warnings.warn(failures[-1], stacklevel=1)
+        for name, kept in earlier.items():
+            if _steps[name] is not kept:
+                warnings.warn(f"{entry.value} also has a step {name}, which is not used", stacklevel=1)
+                _register(kept)
+    return tuple(failures)

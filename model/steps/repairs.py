@@ -19,7 +19,6 @@ from .selectors import all_loops, find_loops, selector
 from .state import State
 from .surgery import nested
 
-_PERMUTING = ("tile", "interchange", "reorder", "unroll-jam", "wavefront", "diamond", "sink")
 _LARGEST_FACTOR = 1024
 _MOST_STATEMENTS = 64  # a search over a larger loop would keep the user waiting
 
@@ -40,6 +39,7 @@ class _Trial:
 
     def __init__(self, state: State, call: Call, verdict: Verdict) -> None:
         self.state, self.call, self.verdict = state, call, verdict
+        self.effect = call.step.effect
         self.steps: list[str] = []
         self.note = ""
 
@@ -50,9 +50,9 @@ class _Trial:
         self.steps.append(text)
 
     def loops(self) -> list[Loop]:
-        """Those that the refused step names."""
-        takes_loops = self.call.step.parameters[0].kind.name == "loop"
-        return [loop for word in self.call.words if takes_loops for loop in find_loops(self.state.tree, word)]
+        """The loops that the refused step names, in the present tree."""
+        words = [word for parameter, word in self.call.arguments() if parameter.kind.name == "loop"]
+        return [loop for word in words for loop in find_loops(self.state.tree, word)]
 
 
 def find_repairs(state: State, call: Call, verdict: Verdict) -> tuple[Repair, ...]:
@@ -72,18 +72,20 @@ def _strategies(state: State, call: Call, verdict: Verdict) -> Iterator[Callable
     violation = verdict.violation
     if violation is None or not isinstance(violation.culprits, isl.UnionMap) or not call.words:
         return
-    tagging = call.verb in ("parallel", "vectorize")
+    effect = call.step.effect
+    tagging = effect == "concurrent"
     if violation.kind in ("parallel", "vectorize") and not tagging:
         yield _drop_tags
         return
     yield _privatize
-    if call.verb == "fuse":
+    loops = len(_Trial(state, call, verdict).loops())
+    if effect == "fuse" and loops == 2:
         yield _shift_for_fusion
-    if call.verb in _PERMUTING:
+    if effect in ("permute", "sink", "jam") and loops:
         yield _skew
-    if tagging:
+    if tagging and loops == 1:
         yield _wavefront
-    if tagging or call.verb == "reverse":
+    if effect in ("concurrent", "reverse") and loops == 1:
         yield _distribute
 
 
@@ -92,7 +94,7 @@ def _drop_tags(trial: _Trial) -> None:
     statements = {v.witness.source.statement for v in trial.verdict.violations}
     for loop in list(all_loops(trial.state.root)):
         named = names & {loop.name, *dict(loop.member.aliases).values()} or loop in trial.loops()
-        if named and (statements.intersection(loop.cursor.statements) or trial.call.verb == "fuse"):
+        if named and (statements.intersection(loop.cursor.statements) or trial.effect == "fuse"):
             for tag in loop.member.tags.concurrent.words:
                 trial.take(f"{tag} {selector(loop)} off=true")
 
@@ -109,13 +111,13 @@ def _privatize(trial: _Trial) -> None:
     loops = trial.loops()
     if not arrays or not loops:
         return
-    places = [selector(loop) for loop in (loops if trial.call.verb == "fuse" else nested(loops)[::-1])]
+    places = [selector(loop) for loop in (loops if trial.effect == "fuse" else nested(loops)[::-1])]
     for array in arrays:
         before = len(trial.steps)
         for place in places:
             with suppress(SchedtreeError):
                 trial.take(f"privatize {place} {array}")
-                if trial.call.verb != "fuse":
+                if trial.effect != "fuse":
                     break
         if len(trial.steps) == before:
             raise SchedtreeError(f"values flow through {array}")
@@ -171,7 +173,7 @@ def _skew(trial: _Trial) -> None:
 def _chain(trial: _Trial) -> list[Loop]:
     """All loops from the outermost to the innermost that the step would move."""
     loops = nested(trial.loops())
-    if trial.call.verb in ("unroll-jam", "sink"):
+    if trial.effect in ("jam", "sink"):
         return [loops[0], *(each for each in loops[0].inner_loops if each.member.loop_type != "unroll")]
     return [*loops[-1].outer_loops[loops[0].depth :], loops[-1]]
 
@@ -181,7 +183,7 @@ def _fuse_siblings(trial: _Trial) -> None:
         loops = nested(trial.loops())
         outer = [loops[0], *loops[0].inner_loops][-1]
         siblings = outer.loops_just_inside
-        jams = trial.call.verb == "unroll-jam"
+        jams = trial.effect == "jam"
         if len(siblings) < 2 or (outer.depth >= loops[-1].depth and not jams):
             return
         pairs = list(zip(*([each, *each.inner_loops] for each in siblings[:2]), strict=False))
@@ -192,7 +194,7 @@ def _fuse_siblings(trial: _Trial) -> None:
 
 
 def _least_factor(state: State, loop: Loop, by: Loop) -> int:
-    """So that no dependence that is tied above `by` goes backwards in `loop`."""
+    """The least skew of `loop` by `by` after which no dependence tied above `by` goes backwards in `loop`."""
     scope = crossing_at(state.program, by)[0].above.within(loop.cursor.instances)
 
     def is_enough(factor: int) -> bool:
@@ -214,7 +216,7 @@ def _wavefront(trial: _Trial) -> None:
     outer = loop.outer_loops[-1]
     names = f"{selector(outer)} {selector(loop)}"
     factor = _least_factor(trial.state, loop, outer) + 1
-    trial.take(f"wavefront {names}" + f" factor={factor}" * (factor > 1))
+    trial.take(f"wavefront {names} factor={factor}" if factor > 1 else f"wavefront {names}")
 
 
 def _distribute(trial: _Trial) -> None:
@@ -241,5 +243,5 @@ def _distribute(trial: _Trial) -> None:
             for first in (upstream[name] - cycle, cycle if len(upstream[name]) < len(names) else set()):
                 if first:
                     trial.take(f"distribute {own} first={','.join(sorted(first, key=natural_key))}")
-            trial.call = replace(trial.call, words=(own,))
+            trial.call = replace(trial.call, words=(own, *trial.call.words[1:]))
             return

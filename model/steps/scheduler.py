@@ -11,15 +11,17 @@ from ..support.isltools import CONTEXT, names_of, options, union_of_maps
 from ..tree.cursor import Cursor
 from ..tree.reader import from_isl
 from .arguments import Range
+from .declaration import Topic
 from .registry import step
 from .sources import named_for, without_names
 from .state import State
 from .surgery import insertion_point
 
+TOPIC = Topic(60, "isl's scheduler")
 Bound = Annotated[int, Range(0, usual=20)]
 
 
-@step("product", "reschedule")
+@step("product", "reschedule", slow=True)
 def reschedule(
     state: State,
     node: Cursor | None = None,

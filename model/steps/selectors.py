@@ -80,6 +80,14 @@ def selector(target: Cursor | Loop) -> str:
     return target.path
 
 
+def require_of_tree(tree: Domain, *values: object) -> None:
+    """Refuse cursors and loops of another tree, whose paths would lead to some other node in this one."""
+    for value in values:
+        cursor = value.cursor if isinstance(value, Loop) else value
+        if isinstance(cursor, Cursor) and cursor.tree is not tree:
+            raise SchedtreeError(f"the cursor at {cursor.path} belongs to another state; get it again")
+
+
 def all_loops(top: Cursor) -> Iterator[Loop]:
     return (loop for cursor in top.walk() for loop in cursor.loops)
 

@@ -11,12 +11,13 @@ from ..ir.document import Document
 from ..ir.program import Program
 from ..support.isltools import isl_errors
 from ..support.memo import cached_property, own_fields
+from ..support.readable import ShownAsHtml
 from ..tree.cursor import Cursor
 from ..tree.nodes import Domain
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class State:
+class State(ShownAsHtml):
     document: Document
     region: int
     program: Program
@@ -28,11 +29,6 @@ class State:
 
     def __repr__(self) -> str:
         return f"<State of {self.program.name}: {self.verdict.word}>"
-
-    def _repr_html_(self) -> str:
-        from ..views.display import state_html
-
-        return state_html(self)
 
     @staticmethod
     def of(document: Document, region: int = 0) -> State:

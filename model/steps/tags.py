@@ -11,10 +11,13 @@ from ..tree.nodes import Band, LoopType
 from ..tree.reader import with_options
 from ..tree.tags import Parallel, Tags, Vectorize
 from .arguments import BandAt, Name
+from .declaration import Topic
 from .registry import step
 from .selectors import all_loops, selector
 from .state import State
 from .surgery import new_loop_name
+
+TOPIC = Topic(50, "Tags and names")
 
 
 def _not_parallel(_: State, loop: Loop) -> Iterator[str]:
@@ -22,7 +25,7 @@ def _not_parallel(_: State, loop: Loop) -> Iterator[str]:
         yield selector(loop)
 
 
-@step("grid", "parallel i", candidates=_not_parallel)
+@step("grid", "parallel i", candidates=_not_parallel, effect="concurrent", rank=3)
 def parallel(state: State, loop: Loop, *, off: bool = False) -> Cursor:
     """Run a loop's iterations on several threads, with OpenMP.
 
@@ -37,7 +40,7 @@ def _innermost(_: State, loop: Loop) -> Iterator[str]:
         yield selector(loop)
 
 
-@step("grid", "vectorize j", candidates=_innermost)
+@step("grid", "vectorize j", candidates=_innermost, effect="concurrent", rank=4)
 def vectorize(state: State, loop: Loop, *, off: bool = False) -> Cursor:
     """Tell the compiler to run a loop's iterations in SIMD lanes. They have to be independent.
 

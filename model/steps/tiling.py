@@ -15,6 +15,7 @@ from ..tree.lineage import derived
 from ..tree.nodes import Band, Expansion, Member, Node
 from ..tree.tags import Tags
 from .arguments import Range
+from .declaration import Topic
 from .expressions import loop_variable
 from .perfect import on_perfect_nest
 from .registry import step
@@ -30,6 +31,7 @@ from .surgery import (
     without_claims,
 )
 
+TOPIC = Topic(20, "Tiling and unrolling")
 Sizes = Annotated[tuple[int, ...], Range(1, usual=256)]
 Copies = Annotated[int, Range(2, limits.UNROLLED_COPIES, usual=16)]
 
@@ -41,7 +43,14 @@ def _tile_candidates(_: State, loop: Loop) -> Iterator[str]:
         yield f"{' '.join(map(selector, chain))} sizes={','.join(['32'] * len(chain))}"
 
 
-@step("grid", "tile i j sizes=32,32", candidates=_tile_candidates)
+@step(
+    "grid",
+    "tile i j sizes=32,32",
+    candidates=_tile_candidates,
+    effect="permute",
+    suggestion="{nest} sizes=32",
+    rank=1,
+)
 def tile(state: State, *loops: Loop, sizes: Sizes = (32,), inner: Sizes | None = None) -> State:
     """Cut nested loops into tiles. The tile loop of `j` is `j_t`.
 
@@ -61,7 +70,7 @@ def tile(state: State, *loops: Loop, sizes: Sizes = (32,), inner: Sizes | None =
     return on_perfect_nest(state, loops, cut)
 
 
-@step("steps", "diamond t x size=16")
+@step("steps", "diamond t x size=16", candidates=None, effect="permute")
 def diamond(
     state: State,
     time: Loop,
@@ -113,7 +122,7 @@ def _innermost(_: State, loop: Loop) -> Iterator[str]:
         yield f"{selector(loop)} factor=4"
 
 
-@step("grid", "unroll j factor=2", candidates=_innermost)
+@step("grid", "unroll j factor=2", candidates=_innermost, suggestion="{loop} factor=4")
 def unroll(state: State, loop: Loop, *, factor: Copies | None = None) -> Cursor:
     """Repeat a loop's body `factor` times, with a loop for the rest; without `factor`, for every iteration.
 
@@ -132,7 +141,7 @@ def _not_innermost(_: State, loop: Loop) -> Iterator[str]:
         yield f"{selector(loop)} factor=4"
 
 
-@step("grid", "unroll-jam i factor=2", candidates=_not_innermost)
+@step("grid", "unroll-jam i factor=2", candidates=_not_innermost, effect="jam")
 def unroll_jam(state: State, loop: Loop, *, factor: Copies = 4) -> Cursor:
     """Unroll an outer loop and fuse the copies of the loops inside it, so that they share loaded values."""
     top = starting_at(loop)

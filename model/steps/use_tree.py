@@ -6,12 +6,15 @@ from typing import Annotated
 
 from ..support.files import read_named_file
 from .arguments import Range
+from .declaration import Topic
 from .reading import format_of, read_data
 from .registry import step
 from .state import State
 
+TOPIC = Topic(90, "Another tool's schedule")
 
-@step("square", 'use-tree "{ S0[i, j] -> [j, i] }"')
+
+@step("square", 'use-tree "{ S0[i, j] -> [j, i] }"', effect="replace")
 def use_tree(state: State, file: Path, *, scop: Annotated[int, Range(0)] | None = None) -> State:
     """Put the schedule of another file on this program, to check it or to go on from it.
 

@@ -11,6 +11,7 @@ import islpy
 from ..support.errors import SchedtreeError
 from ..support.isltools import NO_PAIRS, names_of, natural_key, restricted, union_all
 from ..support.memo import cached_property
+from ..support.readable import ShownAsHtml
 from .nodes import (
     Band,
     Branching,
@@ -28,7 +29,7 @@ from .writer import to_isl
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Cursor:
+class Cursor(ShownAsHtml):
     """A node and the way to it from the root. `Cursor(tree)` points at the root."""
 
     node: Node
@@ -47,11 +48,6 @@ class Cursor:
 
     def __repr__(self) -> str:
         return f"<{self.kind} at {self.path}>"
-
-    def _repr_html_(self) -> str:
-        from ..views.display import cursor_html
-
-        return cursor_html(self)
 
     @property
     def kind(self) -> str:

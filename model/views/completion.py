@@ -30,7 +30,7 @@ def complete(
 
 
 def loop_selector(frame: Frame, selection: Selection) -> str:
-    """By name where that is unambiguous, since names survive steps."""
+    """A selector for the selected loop: its name where that is unambiguous, since names survive steps."""
     row = frame.row(selection)
     for statement in row.statements[:8] if selection.member is not None else ():
         name = name_for(row, selection.member or 0, statement)
@@ -41,18 +41,19 @@ def loop_selector(frame: Frame, selection: Selection) -> str:
     return selection.path
 
 
-def suggest(frame: Frame, selection: Selection, verb: str) -> str:
+def suggest(frame: Frame, selection: Selection, step: StepInfo) -> str:
     """A step on the selected loop, with the loops that it most likely goes with."""
     inner, outer = _inner_loops(frame, selection), _outer_loops(frame, selection)
-    loops = {
-        "tile": [selection, *inner],
-        "wavefront": [selection, *inner[:1]] if inner else [*outer[-1:], selection],
-        "interchange": [selection, *inner[:1]] if inner or not outer else [outer[-1], selection],
-        "skew": [selection, *(outer[-1:] or inner[:1])],
-        "fuse": _fused_pair(frame, selection) if verb == "fuse" else [],
-    }.get(verb, [selection])
-    option = {"tile": "sizes=32", "skew": "factor=1", "shift": "by=1", "unroll": "factor=4"}.get(verb)
-    words = [verb, *(loop_selector(frame, loop) for loop in loops), *([option] if option else [])]
+    placeholders = {
+        "{loop}": [selection],
+        "{nest}": [selection, *inner],
+        "{pair}": [selection, inner[0]] if inner else [*outer[-1:], selection],
+        "{outer}": outer[-1:] or inner[:1],
+    }
+    words = [step.name]
+    for word in step.suggestion.split():
+        loops = _sibling_pair(frame, selection) if word == "{siblings}" else placeholders.get(word)
+        words += [word] if loops is None else [loop_selector(frame, loop) for loop in loops]
     return " ".join(words)
 
 
@@ -103,7 +104,7 @@ def _outer_loops(frame: Frame, selection: Selection) -> list[Selection]:
 
 
 def _inner_loops(frame: Frame, selection: Selection) -> list[Selection]:
-    """Those that hold the whole body."""
+    """The loops inside the selected one that hold its whole body."""
     found, positions, first = [], selection.positions, (selection.member or 0) + 1
     while positions in frame.row_numbers:
         row = frame.row(Selection(positions))
@@ -114,8 +115,8 @@ def _inner_loops(frame: Frame, selection: Selection) -> list[Selection]:
     return found
 
 
-def _fused_pair(frame: Frame, selection: Selection) -> list[Selection]:
-    """With the next loop at the same depth, else with the one before."""
+def _sibling_pair(frame: Frame, selection: Selection) -> list[Selection]:
+    """The selected loop and the next one at the same depth, or else the one before."""
     depth, here = len(_outer_loops(frame, selection)), frame.row_numbers[selection.positions]
     for rows in (
         frame.rows[here + 1 : here + _SCANNED_ROWS],

@@ -136,3 +136,4 @@ class StepInfo(NamedTuple):
     usage: str
     summary: str
     parameters: tuple[ParameterInfo, ...]
+    suggestion: str  # arguments to propose, with placeholders for loops

@@ -11,6 +11,7 @@ import islpy as isl
 from ..formats.foreign import comparable_tree
 from ..steps.state import State
 from ..support.isltools import isl_errors, maps_of, pieces_of, sets_of, tuple_name
+from ..support.readable import ShownAsHtml
 from ..tree.cursor import Cursor
 from ..tree.nodes import Band, Condition, Domain, Expansion, Extension, Filter, Leaf, Mark, Member
 from .order import Order, compare_order
@@ -30,7 +31,7 @@ class DiffLine:
 
 
 @dataclass(frozen=True)
-class Diff:
+class Diff(ShownAsHtml):
     """`tree` has a line for each node and each band member, and `code` all lines of both versions."""
 
     tree: tuple[DiffLine, ...]
@@ -56,11 +57,6 @@ class Diff:
                 DiffLine(" ", ""),
             ]
         return result + [DiffLine(" ", line) for line in self.order.lines]
-
-    def _repr_html_(self) -> str:
-        from .display import diff_display
-
-        return diff_display(self)
 
     def __str__(self) -> str:
         return "\n".join(str(line).rstrip() for line in self.lines())

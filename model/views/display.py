@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import singledispatch
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from ..analysis.verdict import Verdict
 from ..ir.program import Program
-from ..steps.moves import Move
+from ..steps.moves import Move, Moves
 from ..steps.state import State
+from ..support.words import plural
 from ..tree.cursor import Cursor
 from .data import DiffLine, Frame, Row, Section
 from .details import isl_lines
+from .diff import Diff
 from .folding import drawn_nodes
 from .fragments import (
     badge,
@@ -29,23 +31,24 @@ from .fragments import (
 from .markup import element, joined
 from .outline import frame_of, label_of
 
-if TYPE_CHECKING:
-    from ..session.session import Session
-    from .diff import Diff
-
 _NODES, _STEPS, _MOVES = 50, 12, 100
 _LEFT = "text-align:left;padding:2px 8px"
 
 
-def session_html(session: Session) -> str:
-    return state_html(session.state, [str(call) for call in session.history.current.calls])
+@singledispatch
+def html_of(value: object) -> str:
+    """The HTML for any value that is `ShownAsHtml`."""
+    raise NotImplementedError(type(value))
 
 
+@html_of.register(State)
 def state_html(state: State, steps: Sequence[str] = ()) -> str:
-    """The verdict, the latest steps, and the tree columns the code."""
+    """The verdict, the latest steps, and the tree beside the code."""
     frame = frame_of(state)
     code = [line.text for line in frame.code]
-    latest = [f"… {len(steps) - _STEPS} earlier steps"] * (len(steps) > _STEPS) + [*steps[-_STEPS:]]
+    latest = list(steps[-_STEPS:])
+    if len(steps) > _STEPS:
+        latest.insert(0, f"… {plural(len(steps) - _STEPS, 'earlier step')}")
     parts = [
         verdict_html(frame.verdict, frame.explanation),
         element("div", preformatted(faint("\n".join(latest))), style="margin-top:10px") if latest else None,
@@ -58,37 +61,42 @@ def state_html(state: State, steps: Sequence[str] = ()) -> str:
     return str(joined(parts))
 
 
-def cursor_html(cursor: Cursor) -> str:
+@html_of.register(Cursor)
+def _cursor_html(cursor: Cursor) -> str:
     """The node below its ancestors, with isl's text. A cursor knows no accesses, so flags are only claims."""
     program = Program.bare(cursor.tree, "tree")
     shown = [*cursor.ancestors, *islice(cursor.walk(), _NODES + 1)]
     rows = tuple(
-        Row(c.child_positions, "  " * (c.depth - 1) + "└ " * bool(c.parent), label_of(program, c), ())
+        Row(c.child_positions, "  " * (c.depth - 1) + "└ " if c.parent else "", label_of(program, c), ())
         for c in shown[: cursor.depth + _NODES]
     )
     frame = Frame(rows, (), (), {}, "unknown", (), frozenset())
-    outline = outline_html(frame, rows, cursor.child_positions), faint("…" * (len(rows) < len(shown)))
+    outline = outline_html(frame, rows, cursor.child_positions), faint("…" if len(rows) < len(shown) else "")
     lines = isl_lines(cursor)
-    lines[_NODES:] = ["…"] * (len(lines) > _NODES)
+    if len(lines) > _NODES:
+        lines[_NODES:] = ["…"]
     return str(
         beside(outline, sections_html([Section(f"{cursor.kind} at {cursor.path}", tuple(lines))]), lines)
     )
 
 
-def verdict_display(verdict: Verdict) -> str:
+@html_of.register(Verdict)
+def _verdict_html(verdict: Verdict) -> str:
     return str(
         verdict_html(verdict.word, (verdict.summary, *(verdict.witness.lines if verdict.witness else ())))
     )
 
 
-def diff_display(diff: Diff) -> str:
+@html_of.register(Diff)
+def _diff_html(diff: Diff) -> str:
     tree, code = (near_changes([DiffLine(p.sign, p.text) for p in lines]) for lines in (diff.tree, diff.code))
     order = preformatted("\n".join(diff.order.lines))
     nodes = element("div", diff_html(tree, is_code=False), style="max-width:30em")
     return str(joined([order, beside(nodes, diff_html(code), (line.text for line in code))]))
 
 
-def moves_html(moves: Sequence[Move]) -> str:
+@html_of.register(Moves)
+def _moves_html(moves: Sequence[Move]) -> str:
     def row(move: Move) -> str:
         reason = move.verdict.summary.partition(": ")[2] if move.legal is False else ""
         cells = badge(move.verdict.word), preformatted(move.step), faint(reason)

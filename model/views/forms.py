@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ..steps.call import Call
-from ..steps.registry import Parameter, find_step, spell
+from ..steps.declaration import StepParameter, spell
+from ..steps.registry import find_step
 from ..steps.selectors import all_loops, find_loops, selector
 from ..steps.state import State
 from ..support.errors import SchedtreeError
@@ -17,8 +18,8 @@ _SLIDER_REACH = 8  # to either side of zero, for a number without bounds
 
 
 @dataclass(frozen=True)
-class Field:
-    """With `choices` a menu, with `slider` a number, else text. Repeated arguments have a field each."""
+class FormField:
+    """One input: a menu if it has `choices`, a number if it has a `slider`, and otherwise text."""
 
     name: str
     label: str
@@ -33,14 +34,14 @@ class Form:
     verb: str
     summary: str
     example: str
-    fields: tuple[Field, ...]
+    fields: tuple[FormField, ...]
 
 
 def form_of(state: State, selection: Selection, step_text: str) -> Form:
     """The form of a step that may be incomplete. Raises SchedtreeError if the text cannot be read."""
     call = Call.parse(step_text)
     step, words, options = call.step, list(call.words), dict(call.options)
-    fields: list[Field] = []
+    fields: list[FormField] = []
     loops: list[str] = []
     for parameter in step.parameters:
         if parameter.is_option:
@@ -52,10 +53,12 @@ def form_of(state: State, selection: Selection, step_text: str) -> Form:
                 loops = [each for word in values[:-1] for each in _single_loops(state, word)]
                 values = [*loops, ""]
         else:
-            values, words = words[:1] or [""], words[1:]
+            default = (
+                spell(parameter.default) if parameter.kind.name == "number" and parameter.default else ""
+            )
+            values, words = words[:1] or [options.get(parameter.name, default)], words[1:]
         fields += _fields(state, selection, parameter, values, loops)
-    example = [line for line in step.example[1:] if line.lstrip("!").split()[0] == step.name][-1]
-    return Form(step.name, step.summary, example, tuple(fields))
+    return Form(step.name, step.summary, step.example_line, tuple(fields))
 
 
 def step_of(verb: str, values: Mapping[str, Sequence[str]]) -> str:
@@ -79,8 +82,8 @@ def step_of(verb: str, values: Mapping[str, Sequence[str]]) -> str:
 
 
 def _fields(
-    state: State, selection: Selection, parameter: Parameter, values: list[str], loops: list[str]
-) -> Iterator[Field]:
+    state: State, selection: Selection, parameter: StepParameter, values: list[str], loops: list[str]
+) -> Iterator[FormField]:
     name, kind = parameter.name, parameter.kind
     labels = [name, *[""] * len(values)]
     if kind.name == "numbers":
@@ -96,15 +99,15 @@ def _fields(
                 if bounds
                 else (-_SLIDER_REACH, _SLIDER_REACH)
             )
-            yield Field(name, label, value, slider=reach)
+            yield FormField(name, label, value, slider=reach)
         elif choices:
-            blank = [""] * (parameter.is_repeated or not parameter.is_required)
-            yield Field(name, label, value, tuple(dict.fromkeys([*blank, *choices, value])))
+            blank = [""] if parameter.is_repeated or not parameter.is_required else []
+            yield FormField(name, label, value, tuple(dict.fromkeys([*blank, *choices, value])))
         else:
-            yield Field(name, label, value, hint="isl text" if kind.name == "isl" else kind.name)
+            yield FormField(name, label, value, hint="isl text" if kind.name == "isl" else kind.name)
 
 
-def _choices(state: State, selection: Selection, parameter: Parameter) -> Sequence[str]:
+def _choices(state: State, selection: Selection, parameter: StepParameter) -> Sequence[str]:
     if parameter.kind.name not in ("loop", "array"):
         return parameter.kind.choices
     cursor = state.root.descend(selection.positions)
@@ -121,7 +124,7 @@ def _choices(state: State, selection: Selection, parameter: Parameter) -> Sequen
 
 
 def _single_loops(state: State, word: str) -> list[str]:
-    """A band stands for all its loops."""
+    """A selector for each loop that the word names; a band names several."""
     with suppress(SchedtreeError):
         return [selector(loop) for loop in find_loops(state.tree, word)]
     return [word]

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from ..session.history import History
+from typing import NamedTuple
 
 
 class Entry(NamedTuple):
@@ -24,13 +21,6 @@ class HistoryRow(NamedTuple):
     verdict: str
     is_current: bool
     is_taken: bool  # on the way from the start to the current point
-
-
-def entries_of(history: History, first: int = 0) -> list[Entry]:
-    return [
-        Entry(point.parent.number if point.parent else None, point.step or "start", point.state.verdict.word)
-        for point in history.points[first:]
-    ]
 
 
 def way_to(entries: Sequence[Entry], number: int) -> list[int]:

@@ -3,17 +3,15 @@
 from contextlib import suppress
 
 from ..steps.call import Call
+from ..steps.declaration import Step
 from ..steps.moves import Move, moves_at
-from ..steps.registry import Step, all_steps
+from ..steps.registry import all_steps, find_step
 from ..steps.selectors import selector
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..tree.cursor import Loop
 from .data import Offer, ParameterInfo, Selection, StepInfo
 from .details import target_of
-
-_COMMON = ("tile", "interchange", "parallel", "vectorize", "distribute", "fuse", "skew")
-_RANKS = {verb: rank for rank, verb in enumerate(_COMMON)}
 
 
 def offers_at(state: State, selection: Selection) -> tuple[Offer, ...]:
@@ -25,19 +23,19 @@ def offers_at(state: State, selection: Selection) -> tuple[Offer, ...]:
     for step in all_steps().values():
         if step.name in listed or not step.applies_to(cursor):
             continue
-        takes_target = step.parameters and step.parameters[0].kind.name in ("loop", "band", "node")
+        takes_target = step.first_kind in ("loop", "band", "node")
         text = f"{step.name} {selector(target)}" if takes_target else step.name
         if takes_target and len(step.parameters) == 1 and not step.parameters[0].is_repeated:
             with suppress(SchedtreeError):  # it does not apply here after all
                 moves.append(Move(text, Call.parse(text).apply(state).verdict))
         else:
             others.append(Offer(f"{text} {_first_option(step)}", None, step.summary))
-    moves.sort(key=lambda move: (move.legal is False, _RANKS.get(move.step.partition(" ")[0], len(_RANKS))))
+    moves.sort(key=lambda move: (move.legal is False, find_step(move.step.partition(" ")[0]).rank))
     return (*map(_offer, moves), *others)
 
 
 def catalogue() -> dict[str, StepInfo]:
-    """Every step, for `completion`."""
+    """Every step as plain data, for completion and suggestions."""
     return {
         name: StepInfo(
             name,
@@ -47,6 +45,7 @@ def catalogue() -> dict[str, StepInfo]:
                 ParameterInfo(p.name, p.kind.name, p.is_option, p.is_repeated, p.kind.choices)
                 for p in step.parameters
             ),
+            step.suggestion,
         )
         for name, step in all_steps().items()
     }
@@ -58,6 +57,6 @@ def _offer(move: Move) -> Offer:
 
 
 def _first_option(step: Step) -> str:
-    """`by=` where that is what has to be typed next."""
+    """The start of the option that has to be typed next, such as `by=`, if there is one."""
     needed = [parameter for parameter in step.parameters[1:] if parameter.is_required]
     return f"{needed[0].name}=" if needed and needed[0].is_option else ""

@@ -1,12 +1,12 @@
 """One self-contained page that steps through a script."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import PurePath
 
 from markupsafe import Markup
 
-from ..session.history import Point
-from ..session.session import Session
+from ..steps.state import State
 from .folding import drawn_nodes
 from .fragments import code_html, coloured, diff_html, near_changes, verdict_html
 from .graphs import tree_dot
@@ -18,34 +18,29 @@ from .preview import comparison
 _LINES = 400
 
 
-def page_html(session: Session) -> str:
-    points = [session.history.current]
-    while points[-1].parent:
-        points.append(points[-1].parent)
-    points.reverse()
-    # Steps hold absolute paths, which a page for others should not.
-    steps = session.script().splitlines()[bool(session.source) :]
-    name = PurePath(session.state.document.name).name
+def page_html(states: Sequence[State], steps: Sequence[str]) -> str:
+    """`states` are the start and the state after each of `steps`."""
+    name = PurePath(states[0].document.name).name
     titles = [f"load {name}", *steps]
     template = Markup(files(__package__).joinpath("page.html").read_text("utf-8"))
     parts = {
         "title": name,
-        "steps": Markup().join(map(_link, range(len(points)), points, titles)),
-        "sections": Markup().join(map(_section, range(len(points)), points, titles)),
+        "steps": Markup().join(map(_link, range(len(states)), states, titles)),
+        "sections": Markup().join(map(_section, range(len(states)), [None, *states], states, titles)),
     }
     return str(template % parts)
 
 
-def _link(number: int, point: Point, title: str) -> Markup:
-    word = point.state.verdict.word
+def _link(number: int, state: State, title: str) -> Markup:
+    word = state.verdict.word
     sign, colour = VERDICTS[word]
     return element("a", coloured(colour, sign), f" {title}", href=f"#step-{number}", title=word)
 
 
-def _section(number: int, point: Point, title: str) -> Markup:
-    frame, changed = frame_of(point.state), frozenset[tuple[int, ...]]()
-    if point.parent:
-        change = comparison(title, frame_of(point.parent.state), frame)
+def _section(number: int, before: State | None, state: State, title: str) -> Markup:
+    frame, changed = frame_of(state), frozenset[tuple[int, ...]]()
+    if before:
+        change = comparison(title, frame_of(before), frame)
         code, changed = diff_html(near_changes(change.diff, context=40)), change.changed
     else:
         code = code_html([line.text for line in frame.code], _LINES)

@@ -1,5 +1,6 @@
 """Small random loop nests, and random uses of every step on them."""
 
+from schedtree.model.steps.registry import find_step
 from schedtree.model.steps.selectors import all_loops, selector
 from schedtree.model.support.isltools import sets_of
 from schedtree.model.tree.writer import to_yaml
@@ -66,7 +67,28 @@ class Chooser:
         self.rng, self.state, self.folder = rng, state, folder
 
     def step(self, verb):
-        return f"{verb} {getattr(self, verb.replace('-', '_'))()}"
+        own = getattr(self, verb.replace("-", "_"), None)
+        return f"{verb} {own() if own else self.by_declaration(find_step(verb))}"
+
+    def by_declaration(self, step):
+        """For a step without a method here: one of its candidates, or arguments of the declared kinds."""
+        if step.candidates:
+            return self.pick(*step.candidates(self.state, self.any_loop()))
+        kinds = {
+            "loop": self.loop,
+            "band": self.loop,
+            "node": self.node,
+            "name": self.fresh,
+            "array": lambda: self.array_below(self.state.root),
+            "statements": lambda: self.pick(*self.state.root.statements),
+            "isl": lambda: self.halves(self.state.root)[0],
+        }
+        words = []
+        for parameter in (each for each in step.parameters if each.is_required):
+            kind = parameter.kind
+            word = kinds[kind.name]() if kind.name in kinds else self.pick(*kind.choices or "1234")
+            words.append(f"{parameter.name}={word}" if parameter.is_option else word)
+        return " ".join(words)
 
     def pick(self, *options):
         return self.rng.choice(options)

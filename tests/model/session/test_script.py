@@ -100,7 +100,7 @@ def test_steps_before_a_failing_line_stay(folder):
 def test_mangled_steps_are_refused_or_taken(folder):
     """Seeded fuzzing: nothing but our own error, and nothing written."""
     rng = random.Random(1)
-    lines = [step.example[-1] for step in all_steps().values()]
+    lines = [step.example[-1] for step in all_steps().values() if step.example]
     pieces = [
         *(word for line in lines for word in re.findall(r"\w+|\W", line)),
         "S0",

@@ -21,7 +21,7 @@ def filled(state, text):
     return values
 
 
-@pytest.mark.parametrize("verb", all_steps())
+@pytest.mark.parametrize("verb", [name for name, step in all_steps().items() if step.example])
 def test_a_steps_example_comes_back_from_its_form(verb):
     bare = schedtree.Session('domain: "{ T[] }"').state
     example = Call.parse(form_of(bare, Selection(), verb).example)

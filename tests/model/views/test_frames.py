@@ -147,7 +147,7 @@ def test_completion(line, choices):
 )
 def test_a_suggested_step_applies(at, step):
     session, frame = opened("blur.c")
-    assert suggest(frame, links.search(frame, at)[0], step.split()[0]) == step
+    assert suggest(frame, links.search(frame, at)[0], catalogue()[step.split()[0]]) == step
     assert session.apply(step).verdict.legal
 
 

@@ -3,14 +3,14 @@
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class
 
-from ..session.script import Source
-from ..session.session import Session
 from ..steps.call import split_words
 from ..steps.reading import read_data
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.files import encode
 from ..support.isltools import isl_errors
+from .script import ProgramSource
+from .session import Session
 
 
 @magics_class
@@ -25,7 +25,7 @@ class ScopMagic(Magics):
         try:
             words = split_words(line)
             name = words.pop(0) if words and words[0].isidentifier() else None
-            source = Source.of("cell.c", words)
+            source = ProgramSource.of("cell.c", words)
             with isl_errors("cannot load the cell"):
                 # The blank line stands for the magic's own, so that messages count lines as the cell does.
                 document = read_data(encode(f"\n{cell}"), source.path, source.cflags)

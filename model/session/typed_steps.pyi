@@ -8,7 +8,7 @@ import islpy as isl
 
 from ..tree.cursor import Cursor, Loop
 
-class StepMethods:
+class TypedSteps:
     def interchange(self, first: str | Loop | Cursor, second: str | Loop | Cursor, *,
         force: bool = False) -> Self: ...
     def reorder(self, *loops: str | Loop | Cursor, force: bool = False) -> Self: ...
