@@ -65,7 +65,7 @@ def _is_plain(run: Run) -> bool:
         return False
     accesses = dict(enumerate(statement.accesses))
     return (
-        all(access.exact and not access.callee for access in accesses.values())
+        all(access.is_certain and not access.callee for access in accesses.values())
         and all(
             a.mode is Mode.WRITE and at in references[0].accesses for at, a in accesses.items() if a.writes
         )

@@ -40,6 +40,13 @@ class Access:
     exact: bool = True  # False: a superset, as for a subscript that is not affine
     callee: str | None = None  # a possible side effect of this function; `assume pure` removes it
     reduction: str | None = None  # the operator, on both the read and the write of `x = x op …`
+    evaluated: bool = True  # False: it happens only under a condition, so the element need not even exist
+    barrier: str | None = None  # what keeps the statement in order with all others, such as `omp atomic`
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether each instance surely uses just these elements, so that they may be loaded early."""
+        return self.exact and self.evaluated
 
     @property
     def writes(self) -> bool:

@@ -57,6 +57,8 @@ def require_movable(program: Program, accesses: Sequence[tuple[Statement, Access
         label, place = program.label(access.array), f" at {statement.span}" if statement.span else ""
         if access.callee == NO_ALIAS:
             raise SchedtreeError(f"a pointer{place} might lead into {label}; `assume no-alias` if not")
+        if access.barrier:
+            raise SchedtreeError(f"{label} has to stay where it is, because of {access.barrier}")
         if access.callee:
             raise SchedtreeError(
                 f"{access.callee}(){place} might use {label}; `assume pure {access.callee}` if not"
@@ -71,7 +73,9 @@ def require_safe_to_copy(
     program: Program, accesses: Sequence[tuple[Statement, Access]], copied: isl.UnionSet
 ) -> None:
     """An access that happens only under a condition on data may lie outside the array when it does not."""
-    certain = Uses.of((s, a) for s, a in accesses if a.exact and a.mode is not Mode.MAY_WRITE).all.range()
+    certain = Uses.of(
+        (s, a) for s, a in accesses if a.is_certain and a.mode is not Mode.MAY_WRITE
+    ).all.range()
     array = accesses[0][1].array
     is_variable = not array_of(program, array).rank and "->" not in program.label(array)
     if not is_variable and not copied.intersect_params(program.valid_parameters).is_subset(certain):

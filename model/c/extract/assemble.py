@@ -8,14 +8,15 @@ from dataclasses import replace
 import islpy as isl
 
 from ...ir.program import Program
-from ...ir.statements import NO_ALIAS, Access, Counter, Mode, Reference, Span, Statement
-from ...support.isltools import IN, OUT, SET, union_of_sets
+from ...ir.statements import NO_ALIAS, Counter, Mode, Reference, Span, Statement
+from ...support.isltools import IN, SET, union_of_sets
 from ...tree import nodes
 from ...tree.naming import fresh_name
 from ..origin import Checks
 from ..parse.source import tokens_of
 from ..parse.syntax import LOOPS, Symbol
 from ..parse.unit import Unit, refusal
+from .accesses import AccessBuilder, reading_constants
 from .choices import relied_conditions
 from .control import Control
 from .declarations import bracketed
@@ -26,7 +27,7 @@ from .layout import origin_of
 from .leftovers import with_last_values, without_unread
 from .library import is_pure
 from .loops import Loops
-from .memory import Memory, PlaceUse, Store
+from .memory import Memory, Store
 from .overlap import Overlap
 from .parameters import Invariant, Parameters, isl_name, parameter_names
 from .pragmas import lines_in
@@ -70,6 +71,7 @@ class _Assembly:
         reads = self._parameter_reads()
         self._memory = Memory(context, self._drafts, reads, self._temporaries)
         self._overlap = Overlap(context, self._memory)
+        self._accesses = AccessBuilder(self._memory, self._overlap, self._drafts)
         self._constants = {self._memory.uses[touch][0] for touch in reads if touch in self._memory.uses}
         stores = self._memory.stores.values()
         named = {
@@ -84,7 +86,7 @@ class _Assembly:
         parameters, bounds = self._parameters, self._region.bounds
         root, _ = self._tree(self._items, ())
         constants = {store.name for store in self._constants | self._overlap.pointers}
-        statements = self._reading_constants()
+        statements = reading_constants(self._statements, self._constants)
         instances = union_of_sets(statement.domain for statement in statements)
         counters = {loop.counter for loop in loops_in(self._items) if loop.counter}
         stores = self._memory.stores.values()
@@ -248,10 +250,8 @@ class _Assembly:
         for position, coordinate in enumerate(coordinates):
             domain = domain.set_dim_name(SET, position, coordinate)
         space = domain.get_space()
-        direct = [
-            (t, self._access(*self._memory.uses[t], space)) for t in draft.touches if t in self._memory.uses
-        ]
-        accesses = (*(access for _, access in direct), *self._indirect(draft, space))
+        direct = self._accesses.direct(draft, space)
+        accesses = (*(access for _, access in direct), *self._accesses.indirect(draft, space))
 
         def counter(variable: Symbol, count: Count) -> Counter:
             if count.position is not None:
@@ -272,65 +272,6 @@ class _Assembly:
         span = Span(self._source.name, self._source.line(draft.begin), self._source.line(draft.end - 1))
         declares = any(node.kind == "declaration" for outer in draft.nodes for node in outer.walk())
         return Statement(name, domain, accesses, text, span, hidden, declares=declares)
-
-    def _access(self, store: Store, use: PlaceUse, space: isl.Space) -> Access:
-        assert use.draft
-        touch, relation, own = use.touch, use.relation, use.draft.scope.where
-        inner = touch.where.dim(SET) - own.dim(SET)
-        is_temporary = store.place.variable in self._temporaries
-        everywhere = touch.where is own
-        # The reference to a temporary needs its copy's subscripts in every instance.
-        if inner or not (everywhere or is_temporary):
-            relation = relation if is_temporary else relation.intersect_domain(touch.where)
-            relation = relation.project_out(IN, own.dim(SET), inner).gist_domain(own).coalesce()
-        exact = not use.place.vague and all(subscript is not None for subscript in use.subscripts)
-        sure = exact and touch.certain and (everywhere or not is_temporary)
-        mode = Mode.MAY_WRITE if touch.mode is Mode.WRITE and not sure else touch.mode
-        for position in reversed(store.omitted):
-            relation = relation.project_out(OUT, position, 1)
-        relation = _named(relation.drop_unused_params(), space, store.name)
-        reduction = None if use.place.vague else touch.reduction
-        # An element that is read only under a condition on data need not exist, so nothing may load it early.
-        is_doubtful = inner or (mode is Mode.READ and use.place.steps and not is_temporary)
-        return Access(
-            store.name, mode, relation, exact and (touch.certain or not is_doubtful), reduction=reduction
-        )
-
-    def _indirect(self, draft: StatementDraft, space: isl.Space) -> Iterator[Access]:
-        """What calls, unknown pointers and overlaps may reach."""
-        found: dict[tuple[Store, Mode, str | None], None] = {}
-        for touch in draft.touches:
-            mode = Mode.READ if touch.mode is Mode.READ else Mode.MAY_WRITE
-            if touch in self._memory.uses:
-                others = self._overlap.untested.get(self._memory.uses[touch][0], ())
-                found |= {(s, mode, NO_ALIAS): None for s in others if s.is_written or mode is not Mode.READ}
-            else:
-                reached = (
-                    s for s in self._memory.stores.values() if self._overlap.is_reachable(s, touch.type)
-                )
-                found |= {(store, mode, touch.callee): None for store in reached}
-        for store, mode, callee in found:
-            yield Access(store.name, mode, _everything(space, store), exact=False, callee=callee)
-
-    def _reading_constants(self) -> tuple[Statement, ...]:
-        """If something may change a parameter, then every statement has to keep its order with that."""
-        written = {a.array for statement in self._statements for a in statement.accesses or () if a.writes}
-        stores = sorted((store for store in self._constants if store.name in written), key=lambda s: s.name)
-        if not stores:
-            return tuple(self._statements)
-        return tuple(
-            replace(
-                s,
-                accesses=(
-                    *(s.accesses or ()),
-                    *(
-                        Access(store.name, Mode.READ, _everything(s.domain.get_space(), store))
-                        for store in stores
-                    ),
-                ),
-            )
-            for s in self._statements
-        )
 
     def _size_texts(self, store: Store) -> list[str]:
         return [self._parameters.text(size) for size in store.sizes]
@@ -396,15 +337,3 @@ class _Assembly:
 
 def _non_negative(names: Sequence[str]) -> isl.Set:
     return isl.Set(f"[{', '.join(names)}] -> {{ : {' and '.join(f'{name} >= 0' for name in names)} }}")
-
-
-def _named(relation: isl.Map, space: isl.Space, array: str) -> isl.Map:
-    for position in range(space.dim(SET)):
-        relation = relation.set_dim_name(IN, position, space.get_dim_name(SET, position) or "")
-    return relation.set_tuple_id(IN, space.get_tuple_id(SET)).set_tuple_name(OUT, array)
-
-
-def _everything(space: isl.Space, store: Store) -> isl.Map:
-    return (
-        isl.Map.from_domain(isl.Set.universe(space)).add_dims(OUT, store.rank).set_tuple_name(OUT, store.name)
-    )

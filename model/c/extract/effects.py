@@ -34,6 +34,8 @@ class Touch:
     callee: str | None = None
     reduction: str | None = None
     type: CType = NO_TYPE  # of what is read or written, if the place is not known
+    orders_all: bool = False  # no other statement may change places with this one
+    barrier: str | None = None  # the cause of that, with its place, unless it is a call of `callee`
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,8 @@ def parse_flags(cflags: Sequence[str]) -> LoadFlags:
             wanted = {"-I": "a folder", "-D": "NAME or NAME=VALUE", "-U": "a macro's name"}[option]
             raise SchedtreeError(f"{option} needs {wanted}, got {value!r}")
         if option == "-I" or macro is None:
-            arguments += ["-I", value]
+            # Compilers read `@name` as a file of arguments, and `-I -` is an option of its own.
+            arguments += ["-I", f"./{value}" if value.startswith(("@", "-")) else value]
         elif option == "-U":
             directives.append(f"#undef {macro[1]}\n")
         else:
