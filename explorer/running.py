@@ -53,18 +53,32 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def watched() -> Iterator[Watch]:
-    """The first Ctrl-C asks the work to stop, and the second ends the process even inside isl."""
-    stop = threading.Event()
+    """The first Ctrl-C asks the work to stop, and the second ends the process even inside isl.
+
+    SIGTERM and SIGHUP unwind the work, which removes its build folder, and then end the process.
+    """
+    stop, received = threading.Event(), []
 
     def interrupt(*_: object) -> None:
         stop.set()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    before = signal.signal(signal.SIGINT, interrupt)
+    def terminate(number: int, _: object) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)
+        raise SystemExit(128 + number)
+
+    before = {signal.SIGINT: signal.signal(signal.SIGINT, interrupt)}
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has it ignored
+            before[number] = signal.signal(number, terminate)
     try:
         yield Watch(_show_progress if sys.stderr.isatty() else None, stop)
     finally:
-        signal.signal(signal.SIGINT, before)
+        if received:
+            signal.raise_signal(received[0])
+        for number, handler in before.items():
+            signal.signal(number, handler)
         if sys.stderr.isatty():
             click.echo("\r\x1b[K", err=True, nl=False)
 

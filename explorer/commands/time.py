@@ -1,5 +1,6 @@
 import click
 
+from ...model.measure.measure import measure
 from ...model.measure.settings import Settings
 from ..options import Input, echo_json, echo_notes, input_options, json_option
 from ..running import run_options, timing_data, watched
@@ -12,13 +13,11 @@ from ..running import run_options, timing_data, watched
 @json_option
 def command(file: str, given: Input, settings: Settings, as_json: bool) -> None:
     """Time the transformed code against the original."""
-    from ...model.measure.timing import time_state
-
     session = given.open(file)
     echo_notes(session)
     session.code()  # while Ctrl-C still ends isl's work at once
     with watched() as watch:
-        timing = time_state(session.state, settings, watch)
+        timing = measure("time", session.state, settings, watch)
     if as_json:
         echo_json(timing_data(timing))
     else:

@@ -2,6 +2,7 @@ from dataclasses import asdict
 
 import click
 
+from ...model.measure.measure import measure
 from ...model.measure.settings import Settings
 from ..options import Input, echo_json, echo_notes, input_options, json_option
 from ..running import run_options, watched
@@ -15,13 +16,11 @@ from ..running import run_options, watched
 @json_option
 def command(file: str, given: Input, settings: Settings, force: bool, as_json: bool) -> None:
     """Run the original and the transformed code, and compare their results."""
-    from ...model.measure.verify import verify
-
     session = given.open(file, force=force)
     echo_notes(session)
     session.code()  # while Ctrl-C still ends isl's work at once
     with watched() as watch:
-        result = verify(session.state, settings, watch)
+        result = measure("verify", session.state, settings, watch)
     if as_json:
         echo_json(asdict(result))
     else:

@@ -197,8 +197,8 @@ class Bench:
 @contextmanager
 def open_bench(settings: Settings, watch: Watch) -> Iterator[Bench]:
     try:
-        with tempfile.TemporaryDirectory(prefix="schedtree-", ignore_cleanup_errors=True) as folder:
-            yield Bench(Path(folder), settings, watch)
+        with process.scratch_folder() as folder:
+            yield Bench(folder, settings, watch)
     except OSError as error:
         raise SchedtreeError(f"cannot build and run code: {error}") from None
 

@@ -3,9 +3,10 @@
 import os
 import signal
 import subprocess
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,8 @@ kill -KILL $watcher
 wait $watcher
 exit $status
 """
+# Waits in the same way, and tries again because a compiler may still be writing for a moment.
+_REMOVER = 'read line; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }'
 _KEPT_BYTES = 2**20
 _POLL_SECONDS = 0.005
 
@@ -41,6 +44,24 @@ class Finished:
     def signal(self) -> str | None:
         number = (self.status or 0) - 128
         return signal.strsignal(number) if number in signal.valid_signals() else None
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder that is removed even if this process is killed."""
+    folder = tempfile.TemporaryDirectory(prefix="schedtree-", ignore_cleanup_errors=True)
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _REMOVER, "sh", folder.name],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as remover:
+        try:
+            yield Path(folder.name).absolute()
+        finally:
+            folder.cleanup()
+            remover.kill()
 
 
 def run(

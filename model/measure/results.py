@@ -4,17 +4,34 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..support.errors import SchedtreeError
 from ..support.readable import Readable
+from ..support.words import plural
 from .settings import params_text
 
 _TOO_SHORT = 1e-5
 
 
+class CouldNotCheck(SchedtreeError):
+    """A verification that found no difference, but whose runs are no evidence that there is none."""
+
+    @staticmethod
+    def because(cause: object, *details: str) -> "CouldNotCheck":
+        return CouldNotCheck("\n  ".join((f"could not check: {cause}", *details)))
+
+
 @dataclass(frozen=True)
 class Verification(Readable):
+    """`ok` is True if the results are the same, and False if they differ."""
+
     ok: bool
     summary: str
     details: tuple[str, ...] = ()
+
+    @property
+    def badge(self) -> str:
+        """A word to show beside the point in the history."""
+        return "verified" if self.ok else "DIFFERS"
 
     def __str__(self) -> str:
         return "\n  ".join((self.summary, *self.details))
@@ -34,7 +51,7 @@ class Measurement:
         return max(self.seconds) - min(self.seconds)
 
     def __str__(self) -> str:
-        runs = f"{len(self.seconds)} run{'s' * (len(self.seconds) != 1)}"
+        runs = plural(len(self.seconds), "run")
         return f"{duration(self.median)}  ({runs}, {duration(min(self.seconds))} to {duration(max(self.seconds))})"
 
 
@@ -47,6 +64,15 @@ class Timing(Readable):
     threads: int = 1
 
     @property
+    def ok(self) -> bool:
+        """Always True: a timing that fails raises an error."""
+        return True
+
+    @property
+    def badge(self) -> str:
+        return f"{self.speedup:.2f}×"
+
+    @property
     def speedup(self) -> float:
         return self.original.median / self.current.median
 
@@ -56,8 +82,9 @@ class Timing(Readable):
         return f"{self.speedup:.2f}× the original's speed: {times}, at {params_text(self.params)}"
 
     def __str__(self) -> str:
-        how = f"{self.command}, {self.threads} thread{'s' * (self.threads != 1)}"
-        how += "\n  runs this short say little; choose larger sizes" * (self.original.median < _TOO_SHORT)
+        how = f"{self.command}, {plural(self.threads, 'thread')}"
+        if self.original.median < _TOO_SHORT:
+            how += "\n  runs this short say little; choose larger sizes"
         return f"{self.summary}\n  original  {self.original}\n  current   {self.current}\n  {how}"
 
 
@@ -71,7 +98,7 @@ class Tuning(Readable):
 
     @property
     def summary(self) -> str:
-        tried = f"{self.tried} candidate{'s' * (self.tried != 1)}{', interrupted' * self.interrupted}"
+        tried = plural(self.tried, "candidate") + (", interrupted" if self.interrupted else "")
         if not self.timing:
             return f"found nothing faster ({tried})"
         return f"{self.timing.summary} (verified; {tried})"

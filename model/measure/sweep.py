@@ -15,7 +15,7 @@ from .. import limits
 from ..analysis.verdict import IllegalStep
 from ..c.harness.sizes import Sizes
 from ..c.harness.subject import Subject
-from ..session.script import Script
+from ..steps.call import Call, split_words
 from ..steps.registry import spell
 from ..steps.state import State
 from ..support.errors import SchedtreeError
@@ -23,9 +23,9 @@ from ..tune.planner import Planner
 from .bench import Bench, Driver, open_bench
 from .results import Timing
 from .settings import DEFAULTS, UNWATCHED, Cancelled, Settings, Watch
-from .table import Row, Sweep
+from .table import Sweep, SweepRow
 from .timing import require_legal, sizes_to_time
-from .trials import Outcome, Trial, Trials
+from .trials import Trial, Trials, TrialTimes
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 
@@ -53,7 +53,7 @@ def sweep(
     return Sweep(tuple(rows))
 
 
-def _rows(steps: list[str], values: Mapping[str, Iterable[object]]) -> list[Row]:
+def _rows(steps: list[str], values: Mapping[str, Iterable[object]]) -> list[SweepRow]:
     used = {name for step in steps for name in _PLACEHOLDER.findall(step)}
     if unknown := used - values.keys():
         raise SchedtreeError(f"no values are given for {{{min(unknown)}}}")
@@ -65,11 +65,12 @@ def _rows(steps: list[str], values: Mapping[str, Iterable[object]]) -> list[Row]
     if prod(map(len, words)) > limits.SWEEP_ROWS:
         raise SchedtreeError(f"there are more combinations than the limit of {limits.SWEEP_ROWS}")
     chosen = (dict(zip(values, combination, strict=True)) for combination in product(*words))
-    return [Row(each, tuple(_filled(step, each) for step in steps)) for each in chosen]
+    return [SweepRow(each, tuple(_filled(step, each) for step in steps)) for each in chosen]
 
 
 def _after(state: State, steps: Iterable[str]) -> State:
-    for call, _ in Script.parse("\n".join(steps), "the steps").steps:
+    lines = (line for step in steps for line in step.split("\n"))
+    for call in [Call.parse(line) for line in lines if split_words(line)]:
         state = call.apply(state)
         if state.verdict.violation and not call.force:
             raise IllegalStep(f"{call.attempt}: {state.verdict.violation.reason}", state.verdict)
@@ -84,7 +85,7 @@ def _filled(step: str, values: Mapping[str, str]) -> str:
 class _Sweeper:
     subject: Subject
     sizes: Sizes
-    rows: list[Row]
+    rows: list[SweepRow]
     fixed: int  # the steps of each row that the subject has taken already
 
     def run(self, bench: Bench, executor: Executor | None, jobs: int) -> None:
@@ -118,7 +119,7 @@ class _Sweeper:
             raise SchedtreeError("the steps of a sweep have to stay in one region")
         return self.subject.driver(state, self.sizes)
 
-    def _record(self, at: int, outcome: Outcome | SchedtreeError, bench: Bench) -> None:
+    def _record(self, at: int, outcome: TrialTimes | SchedtreeError, bench: Bench) -> None:
         if isinstance(outcome, SchedtreeError):
             self.rows[at] = replace(self.rows[at], failure=str(outcome))
             return

@@ -21,7 +21,7 @@ _BAR = 30
 
 
 @dataclass(frozen=True)
-class Row:
+class SweepRow:
     values: Mapping[str, str]
     steps: tuple[str, ...]
     timing: Timing | None = None
@@ -30,10 +30,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Sweep(Readable):
-    rows: tuple[Row, ...]
+    rows: tuple[SweepRow, ...]
 
     @property
-    def best(self) -> Row | None:
+    def best(self) -> SweepRow | None:
         return max((row for row in self.rows if row.timing), key=_speedup, default=None)
 
     def table(self) -> str:
@@ -62,7 +62,7 @@ class Sweep(Readable):
         """Speed-up against the last name's values, with a line for each combination of the others."""
         figure = new_figure()
         axes, (*others, last) = figure.subplots(), self.rows[0].values
-        lines: dict[str, list[Row]] = {}
+        lines: dict[str, list[SweepRow]] = {}
         for row in self.rows:
             lines.setdefault(", ".join(f"{name}={row.values[name]}" for name in others), []).append(row)
         for label, rows in lines.items():
@@ -96,7 +96,7 @@ def plot_format(path: str | Path) -> str:
     return kind
 
 
-def _speedup(row: Row) -> float:
+def _speedup(row: SweepRow) -> float:
     return row.timing.speedup if row.timing else float("nan")
 
 

@@ -30,18 +30,18 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialTimes:
     baseline: Measurement
     candidate: Measurement
 
 
-def run_trial(trial: Trial) -> Outcome:
+def run_trial(trial: Trial) -> TrialTimes:
     """What an executor's worker runs."""
     with open_bench(trial.settings, UNWATCHED) as bench:
         return _run_on(bench, trial)
 
 
-def _run_on(bench: Bench, trial: Trial) -> Outcome:
+def _run_on(bench: Bench, trial: Trial) -> TrialTimes:
     key, repeats = (trial.series, gethostname()), trial.settings.repeats
     if (known := _baselines.get(key)) is None:
         report = bench.time(bench.build(trial.baseline), trial.sizes, repeats)
@@ -51,18 +51,18 @@ def _run_on(bench: Bench, trial: Trial) -> Outcome:
     baseline, wall_seconds = known
     limit = trial.patience and 1 + trial.patience * wall_seconds
     program = bench.build(trial.candidate, limit and 10 + limit)
-    return Outcome(baseline, Measurement(bench.time(program, trial.sizes, repeats, limit).seconds))
+    return TrialTimes(baseline, Measurement(bench.time(program, trial.sizes, repeats, limit).seconds))
 
 
 class Trials(Generic[Label]):
-    """Without an executor, a trial runs on `bench` as it is submitted."""
+    """Without an executor, a trial runs on `bench` as it is submitted. So does one whose worker has died."""
 
     def __init__(self, bench: Bench, first: Trial, executor: Executor | None, jobs: int) -> None:
         if jobs < 1:
             raise SchedtreeError(f"jobs has to be at least 1, not {jobs}")
         self._bench, self._executor, self._jobs = bench, executor, jobs
         self._first = replace(first, series=uuid.uuid4().hex)
-        self._pending: dict[Future[Outcome], Label] = {}
+        self._pending: dict[Future[TrialTimes], tuple[Label, Trial]] = {}
 
     @property
     def has_room(self) -> bool:
@@ -75,21 +75,30 @@ class Trials(Generic[Label]):
     def submit(self, label: Label, candidate: Driver) -> None:
         trial = replace(self._first, candidate=candidate)
         if self._executor:
-            self._pending[self._executor.submit(run_trial, trial)] = label
-            return
-        future: Future[Outcome] = Future()
+            try:
+                self._pending[self._executor.submit(run_trial, trial)] = label, trial
+                return
+            except Exception:  # each kind of executor has its own error for being broken
+                self._executor = None
+        self._pending[self._run_here(trial)] = label, trial
+
+    def _run_here(self, trial: Trial) -> Future[TrialTimes]:
+        future: Future[TrialTimes] = Future()
         try:
             future.set_result(_run_on(self._bench, trial))
         except Cancelled:
             raise
         except SchedtreeError as error:
             future.set_exception(error)
-        self._pending[future] = label
+        return future
 
-    def finished(self, *, block: bool) -> Iterator[tuple[Label, Outcome | SchedtreeError]]:
+    def finished(self, *, block: bool) -> Iterator[tuple[Label, TrialTimes | SchedtreeError]]:
         """With `block`, it waits a moment for one."""
-        for future in wait(self._pending, 0.05 if block else 0, FIRST_COMPLETED).done:
-            label = self._pending.pop(future)
+        wait(self._pending, 0.05 if block else 0, FIRST_COMPLETED)
+        for future in [future for future in self._pending if future.done()]:
+            label, trial = self._pending.pop(future)
+            if future.cancelled() or not isinstance(future.exception(), SchedtreeError | None):
+                future = self._run_here(trial)
             try:
                 yield label, future.result()
             except SchedtreeError as error:

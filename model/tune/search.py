@@ -16,11 +16,11 @@ Change = tuple[str, Hashable]
 
 
 @dataclass(eq=False)
-class Candidate:
+class TuningCandidate:
     choices: Choices
     steps: tuple[str, ...] = ()
     decisions: tuple[Decision, ...] = ()
-    parent: Candidate | None = None
+    parent: TuningCandidate | None = None
     change: Change | None = None
     cost: float = float("inf")  # its time as a share of the baseline's
     tried: set[Change] = field(default_factory=set)
@@ -28,25 +28,25 @@ class Candidate:
 
 class Search:
     def __init__(self) -> None:
-        self.candidates: list[Candidate] = []
+        self.candidates: list[TuningCandidate] = []
         self._setbacks: Counter[Change | str] = Counter()  # of a value, and of its decision as a whole
         self._started = False
 
-    def propose(self, progress: float) -> Candidate | None:
+    def propose(self, progress: float) -> TuningCandidate | None:
         """None if nothing is left to try until more results are in."""
         if not self._started:
             self._started = True
-            return Candidate({})
+            return TuningCandidate({})
         return (progress < _EARLY and self._child(major_only=True)) or self._child(major_only=False)
 
-    def record(self, candidate: Candidate) -> None:
+    def record(self, candidate: TuningCandidate) -> None:
         self.candidates.append(candidate)
         if candidate.parent and candidate.change:
             ratio = candidate.cost / candidate.parent.cost
             self._setbacks[candidate.change] += 0 if ratio < 0.98 else 2 if ratio < 1.1 else 4
             self._setbacks[candidate.change[0]] += ratio > 1.1
 
-    def _child(self, major_only: bool) -> Candidate | None:
+    def _child(self, major_only: bool) -> TuningCandidate | None:
         fatigue = _FATIGUE_EARLY if major_only else _FATIGUE_LATE
         for parent in sorted(self.candidates, key=lambda c: c.cost * fatigue ** len(c.tried)):
             changes = [
@@ -64,5 +64,5 @@ class Search:
             if changes:
                 change = min(changes, key=lambda each: each[:3])[3]
                 parent.tried.add(change)
-                return Candidate({**parent.choices, change[0]: change[1]}, parent=parent, change=change)
+                return TuningCandidate({**parent.choices, change[0]: change[1]}, parent=parent, change=change)
         return None

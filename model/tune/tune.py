@@ -13,7 +13,7 @@ from ..measure.bench import Bench, Driver, open_bench
 from ..measure.results import Tuning
 from ..measure.settings import DEFAULTS, UNWATCHED, Cancelled, Settings, Watch
 from ..measure.timing import require_legal, sizes_to_time, time_at
-from ..measure.trials import Outcome, Trial, Trials
+from ..measure.trials import Trial, Trials, TrialTimes
 from ..measure.verify import verify_at, verify_widely
 from ..steps.state import State
 from ..support.errors import SchedtreeError
@@ -21,7 +21,7 @@ from .draft import Choices, Decision, Draft, Position
 from .plan import plan
 from .planner import Planner
 from .profile import Profile
-from .search import Candidate, Search
+from .search import Search, TuningCandidate
 
 _CLEAR_GAIN = 1.03  # less than this could be noise
 _FINALISTS = 3
@@ -78,7 +78,7 @@ class _Tuner:
         quick = replace(bench.settings, repeats=2 if seconds < 0.5 else 1)
         first = Trial("", self.baseline, self.baseline, self.sizes, quick, _PATIENCE)
         with (
-            closing(Trials[Candidate](bench, first, executor, jobs)) as trials,
+            closing(Trials[TuningCandidate](bench, first, executor, jobs)) as trials,
             closing(Planner(self, bench.watch)) as planner,
         ):
             while self.progress < 1 or not self.found.candidates:
@@ -90,7 +90,9 @@ class _Tuner:
                 for done, outcome in trials.finished(block=candidate is None):
                     self._record(done, outcome)
 
-    def _begin(self, candidate: Candidate, planner: Planner[_Tuner], trials: Trials[Candidate]) -> None:
+    def _begin(
+        self, candidate: TuningCandidate, planner: Planner[_Tuner], trials: Trials[TuningCandidate]
+    ) -> None:
         limit = max(3, self.budget / 12) * (1 if self.found.candidates else 3)
         try:
             candidate.steps, candidate.decisions = planner.call(limit, _Tuner.draft, candidate.choices)
@@ -115,8 +117,8 @@ class _Tuner:
     def driver(self, steps: tuple[str, ...]) -> Driver:
         return self.subject.driver(self._state(steps), self.sizes)
 
-    def _record(self, candidate: Candidate, outcome: Outcome | SchedtreeError) -> None:
-        if isinstance(outcome, Outcome):
+    def _record(self, candidate: TuningCandidate, outcome: TrialTimes | SchedtreeError) -> None:
+        if isinstance(outcome, TrialTimes):
             cost = min(outcome.candidate.seconds) / min(outcome.baseline.seconds)
             candidate.cost = self.costs[candidate.steps] = cost
         else:

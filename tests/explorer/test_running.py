@@ -74,7 +74,7 @@ def test_bad_usage_is_refused_before_any_work(words, message):
     assert result.exit_code == 2 and message in result.stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_no_child_outlives_the_command(tmp_path, number):
     (tmp_path / "k.c").write_text(
         function("for (int i = 0; i < n; i++) A[i] = pause();", top="int pause(void);")
@@ -86,6 +86,6 @@ def test_no_child_outlives_the_command(tmp_path, number):
             assert command.poll() is None
             time.sleep(0.02)
         command.send_signal(number)
-    assert not processes_naming(scratch)
-    if number == signal.SIGINT:
-        assert command.returncode == 130 and not list(scratch.iterdir())
+    assert number == signal.SIGKILL or not list(scratch.iterdir())
+    assert not processes_naming(scratch) and not list(scratch.iterdir())
+    assert command.returncode == (130 if number == signal.SIGINT else -number)

@@ -1,6 +1,8 @@
+import multiprocessing
+import os
 import pickle
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
@@ -94,3 +96,10 @@ def test_timings_do_not_overlap(monkeypatch):
     with ThreadPoolExecutor(3) as executor:
         result = heat().sweep(TILING, {"f": [1], "b": [2, 4, 8]}, executor=executor, **SMALL)
     assert all(row.timing for row in result.rows) and len(overlaps) > 4 and not any(overlaps)
+
+
+def test_a_dead_worker_loses_nothing():
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, initializer=os._exit, initargs=(1,)) as executor:
+        result = heat().sweep(TILING, {"f": [1], "b": [2, 4, 8]}, executor=executor, jobs=1, **SMALL)
+    assert [bool(row.timing) for row in result.rows] == [True] * 3
