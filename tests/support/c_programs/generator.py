@@ -1,43 +1,20 @@
-"""Random C kernels that use everything the front end models, and are free of undefined behaviour.
+"""Random C kernels that are free of undefined behaviour and of races.
 
-Data is unsigned, so any order of a reduction gives the same bits. Each counter carries the interval of its
-values, which keeps subscripts inside the arrays of `c_compare`.
+Integer data is unsigned, so any order of a reduction gives the same bits. Each counter carries the interval of
+its values, which keeps subscripts inside the arrays of harness.c. A program draws only a few constructs, so
+that they meet each other often and its loops stay simple enough for a compiler to vectorize.
 """
 
+import re
+from dataclasses import replace
 from typing import NamedTuple
 
-PRELUDE = """\
-typedef __SIZE_TYPE__ size_t;
-#ifndef NB
-#define NB 5
-#endif
-#ifndef STEP
-#define STEP 2
-#endif
-#ifndef WIDTH
-#define WIDTH 48
-#endif
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define AT(r, c) F[(r) * ld + (c)]
-#define WIDE(r, c) G[(r) * WIDTH + (c)]
-#define SWAP(a, b) do { unsigned swap = a; a = b; b = swap; } while (0)
-#define BOTH(a, b) a += 1; b ^= 5
-#define EACH(v, end) for (v = 0; v < (end); v++)
-#define HERE A[i + 3]
-struct cell { unsigned x, y, v[12]; union { unsigned whole; unsigned char part[4]; } u; };
-struct grid { int rows; unsigned sum; unsigned *data; };
-extern unsigned trace, table[600];
-extern int limit;
-unsigned note(unsigned);
-void poke(unsigned *);
-static inline unsigned twice(unsigned x) { return 2 * x + 1; }
-static inline int least(int a, int b) { return a < b ? a : b; }
-static inline void bump(unsigned *p, int count) { for (int q = 0; q < count; q++) p[q] += q + 1; }
-"""
-SIGNATURE = """(int n, int m, size_t z, unsigned u, int ld, unsigned *A, unsigned *B,
-  unsigned M[][WIDTH], unsigned V[][ld], unsigned *F, unsigned *G, const int *restrict pick,
-  struct cell *cells, struct grid *g, unsigned **R, unsigned *restrict out)"""
+from support.c_programs.constructs import CONSTRUCTS, INDEPENDENT, NEST, SHARED, STATEMENT
+from support.c_programs.program import RandomProgram
+
+LONGEST = 150  # the largest `len`
+_KINDS = ["A", "A", "B", "M", "M", "V", "F", "F", "G", "wide", "cell", "grid", "R", "table", "local", "s"]
+_LONG_KINDS = ["A", "B", "P", "P", "W", "W", "pair", "table"]
 
 
 class Value(NamedTuple):
@@ -47,45 +24,90 @@ class Value(NamedTuple):
 
 
 class Generator:
-    def __init__(self, rng):
+    def __init__(self, rng, constructs=CONSTRUCTS):
         self.rng = rng
-        self.budget = rng.randint(1, 5)
         self.serial = 0
-        self.oddness = rng.choice([0.1, 0.3, 0.5, 0.8])
-        kinds = [
-            "A",
-            "A",
-            "B",
-            "M",
-            "M",
-            "V",
-            "F",
-            "F",
-            "G",
-            "wide",
-            "cell",
-            "grid",
-            "R",
-            "table",
-            "local",
-            "s",
-        ]
-        self.kinds = rng.sample(kinds, rng.randint(2, 5))
+        self.used, self.statements = [], []
+        # Either short loops of any shape, or plain loops that are long enough for vector code.
+        self.is_long = self.chance(0.75)
+        self.budget = rng.randint(1, 2 if self.is_long else 4)
+        self.oddness = self.pick(0, 0, 0.1) if self.is_long else self.pick(0.1, 0.3, 0.5, 0.8)
+        self.kinds = rng.sample(_LONG_KINDS if self.is_long else _KINDS, rng.randint(2, 4))
+        count = self.pick(1, 1, 2) if self.is_long else self.pick(0, 0, 1)
+        self.drawn = rng.choices(constructs, [construct.weight for construct in constructs], k=count)
+        self.pending = [construct for construct in self.drawn if construct.place == STATEMENT]
 
-    def kernel(self, name):
-        region = self.block([], [], in_loop=False)
+    def program(self):
+        shared = [construct for construct in self.drawn if construct.place == SHARED]
+        region = self.expand(shared[0], [Value("i", 0, LONGEST)], []) if shared else self.region()
+        before = [construct.before for construct in self.used]
         after = [
-            f"out[{at}] = {v};" for at, v in enumerate("ijkst") if self.chance(0.3 if v in "ijk" else 0.7)
+            f"out[{at}] = {v};" for at, v in enumerate("ijkst") if self.chance(0.2 if v in "ijk" else 0.7)
         ]
-        if self.chance(0.1):
+        after += [construct.after for construct in self.used]
+        if self.chance(0.05):
             region = f"unsigned top = n + 2;\n{region}\ntop += s;"
             after.append("out[5] = top;")
-        return (
-            f"void {name}{SIGNATURE}\n{{\n"
-            "int i = 71, j = 72, k = 73;\nunsigned s = 7, t = 9, local[48] = {1, 2, 3};\n"
-            f"#pragma scop\n/* original */\n{region}\n#pragma endscop\n"
-            f"{' '.join(after)}\n{'out[6] = local[4] + 3 * local[5];' * self.chance(0.7)}\n}}\n"
+        if "local[" in region:
+            before.append("unsigned local[48] = {1, 2, 3};")
+            after.append(self.pick("out[6] = local[4] + 3 * local[5];", ""))
+        program = RandomProgram(
+            region,
+            " ".join(dict.fromkeys(filter(None, before))),
+            " ".join(dict.fromkeys(filter(None, after))),
+            constructs=("long loops" if self.is_long else "odd nests", *{c.name: 0 for c in self.used}),
+            statements=tuple(self.statements),
+            verbs=tuple(verb for construct in self.used for verb in construct.verbs.split()),
+            cflags=("-DNB=4+1",) if self.chance(0.1) else (),
+            is_shared=bool(shared),
+            has_aliases=any(construct.has_aliases for construct in self.used),
         )
+        # Unmarked, the first region has to be the kernel's, and the loop of `bump` would come before it.
+        if self.chance(0.3 if program.uses_openmp else 0.05) and "bump" not in region:
+            return replace(program, is_marked=False, constructs=(*program.constructs, "no #pragma scop"))
+        return program
+
+    def region(self):
+        nests = dict.fromkeys(c.name for c in self.drawn if c.place == NEST)
+        parts = [
+            self.expand(next(c for c in self.drawn if c.name == name), [Value("i", 0, LONGEST)], [])
+            for name in nests
+        ]
+        if not parts or self.pending or self.chance(0.2):
+            parts.append(self.block([], [], in_loop=False))
+        self.rng.shuffle(parts)
+        return "\n".join(parts)
+
+    def expand(self, construct, counters, scalars):
+        """One of the construct's templates, with its placeholders filled in."""
+        innermost = counters[-1:] if self.chance(0.9) else counters
+        makers = {
+            "i": lambda: self.subscript(innermost),
+            "j": lambda: self.subscript(counters),
+            "a": lambda: self.pick("ra", "ra", "ra", self.row(counters)),
+            "b": lambda: self.pick("rb", "rb", "rb", self.row(counters)),
+            "c": lambda: self.condition(counters),
+            "L": lambda: "for (int i = 0; i < len; i++)",
+            "I": lambda: self.pick(*INDEPENDENT),
+            **dict.fromkeys("tu", lambda: self.fresh("w")),
+            **dict.fromkeys("ef", lambda: self.element(counters, scalars)),
+            **dict.fromkeys("vw", lambda: self.value(counters, scalars)),
+            **dict.fromkeys("ST", lambda: self.assignment(counters, scalars)),
+        }
+        template = self.pick(*construct.templates)
+        texts = {key: makers[key]() for key in dict.fromkeys(re.findall(r"\$(\w)", template))}
+        text = re.sub(r"\$(\w)", lambda match: texts[match[1]], template)
+        self.used.append(construct)
+        self.statements.append(text)
+        return text
+
+    def subscript(self, counters):
+        text = self.index(counters, LONGEST + 5, plain=True)
+        return text if text.isalnum() else f"({text})"
+
+    def row(self, counters):
+        short = [f"{c.text} % 8" for c in counters if c.least >= 0 and c.most <= 9]
+        return self.pick("ra", "rb", "2", *short, *short)
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -159,6 +181,9 @@ class Generator:
                 "table": [f"table[{self.index(counters, 500)}]"] * 3 + ["trace"],
                 "local": [f"local[{row}]"],
                 "s": ["s", "t"],
+                "P": [f"{name}[{self.index(counters, 159)}]" for name in "PQ"],
+                "W": [f"W[{self.row(counters)}][{self.index(counters, 159)}]"],
+                "pair": [f"pairs[{self.row(counters)}][{self.index(counters, 159)}].{self.pick('a', 'b')}"],
             }[kind]
         )
 
@@ -203,6 +228,12 @@ class Generator:
 
     def statement(self, counters, scalars, in_loop):
         self.budget -= 1
+        if self.pending:
+            return self.expand(self.pending.pop(), counters, scalars)
+        self.statements.append(self.plain_or_odd_statement(counters, scalars, in_loop))
+        return self.statements[-1]
+
+    def plain_or_odd_statement(self, counters, scalars, in_loop):
         plain = self.assignment(counters, scalars)
         if not self.odd():
             return plain
@@ -252,6 +283,9 @@ class Generator:
         low = self.pick("0", "0", "0", "1", *(c.text for c in small))
         high = self.pick("n", "n", "m", "NB", "4", *(c.text for c in small))
         own = self.pick("", "int ")
+        if self.is_long and all(c.most < LONGEST for c in counters) and (counters or self.chance(0.75)):
+            head = self.pick(*["@ = 0; @ < len; @++"] * 5, "@ = 1; @ < 129; @++", "@ = len - 1; @ >= 0; @--")
+            return f"for ({own}{head.replace('@', name)}) {{", Value(name, 0, LONGEST), ""
         if not self.odd():
             return f"for ({own}{name} = {low}; {name} < {high}; {name}++) {{", Value(name, 0, 9), ""
         outer = self.pick("m", *(f"(int){c.text}" for c in small))
@@ -307,8 +341,11 @@ class Generator:
 
     def block(self, counters, scalars, in_loop):
         items = []
-        while not items or (self.budget > 0 and self.chance(0.6)):
-            nests = self.chance((0.92, 0.65, 0.2, 0)[len(counters)])
+        while not items or self.pending or (self.budget > 0 and self.chance(0.6)):
+            if not self.is_long:
+                nests = self.chance((0.92, 0.65, 0.2, 0)[len(counters)])
+            else:
+                nests = all(c.most < LONGEST for c in counters) or (len(counters) == 1 and self.chance(0.1))
             items.append(
                 self.loop(counters, scalars) if nests else self.statement(counters, scalars, in_loop)
             )

@@ -1,0 +1,124 @@
+"""A random program as text: its region, the function around it, and the definitions that it mentions."""
+
+import re
+from dataclasses import dataclass
+
+SIGNATURE = """(int n, int m, size_t z, unsigned u, int ld, int len, int ra, int rb,
+  unsigned *A, unsigned *B, unsigned M[][WIDTH], unsigned V[][ld], unsigned *F, unsigned *G,
+  const int *restrict pick, struct cell *cells, struct grid *g, unsigned **R, unsigned *restrict out)"""
+MARKER = "/* original */"  # only the original code of an export keeps this comment
+HEADER = "typedef long index_t;\n#define HALF(i) ((index_t)(i) / 2)\n"  # the text of types.h
+
+# Each definition, under the words that need it. It may use those above it. harness.c has the data.
+_DEFINITIONS = {
+    "errno": "#include <errno.h>",
+    "log sqrt fmaxf fminf fabsf": "#include <math.h>",
+    "stop": "#include <setjmp.h>\nextern jmp_buf stop;",
+    "exit": "#include <stdlib.h>",
+    "memset memcpy memmove": "#include <string.h>",
+    "HALF": '#include "types.h"',
+    "size_t": "typedef __SIZE_TYPE__ size_t;",
+    "real": "typedef double real;",
+    "NB": "#ifndef NB\n#define NB 5\n#endif",
+    "STEP": "#ifndef STEP\n#define STEP 2\n#endif",
+    "WIDTH": "#ifndef WIDTH\n#define WIDTH 48\n#endif",
+    "MIN": "#define MIN(a, b) ((a) < (b) ? (a) : (b))",
+    "MAX": "#define MAX(a, b) ((a) > (b) ? (a) : (b))",
+    "AT": "#define AT(r, c) F[(r) * ld + (c)]",
+    "WIDE": "#define WIDE(r, c) G[(r) * WIDTH + (c)]",
+    "SWAP": "#define SWAP(a, b) do { unsigned swap = a; a = b; b = swap; } while (0)",
+    "BOTH": "#define BOTH(a, b) a += 1; b ^= 5",
+    "EACH": "#define EACH(v, end) for (v = 0; v < (end); v++)",
+    "HERE": "#define HERE A[i + 3]",
+    "UNUSED": "#define UNUSED __attribute__((unused))",
+    "ATOMIC": '#define ATOMIC _Pragma("omp atomic")',
+    "QUIETLY": '#ifdef OTHER\n#define QUIETLY(at) _Pragma("GCC diagnostic push") P[at + 1] += P[at]\n'
+    '#else\n#define QUIETLY(at) _Pragma("GCC diagnostic push") P[at] += 1\n#endif',
+    "cell": "struct cell { unsigned x, y, v[12]; union { unsigned whole; unsigned char part[4]; } u; };",
+    "grid": "struct grid { int rows; unsigned sum; unsigned *data; };",
+    "trace table": "extern unsigned trace, table[600];",
+    "limit": "extern int limit;",
+    "bit": "extern int bit;",
+    "P Q W": "extern unsigned P[160], Q[160], W[8][160];",
+    "IN X Y": "extern float IN[160], X[160], Y[160];",
+    "D tenths": "extern double D[160], tenths[160];",
+    "Z ZB": "extern struct number { double re, im; } Z[8][160], ZB[160];",
+    "pair pairs": "extern struct pair { unsigned a, b; } pairs[8][160];",
+    "key hist": "extern int key[160], hist[16];",
+    "start": "extern int start[161];",
+    "signs": "extern int signs[160];",
+    "scratch": "extern unsigned scratch;",
+    "count": "extern _Atomic unsigned count[4];",
+    "port echo": "extern volatile unsigned port[8], echo[8];",
+    "blocks": "extern struct block { unsigned v[2048]; } blocks[4];",
+    "lanes": "typedef unsigned eight __attribute__((vector_size(32)));\nextern eight lanes[160];",
+    "lines": "extern struct line { _Alignas(64) unsigned v[16]; } lines[160];",
+    "cur advance": "extern unsigned *cur;\nvoid advance(void);",
+    "note": "unsigned note(unsigned);",
+    "poke": "void poke(unsigned *);",
+    "hook": "__attribute__((weak)) unsigned hook(int at) { return 0; }",
+    "twice": "static inline unsigned twice(unsigned x) { return 2 * x + 1; }",
+    "least": "static inline int least(int a, int b) { return a < b ? a : b; }",
+    "bump": "static inline void bump(unsigned *p, int end) { for (int q = 0; q < end; q++) p[q] += q + 1; }",
+    "choose": "static inline float choose(float a, float b, int at) {\n"
+    "  float c[3]; c[0] = a; c[1] = b; c[2] = a + b; return c[at];\n}",
+    "set": "static inline void set(unsigned *p, unsigned x) { *p = x; }",
+    "place": "static inline unsigned *place(unsigned *p, int ld, int r, int c) { return p + r * ld + c; }",
+    "slot": "static inline unsigned *slot(struct grid *g, int at) { return &g->data[at]; }",
+    "die": "static void die(void) { exit(3); }",
+}
+_NAMES = {text: set(names.split()) for names, text in _DEFINITIONS.items()}
+
+
+def _words(text):
+    return set(re.findall(r"\w+", text))
+
+
+def prelude(code):
+    """The definitions that `code` needs, and no others: they cost time to load and to compile."""
+    words, needed = _words(code), []
+    for text, names in reversed(_NAMES.items()):
+        if names & words:
+            needed.append(text + "\n")
+            words |= _words(text)
+    return "".join(reversed(needed))
+
+
+@dataclass(frozen=True)
+class RandomProgram:
+    region: str
+    before: str = ""
+    after: str = ""
+    constructs: tuple = ()  # names, for the coverage table
+    statements: tuple = ()  # parts of the region that can each be left out
+    verbs: tuple = ()  # steps that its constructs are most likely to get wrong
+    cflags: tuple = ()  # to load it with
+    is_marked: bool = True  # by #pragma scop
+    is_shared: bool = False  # two threads call it at once
+    has_aliases: bool = False  # so `assume no-alias` would be false
+
+    @property
+    def function(self):
+        region = f"#pragma scop\n{MARKER}\n{self.region}\n#pragma endscop" if self.is_marked else self.region
+        return (
+            f"void kernel{SIGNATURE}\n{{\n"
+            "int i = 71, j = 72, k = 73;\nunsigned s = 7, t = 9;\n"
+            f"{self.before}\n{region}\n{self.after}\n}}\n"
+        )
+
+    @property
+    def text(self):
+        return prelude(self.function) + self.function
+
+    @property
+    def uses_openmp(self):
+        return self.is_shared or "pragma omp" in self.region or "ATOMIC" in self.region
+
+    @property
+    def uses_contraction(self):
+        return "tenths" in self.region
+
+    @property
+    def depends_on_build(self):
+        """Whether the original may rightly give other results under other compilers or flags."""
+        return self.uses_openmp or self.uses_contraction

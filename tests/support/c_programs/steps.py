@@ -1,0 +1,130 @@
+"""Random legal steps on a loaded program, and its export."""
+
+import random
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import schedtree
+from schedtree.model.steps.selectors import all_loops, selector
+from support.c_programs.program import HEADER, RandomProgram, prelude
+from support.random_steps import Chooser
+
+_WEIGHTS = {
+    "distribute": 8,
+    "pack": 8,
+    "privatize": 6,
+    "remap": 4,
+    "reverse": 6,
+    "interchange": 5,
+    "fuse": 5,
+    "tile": 4,
+    "parallel": 2,
+    "vectorize": 2,
+    "unroll-jam": 1,
+    "unroll": 1,
+    "skew": 1,
+    "shift": 1,
+    "split": 1,
+    "peel": 1,
+    "wavefront": 1,
+    "isolate": 1,
+    "reschedule": 1,
+    "move": 1,
+}
+_LAYOUTS = {1: ["[a] -> [floor(a/4), a mod 4]", "[a] -> [600 - a]"], 2: ["[a, b] -> [b, a]"]}
+_TAGS = ("vectorize", "parallel")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A program and what schedtree made of it."""
+
+    seed: int
+    program: RandomProgram
+    steps: tuple = ()
+    exported: str = ""  # the function alone; empty if there is a refusal or an error
+    refusal: str = ""
+    error: str = ""
+
+    def took(self, verb):
+        return any(step.startswith(verb) for step in self.steps)
+
+
+def transform(session, rng, count, preferred=()):
+    """Apply up to `count` random steps that are called legal, and give them."""
+    steps = []
+    for _ in range(4 * count):
+        is_preferred = preferred and rng.random() < (0.3 if steps else 0.7)
+        verb = rng.choice(preferred) if is_preferred else rng.choices([*_WEIGHTS], [*_WEIGHTS.values()])[0]
+        steps += _attempt(session, rng, verb)
+        if len(steps) == count:
+            break
+    return steps
+
+
+def _attempt(session, rng, verb):
+    with suppress(IndexError, schedtree.SchedtreeError):  # the tree has no place for it, or it is illegal
+        step = _random_step(session, rng, verb)
+        try:
+            session.apply(step)
+        except Exception as error:
+            error.add_note(f"in the step {step}")
+            raise
+        return [step]
+    return []
+
+
+def _random_step(session, rng, verb):
+    chooser = Chooser(rng, session.state, None)
+    if verb == "move":
+        return rng.choice([move.step for move in session.moves(chooser.loop()) if move.legal])
+    if verb == "pack":
+        node = chooser.inner_node()
+        return f"pack {node.path} {chooser.array_below(node)}"
+    if verb == "privatize":
+        scalars = [name for name, array in session.program.arrays.items() if array.rank == 0]
+        loop = chooser.any_loop()
+        return f"privatize {selector(loop)} {rng.choice([*scalars, chooser.array_below(loop.cursor)])}"
+    if verb == "remap":
+        name, array = rng.choice([*session.program.arrays.items()])
+        return f'remap {name} "{{ {name}{rng.choice(_LAYOUTS.get(array.rank, []))} }}"'
+    if verb == "vectorize":
+        deeper = max(chooser.any_loop(), rng.choice([*all_loops(session.state.root)]), key=lambda x: x.depth)
+        return f"vectorize {selector(deeper)}"
+    return chooser.step(verb)
+
+
+def _take_random_steps(session, rng, program, steps):
+    for claim, chance in ("reassociate", 0.6), ("no-alias", 0 if program.has_aliases else 0.25):
+        if rng.random() < chance:
+            with suppress(schedtree.SchedtreeError):
+                session.apply(f"assume {claim}")
+                steps.append(f"assume {claim}")
+    preferred = [verb for verb in program.verbs if verb not in _TAGS]
+    steps += transform(session, rng, rng.choice([0, 1, 1, 2, 3] if preferred else [0, 0, 1, 2, 3]), preferred)
+    # Tags come last, because they block most other steps.
+    for verb, chance in ("vectorize", 0.3), ("parallel", 0.2):
+        if rng.random() < chance + 0.4 * (verb in program.verbs):
+            steps += _attempt(session, rng, verb)
+
+
+def trial_of(seed, program, folder, steps=None):
+    """Load the program, take the given steps or else random ones, and export it."""
+    trial, taken = Trial(seed, program), []
+    (folder / "types.h").write_text(HEADER)
+    path = folder / "kernel.c"
+    path.write_text(program.text)
+    try:
+        try:
+            session = schedtree.load(path, cflags=program.cflags)
+            session.apply_all(steps or ())
+        except schedtree.SchedtreeError as error:
+            return replace(trial, refusal=str(error))
+        if steps is None:
+            _take_random_steps(session, random.Random(f"steps {seed}"), program, taken)
+        exported, head = session.export("c"), prelude(program.function)
+        assert exported.startswith(head), "the export changed bytes outside the region"
+    except Exception:
+        return replace(trial, steps=tuple(steps or taken), error=traceback.format_exc(-4))
+    return replace(trial, steps=tuple(steps or taken), exported=exported.removeprefix(head))
