@@ -77,16 +77,19 @@ def macros_for(batch):
 
 
 def builds_for(trial, batch):
-    """A sanitized build, an optimized one by each compiler, and those that only some programs need."""
-    builds = [
-        CLANG_SANITIZED if batch % 5 == 4 else GCC_SANITIZED,
-        f"gcc {_OPTIMIZED[batch % 6]}",
-        f"{CLANG} {_OPTIMIZED[(batch + 1) % 6]}",
-    ]
+    """A sanitized build, then one optimized build by each compiler, or three for a vectorized loop.
+
+    Any three neighbours in `_OPTIMIZED` hold both levels and all three ways to treat OpenMP.
+    """
+    turns = range(batch, batch + (3 if trial.took("vectorize") or "omp simd" in trial.program.region else 1))
+    builds = [CLANG_SANITIZED if batch % 5 == 4 else GCC_SANITIZED]
+    if trial.program.uses_contraction:
+        builds.append(CONTRACTING)  # not gcc, which ignores the pragmas and contracts across statements
+    else:
+        builds += [f"gcc {_OPTIMIZED[turn % 6]}" for turn in turns]
+    builds += [f"{CLANG} {_OPTIMIZED[(turn + 1) % 6]}" for turn in turns]
     if trial.took("parallel") or trial.program.uses_openmp:
         builds.append(RACE_CHECKED)
-    if trial.program.uses_contraction:
-        builds.append(CONTRACTING)
     return list(dict.fromkeys(builds))
 
 

@@ -140,7 +140,8 @@ HAZARDS = [
         "$L { cur[i] += 1 + i; advance(); }",
     ], "reverse vectorize", has_aliases=True),
     Construct("exit", 1, STATEMENT, [
-        "if (Q[$i] % 32 == 0) die(); out[7] += 1000 / (Q[$i] % 32);",
+        "if (Q[$i] % 32 == 0) die(); P[$i] += 1000 / (Q[$i] % 32);",
+        "if (pick[$i] == 0) die(); out[7] += 1000 / pick[$i];",
         "$S if (Q[$i] % 32 == 0) exit(2);",
     ], "distribute reschedule"),
     Construct("longjmp", 1, NEST, [
@@ -148,8 +149,8 @@ HAZARDS = [
         "$L { out[7] += i; if (key[i] == 3) longjmp(stop, 1); $S }",
     ], "fuse distribute"),
     Construct("errno", 1, STATEMENT, [
-        "errno = 0; P[$i] = log(IN[$i] - 4.5) > 1; Q[$i] = errno;",
-        "errno = 0; P[$i] = sqrt(IN[$i] - 4.5) > 2; if (errno) s++;",
+        "errno = 0; D[$i] = log(IN[$i] - 4.5) > 1; Q[$i] = errno;",
+        "errno = 0; Y[$i] = sqrt(IN[$i] - 4.5) > 2; if (errno) s++;",
     ], "distribute"),
     Construct("macro of several tokens", 1.5, NEST, [
         "for (int i = 0; i < 2 * NB; i++) $S", "for (int i = 0; i < len - NB; i++) P[i + NB] += P[i];",
@@ -182,7 +183,8 @@ IDIOMS = [
         f"{_FOR}\n$L $I", f"{_FOR} schedule(dynamic, 8)\n$L $I", f"{_FOR} if(len > 64) num_threads(2)\n$L $I",
         f"{_FOR} reduction(+:s)\n$L {{ s += Q[i]; $I }}",
         f"{_FOR} reduction(max:t) default(shared)\n$L if (Q[i] > t) t = Q[i];",
-        f"{_FOR} reduction(+:hist[:16])\n$L hist[key[i]]++;",
+        # Not hist[:16]: clang 19 gives the threads no copies of a section of a global array.
+        f"{_FOR} reduction(+:hist)\n$L hist[key[i]]++;",
     ]),
     Construct("omp under #ifdef", 1, NEST, [
         f"#ifdef {macro}\n{_FOR}{rest}" for macro in ("_OPENMP", "OTHER") for rest in (

@@ -92,7 +92,7 @@ static void run(int variant) {
   switch (setjmp(stop)) {
   case 0: entry->is_shared ? on_two_threads(work) : work(0); break;
   case 1: ended = 1; break;
-  default: ended = 2;
+  default: ended = 2, memset(memory[9].data, 0, 4 * memory[9].words); /* no handler may read the restrict `out` */
   }
   unsigned long long hash = (ended << 48) + ((cur - table) << 32) + grid.sum;
   for (size_t at = 0; at < COUNT(memory); at++)
