@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Literal
 
 import islpy as isl
@@ -14,7 +15,7 @@ from ..support.memo import cached_property
 from ..support.readable import ShownAsHtml
 from ..support.refusal import Refusal
 from ..tree.cursor import path_text
-from .witness import Witness, dependence_witness, instance_witness
+from .witness import INDIRECT, Witness, dependence_witness, instance_witness
 
 Kind = Literal["order", "unordered", "parallel", "vectorize", "dropped", "repeated", "added", "context"]
 
@@ -22,6 +23,7 @@ _REVERSED = {
     "flow": "a read would run before the write that it needs",
     "anti": "a value would be overwritten before it is read",
     "output": "two writes to one element would change places",
+    INDIRECT: "a read would run before an earlier write to its element",
     "validity": "an instance would run before one that it depends on",
 }
 
@@ -100,9 +102,10 @@ class Verdict(ShownAsHtml):
 
     @cached_property
     def violation(self) -> Violation | None:
-        """The one to show: the first that is certain, else the first."""
+        """The one to show: the first with a certain, direct witness, else a certain one, else the first."""
         certain = (v for v in self.violations if not v.witness.conservative)
-        return next(certain, self.violations[0] if self.violations else None)
+        direct = (v for v in self.violations if not v.witness.conservative and v.witness.kind != INDIRECT)
+        return next(chain(direct, certain, self.violations), None)
 
     @property
     def witness(self) -> Witness | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePath
+from typing import NamedTuple
 
 import islpy as isl
 
@@ -23,8 +24,16 @@ from ..support.isltools import (
 )
 from ..support.readable import Readable
 from .dependences import Conflict, dependences_of
+from .direct_flow import direct_flow
 
+INDIRECT = "indirect"  # a write and a later read of one element, with another write between them
 _KINDS = ("flow", "anti", "output")
+_VERBS = {
+    "flow": ("writes", "reads "),
+    "anti": ("reads ", "writes"),
+    "output": ("writes", "writes"),
+    INDIRECT: ("writes", "reads "),
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,7 @@ class Witness(Readable):
     source: Instance
     parameters: tuple[tuple[str, int], ...]
     sink: Instance | None = None
-    kind: str | None = None  # flow, anti, output, or validity where the file states the dependence
+    kind: str | None = None  # flow, anti, output, indirect, or validity where the file states it
     array: str | None = None
     element: str | None = None
     conservative: bool = False  # the accesses are over-approximated, so this might not happen
@@ -66,8 +75,7 @@ class Witness(Readable):
         at = ", ".join(f"{name}={value}" for name, value in self.parameters)
         if self.sink is None:
             return [f"{self.source}   {_place(self.source)}".rstrip() + (f"   at {at}" if at else "")]
-        verbs = {"flow": ("writes", "reads "), "anti": ("reads ", "writes"), "output": ("writes", "writes")}
-        first, second = verbs.get(self.kind or "", ("comes first", "depends on it"))
+        first, second = _VERBS.get(self.kind or "", ("comes first", "depends on it"))
         width = max(len(str(self.source)), len(str(self.sink)))
         element = f" {self.element}" if self.element else ""
         distance = f", distance ({', '.join(map(str, self.distance))})" if self.distance else ""
@@ -76,6 +84,8 @@ class Witness(Readable):
             f"{self.sink!s:{width}} {second}{element}   {_place(self.sink)}".rstrip(),
             f"{self.kind} dependence{distance}" + (f", at {at}" if at else ""),
         ]
+        if self.kind == INDIRECT:
+            lines.append(f"another write to {self.element} lies between the two")
         if self.conservative:
             cause = (
                 f"{self.callee}() may have side effects"
@@ -97,28 +107,48 @@ def instance_witness(program: Program, instances: isl.UnionSet) -> Witness:
 
 
 def dependence_witness(program: Program, pairs: isl.UnionMap) -> Witness:
-    """The most telling of these dependent pairs: a certain one before a possible one, flow before the rest."""
-    best = min(
-        causes(program, pairs),
-        key=lambda found: (not found[0].is_certain, _KINDS.index(found[0].kind)),
-        default=None,
-    )
-    conflict, part = best or (None, _parts(program, pairs)[0])
+    """An example of these dependent pairs."""
+    cause = _best_cause(program, pairs)
+    part = cause.meetings.domain().unwrap() if cause else _parts(program, pairs)[0]
     sources, sinks = part.dim(IN), part.dim(OUT)
-    joined = part
-    if conflict:
-        elements = isl.Map.range_map(part).apply_range(conflict.second.relation)
-        joined = elements.intersect(isl.Map.domain_map(part).apply_range(conflict.first.relation))
-    parameters, values = small_point(joined.wrap().flatten())
+    parameters, values = small_point((cause.meetings if cause else part).wrap().flatten())
     source = _instance(program, part.domain(), values[:sources])
     sink = _instance(program, part.range(), values[sources : sources + sinks])
-    if conflict is None:
+    if cause is None:
         return Witness(source, parameters, sink, "validity")
+    conflict = cause.conflict
     array = conflict.first.array
     hidden = program.arrays[array].generated if array in program.arrays and _is_declared(conflict) else 0
     element = program.label(array) + "".join(f"[{v}]" for v in values[sources + sinks + hidden :])
     callee = conflict.first.callee or conflict.second.callee
-    return Witness(source, parameters, sink, conflict.kind, array, element, not conflict.is_certain, callee)
+    return Witness(source, parameters, sink, cause.kind, array, element, not conflict.is_certain, callee)
+
+
+class _Cause(NamedTuple):
+    kind: str
+    conflict: Conflict
+    meetings: isl.Map  # from a pair of instances to the element that both touch
+
+
+def _best_cause(program: Program, pairs: isl.UnionMap) -> _Cause | None:
+    """Prefer a certain conflict to a possible one, and then flow, anti, output and indirect, in that order.
+
+    Dependences are memory-based, so they include a write and a read with another write between them. Such
+    a pair passes no value. It is called indirect, and exact dataflow is computed only here to find it.
+    """
+    found = sorted(causes(program, pairs), key=lambda each: _KINDS.index(each[0].kind))
+    for is_certain in (True, False):
+        indirect = None
+        for conflict, part in (each for each in found if each[0].is_certain == is_certain):
+            elements = isl.Map.range_map(part).apply_range(conflict.second.relation)
+            meetings = elements.intersect(isl.Map.domain_map(part).apply_range(conflict.first.relation))
+            real = direct_flow(program, conflict, meetings) if conflict.kind == "flow" else meetings
+            if not real.is_empty():
+                return _Cause(conflict.kind, conflict, real)
+            indirect = indirect or _Cause(INDIRECT, conflict, meetings)
+        if indirect:
+            return indirect
+    return None
 
 
 def causes(program: Program, pairs: isl.UnionMap) -> Iterator[tuple[Conflict, isl.Map]]:
