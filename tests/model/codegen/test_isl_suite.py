@@ -45,7 +45,9 @@ def trace(code, session, folder):
 )
 def test_generated_code(path, tmp_path):
     session = schedtree.load(path)
-    ours, expected = session.export("ast"), path.with_suffix(".c").read_text()
+    # isl's own folder has the output in X.c; a copy may call it X.expected.
+    answer = next(file for file in map(path.with_suffix, (".expected", ".c")) if file.exists())
+    ours, expected = session.export("ast"), answer.read_text()
     if path.stem in OTHER_TEXT:
         assert trace(ours, session, tmp_path) == trace(expected, session, tmp_path) != b""
     else:
