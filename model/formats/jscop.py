@@ -35,6 +35,11 @@ _OWN_REFERENCE = (
     "This file's schedule is the reference order, so it is legal by definition. "
     "To check an edited file, open the original and apply `use-tree EDITED`."
 )
+_NO_NAMES = (
+    "This file does not say which writes to arrays are under a condition, so they count as may-writes. "
+    "For exact ones, export it with -polly-use-llvm-names, or open the output of -polly-print-scops."
+)
+_PART_OF_BLOCK = re.compile(r"Stmt\d+(?:[a-z]|_last)")  # Polly adds a suffix when it splits a basic block
 _NEW_ARRAY_TYPES = (
     "half",
     "float",
@@ -61,6 +66,8 @@ def _read(text: str, name: str, _region: int) -> Program:
     document = _json_document(text, name)
     fields = document.fields()
     statements = tuple(map(_statement, document.field("statements").items()))
+    has_llvm_names = any(statement.name.startswith("Stmt_") for statement in statements)
+    statements = tuple(_with_may_writes(statement, has_llvm_names) for statement in statements)
     context = fields.get("context")
     region = PollyRegion(
         fields["name"].text() if "name" in fields else "",
@@ -70,7 +77,7 @@ def _read(text: str, name: str, _region: int) -> Program:
         fields["location"].text() if "location" in fields else None,
     )
     with located(name):
-        return program_of(region, name, (_OWN_REFERENCE,))
+        return program_of(region, name, (_OWN_REFERENCE,) if has_llvm_names else (_OWN_REFERENCE, _NO_NAMES))
 
 
 def _json_document(text: str, name: str) -> Item:
@@ -112,11 +119,28 @@ def _access(item: Item, domain: isl.Set) -> Access:
     kind, relation = item.field("kind"), item.field("relation")
     if kind.text() not in ("read", "write"):
         raise kind.error(f'the kind of an access is "read" or "write", not {kind.text()!r}')
-    access = polly_access(relation.text(), relation.place, domain, Mode(kind.text()))
-    # JSCoP has no may-writes. A region statement has branches inside, so its writes may not happen.
-    if access.writes and ("__TO__" in str(domain.get_tuple_name()) or not access.exact):
-        return replace(access, mode=Mode.MAY_WRITE)
-    return access
+    return polly_access(relation.text(), relation.place, domain, Mode(kind.text()))
+
+
+def _with_may_writes(statement: PollyStatement, has_llvm_names: bool) -> PollyStatement:
+    """JSCoP calls every write `write`, so one counts as certain only where the file shows that it is.
+
+    Polly runs all accesses of a statement that is one basic block, and it writes a scalar before every use.
+    A statement that is a region has branches inside. Only its name can tell it from a block.
+    """
+    if has_llvm_names:
+        is_block = "__TO__" not in statement.name
+    else:
+        is_block = _PART_OF_BLOCK.fullmatch(statement.name) is not None
+
+    def is_certain(write: Access) -> bool:
+        return write.exact and (is_block or not write.relation.dim(OUT))
+
+    accesses = (
+        replace(access, mode=Mode.MAY_WRITE) if access.writes and not is_certain(access) else access
+        for access in statement.accesses
+    )
+    return replace(statement, accesses=tuple(accesses))
 
 
 def tree_with_ties(program: Program) -> Domain:

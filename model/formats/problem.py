@@ -31,6 +31,7 @@ from ..tree.natural import natural_tree
 from ..tree.nodes import Domain
 from ..tree.reader import read_tree
 from ..tree.yamldoc import Item, read_document
+from .conditional_writes import with_may_writes
 from .statement_text import with_holes
 
 _ACCESS_KEYS = {"reads": Mode.READ, "writes": Mode.WRITE, "may_writes": Mode.MAY_WRITE}
@@ -197,7 +198,8 @@ def _described(
             _statement(program, name)
     statements = []
     for statement in program.statements:
-        own, domain = tuple(accesses[statement.name]), statement.domain
+        own = with_may_writes(accesses[statement.name], texts.get(statement.name, ""))
+        domain = statement.domain
         counters = [domain.get_dim_name(SET, i) or "" for i in range(domain.n_dim())]
         text = with_holes(texts[statement.name], counters, domain, own) if texts.get(statement.name) else None
         statements.append(replace(statement, accesses=own if relations else None, text=text))

@@ -1,5 +1,6 @@
 """YAML as people and compilers write it, with the place of every value kept for messages."""
 
+import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from ..support.isltools import parse
 T = TypeVar("T")
 
 _INVISIBLE = {"\t": "tab", "\xa0": "no-break space"}
+_JSON_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(?:(\s*+):)?')
 _ADJACENT_STRINGS = re.compile(r'"(\s*)"(?=[^"\n]*[][{};][^"\n]*")')
 # isl's own reader takes its objects without quotes, which YAML would read as lists and mappings.
 _UNQUOTED_OBJECT = re.compile(
@@ -104,8 +106,12 @@ class Item:
 def read_document(text: str, file: str, first_line: int = 1) -> Item:
     """Parse one YAML document. Adjacent quoted strings, as logs split them, are joined."""
     given, text = text, re.sub(r"(?m)^```\w* *$", "", text)  # a fence, as pasted from a bug report
-    text = _ADJACENT_STRINGS.sub(lambda gap: gap[1].replace("\n", "\\\n"), text.expandtabs())
-    text = _UNQUOTED_OBJECT.sub(_quoted, text)
+    text = text.expandtabs()
+    if _is_json(text):
+        text = _JSON_STRING.sub(_yaml_string, text)
+    else:
+        text = _ADJACENT_STRINGS.sub(lambda gap: gap[1].replace("\n", "\\\n"), text)
+        text = _UNQUOTED_OBJECT.sub(_quoted, text)
     try:
         _check_shape(text, file, first_line)
         node = yaml.compose(text, yaml.CBaseLoader)
@@ -122,6 +128,20 @@ def read_document(text: str, file: str, first_line: int = 1) -> Item:
     if node is None:
         raise SchedtreeError("there is nothing in it", file)
     return Item(node, file, first_line)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _yaml_string(found: re.Match[str]) -> str:
+    """A JSON string in YAML, which has no surrogate pairs, no raw controls and no line break before a colon."""
+    value = json.loads(found[1]).encode("utf-8", "replace").decode()
+    escaped = value.encode("unicode_escape").decode().replace('"', '\\"')
+    return f'"{escaped}"' if found[2] is None else f'"{escaped}":{found[2]}'
 
 
 def _quoted(found: re.Match[str]) -> str:

@@ -21,12 +21,12 @@ def run(*command):
 class Polly:
     """`flags` go to clang, `options` to opt, and `others` are further files to link."""
 
-    def __init__(self, source, folder, flags=(), options=(), others=()):
+    def __init__(self, source, folder, flags=(), options=(), others=(), llvm_names=True):
         self.folder, self.ir, self.others = folder, folder / "canonical.ll", (*flags, *others)
         plain = ("-O0", "-Xclang", "-disable-O0-optnone", "-fno-discard-value-names", "-ffp-contract=off")
         run("clang-19", *plain, *flags, "-S", "-emit-llvm", source, "-o", folder / "plain.ll")
         run("opt-19", "-polly-canonicalize", folder / "plain.ll", "-S", "-o", self.ir)
-        self.options = ("-polly-use-llvm-names", "-polly-process-unprofitable", *options)
+        self.options = (f"-polly-use-llvm-names={int(llvm_names)}", "-polly-process-unprofitable", *options)
         self.options += (f"-polly-import-jscop-dir={folder}",)
 
     def printed(self, *passes):

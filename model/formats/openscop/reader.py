@@ -16,6 +16,7 @@ from ...support.isltools import IN, OUT, SET, isl_errors, union_all, union_of_ma
 from ...tree.naming import fresh_name
 from ...tree.natural import TreeBuilder
 from ...tree.nodes import Domain
+from ..conditional_writes import with_may_writes
 from ..openscop_format import NumberedOrigin
 from ..problem import arrays_of, located, parameter_set
 from ..statement_text import isl_names, with_holes
@@ -216,6 +217,7 @@ class _Reader:
                 relation.is_single_valued() or relation.intersect_domain(statement.domain).is_single_valued()
             )
             accesses.append(replace(access, relation=relation, exact=exact))
+        accesses = list(with_may_writes(accesses, body))
         text = with_holes(body, counters, statement.domain, accesses) if body else None
         return replace(statement, accesses=tuple(accesses) if known else None, text=text)
 

@@ -1,13 +1,16 @@
 """The text of one OpenScop region as plain data, and that data as text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ... import limits
 from ...support.errors import SchedtreeError
+from ...support.files import encode
 
 ACCESS_KINDS = ("READ", "WRITE", "MAY_WRITE")
+BODY_TAGS = ("body", "extbody")
+LINE_BYTES = 2047  # libosl's OSL_MAX_STRING, less the closing NUL
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 
 
@@ -182,18 +185,38 @@ def _matrix(lines: Lines) -> Matrix:
 
 
 def scop_text(scop: RawScop) -> str:
-    lines = ["<OpenScop>", "", "# Language", scop.language, "", *_relation_lines(scop.context)]
+    """Refuses a scop with a line that libosl would read only in part."""
+    lines = ["<OpenScop>", "", "# Language", scop.language, ""]
+    lines += _fitting(_relation_lines(scop.context), "a constraint of the context")
     lines += ["# Parameter names follow", str(int(bool(scop.parameters)))]
-    lines += ["<strings>", " ".join(scop.parameters), "</strings>"] * bool(scop.parameters)
+    if scop.parameters:
+        lines += ["<strings>", " ".join(_fitting(scop.parameters, "a parameter")), "</strings>"]
     lines += ["", "# Number of statements", str(len(scop.statements))]
     for number, statement in enumerate(scop.statements, 1):
         relations = [r for r in (statement.domain, statement.scattering, *statement.accesses) if r]
         lines += ["", f"# {'=' * 40} Statement {number}", "# Number of relations", str(len(relations)), ""]
-        lines += [line for relation in relations for line in _relation_lines(relation)]
+        for relation in relations:
+            lines += _fitting(_relation_lines(relation), f"a constraint of statement {number}")
         lines += ["# Number of extensions", str(len(statement.extensions))]
-        lines += map(_extension_text, statement.extensions)
+        for extension in statement.extensions:
+            if extension.tag in BODY_TAGS:
+                code = (line.partition("#")[0].lstrip() for line in extension.text.split("\n"))
+                _fitting(code, f"the text of statement {number}")
+            lines.append(_extension_text(extension))
     lines += ["", f"# {'=' * 40} Extensions", *map(_extension_text, scop.extensions)]
     return "\n".join([*lines, "", "</OpenScop>"])
+
+
+def _fitting(lines: Iterable[str], what: str) -> list[str]:
+    """The lines, if each fits libosl's buffer."""
+    listed = list(lines)
+    for line in listed:
+        if (length := len(encode(line))) > LINE_BYTES:
+            raise SchedtreeError(
+                f"{what} is {length} bytes long, and OpenScop tools would cut it, "
+                f"as their library reads at most {LINE_BYTES} bytes of a line"
+            )
+    return listed
 
 
 def _extension_text(extension: Extension) -> str:

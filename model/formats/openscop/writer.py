@@ -18,9 +18,10 @@ from ..statement_text import Expressions
 from .matrices import to_matrices
 from .reader import DIRECTIVES, MODES, OpenScopInput
 from .scattering import TaggedLoop, scattering_of
-from .syntax import Extension, RawScop, RawStatement, Relation, scop_text
+from .syntax import BODY_TAGS, Extension, RawScop, RawStatement, Relation, scop_text
 
 _KINDS = {mode: kind for kind, mode in MODES.items()}
+_LITERAL_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|//.*|/\*[\s\S]*?\*/""")
 # They describe one particular scattering, or are a script for it.
 _STALE = {"scatnames", "loop", "pluto_unroll", "scatinfos", "clay", "dependence", "candl"}
 
@@ -117,8 +118,11 @@ class _Writer:
             for position, (access, old_access, relation) in enumerate(before):
                 if access.array == old_access.array and str(access.relation) == str(old_access.relation):
                     accesses[position] = relation
-            if statement.source_text == old.source_text:
+            # libosl reads only the first line of a body, so one of several lines is written anew.
+            if statement.source_text == old.source_text and "\n" not in old.source_text:
                 extensions = raw.extensions
+            else:
+                extensions += tuple(e for e in raw.extensions if e.tag not in BODY_TAGS)
         return RawStatement(domain, scattering, tuple(accesses), extensions)
 
     def _access(self, access: Access) -> Relation:
@@ -143,7 +147,11 @@ class _Writer:
             raise SchedtreeError(
                 f"OpenScop takes `#` for a comment, and the text of {statement.name} has one"
             )
-        iterators = ["# Iterators", str(len(counters)), *[" ".join(counters)] * bool(counters)]
+        if "</body>" in text:
+            raise SchedtreeError(f"OpenScop would end the text of {statement.name} at its `</body>`")
+        iterators = ["# Iterators", str(len(counters))]
+        if counters:
+            iterators.append(" ".join(counters))
         yield Extension("body", "\n".join([*iterators, f"# The body of {statement.name}", text]))
 
     def _arrays(self) -> Iterator[Extension]:
@@ -217,5 +225,5 @@ def _spelled(program: Program, statement: Statement, counters: list[str]) -> str
 
 def _one_line(text: str) -> str:
     """The library reads one line of a body, so line comments have to go."""
-    without = re.sub(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/', lambda found: found[1] or " ", text)
+    without = _LITERAL_OR_COMMENT.sub(lambda found: found[1] or " ", text.replace("\\\n", ""))
     return " ".join(line.strip() for line in without.split("\n"))

@@ -47,6 +47,7 @@ class StatementReader:
         self.expressions = Expressions(self.domain, self.counters)
         self.accesses: list[Access] = []
         self.calls: set[str] = set()
+        self.open_calls = 0  # around the part being read
         self.certain = True  # whether the part being read runs in every instance
 
     def statement(self) -> Statement:
@@ -164,7 +165,9 @@ class StatementReader:
         return ("(", *text, ")") if own < context else text
 
     def _call(self, name: str, arguments: list[Item]) -> Text:
+        self.open_calls += 1
         listed = [part for argument in arguments for part in (", ", *self._expression(argument, _ASSIGNMENT))]
+        self.open_calls -= 1
         return (f"{name}(", *listed[1:], ")")
 
     def _operation(self, item: Item, arguments: list[Item]) -> tuple[Text, int]:
@@ -251,11 +254,11 @@ class StatementReader:
             if "kill" in fields or not item.field(flag).flag():
                 continue
             stated = fields[key].isl(isl.UnionMap) if key in fields else None
-            sure = (
-                stated is None
-                or "must_write" not in fields
-                or stated.is_subset(fields["must_write"].isl(isl.UnionMap))
-            )
+            if "must_write" in fields:
+                touched = isl.UnionMap.from_map(named[0]) if stated is None else stated
+                sure = touched.is_subset(fields["must_write"].isl(isl.UnionMap))
+            else:  # a function need not write what it is passed
+                sure = stated is None and not self.open_calls
             for relation in named if stated is None else maps_of(stated):
                 direct = not relation.get_space().domain().is_wrapping()
                 relation = _of_instances(relation)

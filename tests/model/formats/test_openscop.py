@@ -128,6 +128,23 @@ def test_what_openscop_cannot_hold_is_refused():
         session(PROBLEM.replace("2 * a[i]", "'#'")).export("openscop")
 
 
+def with_body_of(length, letter="x"):
+    return PROBLEM.replace("b[i] = 2 * a[i];", f'b[i] = f("{letter * (length - 13)}");')
+
+
+def test_a_body_that_libosl_would_cut_is_not_written():
+    longest = session(with_body_of(2047)).export("openscop")
+    assert max(map(len, longest.split("\n"))) == 2047
+    for text in (with_body_of(2048), with_body_of(1100, "é"), longest.replace("xx", "xxx", 1)):
+        with pytest.raises(SchedtreeError, match=r"text of statement 1 is \d+ bytes long.*at most 2047"):
+            session(text).export("openscop")
+
+
+def test_a_body_of_several_lines_is_written_as_one():
+    text = session(PROBLEM).export("openscop").replace("2 * a[i];", "2 // twice\n  * a[i];")
+    assert re.search(r"(?m)^b\[i\] = 2 +\* a\[i\];$", session(text).export())
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -57,6 +57,14 @@ def test_key_order_and_style_do_not_matter(format, style):
     assert meaning(saved.region(0)) == meaning(document(CLEAN[format]).region(0))
 
 
+@pytest.mark.parametrize("name", ["\U0001f600.c", "a\x7f\x85\u2028\ufffe", 'a" "[b]\\', "/\b\t"])
+@pytest.mark.parametrize("style", [{}, {"ensure_ascii": False}, {"indent": "\t", "separators": (",", "\n:")}])
+def test_any_valid_json_string_is_read_as_json_reads_it(name, style):
+    data = json.loads(CLEAN["jscop"]) | {"location": name}
+    opened = Session(State.of(document(json.dumps(data, **style), "a.jscop")))
+    assert json.loads(opened.export()) == data
+
+
 @pytest.mark.parametrize("format", CLEAN)
 def test_a_document_pickles_before_and_after_it_is_read(format):
     fresh = pickle.loads(pickle.dumps(document(CLEAN[format])))
