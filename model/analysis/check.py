@@ -1,4 +1,4 @@
-"""The verdict of a whole tree: each nest with its instances, and the order of the nests."""
+"""Computes a tree's verdict, by checking each top-level nest and then the order of the nests."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,18 +18,25 @@ from .dependences import dependences_of
 from .scope import plain_nest, top_scope
 from .unrolling import require_bounded_unrolling
 from .verdict import Verdict, Violation
-from .walk import Found, has_instances, is_right, require_values, require_values_below, violations_below
+from .walk import (
+    Violations,
+    has_instances,
+    is_legal,
+    require_total_band,
+    require_total_bands_below,
+    violations_below,
+)
 from .witness import instance_witness
 
 
-class _Checked(NamedTuple):
-    is_right: bool
-    of_instances: Found  # the violations that are not about order
+class _NestResult(NamedTuple):
+    is_legal: bool
+    of_instances: Violations  # the violations that are not about order
     doubts: tuple[str, ...]
 
 
 def verdict_of(program: Program, tree: Domain) -> Verdict:
-    """Raises SchedtreeError for a tree from which no code can be generated."""
+    """Whether `tree` is a legal order for `program`. Raises if no code can be generated from the tree."""
     nests = nests_of(tree)
     checked = [_check_nest(nest, program) for nest in nests]
     doubts = [*program.changes, *dict.fromkeys(doubt for each in checked for doubt in each.doubts)]
@@ -37,16 +44,16 @@ def verdict_of(program: Program, tree: Domain) -> Verdict:
         doubts += _repeated_additions(program, nests) if doubts else ()
     else:
         doubts.append("there are no accesses to check the order against")
-    if all(each.is_right for each in checked) and not any(_check_order_of_nests(program, nests)):
+    if all(each.is_legal for each in checked) and not any(_check_order_of_nests(program, nests)):
         return Verdict(tuple(doubts))
     return Verdict(tuple(doubts), partial(_violations, program, nests))
 
 
-def _violations(program: Program, nests: tuple[Nest, ...]) -> Found:
+def _violations(program: Program, nests: tuple[Nest, ...]) -> Violations:
     violations: list[Violation] = []
     with isl_errors("cannot check the tree"):
         for index, nest in enumerate(nests):
-            if not (checked := _check_nest(nest, program)).is_right:
+            if not (checked := _check_nest(nest, program)).is_legal:
                 below = violations_below(plain_nest(nest, program).child, top_scope(nest, program))
                 own = (*(replace(v, positions=(0, *v.positions)) for v in below), *checked.of_instances)
                 violations += [replace(v, positions=nest.outer_path(index, v.positions)) for v in own]
@@ -54,7 +61,7 @@ def _violations(program: Program, nests: tuple[Nest, ...]) -> Found:
 
 
 def _repeated_additions(program: Program, nests: tuple[Nest, ...]) -> list[str]:
-    """A step that copies an extension makes its instances run in each copy."""
+    """A doubt if added instances run more than once, as they do after a step copies an extension."""
     added = NO_INSTANCES
     for leaf in (leaf for nest in nests if not nest.tree.is_plain for leaf in Cursor(nest.tree).leaves):
         new = leaf.instances.subtract(program.instances.universe())
@@ -67,7 +74,7 @@ def _repeated_additions(program: Program, nests: tuple[Nest, ...]) -> list[str]:
 
 
 def _check_order_of_nests(program: Program, nests: tuple[Nest, ...]) -> Iterator[Violation]:
-    """Nests that keep the reference order need no work from isl."""
+    """The violations between nests, and statements that no nest runs. Nests in reference order skip isl."""
     dependences = dependences_of(program)
     latest, seen = -1, 0
     for index, nest in enumerate(nests):
@@ -99,7 +106,7 @@ def _check_order_of_nests(program: Program, nests: tuple[Nest, ...]) -> Iterator
 def _check_shared_statements(
     program: Program, special: list[Nest], nests: tuple[Nest, ...]
 ) -> Iterator[Violation]:
-    """An extension can bring in a statement that another nest runs too."""
+    """Instances that run twice, because an extension adds a statement that another nest runs too."""
     for a in special:
         for b in nests:
             if a is not b and not a.statements.isdisjoint(b.statements):
@@ -126,22 +133,22 @@ def _reference_range(nest: Nest, program: Program) -> tuple[int, int, int]:
 
 
 @memo
-def _check_nest(nest: Nest, program: Program) -> _Checked:
+def _check_nest(nest: Nest, program: Program) -> _NestResult:
     require_bounded_unrolling(program, nest.tree)
     tree, violations, doubts = plain_nest(nest, program), list[Violation](), list[str]()
-    require_values_below(tree, tree.instances, program)
+    require_total_bands_below(tree, tree.instances, program)
     if nest.tree.is_plain:
         violations += _check_instances(program, tree.instances)
     else:
         excused = _check_special_nodes(program, Cursor(nest.tree), violations, doubts)
         wanted = dependences_of(program).instances(_accounted_for(nest))
         violations += _compare_instances(program, wanted.subtract(excused), wanted, tree.instances)
-    is_good = not violations and is_right(tree.child, top_scope(nest, program))
-    return _Checked(is_good, tuple(violations), tuple(doubts))
+    is_nest_legal = not violations and is_legal(tree.child, top_scope(nest, program))
+    return _NestResult(is_nest_legal, tuple(violations), tuple(doubts))
 
 
 @recent_memo
-def _check_instances(program: Program, instances: isl.UnionSet) -> Found:
+def _check_instances(program: Program, instances: isl.UnionSet) -> Violations:
     wanted = dependences_of(program).instances(names_of(instances))
     return tuple(_compare_instances(program, wanted, wanted, instances))
 
@@ -158,12 +165,15 @@ def _compare_instances(
 def _check_special_nodes(
     program: Program, root: Cursor, violations: list[Violation], doubts: list[str]
 ) -> isl.UnionSet:
-    """Report on the nodes that the plain tree hides. Returns the instances whose loss is accounted for."""
+    """Add the violations and doubts of guards, contexts, expansions and extensions, which plain trees lack.
+
+    Returns the instances that these nodes remove, so that they are not reported as dropped too.
+    """
     excused = NO_INSTANCES
     for cursor in root.walk():
         node, positions = cursor.node, cursor.child_positions
         if isinstance(node, Band):
-            require_values(cursor.instances, node.members, program)
+            require_total_band(cursor.instances, node.members, program)
         elif isinstance(node, Guard | Context):
             lost = cursor.instances.subtract(cursor.instances_below)
             if not has_instances(program, lost):

@@ -30,7 +30,7 @@ class Dependence:
 
     @cached_property
     def distance(self) -> str:
-        """Over the leading counters that both statements have, such as `(1, -1)` or `(0, +)`."""
+        """The distance over the leading counters that both statements have, such as `(1, -1)` or `(0, +)`."""
         pairs, shared = self.relation, 0
         while shared < min(pairs.dim(IN), pairs.dim(OUT)) and (
             pairs.get_dim_name(IN, shared) == pairs.get_dim_name(OUT, shared)
@@ -92,7 +92,7 @@ def accesses_to(program: Program, array: str) -> list[tuple[Statement, Access]]:
 
 
 def direct_dependences(program: Program, statements: Iterable[str] | None = None) -> list[Dependence]:
-    """All of them, or those among some statements."""
+    """The dependences that exact dataflow finds, in the whole program or among some statements."""
     names = set(program.by_name if statements is None else statements)
     if program.validity is not None:
         stated = program.validity.intersect_domain(program.instances).intersect_range(program.instances)

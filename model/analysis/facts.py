@@ -8,6 +8,7 @@ import islpy as isl
 from ..ir.program import Program
 from ..ir.statements import Access, Statement
 from ..support.isltools import IN, NO_INSTANCES, PARAM, SET, maps_of, sets_of, union_all, value_of
+from ..support.words import plural
 from ..tree.cursor import Loop
 from ..tree.nodes import partial_schedule
 from .dataflow import Dependence, direct_dependences, distance_text
@@ -17,6 +18,8 @@ from .scope import Crossing, crossing_at
 
 @dataclass(frozen=True)
 class Carried:
+    """A direct dependence that a loop carries."""
+
     dependence: Dependence
     distance: str  # along the loops that the two statements share in the current tree
 
@@ -36,13 +39,16 @@ class Stride:
             return "irregular"
         moving = [(len(self.step) - position, count) for position, count in enumerate(self.step) if count]
         units = {1: "element", 2: "row", 3: "plane"}
-        words = (f"{n} {units.get(rank, f'{rank - 1}-D block')}{'s' * (abs(n) != 1)}" for rank, n in moving)
+        words = (
+            ("-" if n < 0 else "") + plural(abs(n), units.get(rank, f"{rank - 1}-D block"))
+            for rank, n in moving
+        )
         return " and ".join(words) or "0"
 
 
 @dataclass(frozen=True, repr=False)
 class LoopFacts:
-    """Each fact is worked out when first read. They are None where the dependences are not known."""
+    """What is true of one loop. A fact is computed when first read, and is None without known dependences."""
 
     program: Program
     loop: Loop
@@ -68,7 +74,7 @@ class LoopFacts:
 
     @property
     def permutable_with(self) -> list[Loop]:
-        """Among the loop around it and those just inside it."""
+        """The loops that it can be swapped with, among the one around it and those just inside it."""
         inner = [
             loop
             for loop in self.loop.loops_just_inside
@@ -91,7 +97,7 @@ class LoopFacts:
 
     @cached_property
     def strides(self) -> list[Stride]:
-        """Empty for a tile loop, which cannot advance alone."""
+        """How each access moves from one iteration to the next. Empty for a tile loop."""
         found = []
         for leaf in self._plain.cursor.leaves:
             for times in maps_of(leaf.prefix_schedule):
@@ -151,7 +157,7 @@ class LoopFacts:
         return distance_text(deltas.intersect_params(self.program.valid_parameters))
 
     def _following(self, times: isl.Map) -> isl.Map | None:
-        """From an instance to the one in this loop's next iteration."""
+        """The map from an instance to the one in this loop's next iteration; None if there is none."""
         depth = self.loop.depth
         stride = times.range().get_stride(depth)
         advance = isl.MultiAff.identity_on_domain_space(times.get_space().range())

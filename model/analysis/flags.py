@@ -9,30 +9,30 @@ from .scope import scope_at
 
 
 @dataclass(frozen=True)
-class Flags:
+class BandFlags:
     permutable: bool
     coincident: tuple[bool, ...]
 
 
 def are_known(program: Program, cursor: Cursor) -> bool:
-    """Whether the dependences below a node are. An extension can add statements whose accesses are not."""
+    """Whether the dependences below a node are known. They are not for statements that an extension adds."""
     return program.has_accesses and all(name in program.by_name for name in cursor.statements)
 
 
-def true_flags(program: Program, band: Cursor) -> Flags | None:
-    """None where the dependences are not known."""
+def true_flags(program: Program, band: Cursor) -> BandFlags | None:
+    """The flags that hold for a band, whatever it claims. None if the dependences are not known."""
     if not are_known(program, band):
         return None
     scope, plain = scope_at(program, band)
     crossings = [scope.through(loop.member) for loop in plain.loops]
-    return Flags(
+    return BandFlags(
         all(crossing.is_forward for crossing in crossings),
         tuple(crossing.is_parallel and scope.is_empty(crossing.carried_reductions) for crossing in crossings),
     )
 
 
 def false_claims(program: Program, band: Cursor) -> list[str]:
-    """What a band's flags say that is not so."""
+    """A message for each flag that the band claims and that does not hold."""
     node = band.node
     if not isinstance(node, Band) or not (node.permutable or any(m.coincident for m in node.members)):
         return []
@@ -51,7 +51,10 @@ def false_claims(program: Program, band: Cursor) -> list[str]:
 
 
 def with_true_flags(program: Program, tree: Domain) -> Domain:
-    """For export. Claims that cannot be checked stay; steps drop those that they might break."""
+    """The tree with each band's flags set to what holds, for export.
+
+    A claim that cannot be checked stays, which is safe because steps drop the claims that they might break.
+    """
     result = _flagged(program, Cursor(tree))
     assert isinstance(result, Domain)
     return result

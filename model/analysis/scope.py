@@ -1,8 +1,9 @@
-"""What reaches a node: its instances, and the dependences that outer nodes have not carried yet.
+"""Scopes: the instances that reach a node, and the dependences among them that are still tied there.
 
-A scope is known by its statements, and by the filters and loops above it in whatever order. A step that only
-permutes, tiles, skews or distributes loops therefore leads back to the same scope below them, where all
-results are found again.
+A dependence is tied at a node if every loop around the node runs both of its instances in one iteration.
+A scope is identified by its statements and by the filters and loops above it, in any order. So after a step
+that only permutes, tiles, skews or distributes loops, the scope below them is the same object, and all that
+was proved about it is reused.
 """
 
 from __future__ import annotations
@@ -29,14 +30,14 @@ _Pairs = tuple[isl.UnionMap, isl.UnionMap]
 _REMEMBERED_PROOFS = 4
 
 
-class _Key(NamedTuple):
+class _ScopeKey(NamedTuple):
     """What decides a scope's instances and dependences."""
 
     names: frozenset[str]
-    filters: tuple[isl.UnionSet, ...] = ()  # those that do more than name statements
+    filters: tuple[isl.UnionSet, ...] = ()  # only those that keep part of a statement's instances
     ties: _Schedules = ()
 
-    def is_within(self, other: _Key) -> bool:
+    def is_within(self, other: _ScopeKey) -> bool:
         """Whether all pairs that are tied here are known to be tied there."""
         return (
             (self.names is other.names or self.names <= other.names)
@@ -47,9 +48,11 @@ class _Key(NamedTuple):
 
 @dataclass(eq=False)
 class Scope:
+    """The instances that reach a node, with their tied dependences, which are computed on first use."""
+
     program: Program
     instances: isl.UnionSet
-    _key: _Key
+    _key: _ScopeKey
     _compute: Callable[[], _Pairs]
     _untiled: Scope | None = None  # the scope above the tile loops that end here
 
@@ -63,17 +66,17 @@ class Scope:
 
     @property
     def reductions(self) -> isl.UnionMap:
-        """Tied too, but free to be reordered."""
+        """The tied dependences between updates of a reduction, which may be reordered."""
         return self._pairs[1]
 
     def is_empty(self, pairs: isl.UnionMap) -> bool:
-        """For all parameter values that matter. They are left out of the maps, which keeps those small."""
+        """Whether there is no pair for any valid parameter values. The maps omit those, to stay small."""
         return pairs.is_empty() or pairs.intersect_params(self.program.valid_parameters).is_empty()
 
     @cached_property
     def is_settled(self) -> bool:
         """Whether the nodes above order all dependent pairs."""
-        proofs = _settled(self.program).setdefault(self._key.names, [])
+        proofs = _settled_keys(self.program).setdefault(self._key.names, [])
         if any(map(self._key.is_within, proofs)):
             return True
         if holds := self.is_empty(self.tied):
@@ -81,9 +84,11 @@ class Scope:
         return holds
 
     def through(self, member: Member) -> Crossing:
+        """What a loop at this node does to the tied dependences."""
         return _cross(self, member.schedule)
 
     def within(self, instances: isl.UnionSet) -> Scope:
+        """The scope below a filter that keeps `instances`."""
         return _narrow(self, instances)
 
 
@@ -107,10 +112,10 @@ class Crossing:
 
     @cached_property
     def is_forward(self) -> bool:
-        """Whether `backward` is empty."""
+        """Whether the loop runs no dependence backwards. Earlier proofs are tried before isl is asked."""
         scope, key = self.above, self.above._key
         sources = list(order_sources(self.schedule, key.ties))
-        if any(key.is_within(proof) for source in sources for proof in _proofs(source, scope.program)):
+        if any(key.is_within(proof) for source in sources for proof in _forward_in(source, scope.program)):
             return True
         if scope._untiled or len(sources) > 1:  # an easier question first, without the tile loops' divisions
             wider = scope._untiled or scope
@@ -118,7 +123,7 @@ class Crossing:
                 return True
         if not scope.is_empty(self.backward):
             return False
-        proofs = _proofs(self.schedule, scope.program)
+        proofs = _forward_in(self.schedule, scope.program)
         proofs[:] = [key, *proofs[:_REMEMBERED_PROOFS]]
         return True
 
@@ -138,6 +143,7 @@ class Crossing:
 
     @cached_property
     def below(self) -> Scope:
+        """The scope inside the loop."""
         above, schedule = self.above, self.schedule
 
         def still_tied() -> _Pairs:
@@ -147,8 +153,8 @@ class Crossing:
             return tied, reductions
 
         untiled = (above._untiled or above) if is_coarse(schedule) else None
-        key = _Key(above._key.names, above._key.filters, simplest((*above._key.ties, schedule)))
-        return _shared(Scope(above.program, above.instances, key, still_tied, untiled))
+        key = _ScopeKey(above._key.names, above._key.filters, simplest((*above._key.ties, schedule)))
+        return _interned(Scope(above.program, above.instances, key, still_tied, untiled))
 
 
 @memo
@@ -194,14 +200,14 @@ def _compare(
 
 
 @memo
-def _proofs(schedule: isl.UnionPwAff, program: Program) -> list[_Key]:
-    """Scopes in which no dependence goes backwards in this schedule."""
+def _forward_in(schedule: isl.UnionPwAff, program: Program) -> list[_ScopeKey]:
+    """The keys of scopes in which `schedule` was proved to run no dependence backwards."""
     return []
 
 
 @memo
-def _settled(program: Program) -> dict[frozenset[str], list[_Key]]:
-    """Scopes in which nothing is tied, by their statements."""
+def _settled_keys(program: Program) -> dict[frozenset[str], list[_ScopeKey]]:
+    """The keys of scopes that were proved to have no tied dependence, by their statements."""
     return {}
 
 
@@ -210,8 +216,8 @@ def _scopes(program: Program) -> WeakValueDictionary[object, Scope]:
     return WeakValueDictionary()
 
 
-def _shared(scope: Scope) -> Scope:
-    """An equal scope that is in use already, with all that is known about it, or else this one."""
+def _interned(scope: Scope) -> Scope:
+    """The existing scope with the same key, which keeps its cached results, or else `scope` itself."""
     names, filters, ties = scope._key
     identity = names, frozenset(map(id, filters)), frozenset(map(id, ties))
     return _scopes(scope.program).setdefault(identity, scope)
@@ -221,10 +227,10 @@ def _shared(scope: Scope) -> Scope:
 def _top(program: Program, instances: isl.UnionSet) -> Scope:
     dependences, names = dependences_of(program), names_of(instances)
     if dependences.instances(names).is_equal(instances):
-        return _shared(Scope(program, instances, _Key(names), lambda: dependences.among(names)))
+        return _interned(Scope(program, instances, _ScopeKey(names), lambda: dependences.among(names)))
     # Unlike a filter, it can hold instances that the program lacks, so it must not be taken for one.
-    key = _Key(names, (instances.copy(),))
-    return Scope(program, instances, key, lambda: _cut(dependences.among(names), instances))
+    key = _ScopeKey(names, (instances.copy(),))
+    return Scope(program, instances, key, lambda: _filtered(dependences.among(names), instances))
 
 
 @recent_memo
@@ -236,13 +242,13 @@ def _cross(scope: Scope, schedule: isl.UnionPwAff) -> Crossing:
 def _narrow(scope: Scope, filter: isl.UnionSet) -> Scope:
     instances, key = narrowed(scope.instances, filter), scope._key
     only_names = is_whole(filter) and scope.instances.n_set() == len(key.names)
-    key = _Key(names_of(instances), key.filters if only_names else (*key.filters, filter), key.ties)
-    return _shared(Scope(scope.program, instances, key, lambda: _cut(scope._pairs, filter)))
+    key = _ScopeKey(names_of(instances), key.filters if only_names else (*key.filters, filter), key.ties)
+    return _interned(Scope(scope.program, instances, key, lambda: _filtered(scope._pairs, filter)))
 
 
 narrowed = recent_memo(restricted)
 
 
-def _cut(pairs: _Pairs, filter: isl.UnionSet) -> _Pairs:
+def _filtered(pairs: _Pairs, filter: isl.UnionSet) -> _Pairs:
     tied, reductions = (p.intersect_domain(filter).intersect_range(filter) if p.n_map() else p for p in pairs)
     return tied, reductions

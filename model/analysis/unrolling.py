@@ -14,7 +14,7 @@ from ..tree.nodes import Band, Domain
 
 def require_bounded_unrolling(program: Program, tree: Domain) -> None:
     if tree.summary.may_unroll and not _is_known_to_be_short(Cursor(tree), 1):
-        _require(program, Cursor(tree), 1)
+        _require_few_copies(program, Cursor(tree), 1)
 
 
 def iterations(program: Program, loop: Loop) -> int | None:
@@ -35,7 +35,7 @@ def iterations(program: Program, loop: Loop) -> int | None:
 
 
 def _is_known_to_be_short(cursor: Cursor, copies: int) -> bool:
-    """From how the loops were made, without asking isl."""
+    """Whether the loops' lineage alone shows that unrolling stays within the limit, without asking isl."""
     if not cursor.node.summary.may_unroll:
         return True
     for loop in cursor.loops:
@@ -45,7 +45,7 @@ def _is_known_to_be_short(cursor: Cursor, copies: int) -> bool:
     return copies <= limits.UNROLLED_COPIES and all(_is_known_to_be_short(c, copies) for c in cursor.children)
 
 
-def _require(program: Program, cursor: Cursor, copies: int) -> None:
+def _require_few_copies(program: Program, cursor: Cursor, copies: int) -> None:
     if not cursor.node.summary.may_unroll:
         return
     for loop in cursor.loops:
@@ -61,11 +61,11 @@ def _require(program: Program, cursor: Cursor, copies: int) -> None:
                     f"unrolling {loop.name} makes {copies} copies; the limit is {limits.UNROLLED_COPIES}"
                 )
     for child in cursor.children:
-        _require(program, child, copies)
+        _require_few_copies(program, child, copies)
 
 
 def _unrolled_members(band: Band) -> set[int]:
-    """By their loop type, or by an option for the isolated part."""
+    """The positions of the members that are unrolled, by loop type or by an option for the isolated part."""
     options = band.options
     return {
         i

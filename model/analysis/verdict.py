@@ -40,7 +40,7 @@ class Violation:
     loop: str | None = None
 
     def __getstate__(self) -> dict[str, object]:
-        """Travels with its witness in place of the whole program."""
+        """Pickle the witness in place of the whole program."""
         return {**vars(self), "witness": self.witness, "program": None}
 
     @property
@@ -120,7 +120,8 @@ class Verdict(ShownAsHtml):
     def summary(self) -> str:
         """One line."""
         if self.violation:
-            return f"illegal{' (conservative)' * self.conservative}: {self.violation.reason}"
+            word = "illegal (conservative)" if self.conservative else "illegal"
+            return f"{word}: {self.violation.reason}"
         return f"unknown: {'; '.join(self.doubts)}" if self.doubts else "legal"
 
     def __str__(self) -> str:

@@ -17,28 +17,28 @@ from .scope import Crossing, Scope, narrowed
 from .verdict import Kind, Violation
 from .witness import causes, instance_witness
 
-Found = tuple[Violation, ...]
+Violations = tuple[Violation, ...]
 
 
 @lru_cache(maxsize=RECENT_RESULTS)
-def is_right(node: Node, scope: Scope) -> bool:
-    """Whether a plain subtree has no violation. It stops at the first, as what lies below one is slow to check."""
+def is_legal(node: Node, scope: Scope) -> bool:
+    """Whether a plain subtree has no violation. It stops at the first, since checking below one is slow."""
     violations, inside = _visit(node, scope)
     if violations:
         return False
     if isinstance(node, Branching):
-        return all(_is_right_branch(branch, scope) for branch in node.filters)
-    return not isinstance(node, Parent) or is_right(node.child, inside)
+        return all(_is_legal_branch(branch, scope) for branch in node.filters)
+    return not isinstance(node, Parent) or is_legal(node.child, inside)
 
 
 @memo  # a long sequence would push its own results out of `recent_memo`
-def _is_right_branch(branch: Filter, scope: Scope) -> bool:
-    return is_right(branch.child, scope.within(branch.instances))
+def _is_legal_branch(branch: Filter, scope: Scope) -> bool:
+    return is_legal(branch.child, scope.within(branch.instances))
 
 
 def violations_below(node: Node, scope: Scope) -> Iterator[Violation]:
-    """With positions counted from the node."""
-    if is_right(node, scope):
+    """All violations in a plain subtree, with their positions relative to `node`."""
+    if is_legal(node, scope):
         return
     violations, inside = _visit(node, scope, finds_all=True)
     yield from violations
@@ -49,9 +49,9 @@ def violations_below(node: Node, scope: Scope) -> Iterator[Violation]:
         yield from (replace(v, positions=(*path, *v.positions)) for v in violations_below(child, reaching))
 
 
-def _visit(node: Node, scope: Scope, finds_all: bool = False) -> tuple[Found, Scope]:
+def _visit(node: Node, scope: Scope, finds_all: bool = False) -> tuple[Violations, Scope]:
     """A node's own violations, and the scope of its only child."""
-    found: Found = ()
+    found: Violations = ()
     if isinstance(node, Band):
         for index, member in enumerate(node.members):
             crossing = scope.through(member)
@@ -61,7 +61,7 @@ def _visit(node: Node, scope: Scope, finds_all: bool = False) -> tuple[Found, Sc
                     break
             scope = crossing.below
     elif isinstance(node, Filter):
-        found, scope = _check_cover(scope, node.instances), scope.within(node.instances)
+        found, scope = _check_none_dropped(scope, node.instances), scope.within(node.instances)
     elif isinstance(node, Branching):
         found = _check_branches(scope, type(node), *[branch.instances for branch in node.filters])
     elif isinstance(node, Leaf) and not scope.is_settled:
@@ -82,7 +82,10 @@ def _check_loop(crossing: Crossing, member: Member, index: int) -> Violation | N
 
 
 def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
-    """A reduction clause hides the variable from every other access in the loop."""
+    """The reduction dependences of a loop that also uses the reduction's variable in another way.
+
+    A reduction clause gives each thread its own copy, so the other accesses would see partial results.
+    """
     program, carried = crossing.above.program, crossing.carried_reductions
     if not carried.n_map():
         return NO_PAIRS
@@ -96,7 +99,7 @@ def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
 
 
 @recent_memo
-def _check_branches(scope: Scope, kind: type[Branching], *filters: isl.UnionSet) -> Found:
+def _check_branches(scope: Scope, kind: type[Branching], *filters: isl.UnionSet) -> Violations:
     return tuple(_branch_violations(scope, filters, ordered=kind is Sequence))
 
 
@@ -106,7 +109,7 @@ def _branch_violations(scope: Scope, filters: tuple[isl.UnionSet, ...], ordered:
     for position, instances in enumerate(filters):
         for name in names_of(instances):
             owners.setdefault(name, []).append(position)
-    yield from _check_cover(scope, union_all(filters, NO_INSTANCES))
+    yield from _check_none_dropped(scope, union_all(filters, NO_INSTANCES))
     for a, b in sorted({pair for some in owners.values() for pair in combinations(some, 2)}):
         if has_instances(program, twice := filters[a].intersect(filters[b]).intersect(scope.instances)):
             yield Violation("repeated", program, twice)
@@ -122,32 +125,33 @@ def _branch_violations(scope: Scope, filters: tuple[isl.UnionSet, ...], ordered:
 
 
 @recent_memo
-def _check_cover(scope: Scope, kept: isl.UnionSet) -> Found:
+def _check_none_dropped(scope: Scope, kept: isl.UnionSet) -> Violations:
     if is_whole(kept) and _spaces(scope.instances).is_subset(kept):
         return ()
     lost = scope.instances.subtract(kept)
     return (Violation("dropped", scope.program, lost),) if has_instances(scope.program, lost) else ()
 
 
-def require_values_below(node: Node, instances: isl.UnionSet, program: Program) -> None:
-    """In a plain subtree. `instances` are those below the node."""
+def require_total_bands_below(node: Node, instances: isl.UnionSet, program: Program) -> None:
+    """Raise unless each band of a plain subtree schedules all its instances. `instances` leave `node`."""
     while isinstance(node, Parent) and not isinstance(node.child, Filter):
         node = node.child
         if isinstance(node, Band):
-            require_values(instances, node.members, program)
+            require_total_band(instances, node.members, program)
     for branch in node.children:
         assert isinstance(branch, Filter)
-        _require_values_in_branch(branch, instances, program)
+        _require_total_bands_in_branch(branch, instances, program)
 
 
 @memo
-def _require_values_in_branch(branch: Filter, instances: isl.UnionSet, program: Program) -> None:
-    require_values_below(branch, narrowed(instances, branch.instances), program)
+def _require_total_bands_in_branch(branch: Filter, instances: isl.UnionSet, program: Program) -> None:
+    require_total_bands_below(branch, narrowed(instances, branch.instances), program)
 
 
-def require_values(instances: isl.UnionSet, members: tuple[Member, ...], program: Program) -> None:
+def require_total_band(instances: isl.UnionSet, members: tuple[Member, ...], program: Program) -> None:
+    """Raise unless every member has a value for every instance."""
     for member in members:
-        lost = _outside(instances, member.schedule)
+        lost = _unscheduled(instances, member.schedule)
         if lost is not NO_INSTANCES and has_instances(program, lost):
             example = instance_witness(program, lost).lines[0]
             raise SchedtreeError(f"loop {member.name} has no value for {example}")
@@ -159,10 +163,11 @@ def _spaces(instances: isl.UnionSet) -> isl.UnionSet:
 
 
 @recent_memo
-def _outside(instances: isl.UnionSet, schedule: isl.UnionPwAff) -> isl.UnionSet:
+def _unscheduled(instances: isl.UnionSet, schedule: isl.UnionPwAff) -> isl.UnionSet:
     defined = schedule.domain()
     return NO_INSTANCES if _spaces(instances).is_subset(defined) else instances.subtract(defined)
 
 
 def has_instances(program: Program, instances: isl.UnionSet) -> bool:
+    """Whether the set has an instance for some valid parameter values."""
     return not instances.is_empty() and not instances.intersect_params(program.valid_parameters).is_empty()

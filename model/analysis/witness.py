@@ -63,7 +63,7 @@ class Witness(Readable):
 
     @property
     def distance(self) -> tuple[int, ...]:
-        """Over the leading counters that both instances have."""
+        """The sink's coordinates less the source's, over the leading counters that both instances have."""
         if self.sink is None:
             return ()
         a, b = self.source, self.sink
@@ -185,7 +185,7 @@ def small_point(points: isl.Set) -> tuple[tuple[tuple[str, int], ...], tuple[int
 
 
 def _is_declared(conflict: Conflict) -> bool:
-    """Whether the source spells the variable, so that the copy for each iteration is best left unsaid."""
+    """Whether both accesses are in the source. A witness then leaves out the subscripts that we generate."""
     return not (conflict.source.implicit or conflict.sink.implicit)
 
 

@@ -21,15 +21,15 @@ _FRAMES_PER_LEVEL = 8
 
 
 def read_c(data: bytes, name: str, cflags: Sequence[str] = ()) -> Document:
-    """`cflags` are -I, -D, -U and -std=. The document's text encodes back to the same bytes."""
-    reader = _Reader(data, name, parse_flags(cflags))
+    """Parse a C file. `cflags` are -I, -D, -U and -std=. The document's text encodes back to the same bytes."""
+    reader = _RegionReader(data, name, parse_flags(cflags))
     with _room_for_nesting(), isl_errors(f"cannot model {name}"):
         titles = reader.file.titles
     return Document(name, "c", data.decode("utf-8", "surrogateescape"), titles, reader)
 
 
-class _Reader:
-    """It pickles without what clang made, and parses again if it is then asked for a region."""
+class _RegionReader:
+    """Models a C file's regions. It pickles without clang's objects, and parses again when needed."""
 
     def __init__(self, data: bytes, name: str, flags: LoadFlags) -> None:
         self._arguments = (data, name, flags)

@@ -1,4 +1,4 @@
-"""What the writers of flat schedules share: a time for each instance, exactly once."""
+"""Helpers for formats that store a flat schedule, which gives each instance exactly one time."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from ..tree.timeline import padded
 def times_by_statement(
     times: Iterable[isl.Map], domains: Mapping[str, isl.Set], context: isl.Set, target: str
 ) -> dict[str, isl.Map]:
-    """Each statement's times, without the constraints of its domain. `target` is for refusals."""
+    """Each statement's times, without the constraints of its domain. `target` names the tool in errors."""
     parts = defaultdict(list)
     for part in times:
         parts[part.get_tuple_name(IN) or ""].append(part)
@@ -41,7 +41,7 @@ def times_by_statement(
 
 
 def _simplified(times: isl.Map, domain: isl.Set) -> isl.Map:
-    """Pieces that share one expression become one piece."""
+    """The times as one expression if all pieces share it, else without the constraints of the domain."""
     if times.is_single_valued():
         expressions: list[isl.MultiAff] = []
         isl.PwMultiAff.from_map(times).foreach_piece(lambda _, expression: expressions.append(expression))

@@ -154,7 +154,7 @@ def _pulled_back(node: Node, function: isl.UnionPwMultiAff, names: dict[str, str
 
 
 def _check_accesses(pairs: Pairs) -> None:
-    """Checking only the order of a file that also moves data would call a wrong program legal."""
+    """Refuse a file that also changes accesses, since checking only its order could pass a wrong program."""
 
     def touched(statement: Statement, writes: bool) -> isl.UnionMap:
         return union_of_maps(a.relation for a in statement.accesses or () if a.writes == writes)
@@ -174,7 +174,10 @@ def _check_accesses(pairs: Pairs) -> None:
 
 
 def _from_flat(domain: isl.UnionSet, schedule: isl.UnionMap) -> Domain:
-    """A band gives an instance one time, so those that have several go to the end, in two branches."""
+    """The tree of a flat schedule, even one that drops or repeats instances.
+
+    A band gives an instance only one time, so repeated instances go to the end, in two branches.
+    """
     bounded = schedule.intersect_domain(domain)
     timed = domain if domain.is_subset(bounded.domain()) else bounded.domain().coalesce()
     with suppress(UnevenSchedule):

@@ -81,7 +81,7 @@ def _read(text: str, name: str, _region: int) -> Program:
 
 
 def _json_document(text: str, name: str) -> Item:
-    """Read as YAML, which JSON is a part of, to know the line of each value."""
+    """Parse JSON with the YAML reader, which keeps the line of each value for messages."""
     text = re.sub(r"(?m)^[ \t]*(?://|#).*", "", text)
     try:
         return read_document(text, name)
@@ -96,7 +96,7 @@ def _json_document(text: str, name: str) -> Item:
 
 
 def _listed(item: Item | None) -> list[Item]:
-    """Old versions of Polly write an empty list as null."""
+    """The entries of a list. Old versions of Polly write an empty list as null."""
     return [] if item is None or item.node.value == "null" else item.items()
 
 
@@ -188,7 +188,7 @@ def _context(program: Program, region: PollyRegion) -> str:
 
 
 def _schedule(statement: PollyStatement, times: isl.Map, length: int) -> str:
-    """The importer crashes unless all vectors have one length and every instance has one."""
+    """A statement's schedule, padded to `length` and defined for every instance, or the importer crashes."""
     space = statement.domain.get_space()
     missing = statement.domain.subtract(times.domain())  # outside the context, where any time will do
     if times.is_empty():
@@ -197,7 +197,7 @@ def _schedule(statement: PollyStatement, times: isl.Map, length: int) -> str:
     return str(over_parameters(times, space, "Polly"))
 
 
-def _current(program: Program, statement: PollyStatement) -> Iterator[tuple[Access, Access]]:
+def _old_and_new_accesses(program: Program, statement: PollyStatement) -> Iterator[tuple[Access, Access]]:
     """Each access as exported, and as it is now."""
     now = (
         program.by_name[statement.name].accesses if statement.name in program.by_name else statement.accesses
@@ -210,19 +210,19 @@ def _current(program: Program, statement: PollyStatement) -> Iterator[tuple[Acce
 def _accesses(
     program: Program, statement: PollyStatement, arrays: list[PollyArray]
 ) -> Iterator[dict[str, str]]:
-    for old, new in _current(program, statement):
+    for old, new in _old_and_new_accesses(program, statement):
         relation = old.relation
         if _is_changed(old, new, statement.domain):
             _check_change(old, new, statement, {array.name: array for array in arrays})
             # The importer wants a read to be defined wherever the old one was.
             relation = new.relation.gist_domain(statement.domain)
-            relation = relation.union(_elsewhere(old.relation, relation))
+            relation = relation.union(_zero_where_undefined(old.relation, relation))
             relation = over_parameters(relation, old.relation.get_space(), "Polly")
         yield {"kind": "write" if old.writes else "read", "relation": str(relation)}
 
 
-def _elsewhere(old: isl.Map, new: isl.Map) -> isl.Map:
-    """Element zero, for points outside the domain that only the old relation covers."""
+def _zero_where_undefined(old: isl.Map, new: isl.Map) -> isl.Map:
+    """A relation that gives element zero to the points outside the domain that only `old` covers."""
     uncovered = padded(isl.Map.from_domain(old.domain().subtract(new.domain())), new.dim(OUT))
     return uncovered.set_tuple_id(OUT, new.get_tuple_id(OUT))
 
@@ -262,7 +262,7 @@ def _new_arrays(program: Program, region: PollyRegion) -> Iterator[PollyArray]:
     known = types.keys() | {access.array for s in region.statements for access in s.accesses}
     elements: dict[str, isl.Set] = {}
     for statement in region.statements:
-        for old, new in _current(program, statement):
+        for old, new in _old_and_new_accesses(program, statement):
             if new.array not in known and new.relation.dim(OUT):
                 touched = statement.domain.apply(new.relation).intersect_params(program.context)
                 elements[new.array] = touched.union(elements.get(new.array, touched))

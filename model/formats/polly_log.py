@@ -23,7 +23,7 @@ from .polly_region import (
     polly_domain,
     polly_relation,
     program_of,
-    readable,
+    with_keywords_renamed,
 )
 from .problem import located
 from .pruning import only
@@ -42,7 +42,7 @@ _ARRAY = re.compile(r"(.+?) (MemRef\w*|\w+)((?:\[.*\])?)(?: \[BasePtrOrigin: \w+
 
 
 @dataclass(frozen=True)
-class _Section:
+class _LogSection:
     """The text from one heading to the next."""
 
     is_tree: bool
@@ -54,7 +54,7 @@ class _Section:
     @property
     def title(self) -> str:
         where = f"{self.function}, {self.region}" if self.function else f"line {self.line}"
-        return where + SCHEDULED * self.is_tree
+        return where + SCHEDULED if self.is_tree else where
 
 
 def read_polly_log(text: str, name: str) -> Document:
@@ -67,7 +67,7 @@ def read_polly_log(text: str, name: str) -> Document:
     return Document(name, "polly", text, tuple(s.title for s in sections), partial(_read, name, sections))
 
 
-def _sections(text: str) -> Iterator[_Section]:
+def _sections(text: str) -> Iterator[_LogSection]:
     headings = list(_HEADING.finditer(text))
     function = region = ""
     line, position = 1, 0
@@ -82,12 +82,12 @@ def _sections(text: str) -> Iterator[_Section]:
             )
             function, region = heading["owner"], f"%{heading['entry'].lstrip('%')}---{leaving}"
         elif not heading["tree"]:
-            yield _Section(False, heading["function"].strip(), heading["region"].strip(), body, line)
+            yield _LogSection(False, heading["function"].strip(), heading["region"].strip(), body, line)
         elif not re.match(r"[^\n]*\s*n/a", body):
-            yield _Section(True, function, region, body, line)
+            yield _LogSection(True, function, region, body, line)
 
 
-def _read(name: str, sections: list[_Section], index: int) -> Program:
+def _read(name: str, sections: list[_LogSection], index: int) -> Program:
     section = sections[index]
     with located(f"{name}:{section.line}"), isl_errors("cannot read the region"):
         if not section.is_tree:
@@ -105,17 +105,17 @@ def _read(name: str, sections: list[_Section], index: int) -> Program:
         return Program.bare(tree, section.title)
 
 
-def _tree(section: _Section, name: str) -> Domain:
+def _tree(section: _LogSection, name: str) -> Domain:
     for excerpt in trees_in("\n" * (section.line - 1) + section.text, name)[:1]:
-        text = re.sub(r"(?m)^(?!\s*mark:).+", lambda line: readable(line[0]), excerpt.text)
+        text = re.sub(r"(?m)^(?!\s*mark:).+", lambda line: with_keywords_renamed(line[0]), excerpt.text)
         return read_yaml(text, name, excerpt.line)
     raise SchedtreeError("no tree follows `Calculated schedule:`")
 
 
-class _Lines:
+class _LogLines:
     """The lines of a section that are not blank, each with its place."""
 
-    def __init__(self, section: _Section, name: str) -> None:
+    def __init__(self, section: _LogSection, name: str) -> None:
         numbered = enumerate(section.text.split("\n"), section.line)
         self._lines = (
             (f"{name}:{n}", text.strip()) for n, text in numbered if text.strip()[:1] not in ("", "#")
@@ -129,7 +129,7 @@ class _Lines:
         raise SchedtreeError("the log ends in the middle of a region", self.place)
 
     def take_isl(self) -> str:
-        """One object, which a mail or a terminal may have wrapped."""
+        """Take one isl object, which a mail or a terminal may have wrapped over several lines."""
         text, place = self.take(), self.place
         while text != "n/a" and text.count("{") > text.count("}"):
             text += " " + self.take()
@@ -141,8 +141,8 @@ class _Lines:
             raise SchedtreeError(f"expected `{heading}`, got {text[:40]!r}", self.place)
 
 
-def _region(section: _Section, name: str) -> PollyRegion:
-    lines = _Lines(section, name)
+def _region(section: _LogSection, name: str) -> PollyRegion:
+    lines = _LogLines(section, name)
     context, arrays = ANY_PARAMETERS, []
     while (text := lines.take()) != "Statements {":
         if text == "Context:":
@@ -161,7 +161,7 @@ def _region(section: _Section, name: str) -> PollyRegion:
     return PollyRegion(section.region, context, tuple(arrays), tuple(statements), function=section.function)
 
 
-def _statement(lines: _Lines) -> tuple[PollyStatement, str]:
+def _statement(lines: _LogLines) -> tuple[PollyStatement, str]:
     """The statement whose name was just read, and the line after it."""
     lines.expect("Domain :=")
     domain = polly_domain(lines.take_isl(), lines.place)
@@ -200,7 +200,7 @@ def sections_for(document: Document, program: Program) -> list[int]:
 
 
 def _title_fits(region: PollyRegion, title: str) -> bool:
-    """JSCoP does not name the function, and a bare `Calculated schedule:` names nothing."""
+    """Whether a title can be this region's. JSCoP names no function, and a bare tree names nothing."""
     function, _, name = title.removesuffix(SCHEDULED).rpartition(", ")
     return not function or (name == region.name and region.function in (None, function))
 

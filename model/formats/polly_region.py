@@ -16,7 +16,7 @@ from .problem import arrays_of, check_statement, located, parameter_set
 
 T = TypeVar("T")
 
-# Those that isl never prints as keywords, or only in the forms that `_KEYWORD_AS_NAME` leaves alone.
+# The keywords that isl prints only as calls or before a number, which `_KEYWORD_AS_NAME` leaves alone.
 _NAMES = "|".join(sorted(KEYWORDS - {"and", "or", "exists", "true", "false"}))
 _KEYWORD_AS_NAME = re.compile(rf"(?<![A-Za-z_])(?<![A-Za-z_]\d)(?:{_NAMES})(?![\w(]| \d)", re.IGNORECASE)
 
@@ -63,8 +63,8 @@ class PollyRegion(ProgramOrigin):
         return union_of_maps(statement.schedule for statement in self.statements)
 
 
-def readable(text: str) -> str:
-    """Polly names a parameter `max` if the source does, which isl prints but cannot read.
+def with_keywords_renamed(text: str) -> str:
+    """Rename parameters such as `max` to `max_`: isl prints its keywords as names, but cannot read them.
 
     Another name is safe, because the importer matches parameters by position.
     """
@@ -72,7 +72,7 @@ def readable(text: str) -> str:
 
 
 def parse_polly(kind: type[T], text: str, place: str) -> T:
-    return parse(kind, readable(text), place)
+    return parse(kind, with_keywords_renamed(text), place)
 
 
 def polly_domain(text: str, place: str) -> isl.Set:
@@ -121,7 +121,7 @@ def program_of(region: PollyRegion, file: str, notes: tuple[str, ...] = ()) -> P
 
 
 def _described(array: Array, element_type: str | None) -> Array:
-    """A PHI node has storage apart from its value, which predecessors write and its statement reads."""
+    """The array with its element type, and with a label if it is the storage of a PHI node."""
     is_phi = not array.rank and array.name.endswith("__phi")
     label = f"{array.name.removesuffix('__phi')} (phi)" if is_phi else None
     return replace(array, element_type=element_type, label=label)

@@ -48,7 +48,7 @@ def make_program(
     context: isl.Set | None = None,
     texts: Mapping[str, str] | None = None,
 ) -> Program:
-    """With no reads or writes at all, the accesses are unknown. `texts` is C, by statement name."""
+    """The program of a tree and its accesses, which are unknown if none are given. `texts` is C by statement."""
     program = Program.bare(tree, name)
     given = {Mode.READ: reads, Mode.WRITE: writes, Mode.MAY_WRITE: may_writes}
     # Through text, so that objects of any isl context work.
@@ -114,7 +114,7 @@ def arrays_of(statements: Iterable[Statement]) -> dict[str, Array]:
 
 
 def check_statement(relation: isl.Map, domain: isl.Set, what: str) -> None:
-    """isl would take a relation on another space for one that applies to no instance."""
+    """Raise unless the relation is on the statement's space. isl would silently apply it to no instance."""
     space = relation.get_space().domain()
     if not space.has_equal_tuples(domain.get_space()):
         found, wanted = (f"{tuple_name(s)} with {s.dim(SET)} coordinates" for s in (space, domain.space))

@@ -1,4 +1,4 @@
-"""A tree without some statements: those of pet that compute nothing, or the copies that Polly adds."""
+"""Removes statements from a tree, such as pet's kills or the copies that Polly adds."""
 
 from dataclasses import replace
 

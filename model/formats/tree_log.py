@@ -63,7 +63,7 @@ def _without_decoration(text: str) -> str:
 
 
 def _unindented(text: str, lead: str) -> str:
-    """Text before the first key is the log's; white space is the tree's own indentation."""
+    """The tree's text with its indentation. `lead` is what precedes it on its line, and is kept if blank."""
     return (lead if lead.isspace() else "") + text + "\n"
 
 

@@ -85,7 +85,7 @@ def _constraints(state: State, cursor: Cursor) -> isl.ScheduleConstraints:
     else:
         direct = union_of_maps(d.relation for d in direct_dependences(program, names_of(scope.instances)))
         proximity = direct.intersect(scope.tied).coalesce()
-        # Direct dependences imply the rest, unless links of the chain were taken out.
+        # Direct dependences imply the rest, unless a step removed instances or reductions are free.
         intact = not scope.reductions.n_map() and not program.changes and state.verdict.legal
         validity = coincidence = proximity if intact else scope.tied
     domain = cursor.instances.align_params(program.valid_parameters.get_space())

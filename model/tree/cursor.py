@@ -55,7 +55,7 @@ class Cursor(ShownAsHtml):
 
     @cached_property
     def ancestors(self) -> tuple[Cursor, ...]:
-        """From the root down to the parent."""
+        """The nodes above this one, from the root down to the parent."""
         return (*self.parent.ancestors, self.parent) if self.parent else ()
 
     @cached_property
@@ -230,7 +230,7 @@ class Cursor(ShownAsHtml):
 
     @cached_property
     def prefix_schedule(self) -> islpy.UnionMap:
-        """From each instance that reaches this node to the values of the loops around it."""
+        """The map from each instance that reaches this node to the values of the loops around it."""
         return self.parent.prefix_below if self.parent else self.prefix_below
 
     @cached_property
@@ -266,7 +266,7 @@ class Cursor(ShownAsHtml):
 
     @property
     def subtree_expansion(self) -> islpy.UnionMap:
-        """From the instances that reach this node to those they stand for at the leaves."""
+        """The map from the instances that reach this node to those that they expand to at the leaves."""
         return _expansion(self.node, self.instances.universe().identity())
 
     @property
@@ -324,7 +324,7 @@ class Loop:
 
     @cached_property
     def values(self) -> islpy.UnionMap:
-        """From each instance to the values of the outer loops and of this one."""
+        """The map from each instance to the values of the outer loops and of this one."""
         own = islpy.UnionMap.from_multi_union_pw_aff(partial_schedule(self.band.members[: self.index + 1]))
         return self.cursor.prefix_schedule.flat_range_product(own)
 

@@ -1,8 +1,8 @@
 """Turns `isolate` tags into isl's isolate options.
 
-isl's option names the values of all outer loops, so it breaks when they change. The tag does not, and
-the option is worked out only when a tree leaves for isl. The set decides only which code an instance
-gets, so a poor one costs speed.
+isl's option names the values of all outer loops, so it breaks when a step changes them. A tag does not, so
+the option is computed only when a tree is handed to isl. The isolated set decides only which copy of the
+code runs an instance: a poor choice costs speed, and is never wrong.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,9 @@ from .cursor import Cursor, Loop
 from .nodes import Band, Domain, LoopType, Node
 
 
-class _Share(NamedTuple):
+class _FullTiles(NamedTuple):
+    """The iterations of a band in which one statement's tiles are full."""
+
     full: isl.Set
     size: int  # the statement's instances in a full tile
 
@@ -29,13 +31,13 @@ def lower(tree: Domain, rest: LoopType = "atomic") -> Domain:
     """
     if not _has_tags(tree):
         return tree
-    shares: dict[tuple[int, ...], list[_Share]] = {}
+    tiles: dict[tuple[int, ...], list[_FullTiles]] = {}
     for leaf in Cursor(tree).leaves:
         tagged = [loop for loop in leaf.outer_loops if loop.member.tags.isolate]
         for times in maps_of(leaf.prefix_schedule) if tagged else ():
-            for band, share in _shares(leaf, tagged, times.range()):
-                shares.setdefault(band, []).append(share)
-    lowered = _with_options(Cursor(tree), {band: _isolated(some) for band, some in shares.items()}, rest)
+            for band, each in _full_tiles(leaf, tagged, times.range()):
+                tiles.setdefault(band, []).append(each)
+    lowered = _with_options(Cursor(tree), {band: _isolated(some) for band, some in tiles.items()}, rest)
     assert isinstance(lowered, Domain)
     return lowered
 
@@ -55,7 +57,9 @@ def _has_tags(node: Node) -> bool:
     return own or any(map(_has_tags, node.children))
 
 
-def _shares(leaf: Cursor, tagged: list[Loop], points: isl.Set) -> Iterator[tuple[tuple[int, ...], _Share]]:
+def _full_tiles(
+    leaf: Cursor, tagged: list[Loop], points: isl.Set
+) -> Iterator[tuple[tuple[int, ...], _FullTiles]]:
     """For each band around one statement, the iterations in which its tagged loops are full."""
     full, size = points, 1
     for loop in reversed(tagged):
@@ -74,13 +78,16 @@ def _shares(leaf: Cursor, tagged: list[Loop], points: isl.Set) -> Iterator[tuple
         end = cursor.schedule_depth + len(cursor.loops)
         if cursor.loops and end > first and cursor.schedule_depth <= tagged[-1].depth:
             own = full.project_out(SET, end, full.n_dim() - end).remove_unknown_divs()
-            yield cursor.child_positions, _Share(own, size)
+            yield cursor.child_positions, _FullTiles(own, size)
 
 
-def _isolated(shares: list[_Share]) -> isl.Set:
-    """Statements on the edge of a tile, such as a solver's divisions, would blur what counts as full."""
-    largest = max(share.size for share in shares)
-    parts = [share.full for share in shares if share.size == largest]
+def _isolated(tiles: list[_FullTiles]) -> isl.Set:
+    """The set to isolate: the full tiles of the statements that have the most instances in a tile.
+
+    Statements on the edge of a tile, such as a solver's divisions, would make partial tiles count as full.
+    """
+    largest = max(each.size for each in tiles)
+    parts = [each.full for each in tiles if each.size == largest]
     return union_all(parts, parts[0])
 
 

@@ -15,7 +15,7 @@ _TOKEN = os.urandom(8).hex()
 
 
 def own_name(number: int) -> str:
-    """For a mark, statement or parameter that travels through isl. No name of a user's is like it."""
+    """A name that no user's name can equal, for a mark, statement or parameter that is passed through isl."""
     return f"own{_TOKEN}_{number}"
 
 

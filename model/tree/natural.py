@@ -1,4 +1,4 @@
-"""A flat schedule as the tree that a person would draw for it."""
+"""Turns a flat schedule into a tree of sequences and named bands."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ class UnevenSchedule(SchedtreeError):
 
 
 @dataclass(frozen=True)
-class _Part:
+class _TimedInstances:
     """Some instances of one statement, with their time vector."""
 
     instances: isl.Set
@@ -55,7 +55,7 @@ class _Part:
         return isl.PwAff.var_on_domain(isl.LocalSpace.from_space(self.selector.get_space()), SET, position)
 
     def time(self, position: int) -> isl.PwAff:
-        """One expression for all instances if there is one; zero past the end of the vector."""
+        """One dimension of the time vector, as a single expression if possible. It is zero past the end."""
         if position >= len(self.times):
             return self.constant(0)
         time = self.times[position]
@@ -72,7 +72,7 @@ class _Part:
 def natural_tree(
     domain: isl.UnionSet, schedule: isl.UnionMap, loop_types: Mapping[int, LoopType] | None = None
 ) -> Domain:
-    """Constant dimensions become sequences and the others named bands, in exactly the same order.
+    """A tree in exactly the schedule's order: constant dimensions become sequences, the others bands.
 
     Short vectors are padded with zeros. Vectors with different names have no order, so they
     go below a set. `loop_types` is by position in the vector.
@@ -82,7 +82,7 @@ def natural_tree(
 
 @dataclass
 class TreeBuilder:
-    """`natural_tree`, for readers that know more about the schedule."""
+    """Does the work of `natural_tree`, with options for readers that know more about the schedule."""
 
     loop_types: Mapping[int, LoopType] = field(default_factory=dict)
     tags: Mapping[tuple[str, int], frozenset[str]] = field(default_factory=dict)  # by statement and position
@@ -95,7 +95,7 @@ class TreeBuilder:
             by_statement = defaultdict(list)
             for times in maps_of(schedule):
                 by_statement[times.get_tuple_name(IN) or ""].append(times)
-            spaces: dict[str, list[_Part]] = defaultdict(list)
+            spaces: dict[str, list[_TimedInstances]] = defaultdict(list)
             for instances in sets_of(domain):
                 name = tuple_name(instances)
                 try:
@@ -110,15 +110,15 @@ class TreeBuilder:
         assert isinstance(tree, Domain)
         return tree
 
-    def _branch(self, parts: list[_Part], position: int) -> Filter:
+    def _branch(self, parts: list[_TimedInstances], position: int) -> Filter:
         return Filter(self._subtree(parts, position), union_of_sets(part.selector for part in parts))
 
-    def _subtree(self, parts: list[_Part], position: int) -> Node:
+    def _subtree(self, parts: list[_TimedInstances], position: int) -> Node:
         members: list[Member] = []
         below: Node = LEAF
         while below is LEAF:
             if all(position >= len(part.times) for part in parts):
-                if self.ranks is None or not (untied := _untied(parts, position, self.ranks)):
+                if self.ranks is None or not (untied := _with_ties_broken(parts, position, self.ranks)):
                     break
                 parts, self.broke_ties = untied, True
             times = [part.time(position) for part in parts]
@@ -129,7 +129,7 @@ class TreeBuilder:
             position += 1
         return Band(below, tuple(members)) if members else below
 
-    def _member(self, parts: list[_Part], times: list[isl.PwAff], position: int) -> Member:
+    def _member(self, parts: list[_TimedInstances], times: list[isl.PwAff], position: int) -> Member:
         tags = [self.tags.get((tuple_name(part.selector), position), frozenset()) for part in parts]
         loop_type = self.loop_types.get(position, "default")
         return Member(_joined(parts, times), "", Tags.of(frozenset.intersection(*tags)), loop_type)
@@ -151,9 +151,9 @@ def example_of(instances: isl.Set) -> str:
     return f"{tuple_name(instances)}[{coordinates}]" + (f" (with {sizes})" if sizes else "")
 
 
-def _parts(instances: isl.Set, candidates: list[isl.Map]) -> list[tuple[str, _Part]]:
-    """A statement has several parts if its vectors differ in length or name."""
-    parts: list[tuple[str, _Part]] = []
+def _parts(instances: isl.Set, candidates: list[isl.Map]) -> list[tuple[str, _TimedInstances]]:
+    """A statement's instances with their times, split where the time vectors differ in length or name."""
+    parts: list[tuple[str, _TimedInstances]] = []
     left = instances
     for times in candidates:
         if not times.get_space().domain().has_equal_tuples(instances.get_space()):
@@ -174,7 +174,9 @@ def _parts(instances: isl.Set, candidates: list[isl.Map]) -> list[tuple[str, _Pa
         selector = isl.Set.universe(instances.get_space()) if whole else covered.gist(instances)
         vector = times.flatten_range().reset_tuple_id(OUT)
         function = isl.PwMultiAff.from_map(vector)
-        part = _Part(covered, selector, vector, tuple(function.get_at(i) for i in range(times.dim(OUT))))
+        part = _TimedInstances(
+            covered, selector, vector, tuple(function.get_at(i) for i in range(times.dim(OUT)))
+        )
         parts.append((times.get_tuple_name(OUT) or "", part))
     if not left.is_empty():
         raise UnevenSchedule(f"the schedule gives no time to {example_of(left)}")
@@ -186,8 +188,10 @@ def repeated_by(times: isl.Map) -> isl.Set:
     return times.lex_lt_map(times).intersect(times.domain().identity()).domain()
 
 
-def _untied(parts: list[_Part], length: int, ranks: Mapping[str, int]) -> list[_Part]:
-    """The parts with those further dimensions that tell tied instances apart; none if there is no tie."""
+def _with_ties_broken(
+    parts: list[_TimedInstances], length: int, ranks: Mapping[str, int]
+) -> list[_TimedInstances]:
+    """The parts with extra time dimensions that order tied instances. The list is empty if there is no tie."""
     vectors = [padded(part.vector.intersect_domain(part.instances), length) for part in parts]
     if union_of_maps(vectors).is_injective():
         return []
@@ -209,7 +213,7 @@ def _is_constant(time: isl.PwAff) -> bool:
     return all(expression.is_cst() for _, expression in time.get_pieces())
 
 
-def _grouped(parts: list[_Part], times: list[isl.PwAff]) -> dict[int, list[_Part]]:
+def _grouped(parts: list[_TimedInstances], times: list[isl.PwAff]) -> dict[int, list[_TimedInstances]]:
     groups = defaultdict(list)
     for part, time in zip(parts, times, strict=True):
         pieces = time.get_pieces()
@@ -224,7 +228,7 @@ def _grouped(parts: list[_Part], times: list[isl.PwAff]) -> dict[int, list[_Part
     return groups
 
 
-def _joined(parts: list[_Part], times: list[isl.PwAff]) -> isl.UnionPwAff:
+def _joined(parts: list[_TimedInstances], times: list[isl.PwAff]) -> isl.UnionPwAff:
     names = [tuple_name(part.selector) for part in parts]
     if len(set(names)) < len(names):
         times = [time.intersect_domain(part.instances) for part, time in zip(parts, times, strict=True)]

@@ -1,4 +1,4 @@
-"""A tree as its top-level loop nests, the units that analyses and code are kept for."""
+"""Splits a tree into its top-level loop nests. Analyses and code are cached for each nest."""
 
 from dataclasses import dataclass
 
@@ -29,25 +29,29 @@ class Nest:
 
 
 def nests_of(tree: Domain) -> tuple[Nest, ...]:
-    """In execution order. A tree that does not start by parting whole statements is a single nest."""
+    """The nests in execution order. Without a top sequence of whole statements, there is only one."""
     top = tree.child
     if isinstance(top, Sequence) and _is_partition(top, tree.instances):
-        return tuple([_part(branch, tree.instances) for branch in top.filters])
-    return (_whole(tree),)
+        return tuple([_nest_of_branch(branch, tree.instances) for branch in top.filters])
+    return (_single_nest(tree),)
 
 
 def in_nest(cursor: Cursor) -> tuple[Nest, Cursor]:
     """The nest of a node, and the same node in that nest's tree."""
     tree, positions = cursor.tree, cursor.child_positions
     if len(positions) >= 2 and isinstance(tree.child, Sequence) and _is_partition(tree.child, tree.instances):
-        nest, positions = _part(tree.child.filters[positions[1]], tree.instances), (0, *positions[2:])
+        nest, positions = (
+            _nest_of_branch(tree.child.filters[positions[1]], tree.instances),
+            (0, *positions[2:]),
+        )
     else:
-        nest = _whole(tree)
+        nest = _single_nest(tree)
     return nest, Cursor(nest.tree).descend(positions)
 
 
 @memo
 def _is_partition(top: Sequence, domain: isl.UnionSet) -> bool:
+    """Whether each statement of the domain is in exactly one branch, with all its instances."""
     spaces = [_spaces(branch.instances) for branch in top.filters]
     if None in spaces:
         return False
@@ -70,15 +74,15 @@ def _all_spaces(instances: isl.UnionSet) -> frozenset[tuple[str, str]]:
 
 
 @memo
-def _part(branch: Filter, domain: isl.UnionSet) -> Nest:
-    return Nest(Domain(branch, _share(domain, branch.instances)), is_part=True)
+def _nest_of_branch(branch: Filter, domain: isl.UnionSet) -> Nest:
+    return Nest(Domain(branch, _restricted_domain(domain, branch.instances)), is_part=True)
 
 
 @recent_memo
-def _share(domain: isl.UnionSet, statements: isl.UnionSet) -> isl.UnionSet:
+def _restricted_domain(domain: isl.UnionSet, statements: isl.UnionSet) -> isl.UnionSet:
     return restricted(domain, statements)
 
 
 @memo
-def _whole(tree: Domain) -> Nest:
+def _single_nest(tree: Domain) -> Nest:
     return Nest(tree, is_part=False)

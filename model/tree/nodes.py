@@ -47,7 +47,7 @@ def as_vector(schedule: isl.UnionPwAff) -> isl.MultiUnionPwAff:
 
 
 class Summary(NamedTuple):
-    """What every step asks of a subtree, found in one pass."""
+    """Facts about a subtree that every step needs, computed in one pass."""
 
     height: int
     is_plain: bool  # only filters decide which instances run where

@@ -1,4 +1,4 @@
-"""A tree with the same shape and order in which only bands and filters remain to be understood."""
+"""Plain trees: those in which only filters decide which instances run where. The analyses work on these."""
 
 from dataclasses import replace
 
@@ -10,10 +10,10 @@ from .nodes import Band, Domain, Filter, Leaf, Mark, Node, Parent
 
 
 def plain_tree(tree: Domain, statements: isl.UnionSet) -> Domain:
-    """Expansions, extensions, guards and contexts become filters, and their ancestors are rewritten in
-    terms of the instances that finally run. Only instances in the spaces of `statements` are kept.
+    """A plain tree with the shape and order of `tree`, for the instances in the spaces of `statements`.
 
-    Where an extension runs an instance in several iterations, its first one is taken.
+    Expansions, extensions, guards and contexts become filters, and their ancestors are rewritten in terms of
+    the instances that finally run. If an extension runs an instance in several iterations, the first is taken.
     """
     node, _ = _rewrite(Cursor(tree), statements.universe())
     assert isinstance(node, Domain)

@@ -66,7 +66,7 @@ def read_subtree(text: str, file: str, schedule_depth: int) -> Node:
 
 
 def from_isl(schedule: isl.Schedule) -> Domain:
-    """Works for a schedule of any isl context."""
+    """The tree of an islpy schedule, which may belong to any isl context."""
     return read_yaml(str(schedule), "schedule")
 
 

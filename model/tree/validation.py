@@ -1,4 +1,4 @@
-"""What makes a node unusable, whatever the program: isl accepts these and then crashes or emits nothing."""
+"""Checks for malformed nodes, which isl accepts and then crashes on or generates no code for."""
 
 import re
 

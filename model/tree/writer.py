@@ -32,7 +32,7 @@ def to_yaml(node: Node, *, loop_names: bool = False) -> str:
 
 
 def to_isl(tree: Domain) -> isl.Schedule:
-    """Text is the only route by which islpy builds all node kinds as they are."""
+    """The tree as an islpy schedule. It goes through text, the only way to build all node kinds unchanged."""
     tree = _declaring_parameters(tree)
     with isl_errors("cannot build the schedule"):
         return isl.Schedule.read_from_str(CONTEXT, "\n".join(_lines(tree, "", 0, False, exact=True)))
@@ -40,7 +40,7 @@ def to_isl(tree: Domain) -> isl.Schedule:
 
 @memo
 def parameters_in(node: Node) -> frozenset[str]:
-    """Those that a subtree's nodes use without a context to introduce them."""
+    """The parameters that a subtree uses and that no context node in it introduces."""
     return _one_copy(_used_parameters(node))
 
 
@@ -67,7 +67,7 @@ def _used_parameters(node: Node) -> frozenset[str]:
 
 
 def _declaring_parameters(tree: Domain) -> Domain:
-    """isl generates no code for a node with a parameter that the domain does not have."""
+    """The tree with all its parameters in the domain, since isl generates no code for a node with others."""
     missing = sorted(parameters_in(tree) - parameters_of(tree.instances))
     if not missing:
         return tree
@@ -146,5 +146,8 @@ def _schedule_text(band: Band) -> str:
 
 def _describe(member: Member) -> str:
     words = [member.name, *member.tags.words, *(f"{s}.{name}" for s, name in member.aliases)]
-    words += ["descending"] * member.descending + [f"tile={member.tile_loop}"] * bool(member.tile_loop)
+    if member.descending:
+        words.append("descending")
+    if member.tile_loop:
+        words.append(f"tile={member.tile_loop}")
     return " ".join(words)

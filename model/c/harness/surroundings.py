@@ -17,7 +17,7 @@ from ..parse import bare
 from ..parse.macros import definitions
 from ..parse.source import NAME, CSource
 from ..parse.syntax import CNode, Symbol, assigned
-from ..reader import _Reader, _room_for_nesting
+from ..reader import _RegionReader, _room_for_nesting
 
 if TYPE_CHECKING:
     from ..parse.unit import Unit
@@ -62,7 +62,7 @@ def surroundings_of(document: Document, program: Program) -> Surroundings:
     from ..parse.unit import Unit
 
     reader, origin = document.read_region, c_origin(program)
-    assert isinstance(reader, _Reader)
+    assert isinstance(reader, _RegionReader)
     data, name, flags = reader._arguments
     probes = encode("{" + "".join(f"{p.text};" for p in program.parameters.values()) + "}\n")
     source, opening = CSource(data, name), None

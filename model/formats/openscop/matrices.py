@@ -11,7 +11,7 @@ _DIV, _CONSTANT = isl.dim_type.div, isl.dim_type.cst
 
 
 def to_map(matrix: Matrix, parameters: Sequence[str]) -> isl.Map:
-    """Its tuples have no names. The variables in the text have names that no parameter can have."""
+    """The matrix as a map with unnamed tuples. Its variables get names that no parameter can have."""
     outputs = [f"_o{i}" for i in range(matrix.outputs)]
     inputs = [f"_i{i}" for i in range(matrix.inputs)]
     hidden = [f"_l{i}" for i in range(matrix.locals)]
@@ -37,7 +37,7 @@ _COMPARISON = {0: " = 0", 1: " >= 0"}
 
 
 def to_matrices(relation: isl.Map) -> tuple[Matrix, ...]:
-    """One for each disjunct; the empty relation is the one row 0 = 1."""
+    """A matrix for each disjunct of the relation. The empty relation is the single row 0 = 1."""
     shape = relation.dim(OUT), relation.dim(IN)
     count = relation.dim(PARAM)
     parts = tuple(
@@ -49,7 +49,7 @@ def to_matrices(relation: isl.Map) -> tuple[Matrix, ...]:
 
 
 def _rows(part: isl.BasicMap) -> Iterator[tuple[int, ...]]:
-    """Equalities come in the order of their outputs, each with coefficient -1, as Clay expects."""
+    """The constraints as rows. Equalities are ordered by output, with coefficient -1, as Clay expects."""
     order = OUT, IN, _DIV, PARAM, _CONSTANT
     equalities = [
         row if next(filter(None, row), 0) < 0 else [-k for k in row]

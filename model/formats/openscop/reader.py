@@ -21,7 +21,7 @@ from ..openscop_format import NumberedOrigin
 from ..problem import arrays_of, located, parameter_set
 from ..statement_text import isl_names, with_holes
 from .matrices import to_map
-from .syntax import Extension, Lines, Matrix, RawScop, RawStatement, Relation, parse_scop
+from .syntax import Matrix, RawExtension, RawRelation, RawScop, RawStatement, ScopLines, parse_scop
 
 MODES = {"READ": Mode.READ, "WRITE": Mode.WRITE, "MAY_WRITE": Mode.MAY_WRITE}
 DIRECTIVES = {"parallel": 1, "vectorize": 4}  # bits of a directive in <loop>
@@ -29,7 +29,7 @@ _USER_DIRECTIVE = 8
 
 
 @dataclass(frozen=True, eq=False)
-class OpenScopInput(NumberedOrigin):
+class OpenScopOrigin(NumberedOrigin):
     """The origin of a program from OpenScop: what the file said, and what was made of it."""
 
     can_change_accesses = True
@@ -58,18 +58,18 @@ def read_openscop(text: str, name: str) -> Document:
 
 def _read(text: str, name: str, regions: list[tuple[int, int, int]], index: int) -> Program:
     start, end, line = regions[index]
-    scop = parse_scop(Lines(text[start:end], name, line))
+    scop = parse_scop(ScopLines(text[start:end], name, line))
     stop = text.rindex("</OpenScop>", start, end) + len("</OpenScop>")
     with located(f"{name}:{line}"), isl_errors("cannot read the scop"):
-        return _Reader(scop, name).program(text[:start], text[stop:])
+        return _ScopReader(scop, name).program(text[:start], text[stop:])
 
 
-def _has_start(times: isl.Map, domain: isl.Set) -> bool:
+def _has_first_iteration(times: isl.Map, domain: isl.Set) -> bool:
     points = domain.apply(times).remove_divs()
     return points.is_empty() or all(points.dim_has_lower_bound(SET, i) for i in range(points.n_dim()))
 
 
-class _Reader:
+class _ScopReader:
     def __init__(self, scop: RawScop, file: str) -> None:
         self.scop = scop
         self.file = file
@@ -90,7 +90,7 @@ class _Reader:
             context = parameter_set(self._set(scop.context))
         bare = [self._statement(f"S{number}", raw) for number, raw in enumerate(scop.statements, 1)]
         known = any(raw.accesses for raw in scop.statements)
-        statements = tuple(self._finished(statement, known, *body) for statement, body in bare)
+        statements = tuple(self._with_body(statement, known, *body) for statement, body in bare)
         times = (
             part
             for s, raw in zip(statements, scop.statements, strict=True)
@@ -100,9 +100,9 @@ class _Reader:
         places = {n: r.scattering.place for n, r in zip(ranks, scop.statements, strict=True) if r.scattering}
         builder = TreeBuilder(tags=self._tags(), ranks=ranks, places=places)
         tree = builder.build(union_of_sets(s.domain for s in statements), union_of_maps(times))
-        notes = [
-            "Tied instances run as CLooG runs them: by iterators, then by statement."
-        ] * builder.broke_ties
+        notes = []
+        if builder.broke_ties:
+            notes.append("Tied instances run as CLooG runs them: by iterators, then by statement.")
         if known and any(
             re.search(r"\b(?!if\b|sizeof\b)[A-Za-z_]\w*\s*\(", s.source_text) for s in statements
         ):
@@ -127,14 +127,14 @@ class _Reader:
             context,
             notes=tuple(notes),
             span=self._span(),
-            origin=OpenScopInput(scop, tree, statements, context, self.parameters, ids, before, after),
+            origin=OpenScopOrigin(scop, tree, statements, context, self.parameters, ids, before, after),
         )
 
-    def _lines(self, extensions: Sequence[Extension], *tags: str) -> Lines | None:
-        found = (Lines(e.text, self.file, e.line) for tag in tags for e in extensions if e.tag == tag)
+    def _lines(self, extensions: Sequence[RawExtension], *tags: str) -> ScopLines | None:
+        found = (ScopLines(e.text, self.file, e.line) for tag in tags for e in extensions if e.tag == tag)
         return next(found, None)
 
-    def _map(self, relation: Relation, part: Matrix, inputs: int) -> isl.Map:
+    def _map(self, relation: RawRelation, part: Matrix, inputs: int) -> isl.Map:
         for what, found, wanted in (
             ("parameters", part.parameters, len(self.parameters)),
             ("inputs", part.inputs, inputs),
@@ -145,7 +145,7 @@ class _Reader:
                 )
         return to_map(part, self.parameters)
 
-    def _set(self, relation: Relation) -> isl.Set:
+    def _set(self, relation: RawRelation) -> isl.Set:
         if len({part.outputs for part in relation.parts}) > 1:
             raise SchedtreeError("the parts of this union differ in their dimensions", relation.place)
         parts = [self._map(relation, part, 0).range() for part in relation.parts]
@@ -153,7 +153,7 @@ class _Reader:
 
     def _statement(self, name: str, raw: RawStatement) -> tuple[Statement, tuple[list[str], str]]:
         counters, body = self._body(raw)
-        domain = self._set(raw.domain or Relation("DOMAIN", (Matrix(0, 0, 0, len(self.parameters), ()),)))
+        domain = self._set(raw.domain or RawRelation("DOMAIN", (Matrix(0, 0, 0, len(self.parameters), ()),)))
         if body and len(counters) != domain.n_dim():
             place = raw.domain.place if raw.domain else None
             cause = f"{name} names {len(counters)} iterators, but its domain has {domain.n_dim()}"
@@ -168,7 +168,7 @@ class _Reader:
         if (
             raw.domain
             and not domain.is_bounded()
-            and not all(_has_start(t, domain) for t in self._times(domain, raw))
+            and not all(_has_first_iteration(t, domain) for t in self._times(domain, raw))
         ):
             cause = "a loop around it has no start, as Clay's unroll leaves its last loop"
             raise SchedtreeError(f"{name} has no first instance: {cause}", raw.domain.place)
@@ -192,7 +192,7 @@ class _Reader:
             )
         return relation.set_tuple_id(IN, domain.get_tuple_id())
 
-    def _access(self, raw: Relation, domain: isl.Set) -> Access:
+    def _access(self, raw: RawRelation, domain: isl.Set) -> Access:
         parts = [self._map(raw, part, domain.n_dim()) for part in raw.parts]
         keys = [part.plain_get_val_if_fixed(OUT, 0) if part.dim(OUT) else None for part in parts]
         if not all(key is not None and key.is_int() for key in keys) or len({str(key) for key in keys}) > 1:
@@ -206,8 +206,11 @@ class _Reader:
         relation = self._from_statement(union_all(parts, parts[0]), domain)
         return Access(array, MODES[raw.kind], relation.set_tuple_name(OUT, array))
 
-    def _finished(self, statement: Statement, known: bool, counters: list[str], body: str) -> Statement:
-        """Clan writes `s` beside `s.x`, and `f(A)` beside `A[i]`. Missing subscripts take any value."""
+    def _with_body(self, statement: Statement, known: bool, counters: list[str], body: str) -> Statement:
+        """The statement with its text, and with its accesses completed to each array's rank.
+
+        Clan writes `s` beside `s.x`, and `f(A)` beside `A[i]`. A missing subscript takes any value.
+        """
         accesses = []
         for access in statement.accesses or ():
             relation = access.relation

@@ -27,7 +27,7 @@ class Scattering:
 
 
 def scattering_of(tree: Domain) -> Scattering:
-    """The same order as `timeline`, which has a constant only where the tree has a sequence."""
+    """Scatterings in the order of `timeline`, with a position before and after every loop."""
     result, positions = Scattering(), count()
     for nest in nests_of(tree):
         _visit(Cursor(nest.tree), (), positions, result)

@@ -26,14 +26,14 @@ class Matrix:
 
 
 @dataclass(frozen=True)
-class Relation:
+class RawRelation:
     kind: str
     parts: tuple[Matrix, ...]  # their union
     place: str = ""
 
 
 @dataclass(frozen=True)
-class Extension:
+class RawExtension:
     tag: str
     text: str
     line: int = 0  # of the opening tag
@@ -41,22 +41,22 @@ class Extension:
 
 @dataclass(frozen=True)
 class RawStatement:
-    domain: Relation | None
-    scattering: Relation | None
-    accesses: tuple[Relation, ...]
-    extensions: tuple[Extension, ...]
+    domain: RawRelation | None
+    scattering: RawRelation | None
+    accesses: tuple[RawRelation, ...]
+    extensions: tuple[RawExtension, ...]
 
 
 @dataclass(frozen=True)
 class RawScop:
     language: str
-    context: Relation
+    context: RawRelation
     parameters: tuple[str, ...]
     statements: tuple[RawStatement, ...]
-    extensions: tuple[Extension, ...]
+    extensions: tuple[RawExtension, ...]
 
 
-class Lines:
+class ScopLines:
     """Steps through text, past comments and blank lines."""
 
     def __init__(self, text: str, file: str, first_line: int) -> None:
@@ -71,7 +71,7 @@ class Lines:
 
     @property
     def place(self) -> str:
-        """Of the line that was taken last."""
+        """The file and number of the line that was taken last."""
         return f"{self._file}:{self.line}"
 
     def error(self, message: str) -> SchedtreeError:
@@ -106,7 +106,7 @@ class Lines:
         while self.peek():
             yield self.take("")
 
-    def extension(self) -> Extension:
+    def extension(self) -> RawExtension:
         """`<tag>` to `</tag>`, with everything between them as it is."""
         opening = re.match(r"<(\w+)>(.*)", content := self.take("an extension"))
         if not opening:
@@ -118,11 +118,11 @@ class Lines:
                 raise SchedtreeError(f"<{tag}> is not closed by </{tag}>", place)
             body.append(self._lines[self._next])
             self._next += 1
-        return Extension(tag, "\n".join(body).rpartition(f"</{tag}>")[0], line)
+        return RawExtension(tag, "\n".join(body).rpartition(f"</{tag}>")[0], line)
 
 
-def parse_scop(lines: Lines) -> RawScop:
-    """From `<OpenScop>` to `</OpenScop>`."""
+def parse_scop(lines: ScopLines) -> RawScop:
+    """Parse one region, from `<OpenScop>` to `</OpenScop>`."""
     lines.take("<OpenScop>")
     language = lines.take("the language")
     context = _relation(lines, ("CONTEXT",))
@@ -140,8 +140,8 @@ def parse_scop(lines: Lines) -> RawScop:
     return RawScop(language, context, names, statements, tuple(extensions))
 
 
-def _statement(lines: Lines) -> RawStatement:
-    single: dict[str, Relation] = {}
+def _statement(lines: ScopLines) -> RawStatement:
+    single: dict[str, RawRelation] = {}
     accesses = []
     for _ in range(lines.count("the number of a statement's relations")):
         relation = _relation(lines, ("DOMAIN", "SCATTERING", *ACCESS_KINDS))
@@ -155,7 +155,7 @@ def _statement(lines: Lines) -> RawStatement:
     return RawStatement(single.get("DOMAIN"), single.get("SCATTERING"), tuple(accesses), extensions)
 
 
-def _relation(lines: Lines, kinds: Sequence[str]) -> Relation:
+def _relation(lines: ScopLines, kinds: Sequence[str]) -> RawRelation:
     kind = lines.take(" or ".join(kinds))
     if kind not in kinds:
         raise lines.error(f"expected {' or '.join(kinds)}, got {kind[:60]!r}")
@@ -163,10 +163,10 @@ def _relation(lines: Lines, kinds: Sequence[str]) -> Relation:
     count = lines.count("the number of parts") if len(lines.peek().split()) == 1 else 1
     if not count:
         raise lines.error("a union has at least one part")
-    return Relation(kind, tuple(_matrix(lines) for _ in range(count)), place)
+    return RawRelation(kind, tuple(_matrix(lines) for _ in range(count)), place)
 
 
-def _matrix(lines: Lines) -> Matrix:
+def _matrix(lines: ScopLines) -> Matrix:
     rows, columns, *shape = lines.integers(
         "six numbers: rows, columns, outputs, inputs, locals, parameters", 6
     )
@@ -219,12 +219,12 @@ def _fitting(lines: Iterable[str], what: str) -> list[str]:
     return listed
 
 
-def _extension_text(extension: Extension) -> str:
+def _extension_text(extension: RawExtension) -> str:
     content = extension.text.strip("\n").rstrip()
     return f"<{extension.tag}>\n{content}\n</{extension.tag}>"
 
 
-def _relation_lines(relation: Relation) -> Iterator[str]:
+def _relation_lines(relation: RawRelation) -> Iterator[str]:
     yield relation.kind
     if len(relation.parts) > 1:
         yield f"{len(relation.parts)}  # parts of a union"

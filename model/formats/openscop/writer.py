@@ -16,21 +16,21 @@ from ...tree.nodes import Domain
 from ..flat import over_parameters, parameters_of, times_by_statement
 from ..statement_text import Expressions
 from .matrices import to_matrices
-from .reader import DIRECTIVES, MODES, OpenScopInput
+from .reader import DIRECTIVES, MODES, OpenScopOrigin
 from .scattering import TaggedLoop, scattering_of
-from .syntax import BODY_TAGS, Extension, RawScop, RawStatement, Relation, scop_text
+from .syntax import BODY_TAGS, RawExtension, RawRelation, RawScop, RawStatement, scop_text
 
 _KINDS = {mode: kind for kind, mode in MODES.items()}
 _LITERAL_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|//.*|/\*[\s\S]*?\*/""")
-# They describe one particular scattering, or are a script for it.
+# Extensions that describe the old scattering, or are a script for it.
 _STALE = {"scatnames", "loop", "pluto_unroll", "scatinfos", "clay", "dependence", "candl"}
 
 
 def write_openscop(program: Program, tree: Domain) -> str:
-    origin = OpenScopInput.of(program)
+    origin = OpenScopOrigin.of(program)
     _check(program)
     with isl_errors("cannot write OpenScop"):
-        text = scop_text(_Writer(program, tree, origin).scop())
+        text = scop_text(_ScopWriter(program, tree, origin).scop())
     return origin.before + text + origin.after if origin else text + "\n"
 
 
@@ -42,7 +42,7 @@ def _check(program: Program) -> None:
     if not program.has_accesses and any(statement.accesses for statement in program.statements):
         raise SchedtreeError("OpenScop cannot say that the accesses of only some statements are unknown")
     for array in program.arrays.values():
-        if array.temporary and OpenScopInput.of(program) is None:
+        if array.temporary and OpenScopOrigin.of(program) is None:
             cause = f"{program.label(array.name)} exists only inside the region"
             raise SchedtreeError(f"OpenScop has no declarations, and {cause}; export c")
     for statement in program.statements:
@@ -52,8 +52,8 @@ def _check(program: Program) -> None:
             )
 
 
-class _Writer:
-    def __init__(self, program: Program, tree: Domain, origin: OpenScopInput | None) -> None:
+class _ScopWriter:
+    def __init__(self, program: Program, tree: Domain, origin: OpenScopOrigin | None) -> None:
         self.program, self.tree, self.origin = program, tree, origin
         given = {statement.name: statement for statement in origin.statements} if origin else {}
         raw = dict(zip(given, origin.scop.statements, strict=True)) if origin else {}
@@ -98,19 +98,19 @@ class _Writer:
         return space
 
     def _parameter_text(self, name: str) -> str:
-        """CLooG pastes a parameter's name into the loop bounds."""
+        """A parameter's C text as one word, since CLooG pastes the name into the loop bounds."""
         text = self.program.parameters[name].text if name in self.program.parameters else name
         return re.sub(r"^\((\w+)\)$", r"\1", "".join(text.replace("long long", "long").split()))
 
-    def _relation(self, kind: str, relation: isl.Map) -> Relation:
-        return Relation(kind, to_matrices(over_parameters(relation, self.space, "OpenScop")))
+    def _relation(self, kind: str, relation: isl.Map) -> RawRelation:
+        return RawRelation(kind, to_matrices(over_parameters(relation, self.space, "OpenScop")))
 
     def _statement(self, statement: Statement, times: isl.Map) -> RawStatement:
         old, raw = self.given.get(statement.name, (None, None))
-        domain: Relation | None = self._relation("DOMAIN", isl.Map.from_range(statement.domain))
+        domain: RawRelation | None = self._relation("DOMAIN", isl.Map.from_range(statement.domain))
         accesses = [self._access(access) for access in statement.accesses or ()]
         extensions = tuple(self._body(statement))
-        scattering: Relation | None = self._relation("SCATTERING", times)
+        scattering: RawRelation | None = self._relation("SCATTERING", times)
         if old and raw and self.same_parameters:
             if self.same_tree:
                 domain, scattering = raw.domain, raw.scattering
@@ -125,14 +125,14 @@ class _Writer:
                 extensions += tuple(e for e in raw.extensions if e.tag not in BODY_TAGS)
         return RawStatement(domain, scattering, tuple(accesses), extensions)
 
-    def _access(self, access: Access) -> Relation:
+    def _access(self, access: Access) -> RawRelation:
         key = self.array_ids.get(access.array)
         if key is None:
             key = self.array_ids[access.array] = max(self.array_ids.values(), default=0) + 1
         relation = access.relation.flatten_range().insert_dims(OUT, 0, 1).fix_val(OUT, 0, value_of(key))
         return self._relation(_KINDS[access.mode], relation)
 
-    def _body(self, statement: Statement) -> Iterator[Extension]:
+    def _body(self, statement: Statement) -> Iterator[RawExtension]:
         domain = statement.domain
         words = set(re.findall(r"\w+", " ".join(_fixed_parts(statement.text or ()))))
         words.update(parameters_of(isl.Set.universe(self.space)))
@@ -152,36 +152,42 @@ class _Writer:
         iterators = ["# Iterators", str(len(counters))]
         if counters:
             iterators.append(" ".join(counters))
-        yield Extension("body", "\n".join([*iterators, f"# The body of {statement.name}", text]))
+        yield RawExtension("body", "\n".join([*iterators, f"# The body of {statement.name}", text]))
 
-    def _arrays(self) -> Iterator[Extension]:
+    def _arrays(self) -> Iterator[RawExtension]:
         if self.array_ids and not (self.origin and self.array_ids == self.origin.array_ids):
             labels = {key: self.program.label(name) for name, key in self.array_ids.items()}
             names = {key: name for name, key in self.array_ids.items()}
             rows = [f"{key} {label if label.isidentifier() else names[key]}" for key, label in labels.items()]
-            yield Extension("arrays", "\n".join([str(len(rows)), *rows]))
+            yield RawExtension("arrays", "\n".join([str(len(rows)), *rows]))
 
-    def _loops(self, length: int) -> Iterator[Extension]:
+    def _loops(self, length: int) -> Iterator[RawExtension]:
         taken = {word for s in self.statements for word in re.findall(r"\w+", s.source_text)}
         taken.update(self.program.reserved, parameters_of(isl.Set.universe(self.space)))
         names = [fresh_name(f"t{position + 1}", taken) for position in range(length)]
-        yield Extension("scatnames", " ".join(names))
+        yield RawExtension("scatnames", " ".join(names))
         if tagged := [loop for loop in self.scattering.tagged if self._can_mark(loop)]:
             numbers = {statement.name: number for number, statement in enumerate(self.statements, 1)}
             rows, by_depth = [str(len(tagged))], {(loop.depth, loop.tags) for loop in tagged}
             for loop in tagged:
                 # CLooG declares its variables once, outside the loops, so each thread needs its own.
                 inner = [tags for depth, tags in by_depth if depth > loop.depth]
-                private = names[2 * loop.depth + 3 :: 2] + ["lbv", "ubv"] * any(t.vectorize for t in inner)
-                private += ["lbp", "ubp"] * any(tags.parallel for tags in inner)
+                private = names[2 * loop.depth + 3 :: 2]
+                if any(tags.vectorize for tags in inner):
+                    private += ["lbv", "ubv"]
+                if any(tags.parallel for tags in inner):
+                    private += ["lbp", "ubp"]
                 directive = DIRECTIVES["parallel" if loop.tags.parallel else "vectorize"]
                 rows += [names[2 * loop.depth + 1], str(len(loop.statements))]
                 rows += [*(str(numbers[name]) for name in loop.statements), ",".join(private) or "(null)"]
                 rows.append(str(directive))
-            yield Extension("loop", "\n".join(rows))
+            yield RawExtension("loop", "\n".join(rows))
 
     def _can_mark(self, loop: TaggedLoop) -> bool:
-        """A directive has no reduction clause, and marks every loop of its name around its statements."""
+        """Whether a `<loop>` directive can express the tag.
+
+        A directive has no reduction clause, and it applies to every loop of its name around its statements.
+        """
         reduces = "reassociate" in self.program.assumed and any(
             access.reduction
             for name in loop.statements
@@ -224,6 +230,6 @@ def _spelled(program: Program, statement: Statement, counters: list[str]) -> str
 
 
 def _one_line(text: str) -> str:
-    """The library reads one line of a body, so line comments have to go."""
+    """The text on one line and without comments, since libosl reads only one line of a body."""
     without = _LITERAL_OR_COMMENT.sub(lambda found: found[1] or " ", text.replace("\\\n", ""))
     return " ".join(line.strip() for line in without.split("\n"))

@@ -14,7 +14,7 @@ from ..pruning import only
 
 
 @dataclass(frozen=True, eq=False)
-class PetInput(ProgramOrigin):
+class PetOrigin(ProgramOrigin):
     callers: frozenset[str]  # the statements that call a function, which PPCG never removes
     idle: isl.UnionSet  # kills, assumptions and updates of counters
 
@@ -27,16 +27,16 @@ class PetInput(ProgramOrigin):
             raise SchedtreeError("PPCG takes only the order, and would run it with the original storage")
 
 
-def _without_idle_updates(origin: PetInput, program: Program, tree: Domain) -> Domain:
-    """pet's own tree, and some of PPCG's, still have the kills and counter updates that we left out."""
+def _without_idle_updates(origin: PetOrigin, program: Program, tree: Domain) -> Domain:
+    """The tree without kills and counter updates, which pet's own tree and some of PPCG's still have."""
     idle = tree.instances.intersect(origin.idle)
     if idle.is_empty() or not tree.is_plain:
         return tree
     return only(tree, tree.instances.subtract(idle.subtract(program.instances)).coalesce())
 
 
-def _without_dead_code(origin: PetInput, program: Program, tree: Domain) -> Program:
-    """PPCG leaves out the instances whose results nothing uses. That is checked here, and then accepted."""
+def _without_dead_code(origin: PetOrigin, program: Program, tree: Domain) -> Program:
+    """The program without the instances that PPCG left out, if it is proved that nothing uses their results."""
     kept = Program.bare(tree, program.name).instances
     lost = program.instances.subtract(kept).intersect_params(program.valid_parameters)
     names = names_of(lost)

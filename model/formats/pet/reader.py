@@ -18,7 +18,7 @@ from ...tree.timeline import timeline
 from ...tree.yamldoc import Item, read_document
 from ..problem import located, parameter_set
 from ..pruning import only
-from .origin import PetInput
+from .origin import PetOrigin
 from .statements import StatementReader, instances_of, operation_of
 from .storage import Storage, path_of
 
@@ -70,7 +70,7 @@ def read_pet(text: str, name: str) -> Document:
         arrays,
         context=context,
         notes=tuple(notes),
-        origin=PetInput(
+        origin=PetOrigin(
             frozenset(statement for statement, called in calls.items() if called),
             tree.instances.subtract(computing.universe()),
         ),
@@ -79,7 +79,7 @@ def read_pet(text: str, name: str) -> Document:
 
 
 def _span(item: Item, file: str) -> Span:
-    """The line is one of the C file, whose name the model does not have."""
+    """A statement's line in the C file, which is called `source` because the model lacks its name."""
     line = item.fields().get("line")
     if line and line.text().isascii() and line.text().isdigit() and len(line.text()) < 10:
         return Span("source", int(line.text()), int(line.text()))
@@ -87,7 +87,7 @@ def _span(item: Item, file: str) -> Span:
 
 
 def _kill(item: Item) -> _Kill:
-    """Only a kill of a whole variable counts."""
+    """A kill statement. Its variable is empty text unless it kills a whole variable."""
     for argument in item.field("body").field("expr").field("arguments").items():
         path = path_of(argument.field("index").isl(isl.MultiPwAff).get_space().range())
         if len(path) == 1 and not path[0][1] and "arguments" not in item.fields():
@@ -124,7 +124,7 @@ def _dead_at_the_end(tree: Domain, kills: list[_Kill]) -> set[str]:
 def _without_counter_updates(
     statements: list[Statement], calls: dict[str, set[str]], tree: Domain, dead: set[str]
 ) -> list[Statement]:
-    """pet has replaced the uses of a counter by its value, so only the last update can matter."""
+    """Drop all updates of loop counters but the last. pet has replaced each use of a counter by its value."""
     counters = {s.domain.get_dim_name(SET, i) or "" for s in statements for i in range(s.domain.n_dim())}
     updates = defaultdict(list)
     for statement in statements:
@@ -150,7 +150,7 @@ def _without_counter_updates(
 
 
 def _last_instances(tree: Domain, updates: list[Statement]) -> dict[str, isl.Set] | None:
-    """None if the last update depends on data, or a loop has no end."""
+    """The instances that update a counter last. None if that depends on data, or a loop has no end."""
     if any(len(update.accesses or ()) > 1 or not update.domain.is_bounded() for update in updates):
         return None
     times = timeline(Cursor(only(tree, union_of_sets(update.domain for update in updates))))

@@ -4,7 +4,7 @@ import pytest
 
 import schedtree
 from schedtree import SchedtreeError, Session, State
-from schedtree.model.formats.openscop.syntax import Lines, parse_scop
+from schedtree.model.formats.openscop.syntax import ScopLines, parse_scop
 from schedtree.model.views.diff import diff_states
 from support import CASES, external
 from support.formats import (
@@ -24,7 +24,7 @@ SMOOTH = CLEAN["openscop"]
 
 
 def raw(text):
-    return parse_scop(Lines(text, "out", 1))
+    return parse_scop(ScopLines(text, "out", 1))
 
 
 def test_locals_inequalities_bodies_and_loop_directives_are_read():
