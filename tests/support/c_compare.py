@@ -8,6 +8,7 @@ import argparse
 import multiprocessing
 import os
 import random
+import re
 import signal
 import sys
 import tempfile
@@ -27,6 +28,7 @@ from support.c_programs.steps import Trial, trial_of
 BATCH = 50  # seeds that share their compiler runs and flags
 CPU_SECONDS_FOR_ONE = 3
 _OUTCOMES = ("programs", "refused", "given up", "transformed", "ran rewritten", "findings")
+_TABLES = {"step": "programs by step", "build": "exports by build", "call": "calls", "refusal": "refusals"}
 
 
 def _trials(programs, folder):
@@ -82,6 +84,8 @@ def run_batch(seeds, constructs=CONSTRUCTS):
         }
         counts.update((key, row) for key in facts if facts[key] for row in ("all", *trial.program.constructs))
         counts.update(("step", verb) for verb in verbs)
+        if trial.refusal:
+            counts["refusal", re.sub(r"\S*kernel\.c[:\d]* ", "", trial.refusal).split("\n")[0][:100]] += 1
     return findings, counts
 
 
@@ -97,7 +101,7 @@ def _print_coverage(counts):
     print(f"\n{'construct':32}", *(f"{outcome:>13}" for outcome in _OUTCOMES))
     for row in "all", "long loops", "odd nests", "no #pragma scop", *(c.name for c in CONSTRUCTS):
         print(f"{row:32}", *(f"{counts[outcome, row]:13}" for outcome in _OUTCOMES))
-    for table, title in ("step", "programs by step"), ("build", "exports by build"), ("call", "calls"):
+    for table, title in _TABLES.items():
         print(f"\n{title}")
         for (key, row), count in sorted(counts.items()):
             if key == table:

@@ -32,6 +32,7 @@ _DEFINITIONS = {
     "HERE": "#define HERE A[i + 3]",
     "UNUSED": "#define UNUSED __attribute__((unused))",
     "ATOMIC": '#define ATOMIC _Pragma("omp atomic")',
+    "P Q W": "extern unsigned P[160], Q[160], W[8][160];",
     "QUIETLY": '#ifdef OTHER\n#define QUIETLY(at) _Pragma("GCC diagnostic push") P[at + 1] += P[at]\n'
     '#else\n#define QUIETLY(at) _Pragma("GCC diagnostic push") P[at] += 1\n#endif',
     "cell": "struct cell { unsigned x, y, v[12]; union { unsigned whole; unsigned char part[4]; } u; };",
@@ -39,7 +40,6 @@ _DEFINITIONS = {
     "trace table": "extern unsigned trace, table[600];",
     "limit": "extern int limit;",
     "bit": "extern int bit;",
-    "P Q W": "extern unsigned P[160], Q[160], W[8][160];",
     "IN X Y": "extern float IN[160], X[160], Y[160];",
     "D tenths": "extern double D[160], tenths[160];",
     "Z ZB": "extern struct number { double re, im; } Z[8][160], ZB[160];",
