@@ -5,7 +5,6 @@ order of the reference tree. They are cheaper than exact dataflow, allow exactly
 stay right when instances are dropped. Each pair of statements is worked out when first needed.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from functools import cached_property
 import islpy as isl
 
 from ..ir.program import Program
-from ..ir.statements import Access, Mode, Reference, Statement
+from ..ir.statements import Access, Mode, Statement
 from ..support.isltools import IN, NO_PAIRS, maps_of, union_of_maps, union_of_sets
 from ..support.memo import memo
 from ..tree.cursor import Cursor
@@ -109,8 +108,6 @@ class Dependences:
             "reassociate" in self.program.assumed
             and conflict.first.reduction is not None
             and conflict.first.reduction == conflict.second.reduction
-            and self._can_share(conflict.source, conflict.first)
-            and self._can_share(conflict.sink, conflict.second)
         )
 
     def times(self, name: str) -> isl.Map | None:
@@ -124,14 +121,6 @@ class Dependences:
         for statement in self.program.statements:
             found.setdefault(statement.name, []).append(statement)
         return found
-
-    def _can_share(self, statement: Statement, access: Access) -> bool:
-        """OpenMP shares a scalar by a clause, but an element only through `x op= …` made atomic."""
-        array = self.program.arrays.get(access.array)
-        if not statement.text or (array is not None and array.rank == 0 and array.label is None):
-            return True
-        target, *rest = statement.text
-        return isinstance(target, Reference) and bool(re.match(r"\s*[-+*&|^]=|\+\+|--", str(rest[0])))
 
     def _pair(self, source: str, sink: str) -> tuple[isl.Map | None, isl.Map | None]:
         if (source, sink) not in self._between:

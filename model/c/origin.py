@@ -75,7 +75,6 @@ class COrigin(ProgramOrigin):
     declarations: tuple[str, ...]  # of what stays visible after the region
     replacements: tuple[tuple[int, int, str], ...]  # what stands for those in the original code
     counters: tuple[str, ...]  # variables from outside that only the original code may use
-    simple: frozenset[str]  # statements that use no memory but what their accesses name
     checks: Checks
 
 

@@ -10,7 +10,7 @@ import islpy as isl
 
 from ..support.isltools import CONTEXT, SET, value_of
 from .expressions import MIRRORED, operands
-from .syntax import Block, Expr, For, If, Op, Run
+from .syntax import Block, Expr, For, If, Op, Run, items_inside
 
 _RELATIONS = {"<": isl.PwAff.lt_set, "<=": isl.PwAff.le_set, "==": isl.PwAff.eq_set}
 _FOLDS = {
@@ -24,11 +24,11 @@ _FOLDS = {
 
 def executions(block: Block, context: isl.Set) -> Iterator[tuple[str, list[isl.Map]]]:
     """A statement's copies that stand side by side, each as a map from the loops' values to its coordinates."""
-    return _Place(context.from_params(), ()).executions(block)
+    return _ControlPoint(context.from_params(), ()).executions(block)
 
 
 @dataclass(frozen=True)
-class _Place:
+class _ControlPoint:
     """The values of the loop variables with which control gets somewhere."""
 
     points: isl.Set
@@ -43,9 +43,13 @@ class _Place:
                 holds = self.condition(item.test)
                 yield from self._where(holds).executions(item.then)
                 if item.otherwise:
-                    yield from _Place(self.points.subtract(holds), self.variables).executions(item.otherwise)
+                    yield from _ControlPoint(self.points.subtract(holds), self.variables).executions(
+                        item.otherwise
+                    )
             else:
-                yield from (self._inside(item) if isinstance(item, For) else self).executions(item.body)
+                yield from (self._inside(item) if isinstance(item, For) else self).executions(
+                    items_inside(item)
+                )
         yield from ((name, together) for (name, _), together in copies.items())
 
     def value(self, expression: Expr) -> isl.PwAff:
@@ -94,13 +98,13 @@ class _Place:
                 return _RELATIONS[op](self.value(left), self.value(right))
         return self.value(test).non_zero_set()
 
-    def _where(self, condition: isl.Set) -> _Place:
-        return _Place(self.points.intersect(condition), self.variables)
+    def _where(self, condition: isl.Set) -> _ControlPoint:
+        return _ControlPoint(self.points.intersect(condition), self.variables)
 
-    def _inside(self, loop: For) -> _Place:
+    def _inside(self, loop: For) -> _ControlPoint:
         """The test of a loop compares its variable with a bound, so it fails for good once it fails."""
         variable = loop.variable
-        inner = _Place(self.points.add_dims(SET, 1), (*self.variables, variable))
+        inner = _ControlPoint(self.points.add_dims(SET, 1), (*self.variables, variable))
         if loop.test is None:
             return inner._where(inner.condition(Op("==", (variable, loop.start))))
         inner = inner._where(inner.condition(Op(">=" if loop.step > 0 else "<=", (variable, loop.start))))

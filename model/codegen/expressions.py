@@ -74,6 +74,19 @@ def names_in(value: Expr) -> set[str]:
     return {value} if isinstance(value, str) else set()
 
 
+def substituted(value: Expr, new: Mapping[str, Expr]) -> Expr:
+    """`value` with some loop variables or parameters replaced."""
+    if isinstance(value, Op):
+        return Op(value.op, tuple(substituted(argument, new) for argument in value.args))
+    return new.get(value, value) if isinstance(value, str) else value
+
+
+def has_branches(value: Expr) -> bool:
+    """Whether C for it has a condition inside."""
+    branching = ("min", "max", "floord", "?:", "&&", "||")
+    return isinstance(value, Op) and (value.op in branching or any(map(has_branches, value.args)))
+
+
 def operands(bound: Expr, extreme: str) -> list[Expr]:
     """Those of a nested `min` or `max`."""
     if isinstance(bound, Op) and bound.op == extreme:

@@ -19,14 +19,14 @@ from ..tree.nests import Nest
 from ..tree.nodes import LEAF, Band, Domain, Filter, Member, Sequence, partial_schedule
 from .generate import generate
 from .storage import users_of_temporaries
-from .syntax import Block, Expr, For, If, Item, Positions, Run, runs
+from .syntax import Block, Expr, For, If, Item, Positions, Run, runs, with_blocks
 
 MANY_NESTS = 5
 BODY = own_name(0)
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class LoopFrame:
     """`code` runs the statement BODY in the place of the inner nests."""
 
     program: Program
@@ -37,7 +37,7 @@ class Frame:
     values: dict[str, Expr]  # of those parameters
 
 
-def frame_of(nest: Nest, program: Program) -> tuple[Frame, Cursor] | None:
+def frame_of(nest: Nest, program: Program) -> tuple[LoopFrame, Cursor] | None:
     """The frame, and the sequence inside it."""
     cursor = Cursor(nest.tree).child()
     while isinstance(cursor.node, Band) or (nest.is_part and cursor.depth == 1):
@@ -58,15 +58,13 @@ def frame_of(nest: Nest, program: Program) -> tuple[Frame, Cursor] | None:
     return (frame, cursor) if frame else None
 
 
-def inner_code(branch: Filter, frame: Frame) -> Block:
-    """With positions as in a tree whose root has only this filter."""
-    pinned = union_of_sets(
-        _pinned(piece, frame) for piece in sets_of(restricted(frame.instances, branch.instances))
-    )
-    return generate(frame.program, Nest(Domain(branch, pinned), is_part=True), frame.context, frame.values)
+def inner_nest(branch: Filter, frame: LoopFrame) -> Nest:
+    """One branch in one iteration of the frame, as a tree whose root has only this filter."""
+    own = sets_of(restricted(frame.instances, branch.instances))
+    return Nest(Domain(branch, union_of_sets(_pinned(piece, frame) for piece in own)), is_part=True)
 
 
-def filled(frame: Frame, sequence: Cursor, body: Block) -> Block:
+def filled(frame: LoopFrame, sequence: Cursor, body: Block) -> Block:
     """The frame's code with the positions of the real loops, around `body`."""
     loops = sequence.outer_loops
 
@@ -87,17 +85,15 @@ def moved(block: Block, branch: Positions) -> Block:
     """An inner nest's code with positions in the tree where its filter is at `branch`."""
 
     def item_at(item: Item) -> Item:
-        if isinstance(item, If):
-            return If(item.test, moved(item.then, branch), moved(item.otherwise, branch))
         if isinstance(item, Run | For):
             item = replace(item, positions=(*branch, *item.positions[1:]))
-        return item if isinstance(item, Run) else replace(item, body=moved(item.body, branch))
+        return with_blocks(item, lambda inside: moved(inside, branch))
 
     return tuple(map(item_at, block))
 
 
 @recent_memo
-def _frame(program: Program, instances: isl.UnionSet, *members: Member) -> Frame | None:
+def _frame(program: Program, instances: isl.UnionSet, *members: Member) -> LoopFrame | None:
     times = isl.UnionMap.from_multi_union_pw_aff(partial_schedule(members)).intersect_domain(instances)
     ranges = {str(each): each for part in maps_of(times) for each in (part.range(),)}
     if not ranges:
@@ -122,10 +118,10 @@ def _frame(program: Program, instances: isl.UnionSet, *members: Member) -> Frame
         hull = hull.set_dim_name(SET, at, _parameter(at))
     context = hull.move_dims(PARAM, hull.dim(PARAM), SET, 0, len(members)).params()
     values = {_parameter(at): value for at, value in enumerate(run.coordinates)}
-    return Frame(program, instances, members, code, context, values)
+    return LoopFrame(program, instances, members, code, context, values)
 
 
-def _pinned(instances: isl.Set, frame: Frame) -> isl.Set:
+def _pinned(instances: isl.Set, frame: LoopFrame) -> isl.Set:
     """One statement's instances in the iteration of the frame that the parameters name."""
     for at, member in enumerate(frame.members):
         value = member.schedule.extract_pw_aff(

@@ -7,10 +7,9 @@ from typing import Any
 
 import islpy as isl
 
-from ..analysis.scope import crossing_at, plain_nest
-from ..analysis.witness import causes
+from ..analysis.scope import plain_nest
+from ..ir.expressions import Counter
 from ..ir.program import Program
-from ..ir.statements import Counter, Reference, holes
 from ..support.errors import SchedtreeError
 from ..support.isltools import (
     CONTEXT,
@@ -23,7 +22,7 @@ from ..support.isltools import (
     union_all,
 )
 from ..support.memo import memo
-from ..tree.cursor import Cursor, Loop
+from ..tree.cursor import Cursor
 from ..tree.lowering import lower
 from ..tree.naming import fresh_name
 from ..tree.nests import Nest
@@ -34,9 +33,9 @@ from ..tree.writer import to_isl
 from . import storage
 from .bounds import with_invariant_bounds
 from .expressions import convert, names_in, negated
-from .proof import WRONG_CODE, is_delicate, is_exact
-from .syntax import Block, Buffer, Declare, Expr, For, If, Marked, Op, Positions, Run
-from .ways import WAYS, Way
+from .fallbacks import BEST_FIRST, BuildOptions
+from .proof import WRONG_CODE, is_exact, needs_proof
+from .syntax import Block, Buffer, Commented, Declare, Expr, For, If, Op, Positions, Run
 
 _NODE: Any = isl.ast_node_type  # islpy's stubs misname some members and mistype get_type()
 _ITERATORS = 64  # deeper loops get isl's own names, and no tags
@@ -48,7 +47,7 @@ class _Site:
 
     leaf: Cursor
     counters: dict[Counter, isl.AstExpr] = field(default_factory=dict)
-    subscripts: dict[Reference, list[isl.AstExpr]] = field(default_factory=dict)
+    subscripts: dict[tuple[int, ...], list[isl.AstExpr]] = field(default_factory=dict)
 
 
 def generate(
@@ -61,14 +60,15 @@ def generate(
     """
     context = program.valid_parameters if context is None else context
     failures = []
-    for way in WAYS:
+    for choice in BEST_FIRST:
         try:
-            with isl_errors("cannot generate code"), options(**way.options):
+            with isl_errors("cannot generate code"), options(**choice.isl_options):
                 generator = _Generator(program, nest)
-                ast = generator.run(context, way)
+                ast = generator.run(context, choice)
                 block = generator.block(ast, {})
-                if (way is WAYS[0] and not is_delicate(block)) or is_exact(block, nest.tree, context):
-                    return generator.block(ast, values) if values else block
+                is_trusted = choice is BEST_FIRST[0] and not needs_proof(block)
+                if is_trusted or is_exact(block, nest.tree, context):
+                    return _with_notice(generator.block(ast, values) if values else block, choice, nest)
         except SchedtreeError as error:
             failures.append(error)
     raise failures[0] if failures else SchedtreeError(WRONG_CODE)
@@ -79,6 +79,14 @@ def taken_names(program: Program) -> frozenset[str]:
     """What a loop variable must not be called."""
     parameters = parameters_of(program.tree.instances)
     return program.reserved | parameters | {*program.parameters, *program.arrays, "min", "max", "floord"}
+
+
+def _with_notice(block: Block, choice: BuildOptions, nest: Nest) -> Block:
+    """Say in the code what the tree asks for and does not get."""
+    dropped = ", ".join(dict.fromkeys(choice.dropped_requests(nest.tree)))
+    if not dropped or not block:
+        return block
+    return (Commented(f"Left out, because isl gives no right code for it here: {dropped}.", block),)
 
 
 def _without_extensions(program: Program, nest: Nest) -> Domain:
@@ -119,13 +127,13 @@ def _iterators() -> isl.IdList:
 class _Generator:
     def __init__(self, program: Program, nest: Nest) -> None:
         self.program, self.nest = program, nest
-        self.layouts: dict[tuple[str, Positions], storage.Layout] = {}
+        self.layouts: dict[tuple[str, Positions], storage.BufferLayout] = {}
         self.buffers: dict[str, tuple[Buffer, ...]] = {}
         self.sites: list[_Site] = []
         self.failure: Exception | None = None
         self.leaves: dict[str, list[Cursor]] = {}
 
-    def run(self, context: isl.Set, way: Way) -> isl.AstNode:
+    def run(self, context: isl.Set, choice: BuildOptions) -> isl.AstNode:
         program, tree = self.program, self.nest.tree
         local = []
         for array, users in storage.users_of_temporaries(program).items():
@@ -136,12 +144,12 @@ class _Generator:
                 self.layouts |= {(array, leaf.child_positions): layout for leaf in Cursor(tree).leaves}
         if local:
             tree = _without_extensions(program, self.nest)
-            placement = storage.place(program, way.adjusted(tree), local, way.rest)
+            placement = storage.place(program, choice.adjusted(tree), local, choice.rest)
             schedule, self.buffers = placement.schedule, placement.buffers
             self.layouts |= placement.layouts
         else:
             checked = tree.with_children([_as_checked(program, Cursor(tree).child())])
-            schedule = to_isl(lower(way.adjusted(checked), way.rest))
+            schedule = to_isl(lower(choice.adjusted(checked), choice.rest))
         for leaf in Cursor(tree).leaves:
             for name in leaf.statements:
                 self.leaves.setdefault(name, []).append(leaf)
@@ -158,14 +166,10 @@ class _Generator:
     def _needs_site(self, name: str) -> bool:
         return len(self.leaves[name]) > 1 or bool(self._computed_counters(name))
 
-    def _holes(self, name: str) -> list[Counter | Reference]:
-        statement = self.program.by_name.get(name)
-        return [*holes(statement.text or ()), *statement.hidden_counters] if statement else []
-
     def _computed_counters(self, name: str) -> list[tuple[Counter, isl.PwAff]]:
-        return [
-            (h, h.value) for h in self._holes(name) if isinstance(h, Counter) and not isinstance(h.value, int)
-        ]
+        statement = self.program.by_name.get(name)
+        counters = statement.counters if statement else ()
+        return [(counter, counter.value) for counter in counters if not isinstance(counter.value, int)]
 
     def _at_statement(self, node: isl.AstNode, build: isl.AstBuild) -> isl.AstNode:
         try:
@@ -180,11 +184,11 @@ class _Generator:
         leaves = self.leaves[name]
         site = _Site(next((c for c in leaves[:-1] if not c.instances.is_disjoint(here)), leaves[-1]))
         counters = self._computed_counters(name)
-        accesses = self.program.by_name[name].accesses or () if name in self.program.by_name else ()
+        statement = self.program.by_name.get(name)
+        accesses = statement.accesses or () if statement else ()
         references = [
             (hole, access, layout)
-            for hole in self._holes(name)
-            if isinstance(hole, Reference)
+            for hole in (statement.references if statement else ())
             for access in (accesses[index] for index in hole.accesses[:1])
             if (layout := self.layouts.get((access.array, site.leaf.child_positions)))
         ]
@@ -203,7 +207,7 @@ class _Generator:
         (prefix,) = (m for m in maps_of(site.leaf.prefix_schedule) if (m.get_tuple_name(IN) or "") == name)
         for reference, access, layout in references:
             subscripts = layout.subscripts(access.relation, prefix)
-            site.subscripts[reference] = [spell(subscript) for subscript in subscripts]
+            site.subscripts[reference.accesses] = [spell(subscript) for subscript in subscripts]
         return site
 
     def _site_of(self, node: isl.AstNode) -> _Site:
@@ -227,14 +231,16 @@ class _Generator:
             return (If(convert(node.if_get_cond(), variables), then, otherwise),)
         if kind == _NODE.mark:
             name, body = node.mark_get_id().get_name(), self.block(node.mark_get_node(), variables)
-            return (Declare(self.buffers[name], body) if name in self.buffers else Marked(name, body),)
+            return (Declare(self.buffers[name], body) if name in self.buffers else Commented(name, body),)
         return (self._run(node, variables),)
 
     def _run(self, node: isl.AstNode, variables: Mapping[str, Expr]) -> Run:
         call, site, name = node.user_get_expr(), self._site_of(node), _called(node)
+        statement = self.program.by_name.get(name)
         return Run(
             name,
-            self.program.by_name.get(name),
+            statement,
+            statement.body if statement else None,
             tuple(convert(call.op_get_arg(i), variables) for i in range(1, call.op_get_n_arg())),
             site.leaf.child_positions,
             {counter: convert(value, variables) for counter, value in site.counters.items()},
@@ -262,15 +268,8 @@ class _Generator:
             loop.cursor.child_positions if loop else leaf.child_positions,
             loop.index if loop else None,
             tags,
-            self._reductions(loop) if loop and tags and "reassociate" in self.program.assumed else (),
         )
         return with_invariant_bounds(built)
-
-    def _reductions(self, loop: Loop) -> tuple[tuple[str, str], ...]:
-        band = Cursor(self.nest.tree).descend(loop.cursor.child_positions)
-        carried = crossing_at(self.program, Loop(band, loop.index))[0].carried_reductions
-        found = {(c.first.reduction, c.first.array) for c, _ in causes(self.program, carried)}
-        return tuple(sorted((operator, array) for operator, array in found if operator))
 
 
 def _first_statement(node: isl.AstNode) -> isl.AstNode | None:

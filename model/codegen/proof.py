@@ -13,25 +13,25 @@ from ..support.memo import recent_memo
 from ..tree.cursor import Cursor
 from ..tree.nodes import Context, Domain
 from .executions import executions
-from .syntax import Block, Expr, For, If, Op, Run
+from .syntax import Block, Expr, For, If, Op, Run, items_inside
 
 WRONG_CODE = "cannot generate code: isl's loops for this tree fail the check that they run each instance once"
 
 _Space = tuple[str, int]  # a statement, and the number of its coordinates
 
 
-def is_delicate(block: Block) -> bool:
+def needs_proof(block: Block) -> bool:
     """Whether the code has what isl's mistakes have always come with: a stride, a remainder or a choice."""
     for item in block:
         if isinstance(item, Run):
-            found = any(map(_is_delicate, item.coordinates))
+            found = any(map(_has_division_or_choice, item.coordinates))
         elif isinstance(item, If):
-            found = True if item.otherwise else _is_delicate(item.test) or is_delicate(item.then)
+            found = True if item.otherwise else _has_division_or_choice(item.test) or needs_proof(item.then)
         elif isinstance(item, For):
-            bounds = _is_delicate(item.start) or _is_delicate(item.test)
-            found = abs(item.step) > 1 or bounds or is_delicate(item.body)
+            bounds = _has_division_or_choice(item.start) or _has_division_or_choice(item.test)
+            found = abs(item.step) > 1 or bounds or needs_proof(item.body)
         else:
-            found = is_delicate(item.body)
+            found = needs_proof(items_inside(item))
         if found:
             return True
     return False
@@ -107,7 +107,7 @@ def _repeats(leaves: list[Cursor], name: str, parts: list[isl.Set]) -> bool:
     )
 
 
-def _is_delicate(expression: Expr | None) -> bool:
+def _has_division_or_choice(expression: Expr | None) -> bool:
     return isinstance(expression, Op) and (
-        expression.op in ("%", "?:", "||") or any(map(_is_delicate, expression.args))
+        expression.op in ("%", "?:", "||") or any(map(_has_division_or_choice, expression.args))
     )

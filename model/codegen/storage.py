@@ -8,13 +8,13 @@ elements, with room for one iteration only. That also makes it private to the th
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations, groupby
-from math import prod
+from typing import NamedTuple
 
 import islpy as isl
 
 from ..ir.program import Program
 from ..support.errors import SchedtreeError
-from ..support.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, PARAM, maps_of, union_all
+from ..support.isltools import ANY_PARAMETERS, CONTEXT, IN, OUT, PARAM, maps_of, union_all, value_of
 from ..support.memo import memo, recent_memo
 from ..tree.cursor import Cursor
 from ..tree.lowering import extent, lower
@@ -24,25 +24,32 @@ from ..tree.writer import to_isl
 from .expressions import convert, tidy
 from .syntax import Buffer, Expr, Op, Positions
 
-_STACK_ELEMENTS = 4096
+STACK_BYTES = 32 * 1024  # of one buffer
+_FIXED_ELEMENTS = STACK_BYTES // 8  # a longer dimension is sized at run time
+
+
+class _Dimension(NamedTuple):
+    position: int  # among the temporary's generated subscripts
+    stride: int  # the distance between the subscripts that are used; they are divided by it
+    offset: isl.PwAff  # the least quotient, by the values of the outer loops
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class BufferLayout:
     """A temporary's buffer, and where an element goes in it."""
 
     buffer: Buffer
     depth: int  # the number of loops around the declaration
-    offsets: tuple[tuple[int, isl.PwAff], ...]  # each kept dimension, and its start by outer loop values
+    dimensions: tuple[_Dimension, ...]  # those that did not shrink away
 
     def subscripts(self, relation: isl.Map, prefix: isl.Map) -> list[isl.PwAff]:
         """For one access, as functions of the instance. `prefix` gives the values of the loops around it."""
         outer = isl.PwMultiAff.from_map(_first_outputs(prefix, self.depth))
         return [
-            isl.PwMultiAff.from_map(_output(relation, position))
+            isl.PwMultiAff.from_map(_divided(_output(relation, position), stride))
             .get_at(0)
             .sub(offset.pullback_pw_multi_aff(outer))
-            for position, offset in self.offsets
+            for position, stride, offset in self.dimensions
         ]
 
 
@@ -57,9 +64,9 @@ def users_of_temporaries(program: Program) -> dict[str, frozenset[str]]:
 
 
 @recent_memo
-def shared_layout(program: Program, array: str) -> Layout:
+def shared_layout(program: Program, array: str) -> BufferLayout:
     """For a temporary that several nests use, which is declared around all of them."""
-    instances = [program.by_name[name].domain for name in users_of_temporaries(program)[array]]
+    instances = [program.by_name[name].domain for name in sorted(users_of_temporaries(program)[array])]
     return _layout(program, array, _footprint(program, array, map(isl.Map.from_domain, instances)))
 
 
@@ -69,13 +76,13 @@ class Placement:
 
     schedule: isl.Schedule
     buffers: dict[str, tuple[Buffer, ...]]  # by the mark's name
-    layouts: dict[tuple[str, Positions], Layout]  # by the array and the leaf that uses it
+    layouts: dict[tuple[str, Positions], BufferLayout]  # by the array and the leaf that uses it
 
 
 def place(program: Program, tree: Domain, arrays: Iterable[str], rest: LoopType) -> Placement:
     """`tree` has to be plain."""
     buffers: dict[str, tuple[Buffer, ...]] = {}
-    layouts: dict[tuple[str, Positions], Layout] = {}
+    layouts: dict[tuple[str, Positions], BufferLayout] = {}
     marks: dict[Positions, dict[int, str]] = {}
     for array in arrays:
         users = users_of_temporaries(program)[array]
@@ -127,24 +134,29 @@ def _footprint(program: Program, array: str, prefixes: Iterable[isl.Map]) -> isl
     return union_all(parts, parts[0]).intersect_params(program.valid_parameters).coalesce()
 
 
-def _layout(program: Program, array: str, footprint: isl.Map) -> Layout:
+def _layout(program: Program, array: str, footprint: isl.Map) -> BufferLayout:
     sizes: list[Expr] = []
-    offsets = []
+    dimensions = []
+    described = program.arrays[array]
     for position in range(footprint.dim(OUT)) if not footprint.is_empty() else ():
-        line = _output(footprint, position).remove_divs().coalesce()  # room to spare keeps isl quick
-        if line.is_single_valued():
+        line = _output(footprint, position)
+        stride = 1 if line.is_single_valued() else int(str(line.get_range_stride_info(0).get_stride()))
+        line = _divided(line, stride).remove_divs().coalesce()  # room to spare keeps isl quick
+        # An aggregate that the source does not keep on the stack may be too large for it.
+        needs_heap = described.value_type.kind == "aggregate" and not described.is_local and not sizes
+        if line.is_single_valued() and not (needs_heap and position == footprint.dim(OUT) - 1):
             continue
         box = _fixed_box(line)
         offset = box[1] if box else _lowest(program.label(array), line)
-        size = box[0] if box and box[0] <= _STACK_ELEMENTS else _size_at_run_time(line, offset)
-        sizes.append(size)
-        offsets.append((position, offset))
-    if sizes and (padding := program.arrays[array].padding):
-        sizes[-1] = tidy(Op("+", (sizes[-1], padding)))
-    fixed = [size for size in sizes if isinstance(size, int)]
-    small = len(fixed) == len(sizes) and prod(fixed) <= _STACK_ELEMENTS
-    on_heap = bool(sizes) and (not small or bool(program.arrays[array].inner_sizes))
-    return Layout(Buffer(array, tuple(sizes), on_heap), footprint.dim(IN), tuple(offsets))
+        sizes.append(box[0] if box and box[0] <= _FIXED_ELEMENTS else _size_at_run_time(line, offset))
+        dimensions.append(_Dimension(position, stride, offset))
+    if sizes and described.padding:
+        sizes[-1] = tidy(Op("+", (sizes[-1], described.padding)))
+    return BufferLayout(Buffer(array, tuple(sizes)), footprint.dim(IN), tuple(dimensions))
+
+
+def _divided(line: isl.Map, stride: int) -> isl.Map:
+    return line if stride == 1 else line.floordiv_val(value_of(stride))
 
 
 def _fixed_box(line: isl.Map) -> tuple[int, isl.PwAff] | None:

@@ -1,12 +1,18 @@
-"""Generated code as plain data: isl's AST with the loops named and the statements resolved."""
+"""The loop AST: generated code as plain data.
+
+`generate` makes loops, conditions, marks, buffers and statement instances from isl's AST. The passes then
+rewrite those, and add the other nodes, until the printer has nothing left to decide.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Literal, NamedTuple, TypeAlias
 
-from ..ir.statements import Counter, Reference, Statement
+from ..ir.expressions import Counter, Expression, Reference
+from ..ir.statements import Statement
 from ..tree.tags import NO_TAGS, Tags
 
 
@@ -17,8 +23,21 @@ class Op(NamedTuple):
     args: tuple[Expr, ...]
 
 
-Expr: TypeAlias = int | str | Op  # text is a loop variable, or a parameter by its isl name
+Expr: TypeAlias = int | str | Op  # an integer function of loop variables and parameters, which go by name
 Positions: TypeAlias = tuple[int, ...]  # of a node in its nest's tree
+
+
+@dataclass(frozen=True, slots=True)
+class LoopDirective:
+    """An OpenMP directive on a loop."""
+
+    threads: bool
+    lanes: bool
+    reductions: tuple[tuple[str, str], ...] = ()  # (operator, variable)
+
+
+# What compilers are told about a loop without OpenMP: that it carries no dependence, or to vectorize it.
+LoopHint: TypeAlias = Literal["independent", "simd"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +51,14 @@ class For:
     body: Block
     positions: Positions
     member: int | None = None
-    tags: Tags = NO_TAGS
-    reductions: tuple[tuple[str, str], ...] = ()  # (operator, array) that the iterations share
+    tags: Tags = NO_TAGS  # what the tree asks for
+    pragma: LoopDirective | LoopHint | None = None  # what the compiler is told
+
+    @property
+    def bound(self) -> Expr | None:
+        """What the test compares the variable with, if that is all it does."""
+        test = self.test
+        return test.args[1] if isinstance(test, Op) and test.args[0] == self.variable else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +69,10 @@ class If:
 
 
 @dataclass(frozen=True, slots=True)
-class Marked:
-    name: str
+class Commented:
+    """Code with a comment before it: a mark's name, or a request that could not be met."""
+
+    comment: str
     body: Block
 
 
@@ -55,32 +82,122 @@ class Buffer:
 
     array: str
     sizes: tuple[Expr, ...]
-    on_heap: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Declare:
+    """Code that needs buffers. The storage pass replaces it."""
+
     buffers: tuple[Buffer, ...]
     body: Block
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """One statement instance."""
+    """One instance of a statement. It gives values to the counters and generated subscripts in `body`."""
 
     name: str
     statement: Statement | None
+    body: Expression | None  # at first that of the statement
     coordinates: tuple[Expr, ...]
     positions: Positions
     counters: Mapping[Counter, Expr]  # those that are not simply a coordinate
-    subscripts: Mapping[Reference, tuple[Expr, ...]]  # the generated ones, for temporaries
+    subscripts: Mapping[tuple[int, ...], tuple[Expr, ...]]  # for temporaries, by the accesses of a reference
+    is_atomic: bool = False
 
     def value(self, counter: Counter) -> Expr:
         return self.coordinates[counter.value] if isinstance(counter.value, int) else self.counters[counter]
 
+    def generated_subscripts(self, reference: Reference) -> tuple[Expr, ...]:
+        return self.subscripts.get(reference.accesses, ())
 
-Item: TypeAlias = For | If | Marked | Declare | Run
+    def values_in(self, expression: Expression) -> Iterator[Expr]:
+        """Yield all generated expressions that appear when a part of `body` is printed."""
+        for hole in expression.holes:
+            yield from (self.value(hole),) if isinstance(hole, Counter) else self.generated_subscripts(hole)
+
+
+@dataclass(frozen=True, slots=True)
+class Braces:
+    """A scope for the variables that are defined in it."""
+
+    body: Block
+
+
+@dataclass(frozen=True, slots=True)
+class Define:
+    """A new variable. Its `value` is a generated integer, or a part of the body of `run`."""
+
+    name: str
+    type: str | None  # None for that of the loop variables
+    value: Expr | Expression | None
+    run: Run  # the instance that it serves
+    is_constant: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Assign:
+    """`target = value`, both parts of the body of `run` or variables that a pass defined."""
+
+    target: Expression
+    value: Expression
+    run: Run
+
+
+@dataclass(frozen=True, slots=True)
+class Allocate:
+    """Declares a buffer. One on the heap comes with a `Release`."""
+
+    buffer: Buffer
+    positions: Positions
+    on_heap: bool = False
+    raw_pointer: str | None = None  # holds the allocation, if the buffer has to be aligned within that
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    pointer: str
+    positions: Positions
+
+
+Item: TypeAlias = For | If | Commented | Declare | Run | Braces | Define | Assign | Allocate | Release
 Block: TypeAlias = tuple[Item, ...]
+
+
+def items_inside(item: Item) -> Block:
+    if isinstance(item, If):
+        return item.then + item.otherwise
+    return item.body if isinstance(item, For | Commented | Declare | Braces) else ()
+
+
+def with_blocks(item: Item, change: Callable[[Block], Block]) -> Item:
+    """`item` with `change` applied to the blocks directly inside it."""
+    if isinstance(item, If):
+        then, otherwise = change(item.then), change(item.otherwise)
+        return item if then is item.then and otherwise is item.otherwise else If(item.test, then, otherwise)
+    if isinstance(item, For | Commented | Declare | Braces) and (body := change(item.body)) is not item.body:
+        return replace(item, body=body)
+    return item
+
+
+def with_items(block: Block, change: Callable[[Item], Item]) -> Block:
+    """`block` with `change` applied to each of its own items; the same object if none changes."""
+    changed = tuple(map(change, block))
+    return block if all(new is old for new, old in zip(changed, block, strict=True)) else changed
+
+
+def opened(block: Block) -> Block:
+    """The content of a block that is just the scope of some buffers, whose names hide nothing."""
+    match block:
+        case (Braces((Allocate(), *_) as inside),):
+            return inside
+    return block
+
+
+def all_items(block: Block) -> Iterator[Item]:
+    for item in block:
+        yield item
+        yield from all_items(items_inside(item))
 
 
 def runs(block: Block) -> Iterator[Run]:
@@ -88,4 +205,13 @@ def runs(block: Block) -> Iterator[Run]:
         if isinstance(item, Run):
             yield item
         else:
-            yield from runs(item.then + item.otherwise if isinstance(item, If) else item.body)
+            yield from runs(items_inside(item))
+
+
+def shared_positions(block: Block) -> Positions:
+    """The deepest node that holds all statements of a block."""
+
+    def shared(a: Positions, b: Positions) -> Positions:
+        return a[: next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(b))]
+
+    return reduce(shared, (run.positions for run in runs(block)))

@@ -4,29 +4,29 @@ Clan, and people who write a problem by hand, list `if (c) a[i] = 0;` as a plain
 it would let `privatize` or `remap` lose the old value of `a[i]`.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..ir.expressions import Assignment, Branch, Compound, Expression, Opaque, Operation, Reference
 from ..ir.statements import Access, Mode
 
-_COMMENT_OR_LITERAL = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
-_BRANCH = re.compile(r"\b(?:if|for|while|switch|goto|break|continue|return)\b|\?|&&|\|\|")
-_FIRST_TARGET = re.compile(r"[\s{]*(\w+)\s*(?:\[[^][]*\]\s*)*(?:[-+*/%&|^]|<<|>>)?=(?!=)")
-_UPDATE = r"\b{}\b\s*(?:\[[^][]*\]\s*)*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)"
 
-
-def with_may_writes(accesses: Sequence[Access], text: str) -> tuple[Access, ...]:
-    """If `text` branches, every write is a may-write, except that of an assignment that it starts with."""
-    code = _COMMENT_OR_LITERAL.sub(" ", text)
-    if not _BRANCH.search(code):
+def with_may_writes(accesses: Sequence[Access], body: Expression | None) -> tuple[Access, ...]:
+    """If `body` has a condition, every write is a may-write, except those of assignments outside all conditions."""
+    if body is None or not any(map(_has_condition, body.walk())):
         return tuple(accesses)
-    first = _FIRST_TARGET.match(code)
-    # With a second write to the same array, the text does not say which access is the certain one.
-    certain = [access for access in accesses if first and access.writes and access.array == first[1]]
-    if len(certain) != 1 or len(re.findall(_UPDATE.format(certain[0].array), code)) != 1:
-        certain = []
+    statements = body.operands if isinstance(body, Compound) else ()
+    targets = (node.target for node in statements if isinstance(node, Assignment))
+    certain = {
+        position for target in targets if isinstance(target, Reference) for position in target.accesses
+    }
     return tuple(
-        replace(access, mode=Mode.MAY_WRITE) if access.writes and access not in certain else access
-        for access in accesses
+        replace(access, mode=Mode.MAY_WRITE) if access.writes and position not in certain else access
+        for position, access in enumerate(accesses)
+    )
+
+
+def _has_condition(node: Expression) -> bool:
+    return isinstance(node, Branch | Opaque) or (
+        isinstance(node, Operation) and node.operator in ("?:", "&&", "||")
     )

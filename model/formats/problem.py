@@ -32,7 +32,7 @@ from ..tree.nodes import Domain
 from ..tree.reader import read_tree
 from ..tree.yamldoc import Item, read_document
 from .conditional_writes import with_may_writes
-from .statement_text import with_holes
+from .statement_text import read_body
 
 _ACCESS_KEYS = {"reads": Mode.READ, "writes": Mode.WRITE, "may_writes": Mode.MAY_WRITE}
 _KEYS = ("domain", "schedule", "child", *_ACCESS_KEYS, "context", "statements")
@@ -198,11 +198,13 @@ def _described(
             _statement(program, name)
     statements = []
     for statement in program.statements:
-        own = with_may_writes(accesses[statement.name], texts.get(statement.name, ""))
+        own = accesses[statement.name]
         domain = statement.domain
         counters = [domain.get_dim_name(SET, i) or "" for i in range(domain.n_dim())]
-        text = with_holes(texts[statement.name], counters, domain, own) if texts.get(statement.name) else None
-        statements.append(replace(statement, accesses=own if relations else None, text=text))
+        body = read_body(texts[statement.name], counters, domain, own) if texts.get(statement.name) else None
+        statements.append(
+            replace(statement, accesses=with_may_writes(own, body) if relations else None, body=body)
+        )
     context = program.context.intersect(context)
     return replace(program, statements=tuple(statements), arrays=arrays_of(statements), context=context)
 

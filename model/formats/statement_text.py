@@ -1,4 +1,4 @@
-"""A statement's C text, cut at its counters and array references."""
+"""Finds the counters and array references in a statement's C text, for formats that list its accesses apart."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,10 +7,18 @@ from functools import cached_property
 import islpy as isl
 
 from .. import limits
-from ..ir.statements import Access, Counter, Reference, Text
+from ..ir.expressions import (
+    Counter,
+    Expression,
+    Pieces,
+    Reference,
+    merged,
+)
+from ..ir.statements import Access
 from ..support.errors import SchedtreeError
 from ..support.isltools import CONTEXT, IN, KEYWORDS, OUT, PARAM
 from ..tree.naming import fresh_name
+from .statement_parser import parse_expression, parse_statement
 
 _TOKEN = re.compile(
     r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
@@ -19,11 +27,11 @@ _TOKEN = re.compile(
 _AFFINE = re.compile(r"[\w\s+*()-]+", re.ASCII)
 
 
-def with_holes(text: str, counters: Sequence[str], domain: isl.Set, accesses: Sequence[Access]) -> Text:
-    """`counters` names the coordinates. A reference is a hole if its subscripts are those of an access."""
+def read_body(text: str, counters: Sequence[str], domain: isl.Set, accesses: Sequence[Access]) -> Expression:
+    """The tree of a statement. `counters` names its coordinates; subscripts tell which access a reference makes."""
     text = text.strip()
     tokens = _TOKEN.findall(text if text.endswith((";", "}")) or "//" in text else f"{text};")
-    return _Cutter(tokens, counters, domain, accesses).cut(0, len(tokens))
+    return parse_statement(_Cutter(tokens, counters, domain, accesses).cut(0, len(tokens)))
 
 
 def isl_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
@@ -35,17 +43,6 @@ def isl_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
         result.append(fresh_name(f"{name}_" if name.lower() in KEYWORDS else name, used))
         used.add(result[-1])
     return result
-
-
-def merged(parts: Sequence[str | Counter | Reference]) -> Text:
-    """Adjacent strings as one."""
-    result: list[str | Counter | Reference] = []
-    for part in parts:
-        if isinstance(part, str) and result and isinstance(result[-1], str):
-            result[-1] += part
-        elif part != "":
-            result.append(part)
-    return tuple(result)
 
 
 class Expressions:
@@ -82,7 +79,7 @@ class _Cutter:
         self, tokens: list[str], counters: Sequence[str], domain: isl.Set, accesses: Sequence[Access]
     ) -> None:
         self.tokens = tokens
-        self.counters = {name: Counter(name, position) for position, name in enumerate(counters) if name}
+        self.counters = {name: Counter.of(name, position) for position, name in enumerate(counters) if name}
         self.domain = domain
         self.accesses = accesses
         self.closers: dict[int, int] = {}
@@ -95,7 +92,7 @@ class _Cutter:
             elif token == "]" and opened:
                 self.closers[opened.pop()] = position
 
-    def cut(self, position: int, end: int) -> Text:
+    def cut(self, position: int, end: int) -> Pieces:
         parts: list[str | Counter | Reference] = []
         while position < end:
             token = self.tokens[position]
@@ -103,7 +100,9 @@ class _Cutter:
             if token not in self.counters and any(access.array == token for access in self.accesses):
                 spans = self._subscripts(position, end)
                 if matching := self._matching(token, spans):
-                    parts.append(Reference(token, tuple(self.cut(*span) for span in spans), matching))
+                    parts.append(
+                        Reference.of(token, (parse_expression(self.cut(*span)) for span in spans), matching)
+                    )
                     position = spans[-1][1] + 1 if spans else position
                     continue
             parts.append(self.counters.get(token, token))

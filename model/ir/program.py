@@ -14,6 +14,7 @@ from ..tree.cursor import Cursor
 from ..tree.nodes import Context, Domain, Expansion
 from .origin import ProgramOrigin
 from .statements import Span, Statement
+from .types import UNKNOWN_TYPE, ValueType
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Array:
 
     name: str
     rank: int
-    element_type: str | None = None
+    element_type: str | None = None  # as generated code has to spell it
     label: str | None = None  # how to show it, if not by name: `s.x`, `sum (phi)`
     element: tuple[str | int, ...] | None = None  # C for one element; a number stands for that index
     temporary: bool = False
@@ -36,6 +37,8 @@ class Array:
     inner_sizes: tuple[str, ...] = ()
     padding: int = 0  # unused elements at the end of a temporary's rows
     live_out: bool = True  # whether code after the region can read it
+    value_type: ValueType = UNKNOWN_TYPE  # of an element
+    is_local: bool = False  # a temporary that the source declares, and not a step
 
 
 @dataclass(frozen=True)

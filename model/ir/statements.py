@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
-from typing import TypeAlias
 
 import islpy as isl
+
+from .expressions import Assignment, Compound, Counter, Expression, Reference
 
 NO_ALIAS = "no-alias"  # an assumption, and the `callee` of accesses that stand for an untestable overlap
 
@@ -54,64 +54,44 @@ class Access:
 
 
 @dataclass(frozen=True, eq=False)
-class Counter:
-    """A source variable whose value follows from the instance. As a part of a text, a use of it."""
-
-    name: str
-    value: int | isl.PwAff  # a coordinate of the instance, or a function of it (a counter that wraps)
-    c_type: str = "int"  # empty for a subscript that a step made, which needs no cast
-
-
-@dataclass(frozen=True, eq=False)
-class Reference:
-    """`name[subscript]…` in a statement's text, so that storage steps can redirect it."""
-
-    name: str
-    subscripts: tuple[Text, ...]
-    accesses: tuple[int, ...]  # positions in Statement.accesses, all with the same relation
-
-
-Text: TypeAlias = tuple[str | Counter | Reference, ...]
-
-
-@dataclass(frozen=True, eq=False)
 class Statement:
+    """What runs once for each point of `domain`."""
+
     name: str
     domain: isl.Set
     accesses: tuple[Access, ...] | None = None  # None: not known
-    text: Text | None = None  # one C statement with its `;` or braces; later lines are indented from 0
+    body: Expression | None = None  # with its `;` or braces; later lines are indented from 0
     span: Span | None = None
-    hidden_counters: tuple[Counter, ...] = ()  # used inside macros, so declared around the text
+    hidden_counters: tuple[Counter, ...] = ()  # used inside macros, so declared around the body
     implicit: bool = False  # not in the source: a copy, or the last value of a counter
-    declares: bool = False  # whether its text has variables of its own, which can hide a parameter
+    declares: bool = False  # whether its body has variables of its own, which can hide a parameter
 
     @property
     def source_text(self) -> str:
-        return "".join(_spell(self.text)) if self.text else ""
+        return str(self.body or "")
+
+    @property
+    def assignment(self) -> Assignment | None:
+        """The assignment that is the whole statement, if it is one."""
+        node = self.body
+        while isinstance(node, Compound) and len(node.operands) == 1:
+            node = node.operands[0]
+        return node if isinstance(node, Assignment) else None
+
+    @property
+    def counters(self) -> list[Counter]:
+        """The counters that generated code has to give a value."""
+        holes = self.body.holes if self.body else ()
+        return [*(hole for hole in holes if isinstance(hole, Counter)), *self.hidden_counters]
+
+    @property
+    def references(self) -> list[Reference]:
+        return [hole for hole in (self.body.holes if self.body else ()) if isinstance(hole, Reference)]
 
     def reference(self, access: int) -> Reference | None:
-        """Where the text spells an access."""
-        return next(
-            (h for h in holes(self.text or ()) if isinstance(h, Reference) and access in h.accesses), None
-        )
+        """Where the body spells an access."""
+        return next((each for each in self.references if access in each.accesses), None)
 
     def spelling(self, access: int) -> str | None:
         reference = self.reference(access)
-        return "".join(_spell((reference,))) if reference else None
-
-
-def holes(text: Text) -> Iterator[Counter | Reference]:
-    """The parts of a text that code generation fills in, those inside subscripts too."""
-    for part in text:
-        if not isinstance(part, str):
-            yield part
-        if isinstance(part, Reference):
-            for subscript in part.subscripts:
-                yield from holes(subscript)
-
-
-def _spell(text: Text) -> Iterator[str]:
-    for part in text:
-        yield part if isinstance(part, str) else part.name
-        if isinstance(part, Reference):
-            yield from (f"[{''.join(_spell(subscript))}]" for subscript in part.subscripts)
+        return str(reference) if reference else None

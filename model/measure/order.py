@@ -11,7 +11,7 @@ from .. import limits
 from ..analysis.dependences import dependences_of
 from ..c.harness.sizes import SizeSpace
 from ..c.harness.surroundings import Size
-from ..codegen.syntax import Block, Expr, For, If, Run
+from ..codegen.syntax import Block, Expr, For, If, Run, items_inside
 from ..steps.arguments import parameter_names
 from ..steps.state import State
 from ..support.errors import SchedtreeError
@@ -135,7 +135,7 @@ def _executed(
             else:
                 raise _TooMany
         else:
-            yield from _executed(item.body, values, lanes, watch)
+            yield from _executed(items_inside(item), values, lanes, watch)
 
 
 def _value(expression: Expr, values: Mapping[str, int]) -> int:

@@ -5,8 +5,12 @@ from typing import Annotated
 
 import islpy as isl
 
+from ..ir.expressions import (
+    Expression,
+    Lvalue,
+)
 from ..ir.program import Program
-from ..ir.statements import NO_ALIAS, Reference, Statement, Text
+from ..ir.statements import NO_ALIAS, Statement
 from ..support.errors import SchedtreeError
 from ..support.isltools import PARAM, parse
 from .arguments import ArrayName, Range, kind_of, parameter_names
@@ -113,17 +117,10 @@ def _without_callee(statement: Statement, function: str) -> Statement:
     if len(kept) == len(accesses):
         return statement
 
-    def renumbered(text: Text) -> Text:
-        return tuple(
-            Reference(
-                part.name,
-                tuple(map(renumbered, part.subscripts)),
-                tuple(kept.index(index) for index in part.accesses if index in kept),
-            )
-            if isinstance(part, Reference)
-            else part
-            for part in text
-        )
+    def renumbered(node: Expression) -> Expression:
+        if not isinstance(node, Lvalue):
+            return node
+        return replace(node, accesses=tuple(kept.index(index) for index in node.accesses if index in kept))
 
-    text = statement.text and renumbered(statement.text)
-    return replace(statement, accesses=tuple(accesses[index] for index in kept), text=text)
+    body = statement.body and statement.body.rewritten(renumbered)
+    return replace(statement, accesses=tuple(accesses[index] for index in kept), body=body)

@@ -5,8 +5,11 @@ from dataclasses import replace
 import islpy as isl
 
 from ..analysis.witness import instance_witness
+from ..ir.expressions import (
+    Counter,
+)
 from ..ir.program import Program
-from ..ir.statements import Counter, Reference, Statement, Text
+from ..ir.statements import Statement
 from ..support.errors import SchedtreeError
 from ..support.isltools import CONTEXT, IN, NO_INSTANCES, OUT, maps_of, names_of, restricted, union_all
 from ..tree.cursor import Cursor
@@ -148,22 +151,13 @@ def _restated(program: Program, pairs: isl.Map) -> Statement:
             value=function.get_at(value) if isinstance(value, int) else value.pullback_pw_multi_aff(function),
         )
 
-    def text(parts: Text) -> Text:
-        return tuple(
-            counter(part)
-            if isinstance(part, Counter)
-            else replace(part, subscripts=tuple(map(text, part.subscripts)))
-            if isinstance(part, Reference)
-            else part
-            for part in parts
-        )
-
     return replace(
         old,
         name=pairs.get_tuple_name(IN) or "",
         domain=pairs.domain(),
         accesses=old.accesses
         and tuple(replace(a, relation=pairs.apply_range(a.relation)) for a in old.accesses),
-        text=old.text and text(old.text),
+        body=old.body
+        and old.body.rewritten(lambda node: counter(node) if isinstance(node, Counter) else node),
         hidden_counters=tuple(map(counter, old.hidden_counters)),
     )

@@ -52,6 +52,10 @@ def pack(
         raise SchedtreeError("the layout puts two elements in one place")
     redirection.require_safe_to_copy(program, accesses, uses.all.range())
     tile = scope_at(program, cursor)[1].prefix_schedule
+    if old.value_type.kind == "aggregate" and depth + place.dim(OUT) == 0:
+        raise SchedtreeError(
+            f"{program.label(array)} is one object, and may be too large for a copy on the stack"
+        )
     name = redirection.new_name(state, f"{array}_p")
     new = replace(redirection.temporary_like(old, name, depth + place.dim(OUT)), padding=pad)
     tiles = {part.get_tuple_name(IN): part for part in maps_of(tile)}
@@ -235,11 +239,9 @@ def _writes_last(statement: Statement) -> bool:
     writes = [at for at, access in enumerate(accesses) if access.writes]
     if len(writes) != 1 or accesses[writes[0]].mode is not Mode.WRITE:
         return False
-    return (
-        statement.text[0] is statement.reference(writes[0])
-        if statement.text
-        else writes[0] == len(accesses) - 1
-    )
+    if statement.body is None:
+        return writes[0] == len(accesses) - 1
+    return statement.assignment is not None and statement.assignment.target is statement.reference(writes[0])
 
 
 def _part(cells: isl.Map, elements: isl.UnionSet) -> isl.Map | None:

@@ -4,7 +4,6 @@ A storage step starts from a legal state, proves that every read still gets the 
 its own tree the reference order. Later steps are checked against the new accesses, copies included.
 """
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,8 +12,19 @@ import islpy as isl
 from ..analysis.dataflow import Uses, accesses_to
 from ..analysis.scope import plain_nest
 from ..analysis.walk import has_instances
+from ..formats.statement_parser import parse_expression
+from ..ir.expressions import (
+    Assignment,
+    Compound,
+    Counter,
+    Expression,
+    Identifier,
+    Lvalue,
+    Reference,
+)
 from ..ir.program import Array, Program
-from ..ir.statements import NO_ALIAS, Access, Counter, Mode, Reference, Statement, Text
+from ..ir.statements import NO_ALIAS, Access, Mode, Statement
+from ..ir.types import INDEX
 from ..support.errors import SchedtreeError
 from ..support.isltools import IN, NO_INSTANCES, OUT, maps_of, union_all
 from ..tree.cursor import Cursor
@@ -55,6 +65,10 @@ def require_movable(program: Program, accesses: Sequence[tuple[Statement, Access
     """Each access has to be spelled out, and known down to the element."""
     for statement, access in accesses:
         label, place = program.label(access.array), f" at {statement.span}" if statement.span else ""
+        if array_of(program, access.array).value_type.volatile:
+            raise SchedtreeError(
+                f"{label} is volatile or _Atomic, so each access has to go to {label} itself"
+            )
         if access.callee == NO_ALIAS:
             raise SchedtreeError(f"a pointer{place} might lead into {label}; `assume no-alias` if not")
         if access.barrier:
@@ -65,7 +79,7 @@ def require_movable(program: Program, accesses: Sequence[tuple[Statement, Access
             )
         if not access.relation.intersect_domain(statement.domain).is_single_valued():
             raise SchedtreeError(f"which element of {label} {statement.name}{place} uses depends on data")
-        if statement.text and statement.reference((statement.accesses or ()).index(access)) is None:
+        if statement.body and statement.reference((statement.accesses or ()).index(access)) is None:
             raise SchedtreeError(f"{statement.name}{place} uses {label} through a macro or a pointer")
 
 
@@ -102,7 +116,15 @@ def new_name(state: State, wanted: str, *taken: str) -> str:
 
 
 def temporary_like(old: Array, name: str, rank: int) -> Array:
-    return Array(name, rank, old.element_type, temporary=True, generated=rank, live_out=False)
+    return Array(
+        name,
+        rank,
+        old.element_type,
+        temporary=True,
+        generated=rank,
+        live_out=False,
+        value_type=old.value_type,
+    )
 
 
 def redirected(
@@ -117,8 +139,8 @@ def redirected(
         own[index] = replace(
             access, array=name, relation=relation(original, access).set_tuple_name(OUT, name)
         )
-        text = statement.text and _with_bare_reference(statement.text, index, name)
-        changed[original.name] = replace(statement, accesses=tuple(own), text=text)
+        body = statement.body and _with_bare_reference(statement.body, index, name)
+        changed[original.name] = replace(statement, accesses=tuple(own), body=body)
     return changed
 
 
@@ -126,15 +148,13 @@ def with_subscripts(statement: Statement, array: str) -> Statement:
     """The statement with the subscripts of its redirected references spelled out."""
     accesses = statement.accesses or ()
 
-    def spelled(part: Reference) -> Reference:
-        if part.subscripts or part.name != array:
-            return part
-        function = isl.PwMultiAff.from_map(accesses[part.accesses[0]].relation)
-        indices = (Counter(f"e{i}", function.get_at(i), c_type="") for i in range(function.dim(OUT)))
-        return replace(part, subscripts=tuple((index,) for index in indices))
+    def spelled(node: Expression) -> Expression:
+        if not isinstance(node, Reference) or node.operands or node.name != array:
+            return node
+        subscripts = _subscripts(accesses[node.accesses[0]].relation)
+        return Reference.of(array, subscripts, node.accesses, node.type, node.extent)
 
-    text = statement.text and tuple(spelled(p) if isinstance(p, Reference) else p for p in statement.text)
-    return replace(statement, text=text)
+    return replace(statement, body=statement.body and statement.body.rewritten(spelled))
 
 
 def copy_statement(
@@ -148,8 +168,10 @@ def copy_statement(
         Access(source[0].name, Mode.READ, relations[0]),
         Access(target[0].name, Mode.WRITE, relations[1]),
     )
-    text = (*_element(target[0], relations[1], 1), " = ", *_element(source[0], relations[0], 0), ";")
-    return Statement(name, domain.set_tuple_name(name).coalesce(), accesses, text, implicit=True)
+    body = Compound.of(
+        Assignment.of(_element(target[0], relations[1], 1), _element(source[0], relations[0], 0))
+    )
+    return Statement(name, domain.set_tuple_name(name).coalesce(), accesses, body, implicit=True)
 
 
 def coordinates(space: isl.Set, first: int, count: int) -> isl.Map:
@@ -184,26 +206,29 @@ def single(pairs: isl.UnionMap) -> isl.Map | None:
     return next((part.coalesce() for part in maps_of(pairs) if not part.is_empty()), None)
 
 
-def _with_bare_reference(text: Text, access: int, name: str) -> Text:
-    def changed(part: Reference) -> Reference:
-        if access in part.accesses:
-            return Reference(name, (), part.accesses)
-        return replace(part, subscripts=tuple(_with_bare_reference(s, access, name) for s in part.subscripts))
+def _with_bare_reference(body: Expression, access: int, name: str) -> Expression:
+    def changed(node: Expression) -> Expression:
+        if isinstance(node, Reference) and access in node.accesses:
+            return Reference.of(name, (), node.accesses, node.type, node.extent)
+        return node
 
-    return tuple(changed(part) if isinstance(part, Reference) else part for part in text)
+    return body.rewritten(changed)
 
 
-def _element(array: Array, relation: isl.Map, access: int) -> Text:
-    """C for the element that a copy touches."""
+def _subscripts(relation: isl.Map) -> list[Counter]:
     function = isl.PwMultiAff.from_map(relation)
-    indices = [Counter(f"e{i}", function.get_at(i), c_type="") for i in range(array.rank)]
+    return [Counter.of(f"e{i}", function.get_at(i), INDEX) for i in range(function.dim(OUT))]
+
+
+def _element(array: Array, relation: isl.Map, access: int) -> Lvalue:
+    """The element that a copy touches."""
+    indices = _subscripts(relation)
     if array.temporary or array.element is None:
-        return (Reference(array.name, tuple((index,) for index in indices[array.generated :]), (access,)),)
-
-    def filled(template: str) -> Text:
-        return tuple(indices[int(p)] if i % 2 else p for i, p in enumerate(template.split("\0")) if p)
-
-    template = "".join(part if isinstance(part, str) else f"\0{part}\0" for part in array.element)
-    if plain := re.fullmatch(r"([^][\0]+)((?:\[[^][]*\])*)", template):
-        return (Reference(plain[1], tuple(map(filled, re.findall(r"\[([^][]*)\]", plain[2]))), (access,)),)
-    return filled(template)
+        return Reference.of(array.name, indices[array.generated :], (access,), array.value_type)
+    written = parse_expression(part if isinstance(part, str) else indices[part] for part in array.element)
+    base, subscripts = written, list[Expression]()
+    while isinstance(base, Lvalue) and len(base.operands) == 2:
+        base, subscripts = base.operands[0], [base.operands[1], *subscripts]
+    if isinstance(base, Identifier):
+        return Reference.of(base.name, subscripts, (access,), array.value_type)
+    return Lvalue(written.text, written.operands, array.value_type, accesses=(access,))

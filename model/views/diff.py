@@ -75,7 +75,7 @@ def diff_states(before: State, after: State) -> Diff:
         tree = after.tree
         if before.document is not after.document:
             tree = comparable_tree(before.program, after.program, tree)
-        if not any(s.text for s in after.program.statements) and before.tree.instances.is_equal(
+        if not any(s.body for s in after.program.statements) and before.tree.instances.is_equal(
             tree.instances
         ):
             after = before.at(tree)  # a bare tree borrows the statements' text

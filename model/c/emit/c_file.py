@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...codegen.generate import taken_names
-from ...codegen.registers import with_registers
+from ...codegen.syntax import Release, all_items
 from ...ir.document import Document
 from ...ir.program import Program
 from ...support.files import encode
@@ -16,7 +16,7 @@ from ...tree.naming import fresh_name
 from ...tree.nodes import Domain
 from ..origin import COrigin, c_origin
 from .code import Code, code_of
-from .runtime_hints import HintingPrinter
+from .printer import Printer
 from .runtime_tests import RuntimeTests
 
 _WIDTH = 100
@@ -119,7 +119,7 @@ class _Region:
         code = code_of(program, self._tree)
         code.require_proof()
         tests = RuntimeTests(program, origin.checks, code.syntax, self._helpers)
-        printer = HintingPrinter(program, self._helpers, code.nests)
+        printer = Printer(program, self._helpers)
         printer.loop_type = tests.loop_type
         body = self._body(code, printer)
         used = printer.used_helpers | tests.used_helpers
@@ -140,11 +140,13 @@ class _Region:
         yield from [(0, "{"), *_deeper(body), (0, "}")] if origin.is_body else body
         yield from (_Verbatim(f"#undef {self._helpers[name]}") for name in _HELPERS if name in used)
 
-    def _body(self, code: Code, printer: HintingPrinter) -> list[_Piece]:
-        block = with_registers(self._program, code.syntax)
+    def _body(self, code: Code, printer: Printer) -> list[_Piece]:
+        block = code.lowered(printer.loop_type, optimize=True)
         lines = [(line.level, line.text) for line in printer.lines(block)]
         # Loading it again would take the allocations for unknown calls.
-        if self._origin.begin == self._origin.first or any("__builtin_malloc" in text for _, text in lines):
+        if self._origin.begin == self._origin.first or any(
+            isinstance(item, Release) for item in all_items(block)
+        ):
             return [*lines]
         return [_Verbatim("#pragma scop"), *lines, _Verbatim("#pragma endscop")]
 

@@ -1,16 +1,17 @@
 """The code of a whole tree, put together from that of its nests, which is kept while they are unchanged."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain
 
-from ...codegen.expressions import names_in
-from ...codegen.framed import BODY, Frame, filled, frame_of, inner_code, moved
+from ...codegen.allocation import allocations
+from ...codegen.framed import BODY, LoopFrame, filled, frame_of, inner_nest, moved
 from ...codegen.generate import generate
+from ...codegen.passes import lowered
 from ...codegen.proof import WRONG_CODE, is_exact
 from ...codegen.storage import shared_layout, users_of_temporaries
-from ...codegen.syntax import Block, Buffer, Declare, Positions, Run
+from ...codegen.syntax import Block, Braces, Buffer, Declare, Positions, Run
 from ...ir.program import Program
 from ...support.errors import SchedtreeError
 from ...support.isltools import isl_errors
@@ -18,12 +19,12 @@ from ...support.memo import memo
 from ...tree.cursor import Cursor
 from ...tree.nests import Nest, nests_of
 from ...tree.nodes import Domain, Filter, Sequence
-from .printer import Line, Printer
+from .printer import Line, Printer, loop_type
 
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """The preview. `syntax` is the same code as data, which exports are printed from."""
+    """The preview. `syntax` is the same code as a loop AST, before the passes."""
 
     program: Program
     nests: tuple[Nest, ...]
@@ -34,6 +35,16 @@ class Code:
     def syntax(self) -> Block:
         block = tuple(item for nest in self.nests for item in _nest_code(nest, self.program).block)
         return (Declare(self.buffers, block),) if self.buffers else block
+
+    def lowered(self, loop_type: str, *, optimize: bool) -> Block:
+        """The code after the passes. `optimize` adds the hints and registers that the preview leaves out."""
+        program = self.program
+        parts = ((nest, _nest_code(nest, program).block) for nest in self.nests)
+        block = tuple(
+            item for nest, own in parts for item in lowered(program, nest, own, loop_type, optimize=optimize)
+        )
+        before, after = allocations(program, self.buffers, ())
+        return (Braces((*before, *block, *after)),) if self.buffers else block
 
     def require_proof(self) -> None:
         """For code that is to be compiled. The preview spares simple loops the proof."""
@@ -56,23 +67,24 @@ class Code:
 class _NestCode:
     """`lines` have positions in the nest's tree."""
 
-    def __init__(self, block: Block, program: Program, level: int = 0, around: Collection[str] = ()) -> None:
+    def __init__(self, program: Program, nest: Nest, block: Block, level: int = 0) -> None:
         self.block = block
-        self._program, self._level, self._around = program, level, around
+        self._program, self._level = program, level
+        self._lowered = lowered(program, nest, block, loop_type(program), optimize=False)
         self.text = _text(self.lines)
 
     @property
     def lines(self) -> Iterator[Line]:
-        return Printer(self._program, around=self._around).lines(self.block, self._level)
+        return Printer(self._program).lines(self._lowered, self._level)
 
 
 class _FramedCode:
     """The same, for a nest that is generated one inner nest at a time."""
 
-    def __init__(self, frame: Frame, sequence: Cursor) -> None:
+    def __init__(self, frame: LoopFrame, sequence: Cursor) -> None:
         self._frame, self._sequence = frame, sequence
         # Two placeholders, so that the frame is printed with braces.
-        holder = Run(BODY, None, (), sequence.child_positions, {}, {})
+        holder = Run(BODY, None, None, (), sequence.child_positions, {}, {})
         lines = list(Printer(frame.program).lines(filled(frame, sequence, (holder, holder))))
         at = next(at for at, line in enumerate(lines) if line.statement)
         self._head, self._tail, level = lines[:at], lines[at + 2 :], lines[at].level
@@ -104,7 +116,7 @@ def code_of(program: Program, tree: Domain) -> Code:
 @memo
 def _nest_code(nest: Nest, program: Program) -> _NestCode | _FramedCode:
     framed = frame_of(nest, program)
-    return _FramedCode(*framed) if framed else _NestCode(generate(program, nest), program)
+    return _FramedCode(*framed) if framed else _NestCode(program, nest, generate(program, nest))
 
 
 @memo
@@ -113,9 +125,9 @@ def _is_proved(nest: Nest, program: Program) -> bool:
 
 
 @memo
-def _inner(branch: Filter, frame: Frame, level: int) -> _NestCode:
-    around = set[str]().union(*map(names_in, frame.values.values())).difference(frame.program.parameters)
-    return _NestCode(inner_code(branch, frame), frame.program, level, around)
+def _inner(branch: Filter, frame: LoopFrame, level: int) -> _NestCode:
+    nest = inner_nest(branch, frame)
+    return _NestCode(frame.program, nest, generate(frame.program, nest, frame.context, frame.values), level)
 
 
 @lru_cache(maxsize=2048)
@@ -141,8 +153,7 @@ def _shared_buffers(program: Program, nests: tuple[Nest, ...]) -> tuple[Buffer, 
 
 
 def _declarations(program: Program, buffers: tuple[Buffer, ...]) -> tuple[list[str], list[str]]:
-    printer = Printer(program)
-    return (
-        [text for buffer in buffers for text in printer.allocation(buffer)],
-        [text for buffer in buffers for text in printer.release(buffer)],
+    before, after = (
+        [line.text for line in Printer(program).lines(b)] for b in allocations(program, buffers, ())
     )
+    return before, after

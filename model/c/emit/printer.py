@@ -1,23 +1,37 @@
-"""Prints generated code as lines of C, each linked to the node that it comes from."""
+"""Prints the loop AST as lines of C, each linked to the node that it comes from. It decides nothing."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 
 from ...codegen.expressions import tidy
-from ...codegen.generate import taken_names
-from ...codegen.syntax import Block, Buffer, Declare, Expr, For, If, Item, Marked, Op, Positions, Run, runs
+from ...codegen.syntax import (
+    Allocate,
+    Assign,
+    Block,
+    Braces,
+    Commented,
+    Define,
+    Expr,
+    For,
+    If,
+    Item,
+    LoopDirective,
+    Op,
+    Positions,
+    Release,
+    Run,
+    opened,
+    shared_positions,
+)
+from ...ir.expressions import Branch, Constant, Counter, Expression, Operation, Reference
 from ...ir.program import Program
-from ...ir.statements import Counter, Reference, Text, holes
 from ...support.memo import memo
-from ...tree.naming import fresh_name
 
 HELPERS = ("min", "max", "floord")
 _PRECEDENCE = {"?:": 3, "||": 4, "&&": 5, "==": 9, "<": 10, "<=": 10, ">": 10, ">=": 10}
 _PRECEDENCE |= {"+": 12, "-": 12, "*": 13, "/": 13, "%": 13, "neg": 14}
 _OPERAND = 15
-_FITS_INT = re.compile(r"(signed )?int|(un)?signed (char|short)( int)?|char|short( int)?|_Bool")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,33 +45,23 @@ class Line:
 
 @memo
 def loop_type(program: Program) -> str:
-    """The C type of all generated loop variables."""
-    used = {parameter.c_type for parameter in program.parameters.values()}
-    for statement in program.statements:
-        counters = (*holes(statement.text or ()), *statement.hidden_counters)
-        used.update(counter.c_type for counter in counters if isinstance(counter, Counter))
-    return "int" if all(map(_FITS_INT.fullmatch, used - {""})) else "long"
+    """The narrowest C type that holds all counters and parameters, for the generated loop variables."""
+    counters = (counter for statement in program.statements for counter in statement.counters)
+    fits_int = all(parameter.c_type == "int" for parameter in program.parameters.values())
+    return "int" if fits_int and all(counter.type.fits_int for counter in counters) else "long"
 
 
 class Printer:
-    """`helpers` renames min, max and floord; `used_helpers` collects those that were printed.
+    """`helpers` gives the names of macros such as min and max; `used_helpers` collects those that were printed."""
 
-    `around` are the variables of loops around the code.
-    """
-
-    def __init__(
-        self, program: Program, helpers: Mapping[str, str] | None = None, around: Iterable[str] = ()
-    ) -> None:
+    def __init__(self, program: Program, helpers: Mapping[str, str] | None = None) -> None:
         self.program = program
         self.helpers = helpers or {}
         self.used_helpers: set[str] = set()
         self.loop_type = loop_type(program)
-        self._variables = list(around)
-        self._concurrent: list[For] = []
-        self._scalars: set[str] = set()
-        self._renamed: dict[str, str] = {}
 
     def lines(self, block: Block, level: int = 0) -> Iterator[Line]:
+        """`block` has to have been through the passes."""
         for item in block:
             yield from self._item(item, level)
 
@@ -65,13 +69,12 @@ class Printer:
         """In parentheses if it binds less tightly than the precedence `context`."""
         if isinstance(expression, str):
             parameter = self.program.parameters.get(expression)
-            return self._renamed.get(expression) or (parameter.text if parameter else expression)
+            return parameter.text if parameter else expression
         if isinstance(expression, int):
             return f"({expression})" if expression < 0 and context >= _PRECEDENCE["neg"] else str(expression)
         op, args = expression
         if op in HELPERS:
-            self.used_helpers.add(op)
-            return self._call(self.helpers.get(op, op), [self.expression(arg) for arg in args])
+            return self._call(self._helper(op), [self.expression(arg) for arg in args])
         own = _PRECEDENCE[op]
         if op == "neg":
             text = f"-{self.expression(args[0], _OPERAND)}"
@@ -84,25 +87,9 @@ class Printer:
             text = f"{self.expression(args[0], left)} {op} {self.expression(args[1], right)}"
         return f"({text})" if own < context else text
 
-    def allocation(self, buffer: Buffer) -> list[str]:
-        array = self.program.arrays[buffer.array]
-        sizes = [*map(self.expression, buffer.sizes), *array.inner_sizes]
-        element, name = array.element_type or "double", array.name
-        if not sizes:
-            self._scalars.add(name)
-        else:
-            self._scalars.discard(name)
-        if not buffer.on_heap:
-            return [f"{element} {name}{_brackets(sizes)};"]
-        pointer = f"(*{name}){_brackets(sizes[1:])}" if sizes[1:] else f"*{name}"
-        count = self.expression(buffer.sizes[0], _OPERAND)
-        return [
-            f"{element} {pointer} = __builtin_malloc(sizeof *{name} * {count});",
-            f"if (!{name}) __builtin_abort();",
-        ]
-
-    def release(self, buffer: Buffer) -> list[str]:
-        return [f"__builtin_free({buffer.array});"] * buffer.on_heap
+    def _helper(self, name: str) -> str:
+        self.used_helpers.add(name)
+        return self.helpers.get(name, name)
 
     def _call(self, name: str, args: list[str]) -> str:
         """Balanced, because the helpers are macros that repeat their arguments."""
@@ -113,17 +100,27 @@ class Printer:
 
     def _item(self, item: Item, level: int) -> Iterator[Line]:
         if isinstance(item, Run):
-            for text in self._run_in_scope(item):
+            for text in self._run(item):
                 yield Line(level, text, item.positions, statement=item.name)
         elif isinstance(item, For):
             yield from self._loop(item, level)
         elif isinstance(item, If):
             yield from self._condition(item, level, "if")
-        elif isinstance(item, Marked):
-            yield Line(level, f"/* {re.sub(r'[*?](?=[/?])|/(?=[*])', _spaced, item.name)} */", _home(item))
+        elif isinstance(item, Commented):
+            yield Line(level, _comment(item.comment), shared_positions(item.body))
             yield from self.lines(item.body, level)
+        elif isinstance(item, Braces):
+            yield from self._braced("", (item,), level, shared_positions(item.body))
+        elif isinstance(item, Define | Assign):
+            text = self._definition(item) if isinstance(item, Define) else self._assignment(item)
+            yield from (
+                Line(level, each, item.run.positions, statement=item.run.name) for each in text.split("\n")
+            )
+        elif isinstance(item, Allocate):
+            yield from (Line(level, text, item.positions) for text in self._allocation(item))
         else:
-            yield from self._braced("", (item,), level, _home(item))
+            assert isinstance(item, Release)
+            yield Line(level, f"__builtin_free({item.pointer});", item.positions)
 
     def _braced(
         self, head: str, body: Block, level: int, at: Positions, member: int | None = None
@@ -133,38 +130,20 @@ class Printer:
         yield Line(level, "}", at, member)
 
     def _inside(self, body: Block, level: int) -> Iterator[Line]:
-        """The content of a pair of braces."""
-        if len(body) != 1 or not isinstance(declare := body[0], Declare):
-            yield from self.lines(body, level)
-            return
-        at = _home(declare)
-        yield from (Line(level, text, at) for b in declare.buffers for text in self.allocation(b))
-        yield from self._inside(declare.body, level)
-        yield from (Line(level, text, at) for b in declare.buffers for text in self.release(b))
+        """The content of a pair of braces, which serve a scope that fills them too."""
+        return self.lines(body[0].body if len(body) == 1 and isinstance(body[0], Braces) else body, level)
 
     def _controlled(
         self, head: str, body: Block, level: int, at: Positions, member: int | None
     ) -> Iterator[Line]:
-        if self._needs_braces(body):
+        if _needs_braces(body):
             yield from self._braced(head, body, level, at, member)
         else:
             yield Line(level, head, at, member)
             yield from self.lines(body, level + 1)
 
-    def _needs_braces(self, body: Block) -> bool:
-        """Also wherever an `else` inside could seem to belong to an `if` outside."""
-        if len(body) != 1:
-            return True
-        item = body[0]
-        if isinstance(item, Run):
-            text = item.statement.text if item.statement else None
-            return any(isinstance(part, str) and ("\n" in part or "else" in part) for part in text or ())
-        if isinstance(item, If):
-            return bool(item.otherwise)
-        return not isinstance(item, For) or bool(item.tags)
-
     def _condition(self, item: If, level: int, keyword: str) -> Iterator[Line]:
-        head, at = f"{keyword} ({self.expression(item.test)})", _home(item)
+        head, at = f"{keyword} ({self.expression(item.test)})", shared_positions((item,))
         if not item.otherwise and keyword == "if":
             yield from self._controlled(head, item.then, level, at, None)
             return
@@ -181,136 +160,124 @@ class Printer:
     def _loop(self, loop: For, level: int) -> Iterator[Line]:
         name, at = loop.variable, loop.positions
         start = f"{self.loop_type} {name} = {self.expression(loop.start)}"
-        self._variables.append(name)
         if loop.test is None:
             yield Line(level, "{", at, loop.member)
             yield Line(level + 1, f"{start};", at, loop.member)
-            yield from self._inside(loop.body, level + 1)
+            yield from self.lines(opened(loop.body), level + 1)
             yield Line(level, "}", at, loop.member)
-        else:
-            if pragma := self._pragma(loop):
-                yield Line(level, pragma, at, loop.member)
-                self._concurrent.append(loop)
-            sign = "+" if loop.step > 0 else "-"
-            advance = f"{name}{sign}{sign}" if abs(loop.step) == 1 else f"{name} {sign}= {abs(loop.step)}"
-            test = "" if loop.test == 1 else f" {self.expression(loop.test)}"
-            yield from self._controlled(f"for ({start};{test}; {advance})", loop.body, level, at, loop.member)
-            if pragma:
-                self._concurrent.pop()
-        self._variables.pop()
+            return
+        if pragma := loop.pragma:
+            text = _directive(pragma) if isinstance(pragma, LoopDirective) else self._helper(pragma)
+            yield Line(level, text, at, loop.member)
+        sign = "+" if loop.step > 0 else "-"
+        advance = f"{name}{sign}{sign}" if abs(loop.step) == 1 else f"{name} {sign}= {abs(loop.step)}"
+        test = "" if loop.test == 1 else f" {self.expression(loop.test)}"
+        yield from self._controlled(f"for ({start};{test}; {advance})", loop.body, level, at, loop.member)
 
-    def _pragma(self, loop: For) -> str:
-        """OpenMP takes only loops with an end, and allows no threads to start inside a simd loop."""
-        in_simd = any(outer.tags.vectorize for outer in self._concurrent)
-        words = ["parallel for"] * bool(loop.tags.parallel and not in_simd) + ["simd"] * bool(
-            loop.tags.vectorize
-        )
-        if not words or not (isinstance(loop.test, Op) and loop.test.args[0] == loop.variable):
-            return ""
-        for operator, array in loop.reductions:
-            if self._is_scalar(array):
-                name = array if array in self._scalars else self.program.label(array)
-                words.append(f"reduction({operator.replace('-', '+')}: {name})")
-        return f"#pragma omp {' '.join(words)}"
+    def _allocation(self, item: Allocate) -> list[str]:
+        array = self.program.arrays[item.buffer.array]
+        sizes = [*map(self.expression, item.buffer.sizes), *array.inner_sizes]
+        element, name, raw = array.element_type or "double", array.name, item.raw_pointer
+        if not item.on_heap:
+            return [f"{element} {name}{_brackets(sizes)};"]
+        pointer = f"(*{name}){_brackets(sizes[1:])}" if sizes[1:] else f"*{name}"
+        size = f"sizeof *{name} * {self.expression(item.buffer.sizes[0], _OPERAND)}"
+        if raw is None:
+            return [f"{element} {pointer} = __builtin_malloc({size});", f"if (!{name}) __builtin_abort();"]
+        alignment = f"__alignof__({element})"
+        return [
+            f"{element} {pointer} = 0;",
+            f"char *{raw} = __builtin_malloc({size} + {alignment});",
+            f"if (!{raw}) __builtin_abort();",
+            f"{name} = (void *)({raw} + -(__UINTPTR_TYPE__){raw} % {alignment});",
+        ]
 
-    def _is_scalar(self, name: str) -> bool:
-        array = self.program.arrays.get(name)
-        if array is None or array.temporary:
-            return name in self._scalars
-        return array.rank == 0 and array.label is None
+    def _definition(self, item: Define) -> str:
+        head = f"{'const ' if item.is_constant else ''}{item.type or self.loop_type} {item.name}"
+        if item.value is None:
+            return f"{head};"
+        if isinstance(item.value, Expression):
+            return f"{head} = {self._source(item.value, item.run)};"
+        return f"{head} = {self.expression(item.value)};"
+
+    def _assignment(self, item: Assign) -> str:
+        return f"{self._source(item.target, item.run)} = {self._source(item.value, item.run)};"
 
     def _run(self, run: Run) -> list[str]:
-        statement = run.statement
-        if statement is None or statement.text is None:
+        if run.body is None:
             return [f"{run.name}({', '.join(map(self.expression, run.coordinates))});"]
-        lines = self._text(statement.text, run).split("\n")
-        shared = {
-            array for loop in self._concurrent for _, array in loop.reductions if not self._is_scalar(array)
-        }
-        if shared and any(a.reduction and a.array in shared for a in statement.accesses or ()):
-            lines.insert(0, "#pragma omp atomic")
-        return lines
+        lines = self._source(run.body, run).split("\n")
+        return ["#pragma omp atomic", *lines] if run.is_atomic else lines
 
-    def _run_in_scope(self, run: Run) -> list[str]:
-        """Declare the counters that macros use. What they or the text's own variables can hide is copied first."""
-        statement = run.statement
-        hidden = [
-            counter
-            for counter in (statement.hidden_counters if statement else ())
-            if run.value(counter) != counter.name or counter.c_type != self.loop_type
-        ]
-        if not hidden and not (statement and statement.declares):
-            return self._run(run)
-        names = [counter.name for counter in hidden]
-        types = {name: self.loop_type for name in names if name in self._variables}
-        for name, parameter in self.program.parameters.items():
-            if (statement and statement.declares) or set(re.findall(r"\w+", parameter.text)) & set(names):
-                types[name] = parameter.c_type
-        saved: dict[str, str] = {}
-        for name in types:
-            others = [*self._variables, *saved.values(), *names]
-            saved[name] = fresh_name(f"{name}_outer", others, taken_names(self.program))
-        lines = [f"const {types[name]} {copy} = {self.expression(name)};" for name, copy in saved.items()]
-        self._renamed = saved
-        body = [f"{c.c_type} {c.name} = {self.expression(run.value(c))};" for c in hidden] + self._run(run)
-        self._renamed = {}
-        lines = [
-            text for text, copy in zip(lines, saved.values(), strict=True) if any(copy in b for b in body)
-        ]
-        body = _block(body) if hidden else body
-        return _block([*lines, *body]) if lines else body
-
-    def _text(self, text: Text, run: Run, *, is_subscript: bool = False) -> str:
-        match text:
-            case (Counter() as counter, str() as rest) if is_subscript and isinstance(run.value(counter), Op):
-                if offset := re.fullmatch(r"\s*([-+])\s*([1-9][0-9]{0,8})\s*", rest):
-                    return self.expression(tidy(Op(offset[1], (run.value(counter), int(offset[2])))))
-        pieces = []
-        for position, part in enumerate(text):
-            if isinstance(part, str):
-                pieces.append(part)
-            elif isinstance(part, Reference):
-                pieces.append(self._reference(part, run))
-            elif is_subscript and len(text) == 1:
-                pieces.append(self.expression(run.value(part)))
+    def _source(self, node: Expression, run: Run, first: int = _OPERAND) -> str:
+        """Source text with the generated values filled in. `first` is the context of a leading counter."""
+        written = []
+        for piece in node.pieces:
+            if isinstance(piece, str):
+                written.append(piece)
+            elif isinstance(piece, Reference):
+                subscripts = [*map(self.expression, run.generated_subscripts(piece))]
+                subscripts += [self._subscript(subscript, run) for subscript in piece.operands]
+                written.append(piece.name + _brackets(subscripts))
             else:
-                following = text[1] if is_subscript and position == 0 else ""
-                leads_sum = isinstance(following, str) and re.match(r"\s*[-+][^-+=]", following + " ")
-                pieces.append(self._counter(part, run, _PRECEDENCE["+"] if leads_sum else _OPERAND))
-        return "".join(pieces)
+                written.append(self._counter(piece, run, _OPERAND if written else first))
+        return "".join(written)
+
+    def _subscript(self, node: Expression, run: Run) -> str:
+        """Without the parentheses and casts that a counter needs elsewhere, and with `i + 1 - 1` as `i`."""
+        if isinstance(node, Counter):
+            return self.expression(run.value(node))
+        match node:
+            case Operation(
+                operator="+" | "-", operands=(Counter() as counter, Constant(integer=int() as number))
+            ):
+                if isinstance(value := run.value(counter), Op):
+                    return self.expression(tidy(Op(node.operator, (value, number))))
+        return self._source(node, run, _PRECEDENCE["+"] if _starts_sum_with_counter(node) else _OPERAND)
 
     def _counter(self, counter: Counter, run: Run, context: int) -> str:
-        value = run.value(counter)
-        has_type = counter.c_type == self.loop_type and (self.loop_type == "int" or value in self._variables)
-        if has_type or not counter.c_type:
+        value, wanted = run.value(counter), counter.type.spelling
+        is_variable = isinstance(value, str) and value not in self.program.parameters
+        if not wanted or (wanted == self.loop_type and (wanted == "int" or is_variable)):
             return self.expression(value, context)
-        return f"(({counter.c_type}){self.expression(value, _OPERAND)})"
+        return f"(({wanted}){self.expression(value, _OPERAND)})"
 
-    def _reference(self, reference: Reference, run: Run) -> str:
-        name, generated = reference.name, run.subscripts.get(reference)
-        if generated is not None:
-            assert run.statement and run.statement.accesses
-            name = run.statement.accesses[reference.accesses[0]].array
-        written = [self._text(subscript, run, is_subscript=True) for subscript in reference.subscripts]
-        return name + _brackets([*map(self.expression, generated or ()), *written])
+
+def _starts_sum_with_counter(node: Expression) -> bool:
+    if not isinstance(node, Operation) or node.operator not in ("+", "-") or len(node.operands) != 2:
+        return False
+    return isinstance(node.operands[0], Counter) or _starts_sum_with_counter(node.operands[0])
+
+
+def _needs_braces(body: Block) -> bool:
+    if len(body) != 1:
+        return True
+    item = body[0]
+    if isinstance(item, Run):
+        return item.body is not None and _is_long(item.body)
+    if isinstance(item, If):
+        return bool(item.otherwise)
+    return not isinstance(item, For) or bool(item.tags)
+
+
+@memo
+def _is_long(statement: Expression) -> bool:
+    """Whether it has several lines, or an `else` that could seem to belong to an `if` around it."""
+    has_else = any(isinstance(node, Branch) and len(node.operands) == 3 for node in statement.walk())
+    return has_else or any(isinstance(piece, str) and "\n" in piece for piece in statement.pieces)
+
+
+def _directive(directive: LoopDirective) -> str:
+    words = [word for word, used in (("parallel for", directive.threads), ("simd", directive.lanes)) if used]
+    words += (f"reduction({operator}: {name})" for operator, name in directive.reductions)
+    return f"#pragma omp {' '.join(words)}"
+
+
+def _comment(text: str) -> str:
+    """A mark's name is the user's, so it must not end the comment, start another or form a trigraph."""
+    safe = re.sub(r"[*?](?=[/?])|/(?=[*])", r"\g<0> ", text)
+    return f"/* {safe} */"
 
 
 def _brackets(subscripts: list[str]) -> str:
     return "".join(f"[{subscript}]" for subscript in subscripts)
-
-
-def _block(lines: list[str]) -> list[str]:
-    return ["{", *(f"  {line}" for line in lines), "}"]
-
-
-def _spaced(found: re.Match[str]) -> str:
-    return f"{found[0]} "
-
-
-def _home(item: Item) -> Positions:
-    """The deepest node that holds all statements of an item."""
-
-    def shared(a: Positions, b: Positions) -> Positions:
-        return a[: next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(b))]
-
-    return reduce(shared, (run.positions for run in runs((item,))))

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from ...codegen.syntax import Block, Declare, Expr, For, If, Op, Run
+from ...codegen.syntax import Block, Declare, Expr, For, If, Op, Run, items_inside
 
 INT, LONG = (1 << 31) - 1, (1 << 63) - 1
 _NEVER_REACHED = 1 << 60  # iterations of an endless loop
@@ -78,7 +78,7 @@ def _block(block: Block, known: Ranges, loop_limit: int) -> None:
             for buffer in item.buffers if isinstance(item, Declare) else ():
                 for size in buffer.sizes:
                     _value(size, known)
-            _block(item.body, known, loop_limit)
+            _block(items_inside(item), known, loop_limit)
 
 
 def _variable(loop: For, known: Ranges, limit: int) -> Interval:

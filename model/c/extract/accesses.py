@@ -75,7 +75,6 @@ class AccessBuilder:
             _named(relation.drop_unused_params(), space, store.name),
             exact=exact and (touch.certain or not inner),  # an inner loop may end early
             callee=touch.callee,
-            reduction=None if use.place.vague else touch.reduction,
             evaluated=happens or not use.place.steps,  # a variable always exists
         )
 

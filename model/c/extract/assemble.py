@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import islpy as isl
 
+from ...ir.expressions import Assignment, Compound, Counter, Reference
 from ...ir.program import Program
-from ...ir.statements import NO_ALIAS, Counter, Mode, Reference, Span, Statement
+from ...ir.reductions import with_reduction
+from ...ir.statements import NO_ALIAS, Mode, Span, Statement
 from ...support.isltools import IN, SET, union_of_sets
 from ...tree import nodes
 from ...tree.naming import fresh_name
 from ..origin import Checks
 from ..parse.source import tokens_of
-from ..parse.syntax import LOOPS, Symbol
+from ..parse.syntax import Symbol
 from ..parse.unit import Unit, refusal
 from .accesses import AccessBuilder, reading_constants
 from .choices import relied_conditions
@@ -25,7 +26,6 @@ from .effects import Effects, RegionFacts, Touch
 from .invariants import Invariants
 from .layout import origin_of
 from .leftovers import with_last_values, without_unread
-from .library import is_pure
 from .loops import Loops
 from .memory import Memory, Store
 from .overlap import Overlap
@@ -34,6 +34,7 @@ from .pragmas import lines_in
 from .regions import Region, declaration_obstacles, errors_in, obstacles
 from .scope import Count, CScope, deepened
 from .spelling import Speller
+from .typed_tree import value_type
 from .usage import Usage
 from .values import Values
 
@@ -107,7 +108,6 @@ class _Assembly:
             frozenset(store.name for store in stores if store.place.variable in counters),
             relied_conditions(self._context.unit, self._region, self._evaluated_macros(used)),
         )
-        simple = frozenset(self._names[draft] for draft in self._drafts if self._is_simple(draft))
         return Program(
             name,
             nodes.Domain(root, instances),
@@ -119,7 +119,7 @@ class _Assembly:
             reserved=self._reserved(counters),
             notes=tuple(self._notes(statements, constants, checks.conditions)),
             span=Span(self._source.name, self._source.line(bounds.begin), self._source.line(bounds.end - 1)),
-            origin=origin_of(self._context.unit, self._region, self._unused(), simple, checks),
+            origin=origin_of(self._context.unit, self._region, self._unused(), checks),
         )
 
     def _range(self, invariant: Invariant) -> tuple[int, int]:
@@ -142,14 +142,6 @@ class _Assembly:
         changed |= {store.place.variable.name for store in self._memory.stores.values() if store.is_written}
         names = (invariant.parameter.text.removeprefix("(long long)").strip("()") for invariant in used)
         return [name for name in names if all(changed.isdisjoint(m.names) for m in macros.reached([name]))]
-
-    def _is_simple(self, draft: StatementDraft) -> bool:
-        for node in (inner for outer in draft.nodes for inner in outer.walk()):
-            is_foreign = node.kind == "call" and not is_pure(node)
-            is_aggregate = node.symbol in self._temporaries and node.type.kind in ("struct", "union")
-            if is_foreign or is_aggregate or node.kind in ("declaration", "list", *LOOPS):
-                return False
-        return True
 
     def _is_live_out(self, variable: Symbol) -> bool:
         bounds = self._region.bounds
@@ -255,23 +247,28 @@ class _Assembly:
 
         def counter(variable: Symbol, count: Count) -> Counter:
             if count.position is not None:
-                return Counter(variable.name, count.position, variable.type.spelling)
+                return Counter.of(variable.name, count.position, value_type(variable.type))
             value = deepened(count.value, len(coordinates)).set_tuple_id(IN, space.get_tuple_id(SET))
-            return Counter(variable.name, value, variable.type.spelling)
+            return Counter.of(variable.name, value, value_type(variable.type))
 
         if draft.last_value:
             variable, value = draft.last_value
-            last = replace(counter(variable, Count(value, None)), name=f"last value of {variable.name}")
+            last = counter(variable, Count(value, None))
+            last = Counter.of(f"last value of {variable.name}", last.value, last.type)
             target = direct[0][1].array if variable in self._temporaries else variable.name
-            return Statement(
-                name, domain, accesses, (Reference(target, (), (0,)), " = ", last, ";"), implicit=True
-            )
+            assignment = Assignment.of(Reference.of(target, (), (0,), last.type), last)
+            return Statement(name, domain, accesses, Compound.of(assignment), implicit=True)
         if not draft.nodes:
-            return Statement(name, domain, accesses, ("{ /* end of the iteration */ }",), implicit=True)
-        text, hidden = self._speller.text(draft, direct, counter)
+            return Statement(
+                name, domain, accesses, Compound(("{ /* end of the iteration */ }",)), implicit=True
+            )
+        body, hidden = self._speller.body(draft, direct, counter)
         span = Span(self._source.name, self._source.line(draft.begin), self._source.line(draft.end - 1))
         declares = any(node.kind == "declaration" for outer in draft.nodes for node in outer.walk())
-        return Statement(name, domain, accesses, text, span, hidden, declares=declares)
+        statement = Statement(name, domain, accesses, body, span, hidden, declares=declares)
+        # Where the parts of an object are not told apart, updates of different types could meet.
+        is_vague = any(self._memory.uses[touch][1].place.vague for touch, access in direct if access.writes)
+        return statement if is_vague or draft.reason else with_reduction(statement)
 
     def _size_texts(self, store: Store) -> list[str]:
         return [self._parameters.text(size) for size in store.sizes]

@@ -312,7 +312,6 @@ class Control:
         else:
             effects.sequence(nodes, scope)
             after = scope.forgetting(assigned(*nodes))
-            effects.touches = [replace(touch, reduction=None) for touch in effects.touches]
         self.unknown_calls |= effects.unknown_calls
         self.private.update(private)
         draft = StatementDraft(scope, effects.touches, tuple(nodes), begin, end, reason=reason)

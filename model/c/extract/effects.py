@@ -20,7 +20,6 @@ from .values import CUSTOMARY, Values, entered
 
 _DEEPEST_CALL = 4
 _MOST_NODES = 5000  # of the functions that are looked into, for one statement
-_REDUCTIONS = {"+": "+", "-": "+", "*": "*", "&": "&", "|": "|", "^": "^"}
 ORDER = MemoryPlace(Symbol("other", "outside", NO_TYPE, -1, -1, None))  # stands for all that no array does
 
 
@@ -32,7 +31,6 @@ class Touch:
     node: CNode | None = None
     certain: bool = True
     callee: str | None = None
-    reduction: str | None = None
     type: CType = NO_TYPE  # of what is read or written, if the place is not known
     orders_all: bool = False  # no other statement may change places with this one
     barrier: str | None = None  # the cause of that, with its place, unless it is a call of `callee`
@@ -108,10 +106,7 @@ class Effects:
         changed, plain = assigned(node), node.bare
         # In `k = f(k)` the old value is still good on the right.
         simple = plain.definition is not None and not assigned(plain.children[1])
-        first = len(self.touches)
         self._value(node, scope if simple else scope.forgetting(changed))
-        if not self._callers:
-            self._mark_reduction(plain, first)
         return self._after(plain, scope, scope.forgetting(changed))
 
     def _after(self, node: CNode, before: CScope, after: CScope) -> CScope:
@@ -289,43 +284,6 @@ class Effects:
             return True
         self.touches[first:], self.unknown_calls = [], calls
         return False
-
-    def _mark_reduction(self, node: CNode, first: int) -> None:
-        """For a whole statement `x op= e` or `x = x op e`, the forms that `omp atomic` takes too."""
-        if node.kind != "assign" or assigned(node.children[1]) or node.in_macro:
-            return
-        target, value = node.children[0].bare, node.children[1].bare
-        operator, sources = node.operator[:-1], [target]
-        if not operator and value.kind == "binary" and not value.in_macro:
-            spelling = self._unit.source.between
-            sides = value.children[: 1 if value.operator == "-" else 2]
-            same = spelling(target.begin, target.end)
-            operator = value.operator
-            sources = [side.bare for side in sides if spelling(side.begin, side.end) == same][:1]
-        kind = target.type.kind
-        if (
-            operator not in _REDUCTIONS
-            or not sources
-            or kind not in ("integer", "float")
-            or target.type.bits == 1
-            or not _can_be_shared(target)
-        ):
-            return
-        touches = self.touches[first:]
-        if (kind == "integer" and value.type.kind != "integer") or sum(
-            t.mode is not Mode.READ for t in touches
-        ) != 1:
-            return
-        for at, touch in enumerate(touches, first):
-            if touch.node is (sources[0] if touch.mode is Mode.READ else target) and touch.place is not None:
-                self.touches[at] = replace(touch, reduction=_REDUCTIONS[operator])
-
-
-def _can_be_shared(target: CNode) -> bool:
-    """Whether compilers take it in `omp atomic`, or as a variable in a reduction clause, without a library."""
-    c_type = target.type
-    is_wide = c_type.bits > 64 or c_type.canonical == "long double"
-    return not c_type.canonical.startswith("_Complex") and (not is_wide or target.variable is not None)
 
 
 def _is_told(touch: Touch) -> bool:

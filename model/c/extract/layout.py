@@ -12,9 +12,7 @@ from .declarations import declarator, is_split
 from .regions import Region
 
 
-def origin_of(
-    unit: Unit, region: Region, counters: Sequence[str], simple: frozenset[str], checks: Checks
-) -> COrigin:
+def origin_of(unit: Unit, region: Region, counters: Sequence[str], checks: Checks) -> COrigin:
     source, bounds = unit.source, region.bounds
     declarations: list[str] = []
     replacements = []
@@ -38,7 +36,6 @@ def origin_of(
         tuple(declarations),
         tuple(replacements),
         tuple(counters),
-        simple,
         checks,
     )
 

@@ -21,6 +21,7 @@ from .effects import ORDER, RegionFacts, Touch
 from .parameters import has_huge_numbers, isl_name
 from .places import INDEX, LOAD, Key, MemoryPlace
 from .scope import coordinate, number
+from .typed_tree import value_type
 
 
 @dataclass(eq=False)
@@ -157,6 +158,8 @@ class Memory:
                 generated=temporary.depth,
                 inner_sizes=declarator.sizes,
                 live_out=False,
+                value_type=value_type(place.variable.type.innermost),
+                is_local=True,
             )
         kept = iter(range(store.rank))
         numbers: list[str | int] = []
@@ -180,6 +183,7 @@ class Memory:
             None if label == store.name else label,
             tuple(parts),
             live_out=live_out,
+            value_type=value_type(place.type),
         )
 
     def _element_type(self, place: MemoryPlace) -> str:

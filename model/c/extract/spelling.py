@@ -1,27 +1,24 @@
-"""A statement's text, with holes for the counters and the array references."""
+"""Finds the pieces of a statement's text that generated code spells anew: its counters and array references."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
-from ...ir.statements import Access, Counter, Reference, Text
-from ..parse.source import readable
-from ..parse.syntax import CNode, Symbol
+from ...ir.expressions import Compound, Counter, Expression, Opaque, Reference, separated
+from ...ir.statements import Access
+from ..parse.source import Directive, readable
+from ..parse.syntax import CNode, CType, Symbol
 from ..parse.unit import Unit
 from .drafts import StatementDraft
 from .effects import Touch
+from .library import is_pure
 from .pragmas import lines_in
 from .scope import Count
+from .typed_tree import Hole, TreeTranslator, value_type
 
-
-@dataclass(frozen=True)
-class _Hole:
-    begin: int
-    end: int
-    part: Counter | Reference | None  # None leaves the text out
-    subscripts: tuple[range, ...] = ()
+_DEEPEST_CALL = 4
 
 
 def is_spelled(name: CNode, unit: Unit) -> bool:
@@ -40,19 +37,19 @@ class Speller:
     def __init__(self, unit: Unit, temporaries: Mapping[Symbol, str]) -> None:
         self._unit, self._source, self._temporaries = unit, unit.source, temporaries
 
-    def text(
+    def body(
         self,
         draft: StatementDraft,
         accesses: Sequence[tuple[Touch, Access]],
         counter: Callable[[Symbol, Count], Counter],
-    ) -> tuple[Text, tuple[Counter, ...]]:
-        """With the counters that only macros spell."""
-        holes: dict[int, _Hole] = {}
+    ) -> tuple[Expression, tuple[Counter, ...]]:
+        """The statement's tree, and the counters that only macros spell."""
+        holes: dict[int, Hole] = {}
         counters: dict[Symbol, Counter] = {}
         hidden: dict[Symbol, Counter] = {}
         for node in (inner for outer in draft.nodes for inner in outer.walk()):
             if node.kind == "label":
-                holes[node.begin] = _Hole(node.begin, node.children[0].begin, None)
+                holes[node.begin] = Hole(node.begin, node.children[0].begin, None)
             elif (
                 node.kind == "name"
                 and node.symbol
@@ -60,50 +57,61 @@ class Speller:
             ):
                 part = counters[node.symbol] = counters.get(node.symbol) or counter(node.symbol, fact)
                 if is_spelled(node, self._unit):
-                    holes[node.at] = _Hole(node.at, self._source.end_of(self._source.index(node.at)), part)
+                    holes[node.at] = Hole(node.at, self._source.end_of(self._source.index(node.at)), part)
                 else:
                     hidden[node.symbol] = part
-        holes |= self._references(accesses) | self._openmp(draft)
+        pragmas = lines_in(self._unit, draft.begin, draft.end) if draft.reason else []
+        holes |= self._references(accesses) | self._loop_directives(draft, pragmas)
         margin = len(self._source.indentation(draft.begin))
         newline = "\n  " if draft.opening else "\n"
-        ordered = sorted(holes.values(), key=lambda hole: hole.begin)
-        parts = self._parts(range(draft.begin, draft.end), ordered, lambda raw: _tidied(raw, margin, newline))
+        by_node: dict[CNode, tuple[int, ...]] = {}
+        for position, (touch, _) in enumerate(accesses):
+            if touch.node:
+                by_node[touch.node] = (*by_node.get(touch.node, ()), position)
+        translator = TreeTranslator(
+            lambda begin, end: _tidied(self._source.text(begin, end), margin, newline),
+            sorted(holes.values(), key=lambda hole: hole.begin),
+            by_node,
+            counters,
+            self._is_arithmetic,
+        )
+        span = range(draft.begin, draft.end)
+        pieces = translator.statement(draft.nodes, span)
         if draft.opening:
-            return ("\n".join(draft.opening) + newline, *parts, f"\n{draft.closing}"), tuple(hidden.values())
-        return (*parts, *[draft.closing] * bool(draft.closing)), tuple(hidden.values())
+            pieces = ["\n".join(draft.opening) + newline, *pieces, "\n"]
+        text, operands = separated([*pieces, draft.closing])
+        # A pragma can give the code under it another meaning.
+        if any(line.begin not in holes for line in pragmas):
+            return Opaque(text, operands, extent=span), tuple(hidden.values())
+        return Compound(text, operands, extent=span), tuple(hidden.values())
 
-    def _openmp(self, draft: StatementDraft) -> dict[int, _Hole]:
-        """Pragmas inside a statement could name a counter that is gone, or clash with those around it."""
-        if not draft.reason:
+    def _loop_directives(self, draft: StatementDraft, pragmas: list[Directive]) -> dict[int, Hole]:
+        """Those inside a statement could name a counter that is gone, or clash with those around it."""
+        if not pragmas:
             return {}
         code = {inner.begin for outer in draft.nodes for inner in outer.walk() if inner.in_macro}
-        lines = (line for line in lines_in(self._unit, draft.begin, draft.end) if line.begin not in code)
-        return {line.begin: _Hole(line.begin, line.end, None) for line in lines if "omp" in line.words[:2]}
+        directives = (("pragma", "omp", "parallel"), ("pragma", "omp", "simd"))
+        lines = (line for line in pragmas if line.begin not in code and line.words[:3] in directives)
+        return {line.begin: Hole(line.begin, line.end, None) for line in lines}
 
-    def _parts(self, span: range, holes: list[_Hole], tidy: Callable[[str], str]) -> Text:
-        parts: list[str | Counter | Reference] = []
-        position = span.start
-        for hole in holes:
-            if hole.begin < position or hole.end > span.stop:
-                continue
-            parts.append(tidy(self._source.text(position, hole.begin)))
-            if isinstance(hole.part, Reference):
-                inner = (
-                    [other for other in holes if hole.begin < other.begin < hole.end]
-                    if hole.subscripts
-                    else []
-                )
-                subscripts = tuple(self._parts(subscript, inner, tidy) for subscript in hole.subscripts)
-                parts.append(Reference(hole.part.name, subscripts, hole.part.accesses))
-            elif hole.part:
-                parts.append(hole.part)
-            position = hole.end
-        parts.append(tidy(self._source.text(position, span.stop)))
-        return tuple(part for part in parts if part != "")
+    def _is_arithmetic(self, call: CNode, depth: int = 0) -> bool:
+        """Whether a call is to a mathematical function, or to one that has only scalars and takes no address."""
+        callee = call.callee
+        if callee is None or not self._unit.is_defined(callee):
+            return is_pure(call)
+        function = self._unit.definition(callee) if depth < _DEEPEST_CALL else None
+        return function is not None and all(
+            self._is_arithmetic(node, depth + 1)
+            if node.kind == "call"
+            else node.kind not in ("list", "unknown")
+            and not (node.kind == "unary" and node.operator == "&")
+            and not (node.kind in ("variable", "argument") and value_type(node.type).kind == "aggregate")
+            for node in function.walk()
+        )
 
-    def _references(self, accesses: Sequence[tuple[Touch, Access]]) -> dict[int, _Hole]:
+    def _references(self, accesses: Sequence[tuple[Touch, Access]]) -> dict[int, Hole]:
         """A macro can use its argument twice, so several accesses may share one piece of text."""
-        found: dict[int, list[tuple[int, _Hole]]] = {}
+        found: dict[int, list[tuple[int, Hole]]] = {}
         for position, (touch, _) in enumerate(accesses):
             if hole := self._reference(touch):
                 found.setdefault(hole.begin, []).append((position, hole))
@@ -115,28 +123,26 @@ class Speller:
             assert isinstance(widest.part, Reference)
             same = all(accesses[position][1].relation.is_equal(first) for position in positions[1:])
             if same or widest.part.name in self._temporaries.values():
-                holes[begin] = _Hole(
-                    begin, widest.end, Reference(widest.part.name, (), positions), widest.subscripts
-                )
+                holes[begin] = replace(widest, part=replace(widest.part, accesses=positions))
         return holes
 
-    def _reference(self, touch: Touch) -> _Hole | None:
+    def _reference(self, touch: Touch) -> Hole | None:
         node, source = touch.node, self._source
         if node is None or touch.place is None:
             return None
         variable = touch.place.variable
         if node.kind == "variable":
             name = self._temporaries.get(variable, variable.name)
-            return _Hole(variable.at, source.end_of(source.index(variable.at)), Reference(name, (), ()))
+            return Hole(variable.at, source.end_of(source.index(variable.at)), _named(name, variable.type))
         if variable in self._temporaries:
             at = next(inner.at for inner in node.walk() if inner.symbol is variable)
-            alone = Reference(self._temporaries[variable], (), ())
-            return self._subscripted(node, variable) or _Hole(at, source.end_of(source.index(at)), alone)
+            alone = _named(self._temporaries[variable], variable.type)
+            return self._subscripted(node, variable) or Hole(at, source.end_of(source.index(at)), alone)
         return None if touch.place.vague else self._subscripted(node, variable)
 
-    def _subscripted(self, node: CNode, variable: Symbol) -> _Hole | None:
+    def _subscripted(self, node: CNode, variable: Symbol) -> Hole | None:
         """For `a[…]…` and `a.b->c[…]…`."""
-        source = self._source
+        source, c_type = self._source, node.type
         indices: list[CNode] = []
         while node.kind == "subscript":
             indices.insert(0, node.children[1])
@@ -160,7 +166,11 @@ class Speller:
             if source.token(opening) != "[" or not source.starts[opening] < index.at < source.starts[last]:
                 return None
             subscripts.append(range(source.end_of(opening), source.starts[last]))
-        return _Hole(node.at, source.end_of(last), Reference(name, (), ()), tuple(subscripts))
+        return Hole(node.at, source.end_of(last), _named(name, c_type), tuple(subscripts))
+
+
+def _named(name: str, c_type: CType) -> Reference:
+    return Reference.of(name, value_type=value_type(c_type))
 
 
 def _tidied(text: str, margin: int, newline: str) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 
 import islpy as isl
 
 from ...analysis.dataflow import accesses_to
+from ...ir.expressions import FunctionCall, Identifier, Lvalue, Reference
 from ...ir.program import Program
 from ...measure.bench import Driver
 from ...steps.state import State
@@ -15,7 +15,7 @@ from ...support.errors import SchedtreeError
 from ...support.files import encode
 from ...support.isltools import PARAM, isl_errors
 from ..emit.c_file import changing_constants, region_text
-from ..emit.printer import Printer
+from ..emit.printer import Printer, loop_type
 from ..origin import COrigin
 from .driver import FALLBACK, HELPERS, driver_source
 from .sizes import Sizes, SizeSpace
@@ -25,7 +25,7 @@ from .surroundings import Size, Surroundings, Variable, surroundings_of
 def has_text(state: State) -> bool:
     """Whether the region can be compiled."""
     statements = state.document.region(state.region).statements
-    return all(s.text is not None and s.accesses is not None for s in statements)
+    return all(s.body is not None and s.accesses is not None for s in statements)
 
 
 class Subject:
@@ -64,7 +64,9 @@ class Subject:
     def _code(self, state: State) -> bytes:
         origin = COrigin.of(state.program)
         if origin is None:
-            lines = Printer(state.program, HELPERS).lines(state.code.syntax)
+            lines = Printer(state.program, HELPERS).lines(
+                state.code.lowered(loop_type(state.program), optimize=False)
+            )
             return encode("".join(f"{line.text}\n" for line in lines))
         if state is self.original:
             return encode(state.document.text)[origin.first : origin.last]
@@ -90,17 +92,16 @@ def _made_up(program: Program) -> Surroundings:
             element = (array and array.element_type) or "double"
             variable = Variable(name, element + "[schedtree_reach]" * (rank - 1), rank > 0, rank > 0)
             variables.setdefault(name, variable)
-    words = " ".join(part for s in program.statements for part in s.text or () if isinstance(part, str))
-    for name in re.findall(
-        r"(?<![\w.])(?<!->)[A-Za-z_]\w*+(?!\s*[([])", re.sub(r"//.*|/\*.*?\*/", "", words)
-    ):
-        if name not in _C_WORDS and name not in ranks:
-            variables.setdefault(name, Variable(name, "double"))
+    nodes = [node for statement in program.statements if statement.body for node in statement.body.walk()]
+    users = (
+        node for node in nodes if isinstance(node, FunctionCall | Lvalue) and not isinstance(node, Reference)
+    )
+    applied = {node.operands[0] for node in users}  # the names of functions and arrays
+    for node in nodes:
+        if isinstance(node, Identifier) and node not in applied and node.name not in ranks:
+            variables.setdefault(node.name, Variable(node.name, "double"))
     headers = "#include <math.h>\n#include <stdlib.h>\n"
     headers += "#define floord schedtree_floord\n"
     headers += "#define min schedtree_min\n#define max schedtree_max\n"
     sizes = tuple(Size(text, name, text) for name, text in texts.items())
     return Surroundings(headers.encode(), b"", tuple(variables.values()), sizes)
-
-
-_C_WORDS = frozenset({"int", "long", "short", "char", "unsigned", "signed", "float", "double", "else"})

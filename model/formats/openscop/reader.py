@@ -9,6 +9,7 @@ from itertools import pairwise
 import islpy as isl
 
 from ...ir.document import Document
+from ...ir.expressions import FunctionCall, Opaque
 from ...ir.program import Parameter, Program
 from ...ir.statements import Access, Mode, Span, Statement
 from ...support.errors import SchedtreeError
@@ -19,7 +20,7 @@ from ...tree.nodes import Domain
 from ..conditional_writes import with_may_writes
 from ..openscop_format import NumberedOrigin
 from ..problem import arrays_of, located, parameter_set
-from ..statement_text import isl_names, with_holes
+from ..statement_text import isl_names, read_body
 from .matrices import to_map
 from .syntax import Matrix, RawExtension, RawRelation, RawScop, RawStatement, ScopLines, parse_scop
 
@@ -104,7 +105,7 @@ class _ScopReader:
         if builder.broke_ties:
             notes.append("Tied instances run as CLooG runs them: by iterators, then by statement.")
         if known and any(
-            re.search(r"\b(?!if\b|sizeof\b)[A-Za-z_]\w*\s*\(", s.source_text) for s in statements
+            isinstance(node, FunctionCall | Opaque) for s in statements if s.body for node in s.body.walk()
         ):
             notes.append("Functions are taken to touch only what the file's access relations list.")
         live = tuple(statement for statement in statements if not statement.domain.is_empty())
@@ -220,9 +221,8 @@ class _ScopReader:
                 relation.is_single_valued() or relation.intersect_domain(statement.domain).is_single_valued()
             )
             accesses.append(replace(access, relation=relation, exact=exact))
-        accesses = list(with_may_writes(accesses, body))
-        text = with_holes(body, counters, statement.domain, accesses) if body else None
-        return replace(statement, accesses=tuple(accesses) if known else None, text=text)
+        tree = read_body(body, counters, statement.domain, accesses) if body else None
+        return replace(statement, accesses=with_may_writes(accesses, tree) if known else None, body=tree)
 
     def _times(self, domain: isl.Set, raw: RawStatement) -> list[isl.Map]:
         if raw.scattering is None:

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import islpy as isl
 
+from ...ir.expressions import Counter, Expression, Reference
 from ...ir.program import Program
-from ...ir.statements import Access, Counter, Reference, Statement, Text
+from ...ir.statements import Access, Statement
 from ...support.errors import SchedtreeError
 from ...support.isltools import ANY_PARAMETERS, IN, OUT, PARAM, SET, isl_errors, value_of
 from ...tree.naming import fresh_name
@@ -134,14 +135,14 @@ class _ScopWriter:
 
     def _body(self, statement: Statement) -> Iterator[RawExtension]:
         domain = statement.domain
-        words = set(re.findall(r"\w+", " ".join(_fixed_parts(statement.text or ()))))
+        words = set(re.findall(r"\w+", " ".join(_plain_text(statement.body) if statement.body else ())))
         words.update(parameters_of(isl.Set.universe(self.space)))
         counters: list[str] = []
         for position in range(domain.n_dim()):
             wanted = re.sub(r"\W", "", domain.get_dim_name(SET, position) or f"i{position}")
             counters.append(fresh_name(wanted, words.union(counters)))
         text = f"{statement.name}({', '.join(counters)});"
-        if statement.text:
+        if statement.body:
             text = _one_line(_spelled(self.program, statement, counters))
         if "#" in text:
             raise SchedtreeError(
@@ -196,13 +197,11 @@ class _ScopWriter:
         return not reduces and all(self.leaf_counts[name] == 1 for name in loop.statements)
 
 
-def _fixed_parts(text: Text) -> Iterator[str]:
-    for part in text:
-        if isinstance(part, Reference):
-            yield part.name
-            yield from (word for subscript in part.subscripts for word in _fixed_parts(subscript))
-        elif isinstance(part, str):
-            yield part
+def _plain_text(node: Expression) -> Iterator[str]:
+    """Yield the text outside counters, which has the names of macros, types and members too."""
+    if not isinstance(node, Counter):
+        yield from node.text
+        yield from (text for operand in node.operands for text in _plain_text(operand))
 
 
 def _spelled(program: Program, statement: Statement, counters: list[str]) -> str:
@@ -216,8 +215,8 @@ def _spelled(program: Program, statement: Statement, counters: list[str]) -> str
             own = (
                 counters[part.value] if isinstance(part.value, int) else f"({expressions.c_text(part.value)})"
             )
-            return own if part.c_type in ("int", "") else f"(({part.c_type}){own})"
-        subscripts = ["".join(map(spell, subscript)) for subscript in part.subscripts]
+            return own if part.type.spelling in ("int", "") else f"(({part.type.spelling}){own})"
+        subscripts = ["".join(map(spell, subscript.pieces)) for subscript in part.operands]
         array = program.arrays.get(accesses[part.accesses[0]].array) if part.accesses else None
         if array and array.generated:
             element = isl.PwMultiAff.from_map(
@@ -226,7 +225,7 @@ def _spelled(program: Program, statement: Statement, counters: list[str]) -> str
             subscripts[:0] = (expressions.c_text(element.get_at(i)) for i in range(array.generated))
         return part.name + "".join(f"[{subscript}]" for subscript in subscripts)
 
-    return "".join(map(spell, statement.text or ()))
+    return "".join(map(spell, statement.body.pieces if statement.body else ()))
 
 
 def _one_line(text: str) -> str:

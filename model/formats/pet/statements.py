@@ -1,24 +1,34 @@
 """One of pet's statements: its accesses, and C text rebuilt from its expression tree."""
 
 import re
-from dataclasses import replace
 
 import islpy as isl
 
 from ... import limits
-from ...ir.statements import Access, Counter, Mode, Reference, Statement, Text
+from ...ir.expressions import (
+    Counter,
+    Pieces,
+    Reference,
+    merged,
+)
+from ...ir.reductions import with_reduction
+from ...ir.statements import Access, Mode, Statement
 from ...support.isltools import IN, OUT, PARAM, SET, maps_of, tuple_name
 from ...tree.yamldoc import Item
 from ..flat import parameters_of
 from ..problem import check_statement, located
-from ..statement_text import Expressions, isl_names, merged
+from ..statement_parser import (
+    ASSIGNMENT,
+    ASSIGNMENTS,
+    CHOICE,
+    OPERAND,
+    PRECEDENCE,
+    PREFIX,
+    parse_expression,
+    parse_statement,
+)
+from ..statement_text import Expressions, isl_names
 from .storage import Storage, path_of
-
-_ASSIGNMENT, _CHOICE, _PREFIX, _OPERAND = 2, 3, 14, 15
-_BINARY = {"||": 4, "&&": 5, "|": 6, "^": 7, "&": 8, "==": 9, "!=": 9, "<": 10, "<=": 10, ">": 10, ">=": 10}
-_BINARY |= {"<<": 11, ">>": 11, "+": 12, "-": 12, "*": 13, "/": 13, "%": 13}
-_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "&=", "^=", "|=")
-_REDUCTIONS = ("+=", "*=", "&=", "^=", "|=")
 
 
 def operation_of(item: Item) -> str:
@@ -58,25 +68,16 @@ class StatementReader:
             text = ("if (", *test, ") ", *self._tree(self.item.field("body")))
         else:
             text = self._tree(self.item.field("body"))
-        return Statement(tuple_name(self.domain), self.domain, self._with_reduction(), merged(text))
-
-    def _with_reduction(self) -> tuple[Access, ...]:
-        """`x op= e`, where e has nothing to do with x."""
-        operation, accesses = operation_of(self.item), self.accesses
-        written = [access for access in accesses if access.writes]
-        if operation not in _REDUCTIONS or len(written) != 1 or not written[0].exact:
-            return tuple(accesses)
-        own = [access for access in accesses if access.array == written[0].array]
-        return tuple(
-            replace(a, reduction=operation[0]) if len(own) == 2 and a in own else a for a in accesses
+        return with_reduction(
+            Statement(tuple_name(self.domain), self.domain, tuple(self.accesses), parse_statement(text))
         )
 
-    def _condition(self, arguments: list[Item]) -> Text:
+    def _condition(self, arguments: list[Item]) -> Pieces:
         """An argument without a value, such as the test of the iteration before the first, is ignored."""
         wrapped = self.item.field("domain").isl(isl.Set)
         if not wrapped.is_wrapping() or wrapped.unwrap().dim(OUT) != len(arguments):
             raise self.item.field("domain").error(f"expected the values of {len(arguments)} arguments here")
-        values = [self._expression(argument, _BINARY["<"] + 1) for argument in arguments]
+        values = [self._expression(argument, PRECEDENCE["<"] + 1) for argument in arguments]
         for position, argument in enumerate(arguments):
             index = argument.fields().get("index")
             defined = index.isl(isl.MultiPwAff).domain() if index else self.domain
@@ -95,21 +96,21 @@ class StatementReader:
         anything = isl.Map.universe(space.unwrap()).intersect_domain(self.domain).wrap()
         return Expressions(anything, [*self.counters, *(f"_i{i}" for i in range(arguments))])
 
-    def _cut(self, text: str, arguments: list[Text] | None = None) -> Text:
-        holes: dict[str, Text] = {name: (Counter(name, i),) for i, name in enumerate(self.counters)}
+    def _cut(self, text: str, arguments: list[Pieces] | None = None) -> Pieces:
+        holes: dict[str, Pieces] = {name: (Counter.of(name, i),) for i, name in enumerate(self.counters)}
         holes |= {f"_i{i}": argument for i, argument in enumerate(arguments or ())}
         return merged([part for word in re.split(r"(\w+)", text) for part in holes.get(word, (word,))])
 
-    def _tree(self, item: Item) -> Text:
+    def _tree(self, item: Item) -> Pieces:
         kind = item.field("type").text()
         if kind == "expression":
             return (*self._expression(item.field("expr"), 0), ";")
         self.certain = False  # pet promises nothing about the parts of a compound statement
 
-        def value(key: str) -> Text:
+        def value(key: str) -> Pieces:
             return self._expression(item.field(key), 0)
 
-        def body(key: str) -> Text:
+        def body(key: str) -> Pieces:
             return (
                 _braced([self._tree(item.field(key))])
                 if not _is_block(item.field(key))
@@ -141,71 +142,71 @@ class StatementReader:
                 return ("for (", *head, " += ", *value("increment"), ") ", *body("body"))
         raise item.field("type").error(f"unknown kind of statement {kind!r}")
 
-    def _expression(self, item: Item, context: int) -> Text:
+    def _expression(self, item: Item, context: int) -> Pieces:
         """In parentheses if it binds less tightly than the precedence `context`."""
         fields = item.fields()
         arguments = fields["arguments"].items() if "arguments" in fields else []
-        text: Text
+        text: Pieces
         match kind := item.field("type").text():
             case "int" | "double":
                 text = (fields.get("string", item.field("value")).text(),)
-                own = _PREFIX if str(text[0]).startswith("-") else _OPERAND
+                own = PREFIX if str(text[0]).startswith("-") else OPERAND
             case "access":
                 text, own = self._access(item, arguments)
             case "call":
                 self.calls.add(name := item.field("name").text())
-                text, own = self._call(name, arguments), _OPERAND
+                text, own = self._call(name, arguments), OPERAND
             case "cast" if len(arguments) == 1:
-                text = (f"({item.field('type_name').text()})", *self._expression(arguments[0], _PREFIX))
-                own = _PREFIX
+                text = (f"({item.field('type_name').text()})", *self._expression(arguments[0], PREFIX))
+                own = PREFIX
             case "op":
                 text, own = self._operation(item.field("operation"), arguments)
             case _:
                 raise item.error(f"unknown kind of expression {kind!r} with {len(arguments)} arguments")
         return ("(", *text, ")") if own < context else text
 
-    def _call(self, name: str, arguments: list[Item]) -> Text:
+    def _call(self, name: str, arguments: list[Item]) -> Pieces:
         self.open_calls += 1
-        listed = [part for argument in arguments for part in (", ", *self._expression(argument, _ASSIGNMENT))]
+        listed = [part for argument in arguments for part in (", ", *self._expression(argument, ASSIGNMENT))]
         self.open_calls -= 1
         return (f"{name}(", *listed[1:], ")")
 
-    def _operation(self, item: Item, arguments: list[Item]) -> tuple[Text, int]:
+    def _operation(self, item: Item, arguments: list[Item]) -> tuple[Pieces, int]:
         operator = item.text()
         match arguments:
             case [operand] if operator in ("++", "--"):  # pet writes ++x and x++ alike
-                return (*self._expression(operand, _OPERAND), operator), _OPERAND
+                return (*self._expression(operand, OPERAND), operator), OPERAND
             case [operand] if operator in ("-", "&", "~", "!"):
-                return (operator, *self._expression(operand, _OPERAND)), _PREFIX
+                return (operator, *self._expression(operand, OPERAND)), PREFIX
             case [_] if operator in ("kill", "assume"):
-                return self._call(f"__pencil_{operator}", arguments), _OPERAND
-            case [left, right] if operator in _ASSIGNMENTS:
-                target = self._expression(left, _PREFIX)
-                return (*target, f" {operator} ", *self._expression(right, _ASSIGNMENT)), _ASSIGNMENT
-            case [left, right] if operator in _BINARY:
-                own = _BINARY[operator]
+                return self._call(f"__pencil_{operator}", arguments), OPERAND
+            case [left, right] if operator in ASSIGNMENTS:
+                target = self._expression(left, PREFIX)
+                return (*target, f" {operator} ", *self._expression(right, ASSIGNMENT)), ASSIGNMENT
+            case [left, right] if operator in PRECEDENCE:
+                own = PRECEDENCE[operator]
                 read = self._perhaps if operator in ("&&", "||") else self._expression
                 return (*self._expression(left, own), f" {operator} ", *read(right, own + 1)), own
             case [test, yes, no] if operator == "?:":
-                head = self._expression(test, _CHOICE + 1)
+                head = self._expression(test, CHOICE + 1)
                 return (
                     *head,
                     " ? ",
-                    *self._perhaps(yes, _CHOICE),
+                    *self._perhaps(yes, CHOICE),
                     " : ",
-                    *self._perhaps(no, _CHOICE),
-                ), _CHOICE
+                    *self._perhaps(no, CHOICE),
+                ), CHOICE
         raise item.error(f"unknown operation {operator!r} with {len(arguments)} arguments")
 
-    def _perhaps(self, item: Item, context: int) -> Text:
+    def _perhaps(self, item: Item, context: int) -> Pieces:
         before, self.certain = self.certain, False
         text = self._expression(item, context)
         self.certain = before
         return text
 
-    def _access(self, item: Item, arguments: list[Item]) -> tuple[Text, int]:
+    def _access(self, item: Item, arguments: list[Item]) -> tuple[Pieces, int]:
         index = item.field("index").isl(isl.MultiPwAff)
-        values = [self._expression(argument, _OPERAND) for argument in arguments]
+        values = [self._expression(argument, OPERAND) for argument in arguments]
         space = index.get_space()
         if (
             space.is_set()
@@ -222,20 +223,20 @@ class StatementReader:
         if not space.has_tuple_id(OUT) and not space.range().is_wrapping():
             if len(subscripts) != 1:
                 raise item.field("index").error("expected an array or one value")
-            return subscripts[0], _OPERAND if _is_operand(subscripts[0]) else _CHOICE
+            return subscripts[0], OPERAND if _is_operand(subscripts[0]) else CHOICE
         first = len(self.accesses)
         is_element = self._record(item, index)
         path = path_of(space.range())
         if is_element and len(path) == 1 and first < len(self.accesses):
             own = tuple(range(first, len(self.accesses)))
-            return (Reference(path[0][0], tuple(subscripts), own),), _OPERAND
+            return (Reference.of(path[0][0], map(parse_expression, subscripts), own),), OPERAND
         text: list[str | Counter | Reference] = []
         for name, rank in path:
             text.append(f".{name}" if text and name else name)
             text += (part for _ in range(rank) for part in ("[", *subscripts.pop(0), "]"))
-        return tuple(text), _OPERAND
+        return tuple(text), OPERAND
 
-    def _subscript(self, value: isl.PwAff, scope: Expressions, arguments: list[Text]) -> Text:
+    def _subscript(self, value: isl.PwAff, scope: Expressions, arguments: list[Pieces]) -> Pieces:
         if value.involves_nan() or not value.n_piece():
             return ("0",)  # never evaluated
         if not arguments and (simple := re.search(r"\[([\w, ]*)\] -> \[\((\w+)\)\] \}$", str(value))):
@@ -289,10 +290,10 @@ def _is_block(item: Item) -> bool:
     return item.field("type").text() == "block"
 
 
-def _is_operand(text: Text) -> bool:
+def _is_operand(text: Pieces) -> bool:
     return len(text) == 1 and (not isinstance(text[0], str) or bool(re.fullmatch(r"\w+", text[0])))
 
 
-def _braced(statements: list[Text]) -> Text:
+def _braced(statements: list[Pieces]) -> Pieces:
     lines = [part for statement in statements for part in ("\n", *statement)]
     return ("{", *(part.replace("\n", "\n  ") if isinstance(part, str) else part for part in lines), "\n}")

@@ -33,10 +33,10 @@ def test_nests_in_a_time_loop_compute_the_same(tmp_path, header, steps):
 
 
 def test_a_step_generates_only_the_inner_nest_that_it_changed(tmp_path, monkeypatch):
-    session, generated, real = repeated(tmp_path, "for (int t = 0; t < n; t++)"), [], code.inner_code
+    session, generated, real = repeated(tmp_path, "for (int t = 0; t < n; t++)"), [], code.inner_nest
     session.code()
     monkeypatch.setattr(
-        code, "inner_code", lambda branch, frame: generated.append(branch) or real(branch, frame)
+        code, "inner_nest", lambda branch, frame: generated.append(branch) or real(branch, frame)
     )
     assert "i_t" in session.tile("S4.i").code()
     assert generated == [session.node("/0/0/4").node]

@@ -63,7 +63,7 @@ def test_code_that_isl_gets_wrong_is_made_another_way(tmp_path, nest, steps):
 
 
 def test_wrong_code_is_never_handed_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(generate, "WAYS", generate.WAYS[:1])
+    monkeypatch.setattr(generate, "BEST_FIRST", generate.BEST_FIRST[:1])
     session = session_for(tmp_path, "triangle").apply("wavefront i j").apply("unroll-jam j factor=2")
     with pytest.raises(schedtree.SchedtreeError, match="run each instance once"):
         session.export("c")

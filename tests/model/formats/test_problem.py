@@ -4,7 +4,10 @@ import islpy as isl
 import pytest
 
 from schedtree import SchedtreeError, Session
-from schedtree.model.ir.statements import Counter, Mode, Reference
+from schedtree.model.ir.expressions import (
+    Counter,
+)
+from schedtree.model.ir.statements import Mode
 from support.formats import PROBLEM, TREE, dependences, document, equal, session, trace
 
 
@@ -17,7 +20,7 @@ def test_a_problem_has_dependences_and_text_that_follows_the_steps():
 
 def test_references_are_matched_to_their_accesses():
     statement = document(PROBLEM).region(0).by_name["T"]
-    references = [part for part in statement.text if isinstance(part, Reference)]
+    references = statement.references
     elements = [statement.accesses[r.accesses[0]].relation for r in references]
     assert [str(element) for element in elements] == [
         "{ T[i] -> c[i] }",
@@ -29,7 +32,7 @@ def test_references_are_matched_to_their_accesses():
 def test_members_strings_and_comments_are_not_counters():
     text = 'S: |\n    printf("%d i", p.i + q->i + 1e3i + i); /* i */'
     statement = document(PROBLEM.replace("S: b[i] = 2 * a[i];", text)).region(0).by_name["S"]
-    assert sum(isinstance(part, Counter) for part in statement.text) == 1
+    assert sum(isinstance(part, Counter) for part in statement.body.pieces) == 1
 
 
 def test_without_a_schedule_the_statements_run_as_listed():

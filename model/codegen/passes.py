@@ -1,0 +1,27 @@
+"""The row of passes between isl's loops and the printer."""
+
+from ..ir.program import Program
+from ..support.memo import memo
+from ..tree.nests import Nest
+from .allocation import with_allocations
+from .directives import with_directives
+from .registers import with_registers
+from .scopes import with_scopes
+from .storage import users_of_temporaries
+from .syntax import Block, For, all_items
+
+
+def lowered(program: Program, nest: Nest, block: Block, loop_type: str, *, optimize: bool) -> Block:
+    """Make a nest's code ready to print. `optimize` adds what only a compiler needs to see."""
+    if optimize or any(isinstance(item, For) and item.tags for item in all_items(block)):
+        block = with_directives(program, nest, block, hints=optimize)
+    if optimize:
+        block = with_registers(program, block)
+    if _needs_scopes(program):
+        block = with_scopes(program, block, loop_type)
+    return with_allocations(program, block) if users_of_temporaries(program) else block
+
+
+@memo
+def _needs_scopes(program: Program) -> bool:
+    return any(statement.hidden_counters or statement.declares for statement in program.statements)
