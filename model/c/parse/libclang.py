@@ -10,6 +10,7 @@ from ctypes import (
     PyDLL,
     Structure,
     c_char_p,
+    c_double,
     c_int,
     c_longlong,
     c_size_t,
@@ -107,6 +108,7 @@ is_invalid = _bind("isInvalidDeclaration", c_uint, CXCursor)
 thread_storage = _bind("getCursorTLSKind", c_int, CXCursor)
 is_bit_field = _bind("Cursor_isBitField", c_uint, CXCursor)
 is_anonymous_record = _bind("Cursor_isAnonymousRecordDecl", c_uint, CXCursor)
+is_unnamed = _bind("Cursor_isAnonymous", c_uint, CXCursor)
 has_global_storage = _bind("Cursor_hasVarDeclGlobalStorage", c_int, CXCursor)
 initializer = _bind("Cursor_getVarDeclInitializer", CXCursor, CXCursor)
 binary_operator = _bind("getCursorBinaryOperatorKind", c_int, CXCursor)
@@ -130,6 +132,7 @@ result_kind = _bind("EvalResult_getKind", c_int, c_void_p)
 result_is_unsigned = _bind("EvalResult_isUnsignedInt", c_uint, c_void_p)
 result_signed = _bind("EvalResult_getAsLongLong", c_longlong, c_void_p)
 result_unsigned = _bind("EvalResult_getAsUnsigned", c_ulonglong, c_void_p)
+result_real = _bind("EvalResult_getAsDouble", c_double, c_void_p)
 dispose_result = _bind("EvalResult_dispose", None, c_void_p)
 
 _characters = _bind("getCString", c_char_p, CXString)
