@@ -70,5 +70,5 @@ def test_flow_witnesses_of_random_programs_are_real(tmp_path):
 @pytest.mark.parametrize("file", external("SCHEDTREE_POLYBENCH", "**/deriche.c"))
 def test_the_first_loop_of_deriche_carries_no_flow(file):
     opened = schedtree.load(file, [f"-I{file.parents[2] / 'utilities'}"])
-    first = selector(all_loops(opened.state.root)[0])
+    first = selector(next(all_loops(opened.state.root)))
     assert opened.preview(f"parallel {first}").verdict.witness.kind == "anti"
