@@ -60,7 +60,7 @@ class Dependences:
         return union_of_sets(s.domain for name in names for s in self._statements.get(name, ()))
 
     def among(self, names: frozenset[str]) -> tuple[isl.UnionMap, isl.UnionMap]:
-        """The dependences within a group of statements: those that bind, and those between reductions."""
+        """The dependences within a group of statements: those that must hold, and those between reductions."""
         if names not in self._among:
             if self.program.validity is not None:
                 instances = self.instances(names)
@@ -116,7 +116,7 @@ class Dependences:
 
     @cached_property
     def _statements(self) -> dict[str, list[Statement]]:
-        """Bare trees can give one name to several spaces."""
+        """The statements by name. A tree without accesses can give one name to several spaces."""
         found: dict[str, list[Statement]] = {}
         for statement in self.program.statements:
             found.setdefault(statement.name, []).append(statement)

@@ -224,7 +224,14 @@ def test_damaged_files_load_or_are_refused(format):
     assert outcomes == {True, False}
 
 
-@pytest.mark.parametrize("file", external("SCHEDTREE_CORPORA", "p*/**/*.*[pyltx]"))
+@pytest.mark.parametrize(
+    "file",
+    [
+        file
+        for pattern in ("polly/**/*.jscop", "polly/**/*.txt", "pet/*.scop", "ppcg/*.yaml")
+        for file in external("SCHEDTREE_CORPORA", pattern)
+    ],
+)
 def test_every_dump_of_the_corpora_loads(file):
     session = Session(State.of(document(file.read_bytes(), file.name)))
     assert session.verdict.legal is (None if file.parent.name == "ppcg" else True)
