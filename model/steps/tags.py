@@ -44,8 +44,9 @@ def _innermost(_: State, loop: Loop) -> Iterator[str]:
 def vectorize(state: State, loop: Loop, *, off: bool = False) -> Cursor:
     """Tell the compiler to run a loop's iterations in SIMD lanes. They have to be independent.
 
-    Exported C says so in a way that gcc and clang heed at `-O3`. A loop with other loops, calls or a reduction
-    in it needs `-fopenmp-simd` or `-fopenmp`. `off=true` removes the tag.
+    Exported C says so in a way that gcc and clang heed at `-O3`. A loop with other loops or a reduction in it
+    needs `-fopenmp-simd` or `-fopenmp`. Where the promise would let a compiler make wrong code, as with a local
+    array in the body, a comment gives the reason in place of the pragma. `off=true` removes the tag.
     """
     return _tagged(loop, replace(loop.member.tags, vectorize=None if off else Vectorize()))
 

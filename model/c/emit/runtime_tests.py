@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from math import prod
 
 import islpy as isl
 
-from ...codegen.syntax import Block, Expr, Op
+from ... import limits
+from ...codegen.allocation import is_on_heap
+from ...codegen.syntax import Block, Declare, Expr, Op, all_items
 from ...ir.program import Program
 from ...ir.statements import NO_ALIAS
 from ...support.errors import SchedtreeError
@@ -57,7 +60,7 @@ class RuntimeTests:
         known = self._bounded(self._type_ranges(), program.context)
         allowed = self._bounded(known, program.tested)
         rest = program.tested.gist(program.context.intersect(_as_set(allowed))).coalesce()
-        tests = [*_holds(rest), *self._flats(), *self._rows(), *self._overlaps()]
+        tests = [*_holds(rest), *self._flats(), *self._rows(), *self._overlaps(), *self._heap_sizes(block)]
         values = [value for test in tests for value, _ in test.values]
         self.loop_type, ranges = self._safe_ranges(block, values, allowed)
         readable = (test for condition in checks.readable for test in _holds(condition))
@@ -116,6 +119,28 @@ class RuntimeTests:
             factors = (end_index(flat.indices), *map(expression_of, flat.sizes))
             form = f"(double){' * '.join(['{}'] * len(factors))} <= {flat.limit}.0"
             yield _Test(form, tuple((factor, _OPERAND) for factor in factors))
+
+    def _heap_sizes(self, block: Block) -> Iterator[_Test]:
+        """The original needs no such memory, so it runs where a temporary would be huge."""
+        declared = (item for item in all_items(block) if isinstance(item, Declare))
+        for buffer in (buffer for item in declared for buffer in item.buffers):
+            array = self._program.arrays[buffer.array]
+            fixed = [size for size in buffer.sizes if isinstance(size, int)]
+            is_known = (
+                len(fixed) == len(buffer.sizes) and not array.inner_sizes and array.value_type.is_number
+            )
+            if is_on_heap(self._program, buffer) and not (
+                is_known and 16 * prod(fixed) <= limits.TEMPORARY_BYTES
+            ):
+                written = [
+                    f"(double)sizeof({array.element_type})",
+                    *(f"({size})" for size in array.inner_sizes),
+                ]
+                factors = [text.replace("{", "{{").replace("}", "}}") for text in written] + ["{}"] * len(
+                    buffer.sizes
+                )
+                form = f"{' * '.join(factors)} <= {limits.TEMPORARY_BYTES}.0"
+                yield _Test(form, tuple((size, _OPERAND) for size in buffer.sizes))
 
     def _rows(self) -> Iterator[_Test]:
         for row in self._checks.rows:

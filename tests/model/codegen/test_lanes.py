@@ -1,0 +1,60 @@
+"""A compiler is told that a loop is safe to vectorize only where it then makes right code."""
+
+import pytest
+
+from support.c_files import function, load
+
+ARGUMENTS = "int n, int p, int q, double A[restrict 8][64], double *restrict B, double *restrict C"
+HELPERS = """
+static double square(double x) { double y = x * x; return y; }
+static double pick(double x) { double t[2] = {x, 1}; return t[x > 0]; }
+"""
+
+
+def exported(folder, body, *steps):
+    region = f"for (int j = 0; j < n; j++) {{ {body} }}"
+    return load(folder, function(region, ARGUMENTS, top=HELPERS)).apply_all(steps).export("c")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "B[j] = A[p][j] + C[j];",
+        "A[p][j] = A[q][j] * B[j];",
+        "B[j] = C[j]; A[p][j] = B[j] + 1;",
+        "C[j] = B[2 * j]; B[2 * j] = 0;",
+        "B[2 * j] = C[j]; B[2 * j + 1] = -C[j];",
+        "double t = B[j] * 2; C[j] = t * t;",
+        "B[j] = square(C[j]);",
+        "if (C[j] > 0) B[j] += C[j];",
+    ],
+)
+def test_safe_loops_are_hinted(tmp_path, body):
+    assert "  st_independent\n" in exported(tmp_path, body).replace("\nst_", "\n  st_")
+    assert "st_simd\n" in exported(tmp_path, body, "vectorize j").partition("#pragma scop")[2]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("A[p][j] = C[j]; B[j] = A[q][j];", "an element of A twice"),
+        ("B[2 * j] = C[j]; C[j] = B[2 * j] + 1; B[2 * j + 1] = 0;", "an element of B twice"),
+        ("double t[2]; t[0] = B[j]; t[1] = 1; C[j] = t[B[j] > 0];", "the lanes could share t"),
+        ("B[j] = pick(C[j]);", "memory of its own"),
+        ("B[j] = (double[]){C[j], 1}[C[j] > 0];", "memory of its own"),
+    ],
+)
+def test_other_loops_get_no_promise_and_say_why(tmp_path, body, reason):
+    assert "ivdep" not in exported(tmp_path, body)
+    code = exported(tmp_path, body, "vectorize j")
+    assert "simd" not in code and reason in code
+    assert "#pragma omp parallel for\n" in exported(tmp_path, body, "parallel j", "vectorize j")
+
+
+@pytest.mark.parametrize(
+    ("inner", "is_safe"),
+    [("B[j] += A[k][j];", True), ("A[k][j] *= B[j];", True), ("A[k][j] += A[k - 1][j];", False)],
+)
+def test_an_outer_loop_is_checked_over_its_inner_iterations(tmp_path, inner, is_safe):
+    code = exported(tmp_path, f"for (int k = 1; k < 8; k++) {inner}", "vectorize j")
+    assert ("#pragma omp simd" in code) is is_safe
