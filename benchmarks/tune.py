@@ -12,9 +12,9 @@ from pathlib import Path
 import click
 
 import schedtree
-from schedtree.model.c.harness.subject import Subject
 from schedtree.model.measure.bench import open_bench
 from schedtree.model.measure.settings import UNWATCHED, Settings
+from schedtree.model.measure.subject import Subject
 
 # With these, each original takes at least about a tenth of a second.
 POLYBENCH = {

@@ -4,50 +4,64 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
 from socket import gethostname
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from ..c.harness import RUNTIME
+from ..c.harness import EDGE, RUNTIME
 from ..support.errors import SchedtreeError
 from . import process
+from .compilers import compiler_and_flags
 from .settings import Settings, Watch, params_text
 
-_COMPILERS = ("clang", *(f"clang-{version}" for version in range(30, 12, -1)), "gcc", "cc")
 _TARGET_FLAG = re.compile(r"-m(arch|cpu|32|64)|--target=")
 _MESSAGE_LINES = 12
 _GAVE_UP = {
     "memory": "needs more memory than the limit",
     "disk": "cannot keep its results in the temporary folder",
     "bounds": "would run past the end of an array as it is declared",
+    "parts": "uses types with too many members to make up data for",
+    "statics": "was linked so that its static variables cannot be found",
     "fallback": "failed its run-time test, so the original code would run in its place",
 }
-_runtimes: dict[tuple[str, ...], bytes] = {}  # object files, by the command that made them
+_objects: dict[tuple[str, ...], bytes] = {}  # by the command that made them
 
 
 class RunFailed(SchedtreeError):
-    """`cause` is `time`, `crash`, or one that the driver gave up for."""
+    """`cause` is `time`, `crash`, `outside`, or one that the driver gave up for. `version` is the one that ran."""
 
-    def __init__(self, message: str, cause: str = "crash") -> None:
+    def __init__(self, message: str, cause: str = "crash", version: int = 0) -> None:
         super().__init__(message)
-        self.cause = cause
+        self.cause, self.version = cause, version
+
+
+class DataStyle(IntEnum):
+    """What the made-up values are like. The numbers are those of data.h."""
+
+    POSITIVE = 0
+    SIGNED = 1
+    TIED = 2  # few small whole numbers, with zeros
+    BOUNDARY = 3  # on and beside the constants that the code compares with, and of many magnitudes
 
 
 @dataclass(frozen=True)
 class Driver:
-    """A C file that runs one version of a region."""
+    """A C file that runs versions of a region."""
 
-    title: str  # as messages call it
+    titles: tuple[str, ...]  # as messages call the versions
     source: bytes
-    cflags: tuple[str, ...] = ()
-    indirect: bool = False  # whether integer data can end up in subscripts
+    cflags: tuple[str, ...]
+    size_names: tuple[str, ...]  # in the order in which it takes them
+    index_limits: tuple[str, ...] | None  # the sizes that integer data stays below, if it can be a subscript
+    reads_errno: bool
+    last_flags: tuple[str, ...] = ()  # they come after the user's
 
 
 @dataclass(frozen=True)
@@ -57,29 +71,19 @@ class Executable:
 
 
 @dataclass(frozen=True)
-class Report:
+class RunReport:
     seconds: tuple[float, ...]
-    findings: Mapping[str, str]
-    printed: str
+    findings: Mapping[str, str]  # the last of each kind, by the keywords of runtime.c
     wall_seconds: float  # of the whole process
 
     def count(self, keyword: str) -> int:
         return int(self.findings[keyword])
 
-
-def _compiler_and_flags(settings: Settings) -> tuple[list[str], list[str]]:
-    named = settings.compiler or os.environ.get("CC") or next(filter(shutil.which, _COMPILERS), "")
-    try:
-        compiler, flags = shlex.split(named), shlex.split(settings.flags)
-    except ValueError as error:
-        raise SchedtreeError(f"cannot read the compiler and its flags: {str(error).lower()}") from None
-    if not compiler:
-        raise SchedtreeError("there is no C compiler; install clang or gcc, or name one with --cc")
-    if not shutil.which(compiler[0]):
-        raise SchedtreeError(f"the compiler {compiler[0]!r} is not installed; name another with --cc")
-    # Where a compiler fuses a*b+c depends on the code around it, and each fusion changes the rounding.
-    own = ["-ffp-contract=off", "-fopenmp" if settings.threads > 1 else "-fopenmp-simd"]
-    return compiler, own + flags
+    @property
+    def parameters(self) -> dict[str, int]:
+        """The values that the model's parameters had."""
+        keys = (keyword.partition(":") for keyword in self.findings)
+        return {name: self.count(f"{kind}:{name}") for kind, _, name in keys if kind == "parameter"}
 
 
 class Bench:
@@ -87,7 +91,7 @@ class Bench:
 
     def __init__(self, folder: Path, settings: Settings, watch: Watch) -> None:
         self.folder, self.settings, self.watch = folder, settings, watch
-        self._compiler, self._flags = _compiler_and_flags(settings)
+        self._compiler, self._flags = compiler_and_flags(settings)
         self.command = (*self._compiler, *self._flags)
         # Sanitizers reserve terabytes of addresses.
         self._memory = 0 if "-fsanitize" in settings.flags else settings.memory
@@ -95,34 +99,38 @@ class Bench:
 
     def build(self, driver: Driver, seconds: float | None = None) -> Executable:
         if driver not in self._built:
-            runtime, source = self.folder / "runtime.o", self.folder / "driver.c"
-            # The user's flags can name further files, so only those about the machine apply to it.
-            target = (*self._compiler, "-O3", *filter(_TARGET_FLAG.match, self.command))
-            if target not in _runtimes:
-                self._compile("the driver", [*target, "-c", str(RUNTIME), "-o", str(runtime)], None)
-                _runtimes[target] = runtime.read_bytes()
-            runtime.write_bytes(_runtimes[target])
+            first, last = (
+                self._object(
+                    end, EDGE, f"-DEDGE_DATA=schedtree_{end}_data", f"-DEDGE_ZEROS=schedtree_{end}_zeros"
+                )
+                for end in ("first", "last")
+            )
+            runtime, source = self._object("runtime", RUNTIME, "-O3"), self.folder / "driver.c"
             source.write_bytes(driver.source)
             path = self.folder / f"driver{len(self._built)}"
             # The rest of the user's file may call functions that are defined elsewhere.
             unused = "-Wl,-dead_strip" if os.uname().sysname == "Darwin" else "-Wl,--gc-sections"
-            own = [
-                *driver.cflags,
-                "-w",
-                "-ffunction-sections",
-                unused,
-                str(source),
-                str(runtime),
-                "-o",
-                str(path),
-            ]
-            self._compile(driver.title, [*self._compiler, *own, *self._flags, "-lm"], seconds)
+            own = [*driver.cflags, "-w", "-ffunction-sections", "-fdata-sections", unused, "-o", str(path)]
+            files = [runtime, first, str(source), *self._flags, *driver.last_flags, last, "-lm"]
+            title = driver.titles[min(1, len(driver.titles) - 1)]
+            self._compile(title, [*self._compiler, *own, *files], seconds)
             self._built[driver] = Executable(driver, path)
         return self._built[driver]
 
+    def _object(self, name: str, source: Path, *flags: str) -> str:
+        """Compile a file of the runtime, once in each process, and return the path of the result."""
+        # The user's flags can name further files, so only those about the machine apply.
+        command = (*self._compiler, *flags, *filter(_TARGET_FLAG.match, self.command), "-c", str(source))
+        path = self.folder / f"{name}.o"
+        if command not in _objects:
+            self._compile("the driver", [*command, "-fno-common", "-o", str(path)], None)
+            _objects[command] = path.read_bytes()
+        path.write_bytes(_objects[command])
+        return str(path)
+
     def time(
         self, program: Executable, sizes: Mapping[str, int], repeats: int = 1, seconds: float | None = None
-    ) -> Report:
+    ) -> RunReport:
         """No other timing runs on this machine meanwhile."""
         with self._alone():
             return self.run(program, sizes, "time", repeats=repeats, seconds=seconds)
@@ -131,40 +139,56 @@ class Bench:
         self,
         program: Executable,
         sizes: Mapping[str, int],
-        mode: str,
+        mode: Literal["time", "compare"],
         *,
+        versions: str = "",
         repeats: int = 1,
-        negative: bool = False,
+        style: DataStyle = DataStyle.POSITIVE,
         inexact: bool = False,
         seconds: float | None = None,
-    ) -> Report:
-        """`mode` is time, save or compare. `negative` allows data below zero, `inexact` other rounding."""
-        report, threads = self.folder / "report", self.settings.threads
+    ) -> RunReport:
+        """The digits of `versions` name those to compare with the first. `inexact` allows other rounding."""
+        report, threads, driver = self.folder / "report", self.settings.threads, program.driver
         report.write_text("")
-        indices = min([64, *(size for size in sizes.values() if size > 0)]) if program.driver.indirect else 0
-        numbers = (repeats, threads, negative, indices, inexact, *sizes.values())
-        command = [program.path, report, mode, self.folder / "values", *map(int, numbers)]
+        limits = driver.index_limits
+        indices = 0 if limits is None else min([64, *(sizes[name] for name in limits if sizes[name] > 0)])
+        numbers = map(int, (repeats, threads, style, indices, inexact, driver.reads_errno))
+        command = [
+            program.path,
+            report,
+            mode,
+            versions,
+            *numbers,
+            *(sizes.get(n, "-") for n in driver.size_names),
+        ]
         limit = seconds or self.settings.timeout * repeats
         environment = {"OMP_NUM_THREADS": str(threads), "ASAN_OPTIONS": "detect_leaks=0"}
+        if mode == "compare":  # there may be more threads than processors
+            environment["OMP_WAIT_POLICY"] = "passive"
         done = process.run(list(map(str, command)), self.folder, limit, self._memory, self.watch, environment)
         lines = [line.partition(" ") for line in report.read_text(errors="replace").splitlines()]
         findings = {keyword: rest for keyword, _, rest in lines}
-        what = f"at {params_text(sizes)}, {program.driver.title}"
-        if done.status is None:
-            raise RunFailed(f"{what} ran for longer than the limit of {limit:g} s", "time")
-        if cause := findings.get("gave-up"):
-            raise RunFailed(
-                f"{what} {_GAVE_UP[cause]}" + f" of {self._memory} MB" * (cause == "memory"), cause
-            )
-        if done.status or "bytes" not in findings:
-            how = f"crashed ({done.signal})" if done.signal else f"exited with status {done.status}"
-            raise RunFailed(f"{what} {how}{_excerpt(done.errors)}")
-        return Report(
-            tuple(float(rest) for word, _, rest in lines if word == "seconds"),
-            findings,
-            done.output,
-            done.seconds,
+        if done.status != 0 or "finished" not in findings:
+            cause, text = self._failure(done, findings, limit)
+            version = int(findings.get("version", 0))
+            raise RunFailed(f"at {params_text(sizes)}, {driver.titles[version]} {text}", cause, version)
+        return RunReport(
+            tuple(float(rest) for word, _, rest in lines if word == "seconds"), findings, done.seconds
         )
+
+    def _failure(self, done: process.Finished, findings: Mapping[str, str], limit: float) -> tuple[str, str]:
+        """The cause of a failed run, and what the code did in words."""
+        if done.status is None:
+            return "time", f"ran for longer than the limit of {limit:g} s"
+        if cause := findings.get("gave-up"):
+            return cause, _GAVE_UP[cause] + (f" of {self._memory} MB" if cause == "memory" else "")
+        if "fault" in findings:
+            return (
+                "outside",
+                f"touches {findings.get('outside', 'memory')}, which is outside the made-up data",
+            )
+        how = f"crashed ({done.signal})" if done.signal else f"exited with status {done.status}"
+        return "crash", how + _excerpt(done.errors)
 
     def _compile(self, title: str, command: list[str], seconds: float | None) -> None:
         limit = seconds or self.settings.timeout

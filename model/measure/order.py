@@ -9,15 +9,14 @@ import islpy as isl
 
 from .. import limits
 from ..analysis.dependences import dependences_of
-from ..c.harness.sizes import SizeSpace
 from ..c.harness.surroundings import Size
 from ..codegen.syntax import Block, Expr, For, If, Run, items_inside
 from ..steps.arguments import parameter_names
 from ..steps.state import State
-from ..support.errors import SchedtreeError
-from ..support.isltools import IN, isl_errors, maps_of, points_of, sets_of, tuple_name
-from .results import Verification
+from ..support.isltools import CONTEXT, IN, isl_errors, maps_of, points_of, sets_of, tuple_name
+from .results import CouldNotCheck, Verification
 from .settings import Watch, params_text
+from .sizes import SizeSpace, fixed
 
 Instance: TypeAlias = tuple[str, tuple[int, ...]]
 Lanes: TypeAlias = tuple[tuple[object, int], ...]  # each parallel or vector loop around, and its iteration
@@ -58,11 +57,13 @@ def verify_order(state: State, params: Mapping[str, int], watch: Watch) -> Verif
             if len(trace) > _ENOUGH_INSTANCES:
                 break
     if not done:
-        raise SchedtreeError(
+        raise CouldNotCheck.because(
             f"at {params_text(sizes)} there are more instances or dependences than the limit of {limits.TRACED_POINTS}"
         )
     largest = params_text(done[-1])
     where = f"{len(done)} sizes up to {largest}" if len(done) > 1 else largest
+    if state.verdict.legal is False:
+        raise CouldNotCheck.because(f"no fault showed at {where}, but the state is {state.verdict.summary}")
     order = (
         "and in an order that keeps the dependences"
         if state.program.has_accesses
@@ -74,8 +75,10 @@ def verify_order(state: State, params: Mapping[str, int], watch: Watch) -> Verif
 
 def _first_fault(state: State, sizes: Mapping[str, int], trace: list[tuple[Instance, Lanes]]) -> str | None:
     program = state.program
-    fixed = isl.Set(f"[{', '.join(sizes)}] -> {{ : {' and '.join(f'{n} = {v}' for n, v in sizes.items())} }}")
-    instances = sets_of(program.instances.intersect_params(fixed))
+    values = fixed(
+        isl.Set.universe(isl.Space.create_from_names(CONTEXT, set=[], params=list(sizes)).params()), sizes
+    )
+    instances = sets_of(program.instances.intersect_params(values))
     expected = {(tuple_name(some), point) for some in instances for point in _points(some)}
     if len(trace) > limits.TRACED_POINTS:
         raise _TooMany
@@ -89,7 +92,7 @@ def _first_fault(state: State, sizes: Mapping[str, int], trace: list[tuple[Insta
     if not program.has_accesses:
         return None
     for pairs in maps_of(
-        dependences_of(program).among(frozenset(program.by_name))[0].intersect_params(fixed)
+        dependences_of(program).among(frozenset(program.by_name))[0].intersect_params(values)
     ):
         names, cut = (tuple_name(pairs.domain()), tuple_name(pairs.range())), pairs.dim(IN)
         for point in _points(pairs.wrap()):

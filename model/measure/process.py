@@ -36,7 +36,6 @@ _POLL_SECONDS = 0.005
 @dataclass(frozen=True)
 class Finished:
     status: int | None  # None if it ran out of time
-    output: str
     errors: str
     seconds: float
 
@@ -72,16 +71,15 @@ def run(
     watch: Watch,
     environment: Mapping[str, str] | None = None,
 ) -> Finished:
-    """The command's output and its temporary files go to `folder`."""
+    """The command's errors and its temporary files go to `folder`."""
     watch.check()
     started = time.monotonic()
     with (
-        (folder / "output").open("w+b") as output,
         (folder / "errors").open("w+b") as errors,
         subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "sh", str(megabytes * 1024), *command],
             stdin=subprocess.PIPE,
-            stdout=output,
+            stdout=subprocess.DEVNULL,
             stderr=errors,
             env={**os.environ, "TMPDIR": str(folder), **(environment or {})},
             start_new_session=True,
@@ -95,7 +93,6 @@ def run(
             if child.poll() is None:
                 with suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGKILL)
-        output.seek(0)
         errors.seek(0)
-        printed, complaints = (file.read(_KEPT_BYTES).decode(errors="replace") for file in (output, errors))
-        return Finished(status, printed, complaints, time.monotonic() - started)
+        complaints = errors.read(_KEPT_BYTES).decode(errors="replace")
+        return Finished(status, complaints, time.monotonic() - started)

@@ -13,16 +13,16 @@ from math import prod
 
 from .. import limits
 from ..analysis.verdict import IllegalStep
-from ..c.harness.sizes import Sizes
-from ..c.harness.subject import Subject
 from ..steps.call import Call, split_words
 from ..steps.registry import spell
 from ..steps.state import State
 from ..support.errors import SchedtreeError
-from ..tune.planner import Planner
 from .bench import Bench, Driver, open_bench
+from .planner import Planner
 from .results import Timing
 from .settings import DEFAULTS, UNWATCHED, Cancelled, Settings, Watch
+from .sizes import Sizes
+from .subject import Subject
 from .table import Sweep, SweepRow
 from .timing import require_legal, sizes_to_time
 from .trials import Trial, Trials, TrialTimes

@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Mapping
 
 from ..analysis.verdict import IllegalStep
-from ..c.harness.sizes import Sizes
-from ..c.harness.subject import Subject
 from ..steps.state import State
 from .bench import Bench, RunFailed, open_bench
 from .results import Measurement, Timing
 from .settings import DEFAULTS, UNWATCHED, Settings, Watch, params_text
+from .sizes import Sizes
+from .subject import Subject
 
 _WANTED_SECONDS = 0.1
 _ENOUGH_BYTES = 2**28
@@ -52,7 +52,7 @@ def sizes_to_time(subject: Subject, bench: Bench) -> Sizes:
         try:
             report = bench.run(bench.build(subject.driver(subject.original, larger)), larger, "time")
         except RunFailed as failure:
-            if failure.cause in ("bounds", "memory", "crash"):
+            if failure.cause in ("bounds", "memory", "crash", "outside"):
                 break
             raise
         sizes = larger

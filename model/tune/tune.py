@@ -7,19 +7,20 @@ from concurrent.futures import Executor
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from ..c.harness.sizes import Sizes
-from ..c.harness.subject import Subject
 from ..measure.bench import Bench, Driver, open_bench
-from ..measure.results import Tuning
+from ..measure.compilers import other_compilers, reassociation_hint, reordering_flag
+from ..measure.planner import Planner
+from ..measure.results import CouldNotCheck, Tuning
 from ..measure.settings import DEFAULTS, UNWATCHED, Cancelled, Settings, Watch
+from ..measure.sizes import Sizes
+from ..measure.subject import Subject
 from ..measure.timing import require_legal, sizes_to_time, time_at
 from ..measure.trials import Trial, Trials, TrialTimes
-from ..measure.verify import verify_at, verify_widely
+from ..measure.verify import verify_subject
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from .draft import Choices, Decision, Draft, Position
 from .plan import plan
-from .planner import Planner
 from .profile import Profile
 from .search import Search, TuningCandidate
 
@@ -139,23 +140,44 @@ class _Tuner:
             for steps, driver in ({**drivers, (): self.baseline} if drivers else {}).items()
         }
         notes = []
+        if (flag := reordering_flag(bench.settings)) and "reassociate" not in subject.state.program.assumed:
+            notes.append(reassociation_hint(flag))
         for steps in sorted(drivers, key=seconds.__getitem__):
             if seconds[steps] * _CLEAR_GAIN > seconds[()]:
                 break
             state = self._state(steps)
-            if fault := self._fault(state):
+            if fault := self._fault(state, notes):
                 notes.append(f"dropped, as {fault}: {'; '.join(steps)}")
             elif (timing := time_at(subject, state, bench, self.sizes)).speedup > 1:
                 return Tuning(steps, timing, tried, notes=tuple(notes))
         notes += [f"{len(self.failures)} gave no time; the first: {first}" for first in self.failures[:1]]
         return Tuning((), None, tried, notes=tuple(notes))
 
-    def _fault(self, state: State) -> str | None:
-        subject = Subject(state)
-        result = verify_at(subject, self.bench, self.sizes)
-        if result.ok and self.sizes:
-            result = verify_widely(subject, self.bench, {})
-        return None if result.ok else result.summary
+    def _fault(self, state: State, notes: list[str]) -> str | None:
+        """Why the state must not win. It is verified with every compiler; `notes` gets those that cannot."""
+        subject, settings, watch = Subject(state), self.bench.settings, self.bench.watch
+        try:
+            for given in (self.sizes, {}) if self.sizes else ({},):
+                if not (result := verify_subject(subject, given, settings, watch)).ok:
+                    return result.summary
+        except CouldNotCheck as error:
+            return f"verify {error}"
+        for compiler in other_compilers(settings):
+            # The user's flags may be those of one compiler only.
+            for flags in dict.fromkeys((settings.flags, DEFAULTS.flags)):
+                try:
+                    result = verify_subject(
+                        subject, {}, replace(settings, compiler=compiler, flags=flags), watch
+                    )
+                except SchedtreeError as error:
+                    obstacle = error
+                    continue
+                if not result.ok:
+                    return f"with {compiler}, {result.summary}"
+                break
+            else:
+                notes.append(f"not verified with {compiler}: {obstacle}")
+        return None
 
     def _state(self, steps: tuple[str, ...]) -> State:
         position = self.start.after(*steps)

@@ -82,7 +82,7 @@ def test_no_child_outlives_the_command(tmp_path, number):
     (scratch := tmp_path / "scratch").mkdir()
     words = ["verify", tmp_path / "k.c", "--cc", "gcc", "--flags", "-O0", "--param", "n=1"]
     with subprocess.Popen([*COMMAND, *words], env={**os.environ, "TMPDIR": str(scratch)}) as command:
-        while not any("\0save\0" in line for line in processes_now(scratch)):
+        while not any("\0compare\0" in line for line in processes_now(scratch)):
             assert command.poll() is None
             time.sleep(0.02)
         command.send_signal(number)

@@ -3,3 +3,4 @@
 from pathlib import Path
 
 RUNTIME = Path(__file__).with_name("runtime.c")
+EDGE = Path(__file__).with_name("edge.c")

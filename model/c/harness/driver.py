@@ -1,243 +1,244 @@
-"""Writes the C file that sets up a region's data, runs the region, and shows runtime.c what it wrote."""
+"""Writes the C file that describes a region's data to runtime.c, and runs versions of the region on it."""
 
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
 
-import islpy as isl
-
-from ...analysis.dataflow import accesses_to
-from ...codegen.expressions import convert
 from ...codegen.syntax import Expr
-from ...ir.program import Array, Parameter, Program
+from ...ir.program import Program
 from ...support.files import encode
-from ...support.isltools import ANY_PARAMETERS, OUT, SET, union_all
-from ...support.memo import memo
-from ..emit.printer import Printer
 from . import RUNTIME
-from .surroundings import Surroundings, Variable
+from .footprints import ArrayFootprint, Subscript, footprints_of
+from .surroundings import DataShape, FileParts, OuterVariable, Surroundings
 
 FALLBACK = 'schedtree_give_up("fallback");'
 HELPERS = {name: f"schedtree_{name}" for name in ("min", "max", "floord")}
-_MACROS = """
-#define schedtree_min(a, b) ((a) < (b) ? (a) : (b))
-#define schedtree_max(a, b) ((a) > (b) ? (a) : (b))
-#define schedtree_floord(a, b) ((a) < 0 ? -((-(a) + (b) - 1) / (b)) : (a) / (b))
-#define main static __inline__ schedtree_unused_main
-"""
+_NO_MAIN = "#define main static __inline__ schedtree_unused_main\n"
 
 
 @dataclass(frozen=True)
-class _Data:
-    """The box of elements of one array that the region can touch."""
+class _DataPart:
+    """A node of a variable's shape, with the number that the runtime knows it by."""
 
-    name: str
-    element: str  # C for the element at schedtree_at
-    bounds: tuple[tuple[isl.PwAff, isl.PwAff] | None, ...]  # None where subscripts are not known
-    written: bool
-    is_roamed: bool = False  # a moving pointer can get anywhere in it
-
-    @property
-    def variable(self) -> str:
-        return re.split(r"[^\w$]", self.element.lstrip("(*"))[0]
-
-    @property
-    def subscripts(self) -> list[tuple[str, str]]:
-        """Each subscript of the element, after the text that it is applied to."""
-        found, depth, start = [], 0, 0
-        for at, character in enumerate(self.element):
-            start = at if character == "[" and not depth else start
-            depth += (character == "[") - (character == "]")
-            if character == "]" and not depth:
-                found.append((self.element[:start], self.element[start + 1 : at]))
-        return found
+    number: int
+    shape: DataShape
+    parts: tuple[_DataPart, ...]
 
 
-def driver_source(
-    program: Program,
-    around: Surroundings,
-    code: bytes,
-    constants: Mapping[str, int] | None,
-    dead: Collection[str],
-) -> bytes:
-    """`program` is the region as it was loaded, and `code` a version of it. `dead` arrays are not shown."""
-    writer = _Writer(program, around, dead)
-    push, pop = writer.macros(constants)
-    return b"\n".join(
-        [
-            encode(_header() + _MACROS),
-            around.before,
-            encode(f'{push}#line 1 "the region"\n{writer.head()}'),
-            code,
-            encode(f'{writer.tail()}\n#line 1 "the driver"\n' + "\n".join(writer.drive()) + f"\n{pop}"),
-            around.after,
-        ]
-    )
+class DriverWriter:
+    """`program` is the region as it was loaded. Its `dead` arrays are left out of comparisons."""
 
-
-class _Writer:
     def __init__(self, program: Program, around: Surroundings, dead: Collection[str]) -> None:
-        self.around, self.sizes = around, around.sizes
-        moved = {v.name: v for v in around.variables if v.is_moved}
-        self.data = [
-            each for each in _data_of(program) if each.variable not in {*around.out_of_reach, *moved}
-        ]
-        self.data += [
-            _Data(f"*{name}", f"{name}[schedtree_at[0]]", (None,), not v.type.startswith("const "), True)
-            for name, v in moved.items()
-        ]
-        self.shown = [each for each in self.data if each.written and each.name not in dead]
-        shown = {each.variable for each in self.shown}
-        self.returned = [v for v in around.variables if v.name in shown and not v.is_pointer]
-        # Bounds are needed before the memory that holds a size exists.
-        spelled = {s.parameter: Parameter(_slot(i)) for i, s in enumerate(self.sizes) if s.parameter}
-        self.printer = Printer(replace(program, parameters={**program.parameters, **spelled}), HELPERS)
+        self._around, self._dead, self._footprints = around, dead, footprints_of(program)
+        self._locals = [variable for variable in around.variables if variable.scope == "function"]
+        self._parameters = {
+            size.parameter: _slot(at) for at, size in enumerate(around.sizes) if size.parameter
+        }
+        self._computed = {
+            n: f"({p.text})" for n, p in program.parameters.items() if n not in self._parameters
+        }
+        self._count, self._roots = 0, dict[str, _DataPart]()
+        self._described: dict[bool, list[str]] = {False: [], True: []}  # by whether only callees use them
+        for variable in sorted(around.variables, key=lambda variable: variable.scope == "callees"):
+            self._describe_variable(variable)
 
-    def macros(self, constants: Mapping[str, int] | None) -> tuple[str, str]:
+    def source(
+        self, file: FileParts, versions: Sequence[bytes], constants: Mapping[str, int] | None
+    ) -> bytes:
+        """With `constants`, sizes that are macros stay constants, and the driver runs only at those."""
+        push, pop = self._macros(constants)
+        pieces = [encode(_header() + _NO_MAIN), file.before, encode(f'{push}#define __func__ "region"')]
+        for number, code in enumerate(versions):
+            pieces += [encode(f'#line 1 "the region"\n{self._head(number)}'), code, encode(self._tail())]
+        own = ["#undef __func__", '#line 1 "the driver"', *self._drive(len(versions)), pop]
+        # The variables that only callees use may be declared anywhere in the file.
+        late = ["void schedtree_describe_rest(void) {", *self._described[True], "}"]
+        late += ["void schedtree_set_rest(void) {", *self._set_sizes(of_callees=True), "}\n"]
+        return b"\n".join([*pieces, encode("\n".join(own)), file.after, encode("\n".join(["", *late]))])
+
+    def _macros(self, constants: Mapping[str, int] | None) -> tuple[str, str]:
         """What gives macros the chosen sizes, and what restores them for the rest of the file."""
         push, pop = "", ""
-        for at, size in enumerate(self.sizes):
-            value = _slot(at) if constants is None else constants[size.name]
-            if size.macro_type and value != size.known:
+        for at, size in enumerate(self._around.sizes):
+            if (
+                size.macro_type
+                and (value := _slot(at) if constants is None else constants[size.name]) != size.known
+            ):
                 push += f'#pragma push_macro("{size.name}")\n#undef {size.name}\n'
                 push += f"#define {size.name} (({size.macro_type}){value})\n"
                 pop += f'#pragma pop_macro("{size.name}")\n'
         return push, pop
 
-    def head(self) -> str:
+    def _head(self, version: int) -> str:
         """Not static, so that the compiler knows as little about the arguments as in a library."""
-        results = (f"__typeof__({v.type}) *schedtree_last_{v.name}" for v in self.returned)
-        arguments = ", ".join([*map(_declaration, self.around.variables), *results]) or "void"
-        return f"__attribute__((noinline)) void schedtree_region({arguments}) {{"
-
-    def tail(self) -> str:
-        return "".join(f"*schedtree_last_{v.name} = {v.name};\n" for v in self.returned) + "}"
-
-    def drive(self) -> Iterator[str]:
-        variables = self.around.variables
-        yield "void schedtree_drive(void) {"
-        yield f"long schedtree_at[{max((len(d.bounds) for d in self.data), default=0) + 1}] = {{0}};"
-        yield "int schedtree_pass = schedtree_fill;"
-        yield from (f"{_declaration(v)} = {{0}};" for v in variables if not v.is_pointer)
-        yield from self._set_sizes(0)
-        yield from (f"{_declaration(replace(v, is_restrict=False))} = 0;" for v in variables if v.is_pointer)
-        for level in range(max((len(each.subscripts) for each in self.data), default=0)):
-            yield from (line for each in self.data for line in self._needs(each, level))
-            yield "schedtree_allocate();"
-            yield from self._set_sizes(level + 1)
-        modelled = {each.variable for each in self.data} | {size.target for size in self.sizes}
-        others = [
-            _Data(v.name, v.name, (), False) for v in variables if not v.is_pointer and v.name not in modelled
+        arguments = [
+            f"void *schedtree_last_{v.name}" if v.needs_array else _declaration(v) for v in self._locals
         ]
-        yield "do {"
-        for each in (*others, *self.data):
-            yield f"if ({int(each.written)} || schedtree_pass == schedtree_fill) {self._visit(each)}"
-            if any(each.variable in (size.target, *size.holders) for size in self.sizes):
-                yield from self._set_sizes(None)
-        arguments = [*(v.name for v in variables), *(f"&{v.name}" for v in self.returned)]
-        yield f"schedtree_pass = schedtree_refill; schedtree_start(); schedtree_region({', '.join(arguments)});"
+        arguments += [f"void *schedtree_last_{v.name}" for v in self._locals if v.is_changed]
+        copies = "".join(
+            f"__typeof__({v.array_type}) {v.name};"
+            f"__builtin_memcpy({v.name}, schedtree_last_{v.name}, sizeof {v.name});"
+            for v in self._locals
+            if v.needs_array
+        )
+        function = f"schedtree_version_{version}({', '.join(arguments) or 'void'})"
+        return f"__attribute__((noinline)) void {function} {{{copies}{{"
+
+    def _tail(self) -> str:
+        results = (variable.name for variable in self._locals if variable.is_changed or variable.needs_array)
+        return (
+            "}" + "".join(f"__builtin_memcpy(schedtree_last_{n}, &{n}, sizeof {n});" for n in results) + "}"
+        )
+
+    def _drive(self, versions: int) -> Iterator[str]:
+        yield "void schedtree_describe_rest(void), schedtree_set_rest(void);"
+        yield "void schedtree_drive(void) {"
+        yield f"long schedtree_at[{max((len(each.bounds) for each in self._footprints), default=0) + 1}];"
+        yield "int schedtree_version, schedtree_runs = 0;"
+        yield from (f"{_declaration(v)} = {{0}};" for v in self._locals if not v.is_pointer)
+        yield from self._set_sizes(with_indirect=False)
+        yield from (f"__typeof__({v.type}) *{v.name} = 0;" for v in self._locals if v.is_pointer)
+        yield from self._described[False]
+        yield "schedtree_describe_rest();"
+        yield from (f"schedtree_constant({value!r});" for value in self._around.constants)
+        set_all = [*self._set_sizes(), "schedtree_set_rest();"]
+        if self._computed or any(size.is_indirect for size in self._around.sizes):
+            yield from ("schedtree_make();", *set_all)
+        for name, value in (self._parameters | self._computed).items():
+            yield f"schedtree_parameter({json.dumps(name)}, {value});"
+        yield from (line for footprint in self._footprints for line in self._needs(footprint))
+        prepare = [*set_all, *self._heavy_diagonals()]
+        yield from ("schedtree_make();", *prepare)
+        yield "if ((schedtree_version = schedtree_next()) >= 0) do {"
+        yield from ("if (schedtree_runs++) { schedtree_refill();", *prepare, "}", "schedtree_start();")
+        arguments = [v.name for v in self._locals] + [
+            f"(void *)&{v.name}" for v in self._locals if v.is_changed
+        ]
+        for version in range(versions):
+            yield f"if (schedtree_version == {version}) schedtree_version_{version}({', '.join(arguments)});"
         yield "} while (schedtree_stop());"
-        yield "schedtree_pass = schedtree_inspect;"
-        yield from map(self._visit, self.shown)
         yield "}"
 
-    def _set_sizes(self, levels: int | None) -> Iterator[str]:
-        """Those that are reached through so many subscripts, or all."""
-        for at, size in enumerate(self.sizes):
-            if size.target and levels in (None, size.depth):
+    def _set_sizes(self, *, with_indirect: bool = True, of_callees: bool = False) -> Iterator[str]:
+        for at, size in enumerate(self._around.sizes):
+            if size.target and size.is_of_callees == of_callees and (with_indirect or not size.is_indirect):
+                yield f"if (schedtree_has_size[{at}])"
                 yield f"{{ __typeof__((void)0, {size.target}) schedtree_value = {_slot(at)};"
                 yield f"  __builtin_memcpy((void *)&{size.target}, &schedtree_value, sizeof schedtree_value); }}"
 
-    def _needs(self, data: _Data, level: int) -> Iterator[str]:
+    def _describe_variable(self, variable: OuterVariable) -> None:
+        name, is_of_callees = variable.name, variable.scope == "callees"
+        lines = self._described[is_of_callees]
+        root = self._describe(variable.shape, name, -1, name, "0", lines)
+        filling = "gentle" if is_of_callees else "written" if self._is_refilled(name) else "read_only"
+        lines.append(f"schedtree_variable({root.number}, (void *)&{name}, schedtree_{filling});")
+        if variable.array_type:
+            lines.append(f"schedtree_declared({root.number}, sizeof({variable.array_type}));")
+        if variable.is_scratch:
+            own = (root, *root.parts) if variable.array_type else (root,)
+            lines += [f"schedtree_ignore({part.number});" for part in own]
+        if not is_of_callees:
+            self._roots[name] = root
+
+    def _describe(
+        self, shape: DataShape, lvalue: str, parent: int, name: str, offset: str, lines: list[str]
+    ) -> _DataPart:
+        number, self._count = self._count, self._count + 1
+        kind = f"SCHEDTREE_KIND({lvalue})" if shape.kind == "value" else f"schedtree_{shape.kind}"
+        size = f"sizeof({lvalue})" if lvalue else "1"
+        lines.append(f"schedtree_part({parent}, {json.dumps(name)}, {kind}, {offset}, {size});")
+        parts = []
+        for part in shape.parts:
+            if part.member:
+                inner, start = (
+                    f"{lvalue}.{part.member}",
+                    f"__builtin_offsetof(__typeof__({lvalue}), {part.member})",
+                )
+            else:
+                inner, start = (
+                    lvalue if shape.kind == "record" else "" if part.kind == "bytes" else f"{lvalue}[0]",
+                    "0",
+                )
+            parts.append(self._describe(part, inner, number, part.member, start, lines))
+        return _DataPart(number, shape, tuple(parts))
+
+    def _needs(self, footprint: ArrayFootprint) -> Iterator[str]:
         """A flat subscript is least and greatest at the corners of the box."""
-        if level < len(data.subscripts):
-            base, index = data.subscripts[level]
-            loops = "".join(self._loop(data, at) for at in _dimensions(base))
-            corners = "".join(self._loop(data, at, ends_only=True) for at in _dimensions(index))
-            yield f"{loops}if ({_fits(data.subscripts[:level])}) {corners}SCHEDTREE_NEED({base}, {index});"
+        part = self._roots.get(footprint.variable)
+        is_used = (
+            " && ".join(f"{low} <= {high}" for low, high in self._ranges(footprint, known_only=True)) or "1"
+        )
+        for step in footprint.path:
+            if part is None or not part.parts:
+                return
+            if isinstance(step, str):
+                part = next((each for each in part.parts if each.shape.member == step), None)
+                continue
+            coordinates = sorted({piece for piece in step if isinstance(piece, int)})
+            if all(footprint.bounds[at] for at in coordinates):
+                ranges = self._ranges(footprint)
+                corners = "".join(_loop(at, *ranges[at]) for at in coordinates)
+                yield f"if ({is_used}) {corners}schedtree_need({part.number}, {_subscript(step)});"
+            elif part.shape.kind == "pointer" and not self._is_declared(footprint, part):
+                yield f"schedtree_need({part.number}, schedtree_reach);"
+            part = part.parts[0]
+        if part and footprint.array in self._dead:
+            yield f"schedtree_ignore({part.number});"
 
-    def _visit(self, data: _Data) -> str:
-        rank, subscripts = len(data.bounds), data.subscripts
-        form = re.sub(r"schedtree_at\[(\d+)\]", lambda at: f"${chr(ord('a') + int(at[1]))}", data.element)
-        form = re.sub(r"\(long\)\((\$.)\)|\((\$.)\)", r"\1\2", form)
-        last = f"schedtree_at[{rank - 1}]"
-        by_rows = all(data.bounds) and data.element.endswith((f"[{last}]", f" + ({last}))]"))
-        loops = "".join(self._loop(data, at) for at in range(rank - by_rows))
-        visit = f"SCHEDTREE_VISIT({data.element}, {json.dumps(form)}, {rank},"
-        misfit = ' else schedtree_give_up("bounds");' if all(data.bounds) else ""
-        if not by_rows:
-            return f"{{ {loops}if ({_fits(subscripts)}) {visit} 1);{misfit} }}"
-        low, high = self._range(data, rank - 1)
-        fits = f"({last} = {high}, {_fits(subscripts)}) && ({last} = {low}, {_fits(subscripts)})"
-        row = f"{visit} {high} - {low} + 1);"
-        return f"{{ if ({low} <= {high}) {loops}{{ if ({fits}) {row}{misfit} }} }}"
+    def _is_declared(self, footprint: ArrayFootprint, part: _DataPart) -> bool:
+        is_root = part is self._roots[footprint.variable]
+        return is_root and any(v.array_type for v in self._locals if v.name == footprint.variable)
 
-    def _loop(self, data: _Data, at: int, ends_only: bool = False) -> str:
-        (low, high), index = self._range(data, at), f"schedtree_at[{at}]"
-        step = f"schedtree_max({high} - {low}, 1)" if ends_only else "1"
-        return f"for ({index} = {low}; {index} <= {high}; {index} += {step}) "
+    def _heavy_diagonals(self) -> Iterator[str]:
+        for footprint in self._footprints:
+            if len(footprint.bounds) == 2 and all(footprint.bounds) and footprint.variable in self._roots:
+                (top, bottom), (left, right) = self._ranges(footprint)
+                steps = (
+                    f".{step}" if isinstance(step, str) else f"[{_subscript(step)}]"
+                    for step in footprint.path
+                )
+                element = footprint.variable + "".join(steps)
+                yield f"if (!schedtree_runs || {int(self._is_refilled(footprint.variable))})"
+                yield f"for (schedtree_at[0] = schedtree_max({top}, {left});"
+                yield f"(schedtree_at[1] = schedtree_at[0]) <= schedtree_min({bottom}, {right}); schedtree_at[0]++)"
+                yield f"  schedtree_make_heavy((void *)&{element}, sizeof({element}), SCHEDTREE_KIND({element}));"
 
-    def _range(self, data: _Data, at: int) -> tuple[str, str]:
-        if data.is_roamed:
-            lengths = (f"(schedtree_max({_slot(at)}, 0) + 1)" for at in range(len(self.sizes)))
-            return "-schedtree_reach", f"(schedtree_reach + {' * '.join(['4', *lengths])})"
-        if (bounds := data.bounds[at]) is None:
-            return "0", "schedtree_reach"
-        low, high = (f"({self.printer.expression(_expression(bound))})" for bound in bounds)
-        return low, high
+    def _is_refilled(self, name: str) -> bool:
+        is_changed = any(v.is_changed for v in self._locals if v.name == name)
+        return is_changed or any(each.is_written for each in self._footprints if each.variable == name)
 
+    def _ranges(self, footprint: ArrayFootprint, *, known_only: bool = False) -> list[tuple[str, str]]:
+        bounds = (each or (0, 0) for each in footprint.bounds if each or not known_only)
+        return [(self._expression(low), self._expression(high)) for low, high in bounds]
 
-@memo
-def _data_of(program: Program) -> list[_Data]:
-    arrays = dict(program.arrays)
-    for statement in program.statements:
-        for access in statement.accesses or ():
-            arrays.setdefault(access.array, Array(access.array, access.relation.dim(OUT)))
-    return [_data(program, a) for a in arrays.values() if not a.temporary and (a.element or not a.label)]
-
-
-def _data(program: Program, array: Array) -> _Data:
-    plain = (array.name, *(part for at in range(array.rank) for part in ("[", at, "]")))
-    element = "".join(p if isinstance(p, str) else f"schedtree_at[{p}]" for p in array.element or plain)
-    accesses = [(s, a) for s, a in accesses_to(program, array.name) if not a.callee]
-    parts = [a.relation.intersect_domain(s.domain).range().remove_divs() for s, a in accesses]
-    used = union_all(parts, parts[0]).coalesce() if parts else None
-    bounds = tuple(None if used is None else _bounds(used, at) for at in range(array.rank))
-    written = any(a.writes for _, a in accesses)
-    return _Data(array.name, element, bounds, written)
-
-
-def _bounds(elements: isl.Set, at: int) -> tuple[isl.PwAff, isl.PwAff] | None:
-    """An empty range for the parameter values that leave no element."""
-    line = elements.project_out(SET, at + 1, elements.dim(SET) - at - 1).project_out(SET, 0, at).remove_divs()
-    if not line.is_bounded():
-        return None
-    nowhere = line.params().complement()
-    low, high = (isl.PwAff(f"{{ [({value})] }}").intersect_params(nowhere) for value in (0, -1))
-    return line.dim_min(0).union_add(low).coalesce(), line.dim_max(0).union_add(high).coalesce()
+    def _expression(self, expression: Expr) -> str:
+        if isinstance(expression, str):
+            return self._parameters.get(expression) or f"(long){self._computed.get(expression, expression)}"
+        if isinstance(expression, int):
+            return f"({expression}L)"
+        operator, operands = expression.op, [*map(self._expression, expression.args)]
+        if operator in HELPERS:
+            return reduce(lambda left, right: f"{HELPERS[operator]}({left}, {right})", operands)
+        form = {"neg": "(-{})", "?:": "({} ? {} : {})"}.get(operator, f"({{}} {operator} {{}})")
+        return form.format(*operands)
 
 
-@memo
-def _expression(value: isl.PwAff) -> Expr:
-    build = isl.AstBuild.from_context(ANY_PARAMETERS.align_params(value.get_space()))
-    return convert(build.expr_from_pw_aff(value), {})
-
-
-def _declaration(variable: Variable) -> str:
-    pointer = "*" * variable.is_pointer + "__restrict " * variable.is_restrict
+def _declaration(variable: OuterVariable) -> str:
+    pointer = ("*__restrict " if variable.is_restrict else "*") if variable.is_pointer else ""
     return f"__typeof__({variable.type}) {pointer}{variable.name}"
 
 
-def _fits(subscripts: list[tuple[str, str]]) -> str:
-    return " && ".join(f"SCHEDTREE_FITS({base}, {index})" for base, index in subscripts) or "1"
+def _loop(at: int, low: str, high: str) -> str:
+    """Over the two ends of a range."""
+    index = f"schedtree_at[{at}]"
+    return f"for ({index} = {low}; {index} <= {high}; {index} += schedtree_max({high} - {low}, 1)) "
 
 
-def _dimensions(text: str) -> list[int]:
-    return sorted({int(at) for at in re.findall(r"schedtree_at\[(\d+)\]", text)})
+def _subscript(pieces: Subscript) -> str:
+    return "".join(piece if isinstance(piece, str) else f"schedtree_at[{piece}]" for piece in pieces)
 
 
 def _slot(at: int) -> str:

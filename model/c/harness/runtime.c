@@ -1,187 +1,161 @@
-/* The fixed half of every driver: memory, random data, the clock, and the comparison of results.
+/* The fixed half of every driver: it makes up data, and times a region or compares versions of it.
 
-   driver REPORT MODE VALUES REPEATS THREADS NEGATIVE INDICES TOLERANCE SIZE...
+   driver REPORT MODE VERSIONS REPEATS THREADS STYLE INDICES TOLERANCE ERRNO SIZE...
 
-   MODE is time, save or compare; the last two write and read the file VALUES. REPORT gets one line
-   for each finding, led by a keyword. */
-#define _POSIX_C_SOURCE 200809L
+   MODE is time or compare. Version 0 is compared with each that the digits of VERSIONS name. A SIZE of -
+   leaves its variable to the random data. REPORT gets one line for each finding, led by a keyword.
+
+   If version 0 reaches outside a block of data, everything starts again with that block larger. */
+#define _DEFAULT_SOURCE
+#include <errno.h>
+#include <fcntl.h>
 #include <float.h>
+#include <limits.h>
 #include <math.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "runtime.h"
 
-enum { MOST_SIZES = 1024, FIRST_SIZE = 9, PAGE = 4096, LINE = 64 };
+enum { MOST_SIZES = 4096, MOST_PARTS = 65536, MOST_CONSTANTS = 256, MOST_BRANCHES = 4096, MOST_ATTEMPTS = 100 };
+enum { FIRST_SIZE = 10, LINE = 64, HEAP_BYTES = 32 << 20, OWN_FILES = 100 };
+/* No index of 32 bits leads from one variable's block into another's. */
+static const uint64_t GAP = 1ull << 35, NESTED_GAP = 1 << 25;
+
+/* What outlives a child process. */
+static struct {
+  struct fault { long block, offset, distance; int pointer; } fault; /* `block` is 0 if there was none */
+  long below[MOST_PARTS], above[MOST_PARTS];                         /* bytes that blocks have grown by */
+  long heap_used;
+  int version, has_given_up, has_returned, error;
+  char arms[2 * MOST_BRANCHES];
+} *shared;
 
 long schedtree_sizes[MOST_SIZES], schedtree_reach = 128;
+char schedtree_has_size[MOST_SIZES];
 
-static FILE *report, *values;
-static int saving, negative;
-static long repeats, indices, compared, not_finite, differing, allocated;
+static int report, is_timing, style, reads_errno;
+static long page, repeats, indices;
 static double tolerance, started;
+static const char *report_path, *versions;
 static clockid_t timer;
+
+#define say(...) dprintf(report, __VA_ARGS__)
 
 void schedtree_give_up(const char *why)
 {
-  fprintf(report, "gave-up %s\n", why);
-  exit(0);
+  say("gave-up %s\n", why);
+  shared->has_given_up = 1;
+  _exit(0);
 }
 
-/* Several arrays can be reached through one pointer, so needs are collected and then merged. */
-struct need { char *pointer; long size, index; };
-static struct need *needs;
-static size_t need_count, need_room;
+#include "data.h"
+#include "heap.h"
+#include "compare.h"
 
-void schedtree_need(void *pointer, long size, long index)
+void schedtree_parameter(const char *name, long value)
 {
-  if (need_count == need_room && !(needs = realloc(needs, (need_room = 2 * need_room + 64) * sizeof *needs)))
+  say("parameter:%s %ld\n", name, value);
+}
+
+int schedtree_branch(int number, int is_taken)
+{
+  if (number < MOST_BRANCHES)
+    shared->arms[2 * number + is_taken] = 1;
+  return is_taken;
+}
+
+/* With a high number, which no made-up file descriptor of the region has. */
+static int own_file(const char *path)
+{
+  int low = open(path, O_RDWR | O_CREAT | O_TRUNC | O_APPEND, 0600), high = fcntl(low, F_DUPFD, OWN_FILES);
+  close(low);
+  return high;
+}
+
+static void *shared_memory(long bytes)
+{
+  void *memory = mmap(0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+  if (memory == MAP_FAILED)
     schedtree_give_up("memory");
-  needs[need_count++] = (struct need){pointer, size, index};
+  return memory;
 }
 
-static int by_pointer(const void *a, const void *b)
+/* The child's exit status as a shell has it, or -1 in the child itself. */
+static int in_child(void)
 {
-  uintptr_t x = (uintptr_t)((const struct need *)a)->pointer, y = (uintptr_t)((const struct need *)b)->pointer;
-  return (x > y) - (x < y);
+  int status;
+  pid_t child = fork();
+  if (child == 0)
+    return -1;
+  if (child < 0 || waitpid(child, &status, 0) < 0)
+    schedtree_give_up("memory");
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-void schedtree_allocate(void)
-{
-  static long blocks;
-  if (need_count)
-    qsort(needs, need_count, sizeof *needs, by_pointer);
-  for (size_t i = 0, j; i < need_count; i = j) {
-    long low = 0, high = 0, bytes;
-    for (j = i; j < need_count && needs[j].pointer == needs[i].pointer; j++) {
-      low = needs[j].index < low ? needs[j].index : low;
-      high = needs[j].index > high ? needs[j].index : high;
-    }
-    if (__builtin_mul_overflow(high - low + 1, needs[i].size, &bytes))
-      schedtree_give_up("memory");
-    char *block = calloc((size_t)bytes + PAGE + LINE, 1);
-    if (!block)
-      schedtree_give_up("memory");
-    allocated += bytes;
-    /* Each starts on a cache line, but not all at one offset in a page, where they would evict each other. */
-    block += -(uintptr_t)block % LINE + blocks++ * 9 * LINE % PAGE - low * needs[i].size;
-    memcpy(needs[i].pointer, &block, sizeof block);
-  }
-  need_count = 0;
-}
+static char *own_copy; /* in the child that runs a version */
 
-static inline uint64_t mixed(uint64_t x)
+/* Return 1 in the child that is to run the version, and 0 here once that has ended. */
+static int run_version(int version, struct result *result, long bytes)
 {
-  x = (x ^ x >> 31) * 0x9e3779b97f4a7c15u;
-  return (x ^ x >> 29) * 0xbf58476d1ce4e5b9u;
-}
-
-#define EACH(T, value) \
-  for (long i = 0; i < count; i++) { \
-    uint64_t bits = mixed(seed + i); \
-    ((T *)first)[i] = (T)(value); \
-  }
-
-static void fill_reals(void *first, long count, long size, uint64_t seed, long diagonal, long weight)
-{
-  double low = negative ? -1 : 0.0625, scale = (1 - low) / (double)(1ull << 53);
-#define REAL (low + scale * (double)(int64_t)(bits >> 11) + (i == diagonal ? weight : 0))
-  if (size == sizeof(float))
-    EACH(float, REAL)
-  else if (size == sizeof(double))
-    EACH(double, REAL)
-  else
-    EACH(long double, REAL)
-}
-
-static void fill(void *first, long count, long size, int kind, const char *form, int rank, const long *at)
-{
-  uint64_t seed = 1;
-  for (; *form; form++)
-    seed = mixed(seed + *form);
-  for (int i = 0; i < rank; i++)
-    seed = mixed(seed + at[i]);
-  if (kind == schedtree_real) /* A heavy diagonal keeps factorizations and solvers finite. */
-    fill_reals(first, count, size, seed, rank == 2 ? at[0] - at[1] : -1, schedtree_reach / 2);
-  else if (kind == schedtree_complex)
-    fill_reals(first, 2 * count, size / 2, seed, -1, 0);
-  else if (kind != schedtree_other) {
-    long range = kind == schedtree_truth ? 2 : indices ? indices : 100;
-    long low = kind == schedtree_truth || indices ? 0 : negative && kind == schedtree_signed ? -50 : 1;
-#define WHOLE (low + (long)((bits >> 32) * range >> 32))
-    if (size == 1)
-      EACH(int8_t, WHOLE)
-    else if (size == 2)
-      EACH(int16_t, WHOLE)
-    else if (size == 4)
-      EACH(int32_t, WHOLE)
-    else
-      EACH(int64_t, WHOLE)
-  }
-}
-
-static long double number(const void *at, long size, int kind)
-{
-#define AS(T) (*(const T *)at)
-  if (kind == schedtree_real)
-    return size == sizeof(float) ? AS(float) : size == sizeof(double) ? AS(double) : AS(long double);
-  if (kind == schedtree_signed)
-    return size == 1 ? AS(int8_t) : size == 2 ? AS(int16_t) : size == 4 ? AS(int32_t) : AS(int64_t);
-  return size == 1 ? AS(uint8_t) : size == 2 ? AS(uint16_t) : size == 4 ? AS(uint32_t) : AS(uint64_t);
-}
-
-/* All NaNs are alike: which one an operation returns depends on the order of its operands. */
-static int agree(const char *old, const char *new, long size, int kind)
-{
-  if (kind == schedtree_complex)
-    return agree(old, new, size / 2, schedtree_real) && agree(old + size / 2, new + size / 2, size / 2, schedtree_real);
-  if (kind != schedtree_real)
-    return !memcmp(old, new, size);
-  long double a = number(old, size, kind), b = number(new, size, kind);
-  not_finite += !isfinite(a);
-  if ((isnan(a) && isnan(b)) || (a == b && !signbit(a) == !signbit(b)))
+  const int files[CHANNELS] = {STDOUT_FILENO, STDERR_FILENO, fileno(stream)};
+  char path[PATH_MAX], text[4096];
+  result->memory = shared_memory(bytes);
+  snprintf(path, sizeof path, "%s.output", report_path);
+  for (int at = 0; at < CHANNELS; at++)
+    if ((result->channels[at] = own_file(path)) < 0 || unlink(path))
+      schedtree_give_up("disk");
+  say("version %d\n", shared->version = version);
+  shared->has_returned = shared->heap_used = 0;
+  if ((result->status = in_child()) < 0) {
+    for (int at = 0; at < CHANNELS; at++)
+      dup2(result->channels[at], files[at]);
+    own_copy = result->memory;
     return 1;
-  long double allowed = tolerance * sqrt(size == sizeof(float) ? FLT_EPSILON : DBL_EPSILON);
-  return tolerance && isfinite(a) && fabsl(a - b) <= allowed * fmaxl(1, fabsl(a));
+  }
+  result->has_returned = shared->has_returned;
+  result->error = shared->error;
+  result->heap_used = shared->heap_used;
+  if (shared->fault.block) {
+    say("outside ");
+    say_name(shared->fault.block, shared->fault.offset, blocks[shared->fault.block].element);
+    say("\n");
+  } else if (!result->has_returned) {
+    ssize_t count = pread(result->channels[1], text, sizeof text, 0);
+    dprintf(STDERR_FILENO, "%.*s", (int)schedtree_max(count, 0), text);
+  }
+  if (shared->has_given_up || (result->status > 128 && result->status < 128 + NSIG))
+    _exit(result->status);
+  return 0;
 }
 
-static void describe(const char *old, const char *new, long size, int kind, const char *form, int rank, const long *at, long offset)
+int schedtree_next(void)
 {
-  fputs("differs ", report);
-  for (; *form; form++)
-    if (*form == '$') {
-      int which = *++form - 'a';
-      fprintf(report, "%ld", at[which] + (which == rank - 1 ? offset : 0));
-    } else
-      fputc(*form, report);
-  if (kind != schedtree_other && kind != schedtree_complex) {
-    int digits = kind != schedtree_real || size > 8 ? 21 : size == 8 ? 17 : 9;
-    fprintf(report, " is %.*Lg, and %.*Lg in the original", digits, number(new, size, kind), digits, number(old, size, kind));
+  struct result old, new;
+  say("bytes %ld\n", allocated);
+  if (is_timing)
+    return 0;
+  long bytes = find_memory();
+  char *before = shared_memory(bytes);
+  shared->heap_used = 0;
+  keep_memory(before);
+  if (run_version(0, &old, bytes))
+    return 0;
+  for (const char *digit = versions; *digit; digit++) {
+    if (run_version(*digit - '0', &new, bytes))
+      return *digit - '0';
+    if (compare(&old, &new, before))
+      break;
+    munmap(new.memory, bytes);
   }
-  fputc('\n', report);
-}
-
-void schedtree_visit(int pass, void *first, long count, long size, int kind, const char *form, int rank, const long *at)
-{
-  static char *old;
-  if (pass != schedtree_inspect)
-    fill(first, count, size, kind, form, rank, at);
-  else if (values && saving) {
-    if (fwrite(first, size, count, values) != (size_t)count)
-      schedtree_give_up("disk");
-  } else if (values) {
-    if (!(old = realloc(old, count * size)))
-      schedtree_give_up("memory");
-    if (fread(old, size, count, values) != (size_t)count)
-      schedtree_give_up("disk");
-    compared += count;
-    for (long i = 0; i < count; i++)
-      if (!agree(old + i * size, (char *)first + i * size, size, kind) && !differing++)
-        describe(old + i * size, (char *)first + i * size, size, kind, form, rank, at, i);
-  }
+  return -1;
 }
 
 static double now(void)
@@ -194,37 +168,72 @@ static double now(void)
 void schedtree_start(void)
 {
   started = now();
+  errno = 0;
 }
 
-/* Whether to run again. */
 int schedtree_stop(void)
 {
-  fprintf(report, "seconds %.9f\n", fmax(now() - started, 1e-9));
-  fflush(report);
-  return --repeats > 0;
+  shared->error = errno;
+  say("seconds %.9f\n", fmax(now() - started, 1e-9));
+  if (is_timing)
+    return --repeats > 0;
+  fflush(0);
+  keep_memory(own_copy);
+  shared->has_returned = 1;
+  _exit(0);
+}
+
+/* Whether the fault was one that a larger block can avoid. */
+static int grow(void)
+{
+  const struct fault *fault = &shared->fault;
+  if (!fault->block || fault->pointer < 0 || shared->version)
+    return 0;
+  long *margin = fault->offset < 0 ? &shared->below[fault->pointer] : &shared->above[fault->pointer];
+  *margin = 3 * *margin + 2 * fault->distance + LINE;
+  return *margin < (is_timing ? 1l << 32 : 1l << 27);
 }
 
 int main(int count, char **words)
 {
-  if (count < FIRST_SIZE || count > FIRST_SIZE + MOST_SIZES || !(report = fopen(words[1], "w")))
+  int status;
+  if (count < FIRST_SIZE || count > FIRST_SIZE + MOST_SIZES || (report = own_file(report_path = words[1])) < 0)
     return 2;
-  saving = !strcmp(words[2], "save");
-  if (strcmp(words[2], "time") && !(values = fopen(words[3], saving ? "wb" : "rb")))
-    schedtree_give_up("disk");
+  is_timing = !strcmp(words[2], "time");
+  versions = words[3];
   repeats = atol(words[4]);
   /* One thread's processor time leaves out what other programs take from it. */
   timer = atol(words[5]) > 1 ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID;
-  negative = atoi(words[6]);
+  style = atoi(words[6]);
   indices = atol(words[7]);
   tolerance = atof(words[8]);
+  reads_errno = atoi(words[9]);
   for (int i = FIRST_SIZE; i < count; i++) {
     long size = schedtree_sizes[i - FIRST_SIZE] = atol(words[i]);
+    schedtree_has_size[i - FIRST_SIZE] = strcmp(words[i], "-") != 0;
     if (size < INT32_MAX && 2 * size + 128 > schedtree_reach)
       schedtree_reach = 2 * size + 128;
   }
+  page = sysconf(_SC_PAGESIZE);
+  shared = shared_memory(sizeof *shared);
+  stream = fdopen(own_file("/dev/null"), "w+");
+  struct sigaction handler = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+  sigaction(SIGSEGV, &handler, 0);
+  sigaction(SIGBUS, &handler, 0);
+  for (int attempt = 1; (status = in_child()) >= 0; attempt++) {
+    if (attempt == MOST_ATTEMPTS || !grow()) {
+      say("arms");
+      for (int at = 0; at < 2 * MOST_BRANCHES; at++)
+        if (shared->arms[at])
+          say(" %d", at);
+      say(shared->fault.block ? "\nfault\n" : "\n");
+      return status;
+    }
+    shared->fault.block = 0;
+    if (ftruncate(report, 0))
+      return 2;
+  }
   schedtree_drive();
-  if (values && fclose(values))
-    schedtree_give_up("disk");
-  fprintf(report, "bytes %ld\ncompared %ld\nnot-finite %ld\ndiffering %ld\n", allocated, compared, not_finite, differing);
+  say("finished\n");
   return 0;
 }

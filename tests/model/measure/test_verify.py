@@ -106,7 +106,7 @@ def test_the_fallback_does_not_pass_for_the_rewritten_code(tmp_path):
 
 
 def test_a_failed_run_time_test_is_reported(tmp_path, monkeypatch):
-    monkeypatch.setattr("schedtree.model.c.harness.subject.region_text", lambda *given: given[-1])
+    monkeypatch.setattr("schedtree.model.measure.subject.region_text", lambda *given: given[-1])
     with pytest.raises(schedtree.SchedtreeError, match="failed its run-time test"):
         load(tmp_path, function(SHIFTED)).apply("tile i").verify(**QUICK, params={"n": 4})
 
@@ -117,8 +117,10 @@ def test_every_changed_region_is_verified():
 
 
 def test_results_that_hide_differences_are_pointed_out(tmp_path):
-    session = load(tmp_path, function("for (int i = 0; i < n; i++) A[i] = A[i] * 0 / 0;"))
-    assert "7 of them are infinite or NaN" in str(session.verify(**QUICK, params={"n": 7}))
+    session = load(tmp_path, function("for (int i = 0; i < n; i++) A[i] = i < 7 ? A[i] * 0 / 0 : i;"))
+    assert "7 of them are infinite or NaN" in str(session.verify(**QUICK, params={"n": 9}))
+    with pytest.raises(schedtree.SchedtreeError, match=r"could not check: .* are infinite or NaN"):
+        session.verify(**QUICK, params={"n": 7})
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@ import threading
 import pytest
 
 import schedtree
+from schedtree.model.measure.planner import Planner
 from schedtree.model.measure.results import Verification
 from schedtree.model.measure.settings import UNWATCHED, Watch
 from schedtree.model.tune import tune
 from schedtree.model.tune.draft import MAJOR, MINOR, Decision, Draft, Position
 from schedtree.model.tune.plan import plan
-from schedtree.model.tune.planner import Planner
 from schedtree.model.tune.profile import Profile
 from schedtree.model.tune.search import Search
 from support import EXAMPLES
@@ -104,7 +104,7 @@ def test_a_stopped_search_keeps_the_best_so_far(tmp_path):
 
 
 def test_a_winner_that_fails_verification_is_dropped(tmp_path, monkeypatch):
-    monkeypatch.setattr(tune, "verify_at", lambda *_: Verification(False, "results differ"))
+    monkeypatch.setattr(tune, "verify_subject", lambda *_: Verification(False, "results differ"))
     session = load(tmp_path, COLUMNS)
     found = session.tune(0.01, **OPTIMIZED)
     assert not found.steps and "dropped, as results differ" in str(found) and len(session.history) == 1

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic, TypeVar
 
-from ..measure.settings import Watch
 from ..support.channel import Disconnected
 from ..support.errors import SchedtreeError
 from ..support.processes import Child
+from .settings import Watch
 
 Owner = TypeVar("Owner")
 Argument = TypeVar("Argument")
