@@ -43,7 +43,7 @@ OURS = "from schedtree.explorer.start import main; main()"
 WATCHED = """
 import asyncio, sys, time
 from pathlib import Path
-from schedtree.explorer.app.app import Explorer
+from schedtree.explorer.app.app import ExplorerApp
 from schedtree.explorer.start import main
 
 record = Path(sys.argv.pop())
@@ -57,7 +57,7 @@ async def beat():
             longest = gap
             record.write_text(str(gap))
 
-Explorer.on_ready = lambda app: setattr(app, "beat", asyncio.create_task(beat()))
+ExplorerApp.on_ready = lambda app: setattr(app, "beat", asyncio.create_task(beat()))
 main()
 """
 

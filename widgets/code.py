@@ -9,13 +9,13 @@ from ..model.views.fragments import code_html, diff_html, hanging, highlighted, 
 from ..model.views.links import at_code_line, at_source_line, code_lines, source_lines
 from ..model.views.markup import Content, element, joined
 from .controls import bar, body, button
-from .pane import Pane, Source
+from .pane import Source, WidgetPane
 
 _PAGE = 120  # lines sent to the browser at once, to either side of the selection
 _GUTTER = 6  # characters for a line's number, as in pane.css
 
 
-class CodeView(Pane):
+class CodeView(WidgetPane):
     """The selected node's lines are highlighted, and a click on a line selects its node."""
 
     def __init__(self, source: Source, *, show_source: bool = False, **options: Any) -> None:
@@ -24,7 +24,7 @@ class CodeView(Pane):
         super().__init__(source, **options)
 
     def inputs(self) -> object:
-        return self.bench.state, self.bench.preview, self._show_source, self._window()
+        return self.state, self.bench.preview, self._show_source, self._window()
 
     def draw(self) -> Content:
         frame, preview = self.bench.frame, self.bench.preview
@@ -43,7 +43,7 @@ class CodeView(Pane):
         lines: Sequence[Markup]
         if not self._show_source:
             lines = [highlighted_line(frame.code[number].text) for number in window]
-        elif self.bench.state.program.origin.is_source_code:
+        elif self.state.program.origin.is_source_code:
             lines = highlighted(frame.source[window.start : window.stop])
         else:
             lines = [joined(frame.source[number]) for number in window]
@@ -69,13 +69,13 @@ class CodeView(Pane):
         self._show_source, self._turned = which == "Source", (None, 0)
 
     def do_turn(self, line: str) -> None:
-        self._turned = (self.bench.state, self.bench.selection), int(line)
+        self._turned = (self.state, self.bench.selection), int(line)
 
     def do_line(self, number: str) -> None:
         find = at_source_line if self._show_source else at_code_line
         if int(number) < self._count() and (found := find(self.bench.frame, int(number))):
-            self.bench.dismiss()
-            self.bench.select(*found)
+            self.linked.dismiss()
+            self.linked.select(*found)
 
     def _count(self) -> int:
         return len(self.bench.frame.source if self._show_source else self.bench.frame.code)
@@ -87,6 +87,6 @@ class CodeView(Pane):
         count = self._count()
         if count <= 3 * _PAGE:
             return range(count)
-        is_turned = self._turned[0] == (self.bench.state, self.bench.selection)
+        is_turned = self._turned[0] == (self.state, self.bench.selection)
         page = (self._turned[1] if is_turned else min(self._selected(), default=0)) // _PAGE
         return range(max(page - 1, 0) * _PAGE, min((page + 2) * _PAGE, count))

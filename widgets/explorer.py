@@ -8,7 +8,7 @@ from ..model.session.session import Session
 from .code import CodeView
 from .facts import DependenceGraph, DetailsView
 from .history import HistoryView, ScriptView
-from .pane import Pane, Source, session_of
+from .pane import Source, WidgetPane, session_of
 from .running import RunView
 from .space import IterationSpace
 from .steps import MovesView, StepForm
@@ -44,7 +44,7 @@ class Explorer(VBox):  # type: ignore[misc]
         self.history = HistoryView(s, visible=False, layout=_share(1, "300px"))
         self.script = ScriptView(s, visible=False, layout=_share(1, "300px"))
         self.run = RunView(s, visible=False)
-        self._pages: dict[str, list[Pane]] = {
+        self._pages: dict[str, list[WidgetPane]] = {
             "Steps": [self.moves, self.form, self.details],
             "Iteration space": [self.space],
             "Dependences": [self.dependences],
@@ -52,7 +52,7 @@ class Explorer(VBox):  # type: ignore[misc]
             "Run": [self.run],
         }
         self.tabs = Tab([HBox(panes) for panes in self._pages.values()], titles=list(self._pages))
-        self.tabs.observe(lambda _: self.tree.bench.post(self._show_page), "selected_index")
+        self.tabs.observe(lambda _: self.tree.linked.post(self._show_page), "selected_index")
         right = VBox([self.code, self.verdict], layout=_share(3))
         super().__init__(
             [self.toolbar, HBox([self.tree, right], layout={"height": f"{height}px"}), self.tabs]

@@ -4,12 +4,12 @@ from ..model.views.fragments import coloured, faint, preformatted
 from ..model.views.history import HistoryRow, history_rows
 from ..model.views.markup import VERDICTS, Content, element
 from .controls import bar, body, button
-from .pane import Pane
+from .pane import WidgetPane
 
 _ROWS = 200  # to either side of the current point
 
 
-class HistoryView(Pane):
+class HistoryView(WidgetPane):
     """A click goes to that point. Measured points show their speed-up."""
 
     def draw(self) -> Content:
@@ -21,18 +21,17 @@ class HistoryView(Pane):
         return [bar("History"), body(before, map(self._button, rows[first:last]), after)]
 
     def marked(self) -> list[str]:
-        return [str(self.session.history.current.number)]
+        return [str(self.bench.point)]
 
     def still(self) -> dict[str, str]:
         lines = (([(part, " ") for part in self._parts(row)], "\n") for row in self._rows())
         return {"text/html": str(preformatted(lines))}
 
     def do_jump(self, point: str) -> None:
-        self.session.jump(int(point))
+        self.bench.jump(int(point))
 
     def _rows(self) -> list[HistoryRow]:
-        history = self.session.history
-        return history_rows(history.entries(), history.current.number)
+        return history_rows(self.bench.entries, self.bench.point)
 
     def _button(self, row: HistoryRow) -> Content:
         return button(
@@ -51,7 +50,7 @@ class HistoryView(Pane):
         ]
 
 
-class ScriptView(Pane):
+class ScriptView(WidgetPane):
     """The script that leads to the current state, with paths relative to the notebook."""
 
     def draw(self) -> Content:

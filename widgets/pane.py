@@ -17,7 +17,7 @@ from ..model.session.session import Session, load
 from ..model.steps.state import State
 from ..model.support.errors import SchedtreeError
 from ..model.views.markup import Content, element, joined
-from .workbench import Workbench
+from .linked import LinkedViews
 
 Source: TypeAlias = Session | State | str | Path | isl.Schedule
 Values: TypeAlias = Mapping[str, list[str]]  # of a form's fields, by name
@@ -56,7 +56,7 @@ class Still:
         return f"<{self._name}>"
 
 
-class Pane(AnyWidget):
+class WidgetPane(AnyWidget):
     """An element with `data-do="x"` calls `do_x`: a button with its `data-value`, a form with its values."""
 
     _esm = files(__package__).joinpath("pane.js").read_text("utf-8")
@@ -67,7 +67,8 @@ class Pane(AnyWidget):
     height = "360px"
 
     def __init__(self, source: Source, *, visible: bool = True, **widget_options: Any) -> None:
-        self.bench = Workbench.of(session_of(source))
+        self.linked = LinkedViews.of(session_of(source))
+        self.bench = self.linked.bench
         self._visible = visible
         self._outputs: int | None = None  # that show it in a browser; None until the first does
         self._drawn_from: object = None
@@ -75,13 +76,17 @@ class Pane(AnyWidget):
         layout = {"height": self.height, "width": "calc(100% - 4px)", "min_width": "0"}
         super().__init__(**{"layout": layout, **widget_options})
         self.on_msg(lambda _, message, __: self._receive(message))
-        self.bench.views.append(self.refresh)
-        self.bench.catch_up()
+        self.linked.views.append(self.refresh)
+        self.linked.catch_up()
         self.refresh()
 
     @property
     def session(self) -> Session:
-        return self.bench.session
+        return self.linked.session
+
+    @property
+    def state(self) -> State:
+        return self.linked.state
 
     def draw(self) -> Content:
         raise NotImplementedError
@@ -100,7 +105,7 @@ class Pane(AnyWidget):
     def snapshot(self) -> Still:
         """The view as it is now. It follows no later step, and shows in a saved notebook."""
         self._outputs = self._outputs or 0  # the widget itself may never be shown
-        self.bench.catch_up()
+        self.linked.catch_up()
         if not (data := self.still()):
             raise SchedtreeError(f"{type(self).__name__} has no snapshot")
         return Still(data, type(self).__name__)
@@ -126,8 +131,8 @@ class Pane(AnyWidget):
         self._receive({"do": action, "value": value})
 
     def close(self) -> None:
-        if "bench" in vars(self) and self.refresh in self.bench.views:
-            self.bench.views.remove(self.refresh)
+        if "linked" in vars(self) and self.refresh in self.linked.views:
+            self.linked.views.remove(self.refresh)
         super().close()
 
     def do_count(self, change: int) -> None:
@@ -136,22 +141,23 @@ class Pane(AnyWidget):
 
     def do_select(self, path: str) -> None:
         nodes, _, member = path.lstrip("+").partition(":")
-        self.bench.select(
+        self.linked.select(
             tuple(int(part) for part in nodes.split("/") if part), int(member) if member else None
         )
 
     def do_apply(self, step: str) -> None:
-        self.bench.apply(step)
+        self.linked.apply(step)
 
     def do_dismiss(self, _: object) -> None:
-        self.bench.dismiss()
+        self.linked.dismiss()
 
     def do_cancel(self, _: object) -> None:
-        self.bench.cancel()
+        if job := self.linked.job:
+            self.bench.jobs.cancel(job.group)
 
     def _receive(self, message: Mapping[str, Any]) -> None:
         action = getattr(self, f"do_{message['do']}")
-        self.bench.post(lambda: action(message.get("value")), lambda: self.send({"done": message.get("id")}))
+        self.linked.post(lambda: action(message.get("value")), lambda: self.send({"done": message.get("id")}))
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         bundle = super()._repr_mimebundle_(**options)

@@ -1,16 +1,16 @@
 """Verify and time, in the background."""
 
-from ..model.measure.settings import Settings, Watch, parse_settings
-from ..model.session.interruptible import Job, Report
+from ..model.measure.measure import MeasureKind
+from ..model.measure.settings import Settings
+from ..model.session.jobs import Job
 from ..model.views.markup import Content, element
 from .controls import bar, body, button, problem, row
-from .pane import Pane, Values
-from .workbench import Workbench
+from .pane import Values, WidgetPane
 
 _HINTS = {"sizes": "automatic, or n=1000, m=500", "compiler": "automatic"}
 
 
-class RunView(Pane):
+class RunView(WidgetPane):
     """The settings of runs, and the results for the current state."""
 
     def draw(self) -> Content:
@@ -28,7 +28,7 @@ class RunView(Pane):
                     spellcheck="false",
                 ),
             )
-            for name, value in self.bench.settings.items()
+            for name, value in self.linked.settings.items()
         ]
         results = [
             element("pre", str(result), class_="st-output")
@@ -38,8 +38,8 @@ class RunView(Pane):
         hint = element(
             "p", "Verify and Time compile and run the code. Nothing runs until you ask.", class_="st-faint"
         )
-        news = problem(self.bench.message) if self.bench.message else progress(self.bench)
-        is_busy = self.bench.task is not None
+        news = problem(self.linked.problem) if self.linked.problem else progress(self.linked.job)
+        is_busy = self.linked.job is not None
         buttons = [button(what.capitalize(), "run", what, disabled=is_busy) for what in ("verify", "time")]
         form = element("form", fields, data_do="set", class_="st-fields")
         return [
@@ -50,32 +50,14 @@ class RunView(Pane):
         ]
 
     def do_set(self, values: Values) -> None:
-        self.bench.settings = {name: values[name][0] for name in self.bench.settings}
+        self.linked.settings = {name: values[name][0] for name in self.linked.settings}
 
-    def do_run(self, what: str) -> None:
-        start_run(self.bench, what)
+    def do_run(self, kind: MeasureKind) -> None:
+        self.linked.run(kind)
 
 
-def progress(bench: Workbench) -> Content:
-    if not (work := bench.task):
+def progress(job: Job | None) -> Content:
+    if job is None:
         return None
-    text = f"{work.title}: {work.running.job.progress or 'working…'}"
+    text = f"{job.label}: {job.progress or 'working…'}"
     return row(element("progress"), element("span", text), button("Cancel", "cancel"))
-
-
-def start_run(bench: Workbench, what: str) -> None:
-    """`what` is verify or time. The result goes to the point that was current at the start."""
-    from ..model.measure.timing import time_state
-    from ..model.measure.verify import verify
-
-    typed = {"params" if name == "sizes" else name: text for name, text in bench.settings.items()}
-    point, settings = bench.session.history.current, parse_settings(typed)
-    run, slot = (verify, "verification") if what == "verify" else (time_state, "timing")
-
-    def work(report: Report) -> object:
-        return run(point.state, settings, Watch(progress=lambda text, _: report(text)))
-
-    bench.dismiss()
-    bench.start(
-        what, lambda: Job(work, point.state, cleans_up=True), lambda result: setattr(point, slot, result)
-    )

@@ -12,12 +12,12 @@ from ..model.views.markup import Content, element, shortened
 from ..model.views.plot import Plot, check_parameters, plot_of
 from ..model.views.plot_svg import Arrows, Colour, figure_svg, plot_svgs
 from .controls import body, menu, slider
-from .pane import Pane, Source, Values, session_of
+from .pane import Source, Values, WidgetPane, session_of
 
 _SLIDER_END = 48
 
 
-class IterationSpace(Pane):
+class IterationSpace(WidgetPane):
     """The previewed step, or else the last one, with the state before it.
 
     `before` can be another state to compare with, or false for none. Without `loops`, the axes follow the
@@ -54,20 +54,20 @@ class IterationSpace(Pane):
     @property
     def plot(self) -> Plot:
         """The geometry of the state after the step."""
-        state = self.bench.shown_state()
+        state = self.linked.shown_state
         return plot_of(state, self._axes(state), self._parameters)
 
     def svg(self) -> str:
         """The plots as a file for a paper."""
-        state = self.bench.shown_state()
+        state = self.linked.shown_state
         return figure_svg(self._plots(state, self._axes(state)), **self._looks)
 
     def inputs(self) -> object:
         bench = self.bench
-        return bench.state, bench.selection, bench.preview, self._loops, {**self._parameters}, {**self._looks}
+        return self.state, bench.selection, bench.preview, self._loops, {**self._parameters}, {**self._looks}
 
     def draw(self) -> Content:
-        state = self.bench.shown_state()
+        state = self.linked.shown_state
         axes = self._axes(state)
         try:
             plots = self._plots(state, axes)
@@ -125,8 +125,8 @@ class IterationSpace(Pane):
         point, after = self.session.history.current, plot_of(state, axes, self._parameters)
         if isinstance(self._before, State):
             earlier, title = self._before, "After"
-        elif state is not self.bench.state:
-            earlier, title = self.bench.state, f"Preview of {self.bench.draft}"
+        elif state is not self.state:
+            earlier, title = self.state, f"Preview of {self.bench.draft}"
         elif point.parent:
             earlier, title = point.parent.state, f"After {point.step}"
         else:

@@ -1,8 +1,5 @@
 """The steps that apply at the selection, and the form for the one being drafted."""
 
-from typing import Any
-
-from ..model.session.interruptible import Job
 from ..model.steps.registry import find_step
 from ..model.support.errors import SchedtreeError
 from ..model.views.completion import loop_selector, suggest
@@ -10,41 +7,23 @@ from ..model.views.data import Offer
 from ..model.views.forms import FormField, form_of, step_of
 from ..model.views.fragments import coloured
 from ..model.views.markup import VERDICTS, Content, element
-from ..model.views.offers import catalogue, offers_at
-from .background import Background
+from ..model.views.offers import catalogue
 from .controls import bar, body, button, menu, slider
-from .pane import Pane, Source, Values
-
-_MANY_STATEMENTS = 24
+from .pane import Values, WidgetPane
 
 
-class MovesView(Pane):
+class MovesView(WidgetPane):
     """A click previews a step and opens its form. A double click applies it."""
 
-    def __init__(self, source: Source, **options: Any) -> None:
-        self._search: Background | None = None
-        self._searched_at: object = None
-        super().__init__(source, **options)
-
     def inputs(self) -> object:
-        """Among many statements each move takes a while to check, which should not hold up the next click."""
-        bench, state, selection = self.bench, self.bench.state, self.bench.selection
-        if (state, selection) != self._searched_at:
-            if self._search:
-                self._search.cancel()
-            self._search, self._searched_at = None, (state, selection)
-            row = bench.frame.row(selection)
-            if bench.loop and row.loops and len(row.statements) > _MANY_STATEMENTS:
-                job = Job(lambda _: offers_at(state, selection), state)
-                self._search = Background(job, bench.loop, self.refresh)
-        return state, selection, self._search and self._search.is_finished
+        return self.state, self.bench.selection, self.linked.moves.is_checking()
 
     def draw(self) -> Content:
         bench = self.bench
         title = bar(f"Moves at {loop_selector(bench.frame, bench.selection)}")
-        if self._search and not self._search.is_finished:
+        if self.linked.moves.is_checking():
             return [title, body(element("p", "Checking…", class_="st-faint"))]
-        offers = self._search.job.result() if self._search else offers_at(bench.state, bench.selection)
+        offers = self.linked.moves.offers()
         moves = [_move(offer) for offer in offers if offer.verdict]
         others = [
             button(offer.step.partition(" ")[0], "begin", offer.step, title=offer.note, class_="st-chip")
@@ -58,23 +37,23 @@ class MovesView(Pane):
         return [self.bench.draft]
 
     def do_propose(self, step: str) -> None:
-        self.bench.propose(step)
+        self.linked.propose(step)
 
     def do_begin(self, text: str) -> None:
         step = find_step(text.split()[0])
         on_loop = step.parameters and step.parameters[0].kind.name == "loop"
-        self.bench.propose(
+        self.linked.propose(
             suggest(self.bench.frame, self.bench.selection, catalogue()[step.name]) if on_loop else text
         )
 
 
-class StepForm(Pane):
+class StepForm(WidgetPane):
     """Made from the step's declaration. Each change is previewed, and Apply takes one step."""
 
     def draw(self) -> Content:
         bench = self.bench
         try:
-            form = form_of(bench.state, bench.selection, bench.draft)
+            form = form_of(self.state, bench.selection, bench.draft)
         except SchedtreeError:
             hint = "Click a move, or type a step, to see what it would do and to adjust its arguments."
             return [bar("Arguments"), body(element("p", hint, class_="st-faint"))]
@@ -99,11 +78,11 @@ class StepForm(Pane):
 
     def do_fill(self, values: Values) -> None:
         if self.bench.draft:  # else the edit was overtaken by a step
-            self.bench.propose(step_of(values["verb"][0], values))
+            self.linked.propose(step_of(values["verb"][0], values))
 
     def do_submit(self, values: Values) -> None:
         if self.bench.draft:
-            self.bench.apply(step_of(values["verb"][0], values))
+            self.linked.apply(step_of(values["verb"][0], values))
 
 
 def _move(offer: Offer) -> Content:

@@ -2,29 +2,29 @@
 
 from typing import Any
 
+from ..model.measure.measure import MeasureKind
 from ..model.views.completion import complete
 from ..model.views.markup import Content, element
 from ..model.views.offers import catalogue
 from .controls import button
-from .pane import Pane, Source, Values
-from .running import start_run
+from .pane import Source, Values, WidgetPane
 
 _COMPLETIONS = 20
 
 
-class Toolbar(Pane):
+class Toolbar(WidgetPane):
     """Undo, redo, a prompt that previews a step as it is typed, verify and time."""
 
     height = "auto"
 
     def __init__(self, source: Source, **options: Any) -> None:
-        self._typed, self._steps = "", catalogue()
+        self._typed = ""
         super().__init__(source, **options)
 
     def draw(self) -> Content:
         bench, point = self.bench, self.session.history.current
         line = self._typed if self._typed.strip() == bench.draft else bench.draft
-        start, words = complete(line, bench.frame, bench.selection, self._steps) if line else (0, [])
+        start, words = complete(line, bench.frame, bench.selection, catalogue()) if line else (0, [])
         prompt = element(
             "input",
             name="step",
@@ -41,7 +41,7 @@ class Toolbar(Pane):
             for word in words[:_COMPLETIONS]
             if word != line[start:]
         )
-        is_busy = bench.task is not None
+        is_busy = self.linked.job is not None
         return element(
             "div",
             button("↶ Undo", "undo", disabled=not point.parent, title=point.step or None),
@@ -67,19 +67,19 @@ class Toolbar(Pane):
         )
 
     def do_undo(self, _: object) -> None:
-        self.session.undo()
+        self.bench.travel("undo")
 
     def do_redo(self, _: object) -> None:
-        self.session.redo()
+        self.bench.travel("redo")
 
     def do_type(self, values: Values) -> None:
         self._typed = values["step"][0]
-        self.bench.propose(self._typed)
+        self.linked.propose(self._typed)
 
     def do_enter(self, values: Values) -> None:
         self._typed = values["step"][0]
         if self._typed.strip():
-            self.bench.apply(self._typed)
+            self.linked.apply(self._typed)
 
-    def do_run(self, what: str) -> None:
-        start_run(self.bench, what)
+    def do_run(self, kind: MeasureKind) -> None:
+        self.linked.run(kind)

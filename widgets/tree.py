@@ -10,10 +10,10 @@ from ..model.views.layout import drawn, inline_svg
 from ..model.views.links import ancestors, follow_all
 from ..model.views.markup import Content, element, shortened
 from .controls import bar, body, button, zoom_buttons
-from .pane import Pane, Source
+from .pane import Source, WidgetPane
 
 
-class TreeView(Pane):
+class TreeView(WidgetPane):
     """Click selects, a double click folds, dragging pans, and Ctrl with the wheel zooms. Arrow keys walk."""
 
     def __init__(self, source: Source, **options: Any) -> None:
@@ -22,7 +22,7 @@ class TreeView(Pane):
         super().__init__(source, **options)
 
     def inputs(self) -> object:
-        return self.bench.state, self.bench.selection, self.bench.preview, {*self._folded}
+        return self.state, self.bench.selection, self.bench.preview, {*self._folded}
 
     def draw(self) -> Content:
         frame, selection = self.bench.shown
@@ -66,17 +66,17 @@ class TreeView(Pane):
         frame, (positions, member) = self.bench.shown
         count = len(frame.row(Selection(positions)).loops)
         if key == "ArrowUp":
-            self.bench.select(*((positions, member - 1) if member else (positions[:-1], len(frame.rows))))
+            self.linked.select(*((positions, member - 1) if member else (positions[:-1], len(frame.rows))))
         elif key == "ArrowDown":
             if member is not None and member + 1 < count:
-                self.bench.select(positions, member + 1)
+                self.linked.select(positions, member + 1)
             elif (*positions, 0) in frame.row_numbers:
-                self.bench.select((*positions, 0))
+                self.linked.select((*positions, 0))
         else:
             by = 1 if key == "ArrowRight" else -1
             for depth in reversed(range(len(positions))):
                 if (sibling := (*positions[:depth], positions[depth] + by)) in frame.row_numbers:
-                    self.bench.select((*sibling, *positions[depth + 1 :]))
+                    self.linked.select((*sibling, *positions[depth + 1 :]))
                     break
 
     def _dot(self) -> str:

@@ -4,20 +4,20 @@ from ..model.views.data import Preview
 from ..model.views.fragments import badge, verdict_html
 from ..model.views.markup import Content, element
 from .controls import button, problem, row
-from .pane import Pane
+from .pane import WidgetPane
 from .running import progress
 
 
-class VerdictView(Pane):
+class VerdictView(WidgetPane):
     """The state's verdict, or that of the previewed step with its witness and repairs."""
 
     height = "auto"
 
     def draw(self) -> Content:
         bench, point = self.bench, self.session.history.current
-        content = [progress(bench)]
-        if bench.message:
-            content.append(problem(bench.message))
+        content = [progress(self.linked.job)]
+        if self.linked.problem:
+            content.append(problem(self.linked.problem))
         elif bench.preview:
             content.append(_preview(bench.preview))
         else:
@@ -30,10 +30,10 @@ class VerdictView(Pane):
         return {"text/html": str(verdict_html(self.bench.frame.verdict, self.bench.frame.explanation))}
 
     def do_force(self, step: str) -> None:
-        self.bench.apply(step, force=True)
+        self.linked.apply(step, force=True)
 
     def do_repair(self, steps: str) -> None:
-        self.session.apply_all(steps.split("\n"))
+        self.bench.take(steps.split("\n"))
 
 
 def _preview(preview: Preview) -> Content:
@@ -48,13 +48,13 @@ def _preview(preview: Preview) -> Content:
             element("div", doubts, class_="st-faint"),
         ]
     # The buttons stand for the refusal's advice.
-    lines = [line for line in preview.message.split("\n") if not line.strip().startswith(("try", "or try"))]
+    lines = preview.refusal.lines(with_advice=False) if preview.refusal else preview.frame.explanation
     force = button(
         "Apply anyway", "force", preview.step, title="Leave the state illegal, as ! does in a script"
     )
     return [
         row(badge(word), step, force, button("Dismiss", "dismiss")),
-        element("pre", "\n".join(lines or preview.frame.explanation), class_="st-problem"),
+        element("pre", "\n  ".join(lines), class_="st-problem"),
         [
             row(
                 button("Repair", "repair", "\n".join(steps), class_="st-primary"),

@@ -12,13 +12,13 @@ sys.path.insert(0, str(HERE.parents[1] / "tests"))
 
 
 async def picture() -> str:
-    from schedtree.explorer.worker.child import Origin
+    from schedtree.model.session.remote import RootProcess
     from support import EXAMPLES
     from support.terminal import running
 
-    origin = Origin()
+    root = RootProcess()
     try:
-        async with running(origin, EXAMPLES / "heat.c", (150, 38)) as user:
+        async with running(root, EXAMPLES / "heat.c", (150, 38)) as user:
             await user.step("skew x t", "tile t x sizes=32,256")
             await user.press("u", "u", "8", "e")
             await user.type("", "ctrl+u", *"n=11 steps=6", "enter")
@@ -26,7 +26,7 @@ async def picture() -> str:
             await user.type("", "backspace", "backspace", *"3,3")
             return user.app.export_screenshot(title="schedtree heat.c")
     finally:
-        origin.kill()
+        root.kill()
 
 
 if __name__ == "__main__":

@@ -10,11 +10,12 @@ from textual import events
 from textual.app import App
 from textual.binding import BindingType
 
+from ...model.session.answers import OpenOptions
+from ...model.session.jobs import Job
+from ...model.session.remote import RemoteHost
 from ...model.support.errors import SchedtreeError
 from ..options import Input
-from ..worker.remote import Remote
 from . import keys
-from .jobs import Job
 from .keys import Key
 from .paint import THEMES, UNPRINTABLE
 from .prompt import Field
@@ -23,8 +24,8 @@ from .screen import MainScreen
 _QUIT_SECONDS = 1.0  # for steps that were typed just before `q`
 
 
-class Explorer(App[None], inherit_bindings=False):
-    """Without a file it starts with the picker. Whoever made `remote` closes it."""
+class ExplorerApp(App[None], inherit_bindings=False):
+    """Without a file it starts with the picker. Whoever made `host` closes it."""
 
     TITLE = "schedtree"
     CSS_PATH = "app.tcss"
@@ -34,13 +35,13 @@ class Explorer(App[None], inherit_bindings=False):
         Key("ctrl+c", "", "interrupt", ""), Key("ctrl+q", "", "quit", ""), Key("ctrl+z", "", "pause", "")
     )
 
-    def __init__(self, remote: Remote, file: str | None, given: Input, theme: str = "dark") -> None:
+    def __init__(self, host: RemoteHost, file: str | None, given: Input, theme: str = "dark") -> None:
         is_plain = bool(os.environ.get("NO_COLOR"))
         super().__init__(ansi_color=is_plain or None)
         for each in THEMES:
             self.register_theme(each)
         self.theme = "ansi-dark" if is_plain else f"schedtree-{theme}"
-        self.main = MainScreen(remote)
+        self.main = MainScreen(host)
         self.problem = ""  # why the file that was named could not be opened
         self._file, self._given = file, given
 
@@ -55,10 +56,6 @@ class Explorer(App[None], inherit_bindings=False):
             self.call_later(self.action_pick)
         else:
             self._open(self._file, self._given)
-
-    def on_unmount(self) -> None:
-        if self.main.is_open:
-            self.main.bench.close()
 
     async def on_event(self, event: events.Event) -> None:
         """A text widget takes in each character before the next key, which may be Enter, is looked at."""
@@ -85,7 +82,11 @@ class Explorer(App[None], inherit_bindings=False):
         self.action_suspend_process()
 
     async def action_quit(self) -> None:
-        await self.main.finish_changes(_QUIT_SECONDS * self.main.is_open)
+        bench = self.main.bench
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_QUIT_SECONDS):
+                while bench.is_open and bench.jobs.has("change"):
+                    await asyncio.sleep(0.01)
         self.exit()
 
     def action_switch_theme(self) -> None:
@@ -99,19 +100,20 @@ class Explorer(App[None], inherit_bindings=False):
         def chosen(file: str | None) -> None:
             if file is not None:
                 self._open(file, Input(cflags=self._given.cflags))
-            elif not self.main.is_open:
+            elif not self.main.bench.is_open:
                 self.exit()
 
-        await self.push_screen(Picker(problem, "close" if self.main.is_open else "quit"), chosen)
+        await self.push_screen(Picker(problem, "close" if self.main.bench.is_open else "quit"), chosen)
 
     def _open(self, file: str, given: Input) -> None:
         is_named = given is self._given
+        options = OpenOptions(file, given.cflags, given.scop, given.format, given.scripts, given.steps)
 
         async def work(job: Job) -> None:
             try:
-                await self.main.open(file, given, job)
+                await self.main.files.open(options, job)
             except asyncio.CancelledError:
-                if not self.main.is_open:
+                if not self.main.bench.is_open:
                     self.call_later(self.action_pick)
                 raise
             except SchedtreeError as error:
@@ -121,4 +123,4 @@ class Explorer(App[None], inherit_bindings=False):
                 else:
                     self.call_later(self.action_pick, str(error))
 
-        self.main.in_turn(f"opening {os.path.basename(file)}", work)
+        self.main.bench.in_turn(f"opening {os.path.basename(file)}", work)

@@ -5,7 +5,10 @@ from textual.style import Style
 from textual.widget import Widget
 
 from .keys import PANES
-from .panes import Pane
+from .listings import CodePane, SourcePane
+from .panes import HistoryPane, MovesPane, Pane, SectionsPane
+from .plot import PlotPane
+from .tree import TreePane
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as fractions
 Places = dict[tuple[str, ...], Box]
@@ -38,9 +41,25 @@ _LARGE_FROM = 150, 36  # columns and lines of the terminal
 
 
 class Board(Widget):
-    def __init__(self, *panes: Pane) -> None:
+    """Holds the eight panes."""
+
+    def __init__(self) -> None:
+        self.outline, self.moves, self.history = TreePane("tree"), MovesPane("moves"), HistoryPane("history")
+        self.code, self.source, self.plot = CodePane("code"), SourcePane("source"), PlotPane("plot")
+        self.details, self.deps = SectionsPane("details"), SectionsPane("deps")
+        panes = (
+            self.outline,
+            self.moves,
+            self.history,
+            self.code,
+            self.source,
+            self.details,
+            self.deps,
+            self.plot,
+        )
         super().__init__(*panes)
-        self.panes = {pane.id or "": pane for pane in panes}
+        self.panes: dict[str, Pane] = {pane.id or "": pane for pane in panes}
+        self.active: Pane = self.outline  # the pane that has, or last had, the focus
         self.is_zoomed = False
         self.longest = 0  # lines of tree or code so far; short ones leave more room for the lower panes
         self._recent = list(PANES)  # of the tabs of a place, the first in this list is in front
@@ -56,6 +75,10 @@ class Board(Widget):
     def raise_pane(self, name: str) -> None:
         self._recent.sort(key=lambda each: each != name)
         self.arrange_panes()
+
+    def focus_pane(self, name: str) -> None:
+        self.raise_pane(name)
+        self.screen.set_focus(self.panes[name])
 
     def on_resize(self) -> None:
         self.arrange_panes()

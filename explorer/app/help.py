@@ -21,7 +21,8 @@ def help_lines(pane: str, steps: Mapping[str, StepInfo]) -> Iterator[Spans]:
         ("? cannot be known", "unknown"),
     ]
     for heading, group in groups.items():
-        yield from [[], [(heading, "strong accent")]] * bool(group)
+        if group:
+            yield from [[], [(heading, "strong accent")]]
         yield from ([(f"  {key.shown:11}", "key"), (key.help, "")] for key in group if key.shown)
     yield from [
         [],

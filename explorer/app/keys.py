@@ -1,27 +1,54 @@
 """Every key, once: the bindings and the help come from here."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual.binding import Binding, BindingType
 
+if TYPE_CHECKING:
+    from .screen import MainScreen
+
 
 class Key(NamedTuple):
+    """A key for an action of the widget that has the focus, or of the app."""
+
     keys: str  # as Textual names them
     shown: str
     action: str
     help: str
 
 
-def _step(key: str, verb: str) -> Key:
-    return Key(key, key, f"screen.suggest('{verb}')", f"{verb}, with a preview")
+class Command(NamedTuple):
+    """A key that calls one of the main screen's controllers."""
+
+    keys: str
+    shown: str
+    run: Callable[[MainScreen], object]
+    help: str
+    needs_file: bool = True
+
+    @property
+    def action(self) -> str:
+        return f"screen.command({COMMANDS.index(self)})"
+
+
+def _step(key: str, verb: str) -> Command:
+    return Command(key, key, lambda s: s.steps.suggest(verb), f"{verb}, with a preview")
+
+
+def _pane(number: int, name: str) -> Command:
+    shown = "1-8" if number == 1 else ""
+    return Command(str(number), shown, lambda s: s.panes.show(name), "a pane by its number", needs_file=False)
 
 
 PANES = ("tree", "moves", "history", "code", "source", "details", "deps", "plot")
 
 STEPS = (
-    Key("colon", ":", "screen.prompt", "type a step; Tab completes, ↑ recalls"),
-    Key("m", "m", "screen.show('moves')", "the moves at this node"),
+    Command("colon", ":", lambda s: s.steps.type_step(), "type a step; Tab completes, ↑ recalls"),
+    Command("m", "m", lambda s: s.panes.show("moves"), "the moves at this node"),
     _step("t", "tile"),
     _step("i", "interchange"),
     _step("s", "skew"),
@@ -31,44 +58,41 @@ STEPS = (
     _step("p", "parallel"),
     _step("v", "vectorize"),
     _step("w", "wavefront"),
-    Key("a", "a", "screen.repair(0)", "apply the repair of a refused step"),
-    Key("A", "A", "screen.repair(1)", "apply its second repair"),
-    Key("exclamation_mark", "!", "screen.force", "take a refused step anyway"),
-    Key("u", "u", "screen.travel('undo')", "undo; step back through a script"),
-    Key("U,ctrl+r", "U", "screen.travel('redo')", "redo; step on through a script"),
-    Key("y", "y", "screen.yank", "yank the subtree"),
-    Key("P", "P", "screen.graft", "graft the yanked subtree here"),
-    Key("E", "E", "screen.edit", "edit the subtree as isl YAML"),
+    Command("a", "a", lambda s: s.steps.repair(0), "apply the repair of a refused step"),
+    Command("A", "A", lambda s: s.steps.repair(1), "apply its second repair"),
+    Command("exclamation_mark", "!", lambda s: s.steps.force(), "take a refused step anyway"),
+    Command("u", "u", lambda s: s.bench.travel("undo"), "undo; step back through a script"),
+    Command("U,ctrl+r", "U", lambda s: s.bench.travel("redo"), "redo; step on through a script"),
+    Command("y", "y", lambda s: s.subtrees.yank(), "yank the subtree"),
+    Command("P", "P", lambda s: s.subtrees.graft(), "graft the yanked subtree here"),
+    Command("E", "E", lambda s: s.subtrees.edit(), "edit the subtree as isl YAML"),
 )
 RUNS = (
-    Key("V", "V", "screen.run('verify')", "verify: compile, run and compare with the original"),
-    Key("T", "T", "screen.run('time')", "time against the original"),
-    Key("F", "F", "screen.run('tune')", "find faster steps, for a minute"),
-    Key("O", "O", "screen.run_options", "compiler, flags, threads and sizes for these"),
+    Command("V", "V", lambda s: s.runs.start("verify"), "verify: compile, run and compare with the original"),
+    Command("T", "T", lambda s: s.runs.start("time"), "time against the original"),
+    Command("F", "F", lambda s: s.runs.start("tune"), "find faster steps, for a minute"),
+    Command("O", "O", lambda s: s.runs.edit_options(), "compiler, flags, threads and sizes for these"),
 )
-FILES = (
-    Key("S,ctrl+s", "S", "screen.export('script')", "save the steps as a script"),
-    Key("x", "x", "screen.export", "export: C, isl, pictures and more"),
-    Key("c", "c", "screen.copy", "copy the pane's text to the clipboard"),
-    Key("R", "R", "screen.regions", "another region of the file"),
+FILES: tuple[Key | Command, ...] = (
+    Command("S,ctrl+s", "S", lambda s: s.files.export("script"), "save the steps as a script"),
+    Command("x", "x", lambda s: s.files.export(), "export: C, isl, pictures and more"),
+    Command("c", "c", lambda s: s.panes.copy(), "copy the pane's text to the clipboard"),
+    Command("R", "R", lambda s: s.steps.choose_region(), "another region of the file"),
     Key("o", "o", "app.pick", "open another file"),
-    Key("f5", "F5", "screen.reload", "read the files again and replay"),
+    Command("f5", "F5", lambda s: s.files.reload(), "read the files again and replay"),
     Key("q", "q", "app.quit", "quit; unsaved steps are offered next time"),
 )
-VIEW = (
-    Key("tab", "Tab", "screen.cycle(1)", "the next pane"),
-    Key("shift+tab", "Shift+Tab", "screen.cycle(-1)", "the pane before"),
-    *(
-        Key(str(n), "1-8" * (n == 1), f"screen.show('{p}')", "a pane by its number")
-        for n, p in enumerate(PANES, 1)
-    ),
-    Key("z", "z", "screen.zoom", "zoom the pane"),
-    Key("slash", "/", "screen.search", "find a loop, statement, array, kind or mark"),
-    Key("n", "n", "screen.find(1)", "the next match"),
-    Key("N", "N", "screen.find(-1)", "the match before"),
-    Key("escape", "Esc", "screen.cancel", "cancel slow work; back to the tree"),
+VIEW: tuple[Key | Command, ...] = (
+    Command("tab", "Tab", lambda s: s.panes.cycle(1), "the next pane", needs_file=False),
+    Command("shift+tab", "Shift+Tab", lambda s: s.panes.cycle(-1), "the pane before", needs_file=False),
+    *(_pane(number, name) for number, name in enumerate(PANES, 1)),
+    Command("z", "z", lambda s: s.panes.zoom(), "zoom the pane"),
+    Command("slash", "/", lambda s: s.search.start(), "find a loop, statement, array, kind or mark"),
+    Command("n", "n", lambda s: s.search.find(1), "the next match"),
+    Command("N", "N", lambda s: s.search.find(-1), "the match before"),
+    Command("escape", "Esc", lambda s: s.cancel(), "cancel slow work; back to the tree", needs_file=False),
     Key("ctrl+t", "Ctrl+T", "app.switch_theme", "light or dark"),
-    Key("question_mark,f1", "?", "screen.help", "this help"),
+    Command("question_mark,f1", "?", lambda s: s.show_help(), "this help", needs_file=False),
 )
 ANYWHERE = (*STEPS, *RUNS, *FILES, *VIEW)
 
@@ -82,7 +106,7 @@ LIST = (
     Key("left,h", "← h", "pan(-1)", "scroll left"),
     Key("right,l", "→ l", "pan(1)", "scroll right"),
 )
-OWN = {
+OWN: dict[str, tuple[Key | Command, ...]] = {
     "tree": (
         Key("left,h", "← h", "outwards", "the loop outside, or the parent"),
         Key("right,l", "→ l", "inwards", "the loop inside, or the first child"),
@@ -90,17 +114,22 @@ OWN = {
         Key("K,shift+up", "K", "sibling(-1)", "the sibling before"),
         Key("space", "Space", "fold", "fold or unfold"),
         Key("Z", "Z", "fold_children", "fold or unfold all children"),
-        Key("enter", "Enter", "screen.show('moves')", "the moves at this node"),
+        Command("enter", "Enter", lambda s: s.panes.show("moves"), "the moves at this node"),
     ),
     "moves": (
-        Key("enter", "Enter", "screen.take_move", "take the move"),
-        Key("e", "e", "screen.edit_move", "change its arguments first"),
+        Command("enter", "Enter", lambda s: s.steps.take_move(), "take the move"),
+        Command("e", "e", lambda s: s.steps.edit_move(), "change its arguments first"),
     ),
     "history": (
-        Key("enter", "Enter", "screen.jump", "go to this point"),
-        Key("e", "e", "screen.amend", "change this step and replay the later ones"),
+        Command("enter", "Enter", lambda s: s.history.jump(), "go to this point"),
+        Command("e", "e", lambda s: s.history.amend(), "change this step and replay the later ones"),
         Key("space", "Space", "mark", "mark this point"),
-        Key("equals_sign", "=", "screen.compare", "compare with the marked point, or the current one"),
+        Command(
+            "equals_sign",
+            "=",
+            lambda s: s.history.compare(),
+            "compare with the marked point, or the current one",
+        ),
     ),
     "plot": (
         Key("left,h", "←↓↑→", "visit(-1, 0)", "go from point to point"),
@@ -109,12 +138,13 @@ OWN = {
         Key("down,j", "", "visit(0, 1)", ""),
         Key("full_stop", ".", "follow(1)", "the point that runs next"),
         Key("comma", ",", "follow(-1)", "the point that ran before"),
-        Key("plus", "+", "screen.grow_plot(1)", "larger parameters"),
-        Key("minus", "-", "screen.grow_plot(-1)", "smaller parameters"),
-        Key("e", "e", "screen.edit_plot", "choose loops, parameters and statements"),
+        Command("plus", "+", lambda s: s.plot.grow(1), "larger parameters"),
+        Command("minus", "-", lambda s: s.plot.grow(-1), "smaller parameters"),
+        Command("e", "e", lambda s: s.plot.edit(), "choose loops, parameters and statements"),
         Key("space", "Space", "relabel", "label points by order, by tile or not at all"),
     ),
 }
+COMMANDS = [key for group in (ANYWHERE, *OWN.values()) for key in group if isinstance(key, Command)]
 
 
 def in_order(built_in: list[BindingType]) -> list[BindingType]:
@@ -122,7 +152,7 @@ def in_order(built_in: list[BindingType]) -> list[BindingType]:
     return [replace(each, priority=True) for each in built_in if isinstance(each, Binding)]
 
 
-def bindings(*keys: Key) -> list[BindingType]:
+def bindings(*keys: Key | Command) -> list[BindingType]:
     """A later key replaces an earlier one. Priority makes Textual handle them in the order typed."""
     actions = {name: key.action for key in keys for name in key.keys.split(",")}
     return [Binding(name, action, priority=True) for name, action in actions.items()]

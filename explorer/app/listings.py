@@ -15,7 +15,7 @@ _MOST_WRAPPED = 3000  # long lines; wrapping more would be a visible pause
 _COMMENT_LINES = 100  # searched upwards for the start of a comment
 
 
-class Piece(NamedTuple):
+class LinePiece(NamedTuple):
     """As much of a line as fits the pane."""
 
     line: int
@@ -31,7 +31,7 @@ class Listing(Pane):
         super().__init__(id)
         self.lines: Sequence[str] = ()
         self.linked: set[int] = set()
-        self._wrapped: dict[int, list[Piece]] = {}  # the long lines
+        self._wrapped: dict[int, list[LinePiece]] = {}  # the long lines
         self._starts = [0]  # the index of each line's first piece
         self._width = 0
         self._in_view: tuple[int, int] | None = None  # lines to show again after wrapping anew
@@ -45,7 +45,7 @@ class Listing(Pane):
         """The one under the cursor."""
         return self._line_of(self.cursor)
 
-    def margin(self, piece: Piece) -> str:
+    def margin(self, piece: LinePiece) -> str:
         return ""
 
     def line_spans(self, line: int) -> Spans:
@@ -93,14 +93,14 @@ class Listing(Pane):
     def _line_of(self, index: int) -> int:
         return bisect_right(self._starts, index) - 1
 
-    def _piece(self, index: int) -> Piece:
+    def _piece(self, index: int) -> LinePiece:
         line = self._line_of(index)
         if line in self._wrapped:
             return self._wrapped[line][index - self._starts[line]]
-        return Piece(line, 0, len(printable(self.lines[line])), 0)
+        return LinePiece(line, 0, len(printable(self.lines[line])), 0)
 
     def _wrap(self) -> None:
-        width = self._width - 2 - len(self.margin(Piece(0, 0, 0, 0)))
+        width = self._width - 2 - len(self.margin(LinePiece(0, 0, 0, 0)))
         long = [number for number, line in enumerate(self.lines) if len(line.expandtabs(4)) > width]
         if width < _LEAST_WIDTH or len(long) > _MOST_WRAPPED:
             long = []
@@ -115,7 +115,7 @@ class Listing(Pane):
 
 
 class SourcePane(Listing):
-    def margin(self, piece: Piece) -> str:
+    def margin(self, piece: LinePiece) -> str:
         return f"{'' if piece.start else piece.line + 1:>{len(str(len(self.lines)))}} "
 
     def line_spans(self, line: int) -> Spans:
@@ -145,11 +145,11 @@ class CodePane(Listing):
         return " " if piece.start else sign, DIFF_ROLES.get(sign, "")
 
 
-def _pieces(number: int, line: str, width: int) -> Iterator[Piece]:
+def _pieces(number: int, line: str, width: int) -> Iterator[LinePiece]:
     start = indent = 0
     while len(line) - start > (room := width - indent):
         breaks = (line.rfind(mark, start + room // 3, start + room + 1) for mark in _BREAKS)
         end = next((line.index(" ", at) + 1 for at in breaks if at >= 0), start + room)
-        yield Piece(number, start, end - (line[end - 1] == " "), indent)
+        yield LinePiece(number, start, end - (line[end - 1] == " "), indent)
         start, indent = end, min(len(line) - len(line.lstrip()) + 5, width // 2)
-    yield Piece(number, start, len(line), indent)
+    yield LinePiece(number, start, len(line), indent)

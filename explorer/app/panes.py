@@ -19,7 +19,10 @@ _LEAST_NOTE = 28  # columns, below which a move's note is left out
 
 
 class Pane(Rows):
-    """Takes the keys that work anywhere. `on_move` is told when the user moves its cursor."""
+    """Takes the keys that work anywhere.
+
+    `on_move` is called when the user moves its cursor. A posted message would arrive after keys typed ahead.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.ANYWHERE)
     on_move: Callable[[Pane], None]
@@ -50,7 +53,7 @@ class MovesPane(Pane):
         longest = max(len(offer.step) for offer in self.offers)
         if longest + 2 > self.line_width:
             step = _without_statement(step, self.offers[0].step)
-        step += "…" * (not verdict)
+        step += "" if verdict else "…"
         column = min(longest + 1, _WIDEST_COLUMN)
         note = f"{'':{max(column - len(step), 0)}}  {note}" if column + _LEAST_NOTE < self.line_width else ""
         verb, _, arguments = step.partition(" ")
@@ -69,13 +72,13 @@ class HistoryPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.OWN["history"])
     rows: Sequence[HistoryRow] = ()
     marked: int | None = None
-    _badges: Mapping[int, Mapping[str, str]]
+    _badges: Mapping[int, Mapping[type, str]]
 
     @property
     def point(self) -> int:
         return self.rows[self.cursor].number
 
-    def show(self, entries: Sequence[Entry], current: int, badges: Mapping[int, Mapping[str, str]]) -> None:
+    def show(self, entries: Sequence[Entry], current: int, badges: Mapping[int, Mapping[type, str]]) -> None:
         self.rows, self._badges = history_rows(entries, current), badges
         self.marked = self.marked if (self.marked or 0) < len(entries) else None
         self.set_count(len(self.rows))
@@ -87,9 +90,9 @@ class HistoryPane(Pane):
         spans = [
             (f"{row.number:{len(str(self.count - 1))}} {row.stem}", "faint"),
             ("◉" if row.is_current else "●" if row.is_taken else "○", "accent" if row.is_taken else "faint"),
-            (" ⚑" * (row.number == self.marked), "key"),
-            (f" {SIGNS[row.verdict]}" * (row.verdict == "illegal"), "illegal"),
-            (f" {badges}" * bool(badges), "key"),
+            (" ⚑" if row.number == self.marked else "", "key"),
+            (f" {SIGNS[row.verdict]}" if row.verdict == "illegal" else "", "illegal"),
+            (f" {badges}" if badges else "", "key"),
         ]
         fits = width_of(spans) + len(row.step) < self.line_width
         step = row.step if fits else _without_statement(row.step, row.step)

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from ..worker.messages import Chart, Dot
+from ...model.views.data import Chart, ChartDot
 from . import keys
 from .paint import SHADES, Span, Spans, width_of, wrapped
 from .panes import Pane
@@ -30,7 +30,7 @@ class PlotPane(Pane):
         self.place: Place = (0, 0)
         self._problem = ""
         self._lines: list[Spans] = []
-        self._dots: dict[Place, list[Dot]] = {}  # in the order in which they run
+        self._dots: dict[Place, list[ChartDot]] = {}  # in the order in which they run
         self._xs: list[int] = []  # the values that occur, so that a sparse space stays small
         self._ys: list[int] = []
 
@@ -147,7 +147,7 @@ class PlotPane(Pane):
                 spans.pop()
         return canvas
 
-    def _label(self, dot: Dot) -> str:
+    def _label(self, dot: ChartDot) -> str:
         if self.labels == "order":
             return str(dot.time)
         return _tile_name(dot.tile) if self.labels == "tile" and dot.tile is not None else "●"

@@ -6,11 +6,13 @@ from os.path import commonprefix
 from typing import ClassVar
 
 from textual.binding import BindingType
+from textual.containers import Horizontal
 from textual.widgets import Input
 
 from . import keys
 from .keys import Key
 from .paint import UNPRINTABLE, Spans
+from .rows import Bar
 
 Completer = Callable[[str], tuple[int, list[str]]]
 
@@ -80,7 +82,7 @@ class Prompt(Field):
             before, word = self.value[:start], self.value[start:]
             shared = commonprefix(words)  # noqa: RUF071
             if len(words) == 1:
-                self.set_text(before + shared + " " * (not shared.endswith(("=", "/"))))
+                self.set_text(before + shared + ("" if shared.endswith(("=", "/")) else " "))
             elif shared.startswith(word) and shared != word:
                 self.set_text(before + shared)
             elif words:
@@ -104,3 +106,50 @@ class Prompt(Field):
     def _choose(self, before: str, words: list[str], chosen: int) -> None:
         self._cycle = before, words, chosen
         self.set_text(before + words[chosen])
+
+
+class PromptLine(Horizontal):
+    """The prompt with its label. It shows only while a question is open."""
+
+    def __init__(self, on_open: Callable[[], None]) -> None:
+        self._label, self.field = Bar("label"), Prompt(id="prompt")
+        super().__init__(self._label, self.field, id="prompt-line")
+        self._before_opening = on_open
+        self.choices: Spans = []  # what Tab would type
+
+    @property
+    def question(self) -> Question | None:
+        return self.field.question
+
+    @property
+    def explanation(self) -> tuple[str, str]:
+        """The form of an answer, and what the text so far would do."""
+        return self.question.explain(self.field.value) if self.question else ("", "")
+
+    def open(self, question: Question, text: str = "") -> None:
+        self._before_opening()
+        self._label.show([(f" {question.label}", "key")])
+        self._label.styles.width = len(question.label) + 2
+        self.display = True
+        self.field.ask(question, text)
+        self.text_changed()
+        self.screen.set_focus(self.field)
+
+    def close(self) -> bool:
+        """Returns whether it was open."""
+        was_open, self.field.question, self.display = self.question is not None, None, False
+        return was_open
+
+    def text_changed(self) -> None:
+        if self.question:
+            self.question.changed(self.field.value)
+            self.choices = self.field.choices
+
+    def answer(self, close: Callable[[], None]) -> None:
+        """Submit the text, after `close` has taken the focus away."""
+        question, text = self.question, self.field.value.strip()
+        close()
+        if question:
+            if text and question.recalled[-1:] != [text]:
+                question.recalled.append(text)
+            question.submit(text)

@@ -1,159 +1,169 @@
-"""The main screen, with its actions on files."""
+"""The main screen: it makes the panes, the bars and the controllers, and passes keys and events to them."""
 
-import asyncio
-import os
-import time
-from collections.abc import Callable, Mapping
-from functools import partial
-from pathlib import Path, PurePath
+from inspect import isawaitable
 
-from ...model import limits
-from ...model.session.journal import Unfinished, unfinished
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.timer import Timer
+from textual.widget import Widget
+
+from ...model.session.events import Event, JobFailed, JobStarted, StateChanged
+from ...model.session.loaded_file import LoadedFile
+from ...model.session.remote import RemoteHost
+from ...model.session.workbench import Workbench
 from ...model.support.errors import SchedtreeError
-from ...model.support.files import write_atomically
-from ..options import Input
-from ..worker.messages import Refused
-from ..worker.remote import Remote
-from .dialogs import Choice
-from .exporting import Export, ExportDialog
-from .jobs import Job
-from .running import Running
-from .workbench import Workbench, stamp
+from . import keys
+from .bars import StatusBars
+from .board import Board
+from .controllers.files import FileController
+from .controllers.history import HistoryController
+from .controllers.panes import SETTLE_SECONDS, PaneController
+from .controllers.plot import PlotController
+from .controllers.runs import RunController
+from .controllers.search import SearchController
+from .controllers.steps import StepController
+from .controllers.subtrees import SubtreeController
+from .dialogs import Reader
+from .help import help_lines
+from .panes import Pane
+from .prompt import PromptLine
 
+_TICK_SECONDS = 0.1  # of the spinner
 _WATCH_SECONDS = 0.3
-_WELCOME = "Walk to a loop with the arrows. Enter lists its moves, and t tiles it."
 
 
-class MainScreen(Running):
-    def __init__(self, remote: Remote) -> None:
+class MainScreen(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = None
+    # What the commands in `keys.py` can call.
+    bench: Workbench
+    panes: PaneController
+    steps: StepController
+    history: HistoryController
+    subtrees: SubtreeController
+    search: SearchController
+    plot: PlotController
+    runs: RunController
+    files: FileController
+
+    def __init__(self, host: RemoteHost) -> None:
         super().__init__()
-        self.remote = remote
-        self._paths: dict[str, str] = {}  # where each kind was last exported to
+        self.bench = bench = Workbench(host, preview_delay=SETTLE_SECONDS)
+        self.file = file = LoadedFile(bench, host)
+        self.board = board = Board()
+        self.prompt_line = prompt = PromptLine(on_open=bench.dismiss)
+        self.bars = bars = StatusBars(bench, file, board, prompt)
+        self.panes = PaneController(bench, board, bars)
+        self.steps = StepController(bench, file, board, bars, prompt)
+        self.history = HistoryController(bench, board, bars, self.steps)
+        self.subtrees = SubtreeController(bench, board, bars, self.steps)
+        self.search = SearchController(bench, bars, prompt)
+        self.plot = PlotController(board.plot, prompt, self.panes)
+        self.runs = RunController(bench, board, bars, prompt)
+        self.files = FileController(bench, file, host, board, bars)
+        bench.listeners += [
+            bars.on_event,
+            self.panes.on_event,
+            self.steps.on_event,
+            self.history.on_event,
+            self.runs.on_event,
+            self._on_workbench_event,
+        ]
+        self._spinner: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        bars = self.bars
+        yield from (
+            bars.title_bar,
+            self.board,
+            bars.message_bar,
+            bars.choice_bar,
+            self.prompt_line,
+            bars.hint_bar,
+        )
 
     def on_mount(self) -> None:
+        self.bars.title_bar.show([(" schedtree", "strong")])
+        self.set_focus(self.board.outline)
         self.set_interval(_WATCH_SECONDS, self._watch_files)
 
-    async def open(self, file: str, given: Input, job: Job) -> None:
-        """The file that is open stays so if this one cannot be."""
-        bench = Workbench(file, given, self.remote)
-        await bench.open(job.progress)
-        self.jobs.cancel("run")
-        if self.is_open:
-            self.bench.close()
-        self.bench, self._paths, self.plot.settings = bench, {}, ""
-        self.show_state(is_new_file=True)
-        taken = len(bench.entries) - 1
-        regions = len(bench.snapshot.regions)
-        greeting = f"took {taken} step{'s' * (taken != 1)}; u and U go back and forth" if taken else _WELCOME
-        self._report(f"The file has {regions} regions; R switches. {greeting}" if regions > 1 else greeting)
-        if earlier := unfinished(file):
-            self._offer(earlier)
+    def on_unmount(self) -> None:
+        self.bench.listeners.clear()
+        self.bench.jobs.cancel()
+        self.file.close()
 
-    def action_reload(self, changed: list[str] | None = None) -> None:
-        """A changed script is taken again from the start; for a changed program the history is."""
-        bench = self.bench
-        take_scripts = not set(changed or ()).isdisjoint(bench.opened.scripts)
+    def on_resize(self) -> None:
+        self.bars.draw()
 
-        async def work(job: Job) -> None:
-            try:
-                await bench.reload(take_scripts, job.progress)
-            except SchedtreeError as error:
-                raise SchedtreeError(f"not reloaded, so this is the earlier version: {error}") from None
-            self.jobs.cancel("run")
-            self.show_state()
-            self._report(f"reloaded {PurePath((changed or [bench.file])[0]).name} and took the steps again")
+    def on_input_changed(self) -> None:
+        self.prompt_line.text_changed()
+        self.bars.draw()
 
-        self.in_turn("reloading", work)
+    def watch_focused(self, widget: Widget | None) -> None:
+        if isinstance(widget, Pane):
+            self.panes.focused(widget, was_typing=self.prompt_line.close())
+        else:
+            self.board.active.repaint()
+        self.bars.draw()
 
-    async def action_export(self, kind: str | None = None) -> None:
-        kinds, stem = self.bench.opened.kinds, PurePath(self.bench.opened.program).stem
-        dialog = ExportDialog(kinds, kind or kinds[0].name, stem, self._paths)
-        await self.app.push_screen(dialog, lambda export: self._export(export) if export else None)
+    async def action_command(self, number: int) -> None:
+        """Every key in `keys.COMMANDS` comes here."""
+        command = keys.COMMANDS[number]
+        if (self.bench.is_open or not command.needs_file) and isawaitable(result := command.run(self)):
+            await result
 
-    def _export(self, export: Export, force: bool = False) -> None:
-        path = export.path and os.path.expanduser(export.path)
+    def action_show(self, name: str) -> None:
+        """For a click on a pane's tab."""
+        self.panes.show(name)
 
-        async def work(job: Job) -> None:
-            directory = os.path.abspath(os.path.dirname(path or ""))
-            try:
-                content = await self.remote.ask(
-                    "export", export.kind, directory, force, seconds=limits.STEP_SECONDS
-                )
-            except Refused as error:
-                if force or not error.is_illegal:
-                    raise
-                anyway = partial(self._export, export, True)
-                self._choose(
-                    "Illegal state", str(error), {"Cancel": lambda: None, "Export it anyway": anyway}
-                )
-                return
-            if not path:
-                self.app.copy_to_clipboard(content.encode(errors="replace").decode())
-                self.say(f"copied the {export.kind} export to the clipboard", "legal")
-                return
-            write = partial(self._write, export, path, content)
-            if os.path.lexists(path) and self.bench.written.get(os.path.realpath(path), 0) != stamp(path):
-                ways: dict[str, Callable[[], object]] = {
-                    "Choose another name": partial(self.call_later, self.action_export, export.kind),
-                    "Overwrite it": partial(self.in_turn, "writing", write),
-                }
-                self._choose("The file exists", f"{path} is there already.", ways)
-            else:
-                await write(job)
+    def action_answer(self) -> None:
+        self.prompt_line.answer(close=self.action_close_prompt)
 
-        self.in_turn("exporting", work)
+    def action_close_prompt(self) -> None:
+        self.set_focus(self.board.active)
 
-    async def _write(self, export: Export, path: str, content: str | bytes, _: Job) -> None:
-        if os.path.exists(path) and not os.path.isfile(path):  # a pipe could wait for ever
-            raise SchedtreeError("cannot write it: not a regular file", path)
-        await asyncio.to_thread(write_atomically, Path(path), content)
-        self.bench.wrote(path, export.kind)
-        self._paths[export.kind] = export.path or ""
-        self.say(f"wrote {path}", "legal")
+    def cancel(self) -> None:
+        """Esc does the first of these that applies: cancel a change, go back to the tree, end a run."""
+        jobs, board = self.bench.jobs, self.board
+        cancelled = jobs.cancel("change")
+        if not cancelled and (board.active is not board.outline or board.is_zoomed):
+            board.is_zoomed = False
+            self.panes.show("tree")
+        elif not cancelled and jobs.stop_search():
+            self.bars.say("stopping the search, and checking the best so far")
+        else:
+            cancelled = cancelled or jobs.cancel("run")
+            if self.bars.progress:
+                jobs.cancel("views")
+            self.bars.say(f"cancelled {cancelled[0].label}; nothing has changed" if cancelled else "")
 
-    def _choose(self, title: str, text: str, ways: Mapping[str, Callable[[], object]]) -> None:
-        def chosen(number: int | None) -> None:
-            if number is not None:
-                list(ways.values())[number]()
+    def show_help(self) -> None:
+        """A message that was too long for its bar comes first."""
+        message = [*self.bars.message_lines(), []] if self.bars.message_bar.is_cut else []
+        steps = self.file.opened.catalogue if self.bench.is_open else {}
+        self.app.push_screen(Reader("Help", [*message, *help_lines(self.board.active.id or "", steps)]))
 
-        self.say("")
-        self.app.push_screen(Choice(title, text, list(ways)), chosen)
+    def _on_workbench_event(self, event: Event) -> None:
+        match event:
+            case StateChanged():
+                self.prompt_line.text_changed()  # a step that is being typed is previewed anew
+            case JobStarted():
+                self._spinner = self._spinner or self.set_interval(_TICK_SECONDS, self._spin)
+            case JobFailed(SchedtreeError() as error):
+                self.bars.say(str(error), "illegal")
+            case JobFailed(error):
+                self.call_later(_raise, error)  # where Textual ends the app and prints it
 
-    def _offer(self, journals: list[Unfinished]) -> None:
-        def chosen(number: int | None) -> None:
-            if number is not None and number < len(journals):
-                self.in_turn("resuming", partial(self._resume, journals[number]))
-            elif number == len(journals) + 1:
-                for journal in journals:
-                    journal.discard()
-
-        options = [
-            f"Resume {len(j.steps)} step{'s' * (len(j.steps) != 1)} from "
-            + time.strftime("%d %b %H:%M", time.localtime(j.modified))
-            + (" (the file has changed since)" if j.digest != self.bench.opened.digest else "")
-            for j in journals
-        ]
-        text = f"An earlier session on {PurePath(self.bench.file).name} ended with steps that were not saved."
-        self.app.push_screen(Choice("Resume?", text, [*options, "Not now", "Discard those steps"]), chosen)
-
-    async def _resume(self, journal: Unfinished, job: Job) -> None:
-        await self.bench.resume(journal, job.progress)
-        self.show_state()
-        self._report("resumed, with the whole history")
-
-    def _report(self, success: str) -> None:
-        opened = self.bench.opened
-        if opened.lost:
-            lines = ["some steps no longer apply; they come back if the file allows them again", *opened.lost]
-            self.say("\n  ".join(lines), "illegal")
-        elif opened.stopped:
-            self.say(opened.stopped, "illegal")
-        elif self.frame.verdict != "illegal":
-            doubt = self.frame.explanation[:1] if self.frame.verdict == "unknown" else ()
-            self.say("\n".join([success, *doubt, *(f"note: {note}" for note in opened.notes)]), "faint")
+    def _spin(self) -> None:
+        self.bars.draw_hints()
+        if self._spinner and not self.bench.jobs.has():
+            self._spinner.stop()
+            self._spinner = None
 
     def _watch_files(self) -> None:
         """Not under a dialog or a prompt, which speak of the present version."""
-        is_free = self.is_open and self.is_active and not self.prompt.question and not self.jobs.has("change")
-        if is_free and (changed := self.bench.changed_files()):
-            self.action_reload(changed)
+        if self.is_active and not self.prompt_line.question:
+            self.files.reload_if_changed()
+
+
+def _raise(error: Exception) -> None:
+    raise error

@@ -1,14 +1,19 @@
 """What the bars above and below the panes say."""
 
-from collections.abc import Sequence
+import time
 from functools import lru_cache
 from pathlib import PurePath
 
+from ...model.session.jobs import Job
+from ...model.session.loaded_file import LoadedFile
+from ...model.session.workbench import Workbench
+from ...model.support.refusal import Refusal
 from ...model.views import links
 from ...model.views.data import Frame, Preview, Selection
 from .paint import SIGNS, Spans, key_hints, width_of
-from .workbench import Workbench
 
+_QUIET_SECONDS = 0.25  # quicker work is not announced
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _HINTS = {
     "tree": (("↑↓", "walk"), ("Enter", "moves"), ("t", "tile"), (":", "step"), ("u", "undo"), ("S", "save"),
              ("x", "export"), ("V", "verify"), ("T", "time"), ("i", "interchange"), ("p", "parallel"),
@@ -26,25 +31,25 @@ ALWAYS = key_hints(("?", "help"), ("q", "quit"))
 
 @lru_cache(maxsize=32)
 def pane_hints(pane: str, width: int) -> Spans:
-    """As many as fit."""
+    """As many of the pane's key hints as fit."""
     hints = list(_HINTS[pane])
     while hints and width_of(key_hints(*hints)) > width:
         hints.pop()
     return key_hints(*hints)
 
 
-def standing(bench: Workbench, preview: Preview | None) -> Spans:
+def standing(bench: Workbench) -> Spans:
     """The right end of the title: the region, the place in the history, and the verdict."""
-    snapshot = bench.snapshot
+    snapshot, preview = bench.snapshot, bench.preview
     verdict = ((preview and preview.frame) or snapshot.frame).verdict
-    region = f"region {snapshot.region} · " * (len(snapshot.regions) > 1)
+    region = f"region {snapshot.region} · " if len(snapshot.regions) > 1 else ""
     place = (" preview ", "chosen") if preview and preview.frame else (f"point {bench.point}", "faint")
     return [(f" {region}", "faint"), place, (f" {SIGNS[verdict]} {verdict} ", f"strong {verdict}")]
 
 
-def breadcrumb(bench: Workbench, frame: Frame, selection: Selection, width: int) -> Spans:
+def breadcrumb(file: LoadedFile, frame: Frame, selection: Selection, width: int) -> Spans:
     """The file, then each ancestor after its child position. The outer ones give way first."""
-    name: Spans = [(f" {PurePath(bench.file).name[:30]}{'*' * (not bench.is_saved)} ", "strong")]
+    name: Spans = [(f" {PurePath(file.name).name[:30]}{'' if file.is_saved else '*'} ", "strong")]
     crumbs: list[Spans] = []
     for row in links.ancestors(frame, selection):
         title = ",".join(row.loops) or (row.label.title if len(row.label.title) < 12 else "")
@@ -71,16 +76,36 @@ def verdict_lines(frame: Frame) -> list[Spans]:
     return message_lines("\n  ".join(frame.explanation), frame.verdict)
 
 
-def refusal_keys(repairs: Sequence[Sequence[str]], can_force: bool) -> Spans:
-    hints = [("a", "apply the repair"), ("A", "the second")][: len(repairs)]
-    return [("  ", ""), *key_hints(*hints, *[("!", "take the step anyway")] * can_force)]
+def refusal_keys(refusal: Refusal) -> Spans:
+    hints = [("a", "apply the repair"), ("A", "the second")][: len(refusal.repairs)]
+    return [("  ", ""), *key_hints(*hints, ("!", "take the step anyway"))]
 
 
 def preview_lines(preview: Preview, is_named: bool = False) -> list[Spans]:
-    """Of a step that would be taken, or of another point."""
+    """The verdict and the size of the change, for a previewed step or point."""
     assert preview.frame
     if preview.frame.verdict != "legal":
         return verdict_lines(preview.frame)
     added, removed = (sum(line.sign == sign for line in preview.diff) for sign in "+-")
     change = f"+{added} -{removed} lines of code" if added or removed else "the same code"
-    return [[(" ✓ legal", "legal"), (f", {change}", ""), (f" · {preview.step[:200]}" * is_named, "faint")]]
+    return [
+        [
+            (" ✓ legal", "legal"),
+            (f", {change}", ""),
+            (f" · {preview.step[:200]}" if is_named else "", "faint"),
+        ]
+    ]
+
+
+def progress(job: Job) -> Spans:
+    """A spinner with the job's label and progress. Empty while the job is young."""
+    seconds = time.monotonic() - job.started
+    if seconds < _QUIET_SECONDS:
+        return []
+    spinner = _SPINNER[int(seconds * 10) % len(_SPINNER)]
+    return [
+        (f" {spinner} {job.label[:30]}, {seconds:.0f} s", "strong accent"),
+        (" ", ""),
+        *key_hints(("Esc", "stops" if job.can_stop else "cancels")),
+        (f" {job.progress}", "faint"),
+    ]

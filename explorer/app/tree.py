@@ -53,7 +53,8 @@ class TreePane(Pane):
         is_wrong = row.positions in self.frame.wrong or (
             is_folded and any(positions[:depth] == row.positions for positions in self.frame.wrong)
         )
-        spans = [(row.stem, "faint"), ("✗ " * is_wrong + "⊞ " * is_folded, "illegal" if is_wrong else "key")]
+        signs = ("✗ " if is_wrong else "") + ("⊞ " if is_folded else "")
+        spans = [(row.stem, "faint"), (signs, "illegal" if is_wrong else "key")]
         spans.append((label.kind, "keyword" if row.loops else "faint"))
         for member, title in enumerate(label.title.split(", ") if row.loops else [label.title]):
             is_chosen = bool(row.loops) and self.selection == (row.positions, member)
@@ -101,7 +102,7 @@ class TreePane(Pane):
         for depth in reversed(range(len(positions))):
             sibling = (*positions[:depth], positions[depth] + direction)
             if sibling in self.frame.row_numbers:
-                self._go((*sibling, *positions[depth + 1 :] * (sibling not in self.folded)))
+                self._go(sibling if sibling in self.folded else (*sibling, *positions[depth + 1 :]))
                 return
 
     def action_fold(self) -> None:

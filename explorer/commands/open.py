@@ -21,8 +21,7 @@ from ..options import Input, input_options
 )
 def command(file: str | None, given: Input, theme: str) -> None:
     """Explore a file in the terminal app. This is the default command."""
-    from ..worker.child import Origin
-    from ..worker.remote import Remote
+    from ...model.session.remote import RemoteHost, RootProcess
 
     if not sys.stdout.isatty():
         raise SchedtreeError("the app needs a terminal; `schedtree show FILE` prints the tree and the code")
@@ -31,21 +30,21 @@ def command(file: str | None, given: Input, theme: str) -> None:
     if file == "-" or (file and os.path.exists(file) and not os.path.isfile(file)):
         file = _spooled(file)
     _read_keys_from_the_terminal()
-    remote = Remote(Origin())  # it imports isl while this process imports Textual
+    host = RemoteHost(RootProcess())  # it imports isl while this process imports Textual
     try:
         gc.disable()
-        from ..app.app import Explorer
+        from ..app.app import ExplorerApp
         from ..app.paint import UNPRINTABLE
 
-        app = Explorer(remote, file, given, theme)
+        app = ExplorerApp(host, file, given, theme)
         # Otherwise each full collection visits all that was imported, which is a visible pause.
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
         app.run()
     finally:
-        remote.close()
-    for line in (app.problem or (app.main.bench.farewell if app.main.is_open else "")).splitlines():
+        host.close()
+    for line in (app.problem or app.main.file.farewell).splitlines():
         click.echo(UNPRINTABLE.sub(" ", line), err=True)
     raise SystemExit(app.return_code)
 

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from ..support.channel import Disconnected
 from ..support.errors import SchedtreeError
-from ..support.processes import Child
+from ..support.processes import ChildProcess
 from .settings import Watch
 
 Owner = TypeVar("Owner")
@@ -22,13 +22,13 @@ class Planner(Generic[Owner]):
 
     def __init__(self, owner: Owner, watch: Watch) -> None:
         self._owner, self._watch = owner, watch
-        self._child: Child[Owner] | None = None
+        self._child: ChildProcess[Owner] | None = None
 
     def call(self, seconds: float, method: Callable[[Owner, Argument], Reply], argument: Argument) -> Reply:
         """Gives up after `seconds` of processor time."""
         if not (self._child and self._child.is_alive):
             self.close()
-            self._child = Child.fork(self._owner)
+            self._child = ChildProcess.fork(self._owner)
         try:
             return self._child.call(partial(_within, seconds, method, argument), check=self._watch.check)
         except Disconnected:

@@ -1,180 +1,153 @@
-"""Work in a forked child. isl holds the GIL and ignores signals, so only a whole process can be stopped."""
+"""Steps that can be interrupted, at a Python prompt and in a notebook. isl itself cannot be.
+
+There, a step is first rehearsed in a child process. If it proves quick, this process takes it too. Otherwise a
+new child takes it and sends the result back, and an interrupt or a Cancel button just ends that child.
+"""
 
 from __future__ import annotations
 
-import io
+import operator
 import os
-import pickle
-import signal
 import sys
-import traceback
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
-from importlib import import_module
-from typing import Any, Generic, TypeVar
+from typing import TypeAlias
 
+from ..analysis.verdict import Verdict
 from ..steps.call import Call
+from ..steps.refusal import refusal
 from ..steps.state import State
+from ..support.channel import Disconnected
 from ..support.errors import SchedtreeError
 from ..support.memo import memo
+from ..support.processes import ChildProcess
 from ..tree.nodes import Band
+from ..views.data import Preview
+from ..views.preview import preview_of
+from .rehearsal import Attempt, Rehearser, is_repeatable
 
-T = TypeVar("T")
-Report = Callable[[str], None]
+Attempts: TypeAlias = dict[tuple[State, Call], Attempt]
 
-_TIME_TO_CLEAN_UP = 2.0  # seconds
-_PR_SET_PDEATHSIG = 1
-
-
-class Job(Generic[T]):
-    """Starts at once. `work` is given a function to report progress with; its result has to pickle.
-
-    Parts of `state` come back as themselves, not as copies, so what is known about them stays known.
-    If it `cleans_up` after a KeyboardInterrupt, cancelling gives it time for that.
-    """
-
-    def __init__(self, work: Callable[[Report], T], state: State, cleans_up: bool = False) -> None:
-        from multiprocessing import Pipe
-
-        self.progress = ""
-        self._shared = {id(part): part for part in _parts(state)}
-        self._outcome: tuple[str, Any] | None = None
-        self._pipe, childs_end = Pipe(duplex=False)
-        self._cleans_up = cleans_up
-        # An early interrupt would let the child unwind into its copy of the caller.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            self._pid = os.fork()
-            if self._pid == 0:
-                self._serve(work, childs_end.send_bytes)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        childs_end.close()
-
-    def fileno(self) -> int:
-        """Readable when `receive` would not wait."""
-        return self._pipe.fileno()
-
-    def receive(self) -> bool:
-        """Wait for the next report or the end. True at the end."""
-        try:
-            reader = _Reader(io.BytesIO(self._pipe.recv_bytes()))
-            reader.shared = self._shared
-            kind, value = reader.load()
-        except (EOFError, OSError):
-            kind, value = "error", SchedtreeError("the work ended without a result; the session is unchanged")
-        if kind == "progress":
-            self.progress = value
-        else:
-            self._outcome = kind, value
-        return self._outcome is not None
-
-    def result(self) -> T:
-        """Waits for it. The child is gone afterwards, even after a KeyboardInterrupt."""
-        try:
-            while self._outcome is None:
-                self.receive()
-        finally:
-            self.cancel()
-        kind, value = self._outcome
-        if kind == "error":
-            raise value
-        result: T = value
-        return result
-
-    def cancel(self) -> None:
-        if self._pipe.closed:
-            return
-        try:
-            if self._cleans_up and self._outcome is None:
-                os.kill(self._pid, signal.SIGINT)
-                while self._pipe.poll(_TIME_TO_CLEAN_UP) and not self.receive():
-                    pass
-        finally:
-            os.kill(self._pid, signal.SIGKILL)
-            os.waitpid(self._pid, 0)
-            self._pipe.close()
-
-    def _serve(self, work: Callable[[Report], T], write: Callable[[bytes], None]) -> None:
-        def send(kind: str, value: object) -> None:
-            buffer = io.BytesIO()
-            writer = _Writer(buffer)
-            writer.shared = self._shared
-            writer.dump((kind, value))
-            write(buffer.getvalue())
-
-        try:
-            end_with_parent()
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGINT, _interrupt_once)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
-            send("result", work(lambda text: send("progress", text)))
-        except KeyboardInterrupt:
-            send("error", SchedtreeError("interrupted; the session is unchanged"))
-        except SchedtreeError as error:
-            send("error", error)
-        except Exception:
-            send("error", RuntimeError(traceback.format_exc()))
-        finally:
-            os._exit(0)
+_OWN_PID = os.getpid()  # a forked copy of this process must not talk to our child
+_REHEARSER = Rehearser()
+_deferred: ContextVar[Attempts | None] = ContextVar("attempts", default=None)
 
 
-def end_with_parent() -> None:
-    """So that a child does not outlive a process that is killed."""
-    if sys.platform == "linux":
-        import_module("ctypes").CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
-def apply_interruptibly(call: Call, state: State) -> State:
-    """As `call.apply`. At a prompt or in a notebook, a step that can take long runs in a child."""
-    if not (is_slow(call, state) and hasattr(sys, "ps1")):
-        return _finished(state).get(replace(call, force=False)) or call.apply(state)
-    return keep(call, state, step_job(call, state).result())
-
-
-def is_slow(call: Call, state: State) -> bool:
-    return call.step.slow and replace(call, force=False) not in _finished(state)
-
-
-def step_job(call: Call, state: State) -> Job[State]:
-    return Job(lambda _: call.apply(state), state)
-
-
-def keep(call: Call, state: State, result: State) -> State:
-    """Taking this step from this state then costs nothing."""
-    _finished(state)[replace(call, force=False)] = result
+def take_step(state: State, call: Call, force: bool) -> State:
+    """The state that a step leads to. Raises IllegalStep if that is illegal, unless `force` is set."""
+    attempt = _attempt(state, call, explain=not force)
+    if attempt.refused and not force:
+        raise attempt.refused.with_traceback(None)
+    result = attempt.state_after(state, call)
+    if attempt.number:
+        _REHEARSER.note_result(result, attempt.number)
+    if result.verdict.legal is False and not force:
+        raise refusal(state, call, result.verdict)
     return result
 
 
+def apply_interruptibly(call: Call, state: State) -> State:
+    return take_step(state, call, force=True)
+
+
+def preview_step(state: State, step: str) -> Preview:
+    """As `preview_of`, but under `deferring_slow_steps` the work is done in a child."""
+    if _deferred.get() is not None and (preview := _attempt(state, Call.parse(step), explain=True).preview):
+        return replace(preview, step=step)
+    return preview_of(state, step)
+
+
+@contextmanager
+def deferring_slow_steps(attempts: Attempts | None) -> Iterator[None]:
+    """Within this, a slow step that is not yet in `attempts` raises `SlowStep`. None turns that off."""
+    token = _deferred.set(attempts)
+    try:
+        yield
+    finally:
+        _deferred.reset(token)
+
+
+@contextmanager
+def reporting_a_crash() -> Iterator[None]:
+    try:
+        yield
+    except Disconnected:
+        raise SchedtreeError("the work ended without a result; the session is unchanged") from None
+
+
+class SlowStep(Exception):
+    """A step that has to be taken in a child of its own."""
+
+    def __init__(self, state: State, call: Call, explain: bool, draw: bool) -> None:
+        super().__init__(str(call))
+        self._state, self._call, self._explain, self._draw = state, call, explain, draw
+
+    def wait(self) -> Attempt:
+        with self._child() as child:
+            return self._keep(*child.call(operator.call))
+
+    async def work_out(self, attempts: Attempts) -> None:
+        with self._child() as child:
+            attempts[self._state, self._call] = self._keep(*await child.call_async(operator.call))
+
+    @contextmanager
+    def _child(self) -> Iterator[ChildProcess[Callable[[], tuple[Attempt, Verdict | None]]]]:
+        child = ChildProcess.fork(self._take, shared=_parts(self._state))
+        try:
+            with reporting_a_crash():
+                yield child
+        finally:
+            child.kill()
+
+    def _take(self) -> tuple[Attempt, Verdict | None]:
+        """An illegal verdict is left out, because its violations lose their program on the way."""
+        attempt = Attempt.of(self._state, self._call, explain=self._explain, draw=self._draw)
+        assert attempt.state
+        return attempt, None if attempt.state.verdict.legal is False else attempt.state.verdict
+
+    def _keep(self, attempt: Attempt, verdict: Verdict | None) -> Attempt:
+        if verdict is not None:
+            vars(attempt.state)["verdict"] = verdict  # so that it is not worked out again here
+        if is_repeatable(self._call):
+            _slow_attempts(self._state)[replace(self._call, force=False)] = attempt
+        return attempt
+
+
+def _attempt(state: State, call: Call, explain: bool) -> Attempt:
+    """Take the step in a child if it could be interrupted here. An empty attempt leaves the step to the caller."""
+    attempts = _deferred.get()
+    is_watched = attempts is not None or hasattr(sys, "ps1")
+    if not is_watched or os.getpid() != _OWN_PID:
+        return Attempt()
+    if threading.current_thread() is not threading.main_thread() and not call.step.slow:
+        return Attempt()  # interrupts reach only the main thread, which has the rehearsing child to itself
+    draw = attempts is not None
+    attempt = attempts.get((state, call)) if attempts else None
+    if attempt is None:
+        kept = _slow_attempts(state).get(replace(call, force=False)) if is_repeatable(call) else None
+        attempt = kept if kept and (kept.preview or not draw) else None
+    if attempt is None and not call.step.slow:
+        attempt = _REHEARSER.rehearse(state, call, explain=explain, draw=draw)
+    if attempts is None:
+        return attempt or SlowStep(state, call, explain, draw).wait()
+    if attempt is None:
+        raise SlowStep(state, call, explain, draw)
+    attempts[state, call] = attempt
+    return attempt
+
+
 @memo
-def _finished(state: State) -> dict[Call, State]:
+def _slow_attempts(state: State) -> dict[Call, Attempt]:
+    """So that a slow step that was previewed costs nothing to take."""
     return {}
 
 
-def _interrupt_once(*_: object) -> None:
-    """Jupyter signals the whole process group, and then `cancel` would interrupt the cleaning up."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
 def _parts(state: State) -> list[object]:
+    """What a step's result can share with the state that it starts from."""
     nodes = [cursor.node for cursor in state.root.walk()]
     members = [member for node in nodes if isinstance(node, Band) for member in node.members]
     sets = [vars(node)["instances"] for node in nodes if "instances" in vars(node)]
     return [state.document, state.program, *state.others, *nodes, *members, *sets]
-
-
-class _Writer(pickle.Pickler):
-    """After a fork, an object has the same `id` in both processes."""
-
-    shared: dict[int, object]
-
-    def persistent_id(self, value: object) -> int | None:
-        return id(value) if id(value) in self.shared else None
-
-
-class _Reader(pickle.Unpickler):
-    shared: dict[int, object]
-
-    def persistent_load(self, key: int) -> object:
-        return self.shared[key]

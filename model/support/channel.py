@@ -9,6 +9,7 @@ import socket
 import struct
 import time
 from collections.abc import Callable, Generator, Mapping
+from contextlib import suppress
 from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -72,6 +73,12 @@ class Channel:
             return socket.socket(fileno=descriptors[0])
         (size,) = _LENGTH.unpack(first_byte + (yield from self._read(_LENGTH.size - 1)))
         return _SharingUnpickler(io.BytesIO((yield from self._read(size))), self._shared or {}).load()
+
+    def drain(self) -> Exchange[None]:
+        """Discard all that arrives until the other end is gone."""
+        with suppress(Disconnected):
+            while True:
+                yield from self._read(1)
 
     def wait(
         self, exchange: Exchange[T], seconds: float | None = None, check: Callable[[], None] | None = None

@@ -40,14 +40,14 @@ class _ErrorReport(NamedTuple):
     refusal: Refusal | None = None
 
 
-class Child(Generic[Subject]):
+class ChildProcess(Generic[Subject]):
     """The parent's end of a child process. Calls raise `Disconnected` if the child dies."""
 
     def __init__(self, channel: Channel, pid: int = 0) -> None:
         self._channel, self.pid = channel, pid
 
     @staticmethod
-    def fork(subject: R, shared: Iterable[object] = (), idle_seconds: float | None = None) -> Child[R]:
+    def fork(subject: R, shared: Iterable[object] = (), idle_seconds: float | None = None) -> ChildProcess[R]:
         """Start a copy of this process, which ends when this one does.
 
         Objects in `shared` come back in results as themselves, so their memos stay valid. With
@@ -67,7 +67,7 @@ class Child(Generic[Subject]):
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         theirs.close()
-        return Child(Channel(ours, by_id), pid)
+        return ChildProcess(Channel(ours, by_id), pid)
 
     @property
     def is_alive(self) -> bool:
@@ -96,10 +96,10 @@ class Child(Generic[Subject]):
         """After cancelling this, the child is good only for `kill`."""
         return _result(await self._channel.wait_async(self._exchange(request, progress)))
 
-    async def clone(self) -> Child[Subject]:
+    async def clone(self) -> ChildProcess[Subject]:
         """Fork the idle child, with all that it has worked out. The copy outlives it."""
         ours, theirs = socket.socketpair()
-        copy = Child[Subject](Channel(ours))
+        copy = ChildProcess[Subject](Channel(ours))
         try:
             with theirs:
                 self._channel.send_socket(theirs)
@@ -113,6 +113,11 @@ class Child(Generic[Subject]):
         """Ask the child to stop, which it sees in `PARENT.is_set()`. It can still answer the current request."""
         with suppress(OSError):
             self._channel.socket.shutdown(socket.SHUT_WR)
+
+    async def wind_down(self) -> None:
+        """Hang up, and wait until the child has ended by itself."""
+        self.hang_up()
+        await self._channel.wait_async(self._channel.drain())
 
     def kill(self) -> None:
         if self.pid and self.is_alive:  # else its number might be another process's by now

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+from ..support.refusal import Refusal
+
 Positions: TypeAlias = tuple[int, ...]
 
 
@@ -111,8 +113,13 @@ class Preview:
     frame: Frame | None = None
     diff: tuple[DiffLine, ...] = ()  # the whole code, old and new lines together
     changed: frozenset[Positions] = frozenset()  # rows of `frame` that are new or read differently
-    message: str = ""  # the refusal, with its witness
-    repairs: tuple[tuple[str, ...], ...] = ()  # each is for `Session.apply_all`, in place of the step
+    message: str = ""  # why the step does not apply, or the refusal as text
+    refusal: Refusal | None = None  # if the step applies, but is illegal
+
+    @property
+    def repairs(self) -> tuple[tuple[str, ...], ...]:
+        """Each is for `Session.apply_all`, in place of the step."""
+        return tuple(repair.steps for repair in self.refusal.repairs) if self.refusal else ()
 
 
 class Offer(NamedTuple):
@@ -137,3 +144,35 @@ class StepInfo(NamedTuple):
     summary: str
     parameters: tuple[ParameterInfo, ...]
     suggestion: str  # arguments to propose, with placeholders for loops
+
+
+class ChartDot(NamedTuple):
+    """A statement instance in a chart."""
+
+    x: int
+    y: int
+    instance: str
+    time: int
+    tile: int | None
+    shade: int
+
+
+class ChartLink(NamedTuple):
+    """A dependence between two dots, by their indices."""
+
+    source: int
+    sink: int
+    what: str
+    violated: bool
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A `plot.Plot` in two dimensions. The first loop runs downwards, as rows do."""
+
+    loops: tuple[str, ...]
+    axes: tuple[str, ...]
+    parameters: dict[str, int]
+    dots: tuple[ChartDot, ...]
+    links: tuple[ChartLink, ...]
+    notes: tuple[str, ...]

@@ -21,9 +21,26 @@ from .data import CodeLine, Frame, Label, Row, StatementInfo
 _NAMES_SHOWN = 6
 
 
-@lru_cache(maxsize=16)
 def frame_of(state: State) -> Frame:
-    """A state whose code cannot be generated has the reason in place of the code."""
+    """The state ready to draw. If its code cannot be generated, the reason stands in place of the code."""
+    kept = _kept_frame(state)
+    if not kept:
+        kept.append(_new_frame(state))
+    return kept[0]
+
+
+def remember_frame(state: State, frame: Frame) -> None:
+    """Make `frame_of` return a frame that another process has made."""
+    _kept_frame(state)[:] = [frame]
+
+
+@lru_cache(maxsize=16)
+def _kept_frame(state: State) -> list[Frame]:
+    """Empty, or the state's frame. Frames are large, so only the latest are kept."""
+    return []
+
+
+def _new_frame(state: State) -> Frame:
     try:
         code = tuple(
             CodeLine("  " * line.level + line.text, line.positions, line.member) for line in state.code.lines

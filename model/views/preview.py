@@ -1,8 +1,10 @@
 """What a step would do, before it is taken."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 
+from ..analysis.verdict import IllegalStep
 from ..steps.call import Call
 from ..steps.refusal import refusal
 from ..steps.state import State
@@ -16,13 +18,16 @@ def preview_of(state: State, step: str) -> Preview:
     try:
         call = Call.parse(step)
         result = call.apply(state)
-        preview = comparison(step, frame_of(state), frame_of(result))
-        if result.verdict.legal is not False:
-            return preview
-        refused = refusal(state, call, result.verdict)
+        refused = refusal(state, call, result.verdict) if result.verdict.legal is False else None
+        return preview_of_result(step, state, result, refused)
     except SchedtreeError as error:
         return Preview(step, message=str(error))
-    return Preview(step, preview.frame, preview.diff, preview.changed, str(refused), refused.repairs)
+
+
+def preview_of_result(step: str, state: State, result: State, refused: IllegalStep | None) -> Preview:
+    """The preview of a step that has been worked out already."""
+    preview = comparison(step, frame_of(state), frame_of(result))
+    return replace(preview, message=str(refused), refusal=refused.refusal) if refused else preview
 
 
 def comparison(title: str, old: Frame, new: Frame) -> Preview:
@@ -36,8 +41,8 @@ def comparison(title: str, old: Frame, new: Frame) -> Preview:
 
 
 def _aligned(old: Sequence[object], new: Sequence[object]) -> list[tuple[str, int]]:
-    """Signs with indices, into `old` for a minus and else into `new`. Equal ends are not searched."""
-    head = _shared_start(old, new)
+    """A diff as pairs of a sign and an index, into `old` for a minus and else into `new`."""
+    head = _shared_start(old, new)  # the matcher is slow, so it gets only the part that differs
     tail = _shared_start(old[head:][::-1], new[head:][::-1])
     found = [(" ", number) for number in range(head)]
     matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])

@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager
 from textual import events
 from textual.keys import _character_to_key
 
-from schedtree.explorer.app.app import Explorer
+from schedtree.explorer.app.app import ExplorerApp
 from schedtree.explorer.options import Input
-from schedtree.explorer.worker.remote import Remote
+from schedtree.model.session.remote import RemoteHost
 
 SMALL, LARGE = (80, 24), (200, 60)
 _PATIENCE = 120  # seconds after which a test has failed
@@ -19,6 +19,7 @@ _PATIENCE = 120  # seconds after which a test has failed
 class User:
     def __init__(self, app, pilot):
         self.app, self.pilot, self.main = app, pilot, app.main
+        self.bench, self.board, self.bars = app.main.bench, app.main.board, app.main.bars
 
     def send(self, *keys):
         """All at once, as from a fast typist. A word of several letters names a key."""
@@ -62,11 +63,13 @@ class User:
             if not self._is_busy():
                 break
             await self.until(lambda: not self._is_busy())
-        self.main.show_hints()
+        self.main.bars.draw_hints()
 
     def _is_busy(self):
         nodes = [self.app, *self.app.screen.walk_children(with_self=True)]
-        return bool(self.app.workers or self.main.jobs.has() or any(n.message_queue_size for n in nodes))
+        return bool(
+            self.app.workers or self.main.bench.jobs.has() or any(n.message_queue_size for n in nodes)
+        )
 
     @property
     def screen(self):
@@ -75,7 +78,7 @@ class User:
 
     @property
     def message(self):
-        return self.main.message_bar.text
+        return self.bars.message_bar.text
 
     @property
     def steps(self):
@@ -84,22 +87,22 @@ class User:
     @property
     def loop(self):
         """The name of the selected loop."""
-        return self.main.frame.row(self.main.selection).loops[self.main.selection.member]
+        return self.bench.frame.row(self.bench.selection).loops[self.bench.selection.member]
 
 
 @asynccontextmanager
-async def running(origin, file, size=SMALL, theme="dark", **given):
-    remote = Remote(origin)
-    app = Explorer(remote, file and str(file), Input(**given), theme)
+async def running(root, file, size=SMALL, theme="dark", **given):
+    host = RemoteHost(root)
+    app = ExplorerApp(host, file and str(file), Input(**given), theme)
     try:
         async with app.run_test(size=size) as pilot:
             user = User(app, pilot)
             await user.settle()
             yield user
     finally:
-        remote.drop_session()
-        if remote.origin is not origin:
-            remote.close()
+        host.drop_session()
+        if host.root is not root:
+            host.close()
 
 
 def is_running(pid):

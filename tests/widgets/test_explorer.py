@@ -224,7 +224,7 @@ def test_random_clicks_never_fail(name):
         if explorer.session.tree.summary.height > 10:
             explorer.session.jump(0)
         shown = explorer.tree.bench.shown[0]
-        assert explorer.tree.bench.state is explorer.session.state
+        assert explorer.tree.state is explorer.session.state
         assert shown.verdict in text(explorer.verdict) or "Dismiss" in text(explorer.verdict)
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from schedtree.explorer.worker.child import Origin
+from schedtree.model.session.remote import RootProcess
 from support.terminal import GEMM, HEAT, running
 
 
@@ -25,23 +25,23 @@ def private(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def origin():
+def root():
     """Shared, to import isl once. Its working directory is not the test's."""
-    shared = Origin()
+    shared = RootProcess()
     yield shared
     shared.kill()
 
 
 @pytest.fixture
-def own_origin(private):
-    own = Origin()
+def own_root(private):
+    own = RootProcess()
     yield own
     own.kill()
 
 
 @pytest.fixture
-def start(origin):
-    return partial(running, origin)
+def start(root):
+    return partial(running, root)
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ async def test_steps_on_several_regions_go_into_one_file(start, tmp_path):
     async with start(tmp_path / "two.c") as user:
         await user.step("tile i sizes=5")
         await user.press("R", "down", "enter")
-        assert "region 1" in user.main.title_bar.text and "i_t" not in user.main.code.text
+        assert "region 1" in user.bars.title_bar.text and "i_t" not in user.board.code.text
         await user.step("tile i sizes=7")
         await user.type("x", "enter")
     first, second = (tmp_path / "two.out.c").read_text().split("void other")
@@ -73,14 +73,14 @@ async def test_the_next_start_offers_the_whole_history(start, gemm):
         await user.press("u")
         await user.step("tile i")
         await user.press("u")
-        before = user.main.bench.steps, user.main.bench.point, user.main.code.text
+        before = user.main.bench.steps, user.main.bench.point, user.board.code.text
     async with start(gemm) as user:
         assert "Resume 3 steps" in user.screen
         await user.press("escape")
         assert user.steps == []
     async with start(gemm) as user:
         await user.press("enter")
-        assert (user.main.bench.steps, user.main.bench.point, user.main.code.text) == before
+        assert (user.main.bench.steps, user.main.bench.point, user.board.code.text) == before
     assert len(unfinished(str(gemm))) == 1 and sorted(os.listdir()) == [".state", "gemm.c"]
     async with start(gemm) as user:
         await user.press("G", "enter")
@@ -106,7 +106,7 @@ async def test_a_journal_that_cannot_be_written_is_reported(start, gemm, monkeyp
     async with start(gemm) as user:
         await user.step("reverse i")
         assert "cannot keep the journal" in user.message and user.steps == ["reverse i"]
-    assert user.main.bench.farewell.endswith("\nreverse i")
+    assert user.main.file.farewell.endswith("\nreverse i")
 
 
 async def test_a_changed_source_is_reloaded_and_no_step_is_lost(start, gemm):
@@ -114,10 +114,10 @@ async def test_a_changed_source_is_reloaded_and_no_step_is_lost(start, gemm):
         await user.step("reverse i", "unroll k factor=2")
         gemm.write_text(GEMM.replace("= 0;\n      for", "= 42;\n      for"))
         await reloaded(user, "reloaded")
-        assert "= 42" in user.main.code.text and "i--" in user.main.code.text
+        assert "= 42" in user.board.code.text and "i--" in user.board.code.text
         gemm.write_text(GEMM.replace("{", "{ @", 1))
         await reloaded(user, "not reloaded")
-        assert "= 42" in user.main.code.text
+        assert "= 42" in user.board.code.text
         gemm.write_text(GEMM.replace("k", "p"))
         await reloaded(user, "no longer apply")
         assert user.steps == ["reverse i"]
@@ -140,16 +140,16 @@ async def test_a_script_is_stepped_through_and_followed_as_it_changes(start, gem
         assert user.main.bench.point == 3
 
 
-async def test_the_picker_offers_local_files_and_examples(own_origin, gemm, tmp_path):
+async def test_the_picker_offers_local_files_and_examples(own_root, gemm, tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub" / "bad.yaml").write_text("domain: 5\n")
-    async with running(own_origin, None) as user:
+    async with running(own_root, None) as user:
         assert "in this folder" in user.screen and "heat.sched" in user.screen
         await user.type("sub", "enter", "enter")
         await user.until(lambda: "sub/bad.yaml:1" in user.screen)
         await user.type("gemm", "enter")
-        assert user.main.bench.file == "gemm.c"
+        assert user.main.file.name == "gemm.c"
         await user.step("reverse i")
         await user.type("oheat.s", "enter")
-        assert user.main.bench.file == str(EXAMPLES / "heat.sched") and user.steps
+        assert user.main.file.name == str(EXAMPLES / "heat.sched") and user.steps
     assert len(unfinished("gemm.c")) == 1

@@ -28,10 +28,10 @@ async def stuck_in_a_step(user):
     await user.press("u")
     await user.step("reverse j")
     await user.press("t")  # or it might be the preview that gets stuck
-    pid = user.main.remote.working.pid
+    pid = user.bench.host.working.pid
     os.kill(pid, signal.SIGSTOP)
     user.send("enter")
-    await user.until(lambda: "tile" in user.main.hint_bar.text and "Esc cancels" in user.screen)
+    await user.until(lambda: "tile" in user.bars.hint_bar.text and "Esc cancels" in user.screen)
     return pid
 
 
@@ -40,7 +40,7 @@ async def goes_on(user):
     await user.type("3gj", "enter")
     await user.step("parallel i")
     assert user.main.bench.steps == [*BRANCHED, (1, "parallel i")]
-    assert "i--" in user.main.code.text and "j--" not in user.main.code.text
+    assert "i--" in user.board.code.text and "j--" not in user.board.code.text
 
 
 async def test_escape_cancels_a_slow_step_and_the_cursor_moves_meanwhile(start, gemm):
@@ -54,12 +54,12 @@ async def test_escape_cancels_a_slow_step_and_the_cursor_moves_meanwhile(start, 
         await goes_on(user)
 
 
-@pytest.mark.parametrize("victims", [["working"], ["spare", "working"], ["origin", "spare", "working"]])
-async def test_a_crash_in_the_middle_of_a_step_is_one_message(own_origin, gemm, victims):
-    async with running(own_origin, gemm) as user:
+@pytest.mark.parametrize("victims", [["working"], ["spare", "working"], ["root", "spare", "working"]])
+async def test_a_crash_in_the_middle_of_a_step_is_one_message(own_root, gemm, victims):
+    async with running(own_root, gemm) as user:
         await stuck_in_a_step(user)
         for victim in victims:
-            os.kill(getattr(user.main.remote, victim).pid, signal.SIGKILL)
+            os.kill(getattr(user.bench.host, victim).pid, signal.SIGKILL)
         await user.settle()
         assert user.message == " ✗ isl's process crashed or was killed; your steps are intact"
         await goes_on(user)
@@ -69,7 +69,7 @@ async def test_a_time_out_is_one_message(start, gemm, monkeypatch):
     async with start(gemm) as user:
         await user.step("reverse i")
         await user.type(":reverse j")
-        os.kill(user.main.remote.working.pid, signal.SIGSTOP)
+        os.kill(user.bench.host.working.pid, signal.SIGSTOP)
         with monkeypatch.context() as patch:
             patch.setattr(limits, "STEP_SECONDS", 0.05)
             await user.press("enter")
@@ -107,7 +107,7 @@ async def test_random_keys_break_nothing(start, seed):
         bench, points = user.main.bench, [0]
         for parent, step in bench.steps:
             points.append(session.jump(points[parent]).apply(step).history.current.number)
-        assert [line.text for line in user.main.frame.code] == session.jump(
+        assert [line.text for line in user.bench.frame.code] == session.jump(
             points[bench.point]
         ).code().splitlines()
 
@@ -157,10 +157,10 @@ def test_no_process_outlives_the_app_and_the_steps_do(terminal, gemm, ending, st
     app.wait_for(b"took reverse")
     listing = subprocess.run(["ps", "-axo", "pid=,ppid=,pgid="], capture_output=True, text=True).stdout
     table = [tuple(map(int, line.split())) for line in listing.splitlines()]
-    (origin,) = (pid for pid, parent, _ in table if parent == app.process.pid)
-    children = [pid for pid, _, group in table if group == origin and is_running(pid)]
+    (root,) = (pid for pid, parent, _ in table if parent == app.process.pid)
+    children = [pid for pid, _, group in table if group == root and is_running(pid)]
     assert len(children) >= 3
-    for pid in set(children) - {origin}:
+    for pid in set(children) - {root}:
         os.kill(pid, signal.SIGSTOP)
     if isinstance(ending, bytes):
         os.write(app.screen, b"t\r" + ending)

@@ -7,20 +7,20 @@ from support.terminal import HEAT, LARGE
 async def move_to(user, step):
     user.send("m")
     await user.settle()
-    await user.type("g" + "j" * [offer.step for offer in user.main.moves.offers].index(step))
+    await user.type("g" + "j" * [offer.step for offer in user.board.moves.offers].index(step))
 
 
 async def test_a_single_key_previews_and_enter_takes(start, gemm):
     async with start(gemm) as user:
         await user.press("t")
-        assert user.main.prompt.value == "tile S0.i S0.j sizes=32"
+        assert user.main.prompt_line.field.value == "tile S0.i S0.j sizes=32"
         await user.type("", "backspace", "backspace", "8")
         assert "+for (int i_t = 0; i_t <= floord(n - 1, 8)" in user.screen and "preview" in user.screen
         assert "+└ band i_t, j_t" in user.screen and user.steps == []
         await user.press("escape")
         assert "i_t" not in user.screen
         await user.type("t", "enter")
-        assert user.main.code.text == schedtree.load(gemm).apply("tile S0.i S0.j sizes=32").code()
+        assert user.board.code.text == schedtree.load(gemm).apply("tile S0.i S0.j sizes=32").code()
 
 
 async def test_keys_typed_at_once_keep_their_order(start, gemm):
@@ -32,14 +32,14 @@ async def test_keys_typed_at_once_keep_their_order(start, gemm):
 
 async def test_moves_carry_the_model_s_verdicts_and_one_key_repairs(start, heat):
     async with start(heat) as user:
-        offered = {offer.step: offer.verdict for offer in user.main.moves.offers}
+        offered = {offer.step: offer.verdict for offer in user.board.moves.offers}
         moves = schedtree.load(heat).moves("t")
         assert moves and all(offered[move.step] == move.verdict.word for move in moves)
         await move_to(user, "tile S0.t S0.x sizes=32,32")
         assert "distance (1, -1)" in user.screen and "heat.c:6" in user.screen and user.steps == []
         await user.press("a")
         assert user.steps == ["skew S0.x S0.t factor=1", "tile S0.t S0.x sizes=32,32"]
-        assert "✓ legal" in user.main.title_bar.text
+        assert "✓ legal" in user.bars.title_bar.text
 
 
 async def test_a_refused_step_changes_nothing_unless_forced(start, heat):
@@ -83,25 +83,25 @@ async def test_a_step_that_needs_arguments_opens_the_prompt(start, heat):
 async def test_the_prompt_completes_and_recalls(start, gemm):
     async with start(gemm) as user:
         await user.type(":til", "tab", "tab")
-        assert "S0.i  S0.j  S1.k" in user.screen and user.main.prompt.value == "tile S"
+        assert "S0.i  S0.j  S1.k" in user.screen and user.main.prompt_line.field.value == "tile S"
         await user.type("", "tab", "tab", "shift+tab", " ", "s", "tab", "4")
-        assert user.main.prompt.value == "tile S0.i sizes=4"
+        assert user.main.prompt_line.field.value == "tile S0.i sizes=4"
         await user.press("enter")
         await user.type(":rev", "up")
-        assert user.main.prompt.value == "tile S0.i sizes=4"
+        assert user.main.prompt_line.field.value == "tile S0.i sizes=4"
         await user.press("down")
-        assert user.main.prompt.value == "rev"
+        assert user.main.prompt_line.field.value == "rev"
 
 
 async def test_yank_and_graft(start, heat):
     async with start(heat) as user:
-        original = user.main.code.text
+        original = user.board.code.text
         await user.press("y")
         assert "schedule:" in user.app.clipboard
         await user.step("skew x t")
-        assert user.main.code.text != original
+        assert user.board.code.text != original
         await user.type("P", "enter")
-        assert user.steps[1].startswith("graft /0 ") and user.main.code.text == original
+        assert user.steps[1].startswith("graft /0 ") and user.board.code.text == original
 
 
 async def test_the_editor_shows_errors_in_place_and_keeps_the_draft(start, heat):
@@ -114,14 +114,14 @@ async def test_the_editor_shows_errors_in_place_and_keeps_the_draft(start, heat)
         await user.type("", "down", "end", *["left"] * 5, "backspace", "t")
         assert "✓ legal" in user.screen and user.app.screen.area.wrong_line is None
         await user.press("ctrl+s")
-        assert user.main.code.text == schedtree.load(heat).apply("skew x t").code()
+        assert user.board.code.text == schedtree.load(heat).apply("skew x t").code()
 
 
 async def test_the_plot_shows_order_tiles_and_violations(start, heat):
     async with start(heat, LARGE) as user:
         await user.press("8", "e")
         await user.type("", "ctrl+u", *"t x m=2 n=6", "enter")
-        assert [line.split() for line in user.main.plot.text.splitlines()[1:]] == [
+        assert [line.split() for line in user.board.plot.text.splitlines()[1:]] == [
             ["1", "2", "3", "4"],
             ["0", "0→", "1→", "2→", "3"],
             ["↓", "↙", "↓", "↙", "↓", "↙", "↓"],
@@ -129,7 +129,9 @@ async def test_the_plot_shows_order_tiles_and_violations(start, heat):
         ]
         await user.step("!tile x sizes=2", "!interchange t x_t")
         await user.press("space", "j", "+")
-        assert all(text in user.main.plot.text for text in ("n=7 m=3", "⇙", "a→", "b→")), user.main.plot.text
+        assert all(text in user.board.plot.text for text in ("n=7 m=3", "⇙", "a→", "b→")), (
+            user.board.plot.text
+        )
         assert (
             "S0[t=1, x=1] runs as number 1" in user.message
             and "should run after S0[t=0, x=2]" in user.message
@@ -143,7 +145,7 @@ async def test_history_branches_jumps_compares_and_amends(start, gemm):
         await user.step("reverse i")
         await user.press("u")
         await user.step("tile i sizes=4", "parallel i_t")
-        assert user.main.history.text.splitlines() == [
+        assert user.board.history.text.splitlines() == [
             "0 ● start", "1 ├─○ reverse i", "2 ● tile i sizes=4", "3 ◉ parallel i_t"
         ]  # fmt: skip
         await user.type("3kk")
@@ -154,7 +156,7 @@ async def test_history_branches_jumps_compares_and_amends(start, gemm):
         await user.type("", "backspace", "9", "enter")
         assert user.main.bench.steps[3:] == [(0, "tile i sizes=9"), (4, "parallel i_t")]
         await user.type("gj", "enter")
-        assert user.main.code.text == schedtree.load(gemm).apply("reverse i").code()
+        assert user.board.code.text == schedtree.load(gemm).apply("reverse i").code()
 
 
 async def test_verify_and_time_run_beside_the_session(start, gemm):
@@ -162,7 +164,7 @@ async def test_verify_and_time_run_beside_the_session(start, gemm):
         await user.type("On=12 repeats=1 flags=-O0", "enter")
         await user.type("r", "enter", "V", "T", "p", "enter")
         await user.press("escape")
-        first, second = user.main.history.text.splitlines()[1:]
+        first, second = user.board.history.text.splitlines()[1:]
         assert "verified" in first and "×" in first and second == "2 ◉ parallel S0.i"
         await user.type("O", "ctrl+u", *"compiler=no-such-cc", "enter")
         await user.press("V")
@@ -170,15 +172,15 @@ async def test_verify_and_time_run_beside_the_session(start, gemm):
         await user.step("!interchange S1.k S1.k", "!move S1 to=0")
         await user.type("O", "ctrl+u", *"flags=-O0", "enter")
         await user.press("V")
-        assert "DIFFERS" in user.main.history.text and "C[" in user.message
+        assert "DIFFERS" in user.board.history.text and "C[" in user.message
 
 
 async def test_escape_stops_the_tuner_which_reports_what_it_has(start, gemm):
     async with start(gemm) as user:
         await user.type("On=12 repeats=1 flags=-O0 budget=600", "enter")
         user.send("F")
-        await user.until(lambda: "candidates" in user.main.hint_bar.text)
-        assert "Esc stops" in user.main.hint_bar.text
+        await user.until(lambda: "candidates" in user.bars.hint_bar.text)
+        assert "Esc stops" in user.bars.hint_bar.text
         await user.press("escape")
         assert "interrupted" in user.message
         assert ("nothing faster" in user.message) == (user.steps == [])

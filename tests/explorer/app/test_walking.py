@@ -21,15 +21,15 @@ async def test_arrows_and_vi_keys_walk_the_tree(start, gemm):
         for key, path in walk:
             user.send(key)
             await user.drain()
-            assert user.main.selection.path == path, key
-        assert "/1 filter S1 /0 band k /0 leaf S1" in user.main.title_bar.text
+            assert user.bench.selection.path == path, key
+        assert "/1 filter S1 /0 band k /0 leaf S1" in user.bars.title_bar.text
 
 
 async def test_left_and_right_visit_each_loop_of_a_band(start, gemm):
     async with start(gemm, steps=("merge-bands i",)) as user:
         await user.press("l")
-        assert (user.loop, user.main.selection.path) == ("j", "/0:1")
-        assert marked(user.main.code)[0].startswith("for (int j")
+        assert (user.loop, user.bench.selection.path) == ("j", "/0:1")
+        assert marked(user.board.code)[0].startswith("for (int j")
         await user.press("l", "h")
         assert user.loop == "j"
         await user.click("i, j")
@@ -42,27 +42,27 @@ async def test_nodes_and_lines_select_each_other(start, gemm):
     async with start(gemm, LARGE) as user:
         await user.click("band k")
         both = ["for (int k = 0; k < n; k++)", "C[i][j] += A[i][k] * B[k][j];"]
-        assert marked(user.main.code) == marked(user.main.source) == both
+        assert marked(user.board.code) == marked(user.board.source) == both
         assert "Loop S1.k: not parallel" in user.screen and "S1[i, j, k] -> [(k)]" in user.screen
         await user.press("7")
         assert "Carried by S1.k" in user.screen and "flow S1 -> S1 on C, distance (0, 0, 1)" in user.screen
         await user.press("4", "k")
-        assert user.main.selection.path == "/0/0/0/0/0"
+        assert user.bench.selection.path == "/0/0/0/0/0"
         await user.click("5     for (int j")
         assert user.loop == "j"
         await user.click("[5 Source]")
         await user.click("8 Plot")
-        assert user.main.pane is user.main.plot
+        assert user.board.active is user.board.plot
 
 
 async def test_long_lines_wrap_and_stay_linked(start, heat):
     async with start(heat, (50, 40), steps=("skew x t", "tile t x")) as user:
-        code = user.main.code
+        code = user.board.code
         lines = [line[2:].strip(" │▌") for line in user.screen.split("[4 Code]")[1].splitlines()[1:]]
         assert code.count > len(code.lines)
         assert "".join("".join(lines[: code.count]).split()) == "".join(code.text.split())
         await user.press("4", "G")
-        assert user.main.frame.row(user.main.selection).label.kind == "leaf"
+        assert user.bench.frame.row(user.bench.selection).label.kind == "leaf"
         await user.press("g", "j")
         assert (user.loop, code.cursor, code.line) == ("t_t", 1, 0)
 
@@ -84,7 +84,7 @@ async def test_search_finds_statements_kinds_and_marks(start, gemm):
             ("B", "leaf S1"),
         ):
             await user.type(f"/{text}", "enter")
-            assert str(user.main.frame.row(user.main.selection).label).startswith(label)
+            assert str(user.bench.frame.row(user.bench.selection).label).startswith(label)
 
 
 async def test_a_pane_that_opens_scrolled_has_its_scrollbar_there(start, gemm):
@@ -92,7 +92,7 @@ async def test_a_pane_that_opens_scrolled_has_its_scrollbar_there(start, gemm):
     async with start(gemm) as user:
         await user.press("5")
         assert "204   for (int i" in user.screen
-        assert user.main.source.vertical_scrollbar.position == user.main.source.scroll_y > 190
+        assert user.board.source.vertical_scrollbar.position == user.board.source.scroll_y > 190
 
 
 async def test_folds_hide_rows_and_survive_a_step(start, gemm):
@@ -112,7 +112,7 @@ async def test_the_cursor_stays_on_its_loop(start, gemm):
         for step in "distribute S1.i", "interchange S1.j S1.k", "tile S1.i S1.k sizes=4":
             await user.step(step)
             assert user.loop == "k"
-            paths.add(user.main.selection.path)
+            paths.add(user.bench.selection.path)
         for key in "uuuU":
             await user.press(key)
             assert user.loop == "k"
@@ -122,11 +122,11 @@ async def test_the_cursor_stays_on_its_loop(start, gemm):
 async def test_search_goes_from_match_to_match(start, gemm):
     async with start(gemm) as user:
         await user.type("/C", "enter")
-        assert (user.main.selection.path, "1 of 2" in user.message) == ("/0/0/0/0/0", True)
+        assert (user.bench.selection.path, "1 of 2" in user.message) == ("/0/0/0/0/0", True)
         await user.press("n")
-        assert user.main.selection.path == "/0/0/0/1/0/0"
+        assert user.bench.selection.path == "/0/0/0/1/0/0"
         await user.press("N")
-        assert user.main.selection.path == "/0/0/0/0/0"
+        assert user.bench.selection.path == "/0/0/0/0/0"
         await user.type("/zzz", "enter")
         assert "nothing matches zzz" in user.screen
 
@@ -166,7 +166,7 @@ async def test_a_long_program_scrolls(start, tmp_path):
         assert user.steps == ["parallel S59.j"]
         assert "▌  #pragma omp parallel for" in user.screen and "filter S59" in user.screen
         await user.type("gjZ")
-        assert user.main.outline.count == 62
+        assert user.board.outline.count == 62
 
 
 def test_the_manual_names_every_key():

@@ -1,0 +1,59 @@
+"""Moving through the history, changing an earlier step, and comparing two points."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from ....model.session.events import Event, Travelled
+from ....model.session.jobs import Job
+from ....model.session.requests import SERVICE, Request
+from ....model.session.workbench import Workbench
+from ..bars import StatusBars
+from ..board import Board
+from ..dialogs import Reader
+from ..paint import DIFF_ROLES
+from .steps import StepController
+
+
+@dataclass
+class HistoryController:
+    bench: Workbench
+    board: Board
+    bars: StatusBars
+    steps: StepController
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case Travelled(direction, None):
+                self.bars.say(f"there is nothing to {direction}")
+            case Travelled("undo", str(step)):
+                self.bars.say_done(f"undid {step[:200]}", "U redoes it")
+            case Travelled("redo", str(step)):
+                self.bars.say_done(f"redid {step[:200]}", "u undoes it")
+
+    def jump(self) -> None:
+        self.bench.jump(self.board.history.point)
+
+    def amend(self) -> None:
+        point = self.board.history.point
+        entry = self.bench.entries[point]
+        if entry.parent is None:
+            self.bars.say("the start is not a step; choose a later point", "unknown")
+        else:
+            self.steps.ask_for_step(
+                f"step {point}:", entry.step, partial(self.bench.amend, point), entry.parent
+            )
+
+    def compare(self) -> None:
+        """The point under the cursor with the marked one, or else with the current one."""
+        pane = self.board.history
+        first, second = sorted((self.bench.point if pane.marked is None else pane.marked, pane.point))
+
+        async def work(_: Job) -> None:
+            lines = await self.bench.ask(Request(SERVICE.compare, first, second))
+            shown = [[(f"{sign} {text}", DIFF_ROLES.get(sign, ""))] for sign, text in lines]
+            pane.app.push_screen(Reader(f"From point {first} to point {second}", shown))
+
+        if first == second:
+            self.bars.say("move to another point to compare it with this one", "unknown")
+        else:
+            self.bench.in_turn("comparing", work)

@@ -1,0 +1,120 @@
+"""Taking steps: from the prompt, from the moves, and after a refusal."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ....model.session.events import Event, StepRefused, StepsTaken
+from ....model.session.loaded_file import LoadedFile
+from ....model.session.workbench import Workbench
+from ....model.views import completion
+from .. import status
+from ..bars import StatusBars
+from ..board import Board
+from ..dialogs import Choice
+from ..prompt import PromptLine, Question
+
+
+@dataclass
+class StepController:
+    bench: Workbench
+    file: LoadedFile
+    board: Board
+    bars: StatusBars
+    prompt: PromptLine
+    typed: list[str] = field(default_factory=list)  # earlier steps, for the prompt to recall
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case StepsTaken(steps):
+                hint = "u undoes the last" if len(steps) > 1 else "u undoes it"
+                self.bars.say_done(f"took {'; '.join(steps)[:200]}", hint)
+            case StepRefused(_, refusal):
+                self.bars.say(str(refusal), "illegal", status.refusal_keys(refusal))
+
+    def take(self, steps: Sequence[str], force: bool = False) -> None:
+        if self.board.active is self.board.moves:
+            self.board.focus_pane("tree")
+        self.bench.take(steps, force)
+
+    def type_step(self, text: str = "") -> None:
+        self.bars.say("")
+        self.ask_for_step(":", text, lambda line: self.take([line]))
+
+    def ask_for_step(
+        self, label: str, text: str, take: Callable[[str], None], point: int | None = None
+    ) -> None:
+        """Open the prompt, with completion and a live preview from `point` or else the current point."""
+        bench, steps = self.bench, self.file.opened.catalogue
+
+        def submit(line: str) -> None:
+            if line:
+                take(line)
+
+        def changed(line: str) -> None:
+            if " " in line.lstrip("! ") or completion.step_typed(line, steps):
+                bench.propose(line.strip(), point)
+            else:
+                bench.dismiss()
+
+        def explain(line: str) -> tuple[str, str]:
+            step = completion.step_typed(line, steps)
+            return (step.usage, step.summary) if step else ("a step, such as tile i j sizes=32", "")
+
+        def complete(line: str) -> tuple[int, list[str]]:
+            return completion.complete(line, bench.frame, bench.selection, steps)
+
+        self.prompt.open(Question(label, submit, changed, complete, explain, self.typed), text)
+
+    def suggest(self, verb: str) -> None:
+        """Open the prompt with this step on the selected loop."""
+        if self.bench.selection.member is None:
+            self.bars.say(f"{verb} needs a loop: select a band, and one of its loops with ← and →", "unknown")
+        else:
+            step = self.file.opened.catalogue[verb]
+            self.type_step(completion.suggest(self.bench.frame, self.bench.selection, step))
+
+    def take_move(self) -> None:
+        if (offer := self.board.moves.offer) and offer.verdict:
+            self.take([offer.step])
+        else:
+            self.edit_move()
+
+    def edit_move(self) -> None:
+        if offer := self.board.moves.offer:
+            self.type_step(offer.step)
+
+    def repair(self, number: int) -> None:
+        refused = self._refused()
+        if refused and number < len(refused.refusal.repairs):
+            self.take(refused.refusal.repairs[number].steps)
+        elif not self.bench.refused:
+            self.bars.say(
+                "there is no repair to apply; a refused step offers one where one is found", "unknown"
+            )
+
+    def force(self) -> None:
+        if refused := self._refused():
+            self.take([refused.step], force=True)
+        else:
+            self.type_step("!")
+
+    def choose_region(self) -> None:
+        snapshot = self.bench.snapshot
+
+        def chosen(number: int | None) -> None:
+            if number not in (None, snapshot.region):
+                self.take([f"region {number}"])
+
+        if len(snapshot.regions) == 1:
+            self.bars.say("the file has only one region")
+            return
+        titles = [f"{number}: {title}" for number, title in enumerate(snapshot.regions)]
+        text = "The steps on each region are kept, and all go into the exported file."
+        self.board.app.push_screen(Choice("Regions", text, titles, snapshot.region), chosen)
+
+    def _refused(self) -> StepRefused | None:
+        """The illegal step that is being previewed, else the last one that was refused."""
+        preview = self.bench.preview
+        if preview and preview.refusal and self.bench.previewed_step:
+            return StepRefused(preview.step, preview.refusal)
+        return None if self.board.active is self.board.moves else self.bench.refused

@@ -1,1 +1,0 @@
-"""The processes in which the terminal app runs isl, which cannot be interrupted and can crash."""

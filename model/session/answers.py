@@ -1,0 +1,72 @@
+"""The plain data that the service takes and answers with. Nothing here imports isl."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from ..measure.results import Timing, Tuning, Verification
+from ..measure.settings import DEFAULTS, Settings
+from ..views.data import Frame, StepInfo
+from ..views.export_kind import ExportKind
+from ..views.history import Entry, way_to
+
+RunKind: TypeAlias = Literal["verify", "time", "tune"]
+RunResult: TypeAlias = Verification | Timing | Tuning
+
+
+class RunOptions(NamedTuple):
+    settings: Settings = DEFAULTS
+    budget: int = 60  # seconds, for tuning
+
+
+class OpenOptions(NamedTuple):
+    """How to read a file, and which steps to take on it."""
+
+    file: str
+    cflags: tuple[str, ...] = ()
+    scop: int | None = None
+    format: str | None = None
+    scripts: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+
+
+class SavedHistory(NamedTuple):
+    """A history as text, from which it can be built again."""
+
+    steps: Sequence[tuple[int, str]] = ()  # for each point after the start, its parent and its step
+    current: int = 0
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The session after a change."""
+
+    frame: Frame
+    first_entry: int
+    entries: list[Entry]  # the history from `first_entry` on; the points before it were in earlier snapshots
+    current: int
+    region: int
+    regions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OpenedFile:
+    snapshot: Snapshot
+    program: str  # the file that holds it, which a script names in its `load` line
+    scripts: tuple[str, ...]
+    digest: str
+    kinds: tuple[ExportKind, ...]  # the file's own first
+    notes: tuple[str, ...]
+    catalogue: dict[str, StepInfo]
+    lost: tuple[str, ...]  # why steps of the earlier history could not be taken again
+    stopped: str  # why the scripts' steps ended early
+
+
+class SubtreeText(NamedTuple):
+    yaml: str
+    word: str  # the same, quoted as an argument of a step
+
+
+def steps_to(entries: Sequence[Entry], point: int) -> list[str]:
+    """The steps that lead from the start to a point."""
+    return [entries[number].step for number in way_to(entries, point)[1:]]

@@ -1,0 +1,237 @@
+"""All that a front end can ask of a session. Answers are plain data, so they can cross to another process."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..measure.measure import measure
+from ..measure.results import Timing, Verification
+from ..measure.settings import Watch, parse_number, parse_settings
+from ..steps.call import Call, quote, split_words
+from ..steps.state import State
+from ..support.errors import SchedtreeError
+from ..support.files import encode
+from ..support.processes import PARENT
+from ..tree.writer import to_yaml
+from ..views import details, offers
+from ..views.data import Chart, Offer, Preview, Section, Selection
+from ..views.links import follow
+from ..views.outline import frame_of
+from ..views.preview import comparison
+from .answers import (
+    OpenedFile,
+    OpenOptions,
+    RunKind,
+    RunOptions,
+    RunResult,
+    SavedHistory,
+    Snapshot,
+    SubtreeText,
+)
+from .export import offered_kinds
+from .history import History
+from .interruptible import preview_step
+from .script import Script, placed
+from .session import Session, open_file
+
+_SETTING_NAMES = ("compiler", "flags", "threads", "repeats", "timeout", "memory", "budget")
+
+
+class Service:
+    """Front ends call these methods through a `Request`. They name a state by its point in the history."""
+
+    def __init__(self, session: Session | None = None) -> None:
+        """Without a session, the first request has to be `open`."""
+        if session is not None:
+            self.session: Session = session
+        self._reported: tuple[History | None, int] = (
+            None,
+            0,
+        )  # the history of the last snapshot, and its length
+
+    # Changes
+
+    def open(self, given: OpenOptions, history: SavedHistory, take_scripts: bool) -> OpenedFile:
+        """Load the program, take an earlier history's steps again, and then perhaps those given."""
+        self.session, own = open_file(given.file, given.cflags, given.scop, given.format)
+        lost, stopped = self._restore(history), ""
+        try:
+            if take_scripts:
+                self._take_given(own, given)
+        except SchedtreeError as error:
+            stopped = str(error)
+        state, source = self.session.state, self.session.source
+        return OpenedFile(
+            self.snapshot(),
+            source.path if source else given.file,
+            (given.file, *given.scripts) if own else given.scripts,
+            hashlib.sha256(encode(state.document.text)).hexdigest(),
+            offered_kinds(state),
+            state.program.notes,
+            offers.catalogue(),
+            lost,
+            stopped,
+        )
+
+    def snapshot(self) -> Snapshot:
+        """The current state, with the points that no earlier snapshot had."""
+        history, state = self.session.history, self.session.state
+        first = self._reported[1] if self._reported[0] is history else 0  # a replayed script can replace it
+        frame, self._reported = frame_of(state), (history, len(history))
+        return Snapshot(
+            frame, first, history.entries(first), history.current.number, state.region, state.document.titles
+        )
+
+    def take(self, steps: Sequence[str], force: bool) -> Snapshot:
+        return self._after(lambda: self.session.apply_all(steps, force=force))
+
+    def branch(self, point: int, steps: Sequence[str]) -> Snapshot:
+        """Take steps from a point, and follow them only if that is the current one."""
+
+        def take() -> None:
+            here = self.session.history.current.number
+            self.session.jump(point).apply_all(steps)
+            if here != point:
+                self.session.jump(here)
+
+        return self._after(take)
+
+    def amend(self, point: int, step: str) -> Snapshot:
+        return self._after(lambda: self.session.amend(point, step))
+
+    def undo(self) -> Snapshot:
+        return self._after(self.session.undo)
+
+    def redo(self) -> Snapshot:
+        return self._after(self.session.redo)
+
+    def jump(self, point: int) -> Snapshot:
+        return self._after(lambda: self.session.jump(point))
+
+    # Questions
+
+    def offers(self, point: int, selection: Selection) -> tuple[Offer, ...]:
+        return offers.offers_at(self._state(point), selection)
+
+    def details(self, point: int, selection: Selection) -> tuple[Section, ...]:
+        return details.details_of(self._state(point), selection)
+
+    def dependences(self, point: int, selection: Selection) -> tuple[Section, ...]:
+        return details.dependences_at(self._state(point), selection)
+
+    def preview(self, point: int, step: str) -> Preview:
+        return preview_step(self._state(point), step)
+
+    def preview_graft(self, point: int, selection: Selection, text: str) -> Preview:
+        return self.preview(point, f"graft {Selection(selection.positions).path} {quote(text.rstrip())}")
+
+    def peek(self, point: int, other: int) -> Preview:
+        """Another point of the history, as a preview."""
+        return comparison(f"point {other}", frame_of(self._state(point)), frame_of(self._state(other)))
+
+    def compare(self, first: int, second: int) -> list[tuple[str, str]]:
+        """The lines of the diff between two points, each with its sign."""
+        from ..views.diff import diff_states
+
+        lines = diff_states(self._state(first), self._state(second)).lines()
+        return [(line.sign, line.text) for line in lines]
+
+    def subtree_text(self, point: int, selection: Selection) -> SubtreeText:
+        text = to_yaml(self._state(point).root.descend(selection.positions).node, loop_names=True)
+        return SubtreeText(text, quote(text.rstrip()))
+
+    def chart(self, point: int, selection: Selection, settings: str, step: str) -> Chart:
+        """The iteration space at a point, or after `step` if that is not empty."""
+        from ..views.chart import chart_of
+
+        state = self._state(point)
+        if step:
+            after = Call.parse(step).apply(state)
+            selection, state = follow(frame_of(state), selection, frame_of(after)), after
+        return chart_of(state, selection, settings)
+
+    def export(self, kind: str, directory: str, force: bool) -> str | bytes:
+        """Paths in a script are relative to `directory`."""
+        if kind == "script":
+            return self.session.script(directory=directory)
+        return self.session.export(kind, force)
+
+    # Runs
+
+    def read_run_options(self, text: str) -> RunOptions:
+        """From words such as `n=1000 threads=2`. A name that is no setting is a size."""
+        typed = {"params": ""}
+        for word in split_words(text):
+            name, _, value = word.partition("=")
+            if name in _SETTING_NAMES:
+                typed[name] = value
+            else:
+                typed["params"] += f" {word}"
+        budget = parse_number("budget", typed.pop("budget")) if "budget" in typed else RunOptions().budget
+        return RunOptions(parse_settings(typed), budget)
+
+    def run(self, kind: RunKind, point: int, options: RunOptions) -> RunResult:
+        """Meant for a process of its own, whose parent gets the progress and can stop it."""
+        watch = Watch(lambda text, fraction: PARENT.report(f"{fraction:.0%} {text}"), PARENT)
+        if kind != "tune":
+            return measure(kind, self._state(point), options.settings, watch)
+        from ..tune.tune import tune
+
+        return tune(self._state(point), options.budget, options.settings, watch)
+
+    def keep_result(self, point: int, result: Verification | Timing) -> None:
+        """Put a run's result into the history, as `Session.verify` and `Session.time` do."""
+        if isinstance(result, Verification):
+            self.session.history[point].verification = result
+        else:
+            self.session.history[point].timing = result
+
+    def _state(self, point: int) -> State:
+        return self.session.history[point].state
+
+    def _after(self, change: Callable[[], object]) -> Snapshot:
+        history = self.session.history
+        known, before = len(history), history.current
+        try:
+            change()
+            return self.snapshot()
+        except Exception:  # the front end will not hear of these points, so they must not stay
+            for point in reversed(history.points[known:]):
+                if point.parent:
+                    point.parent.children.remove(point)
+                    point.parent.redo = next(reversed(point.parent.children), None)
+            history.points, history.current = history.points[:known], before
+            raise
+
+    def _restore(self, history: SavedHistory) -> tuple[str, ...]:
+        """A step that no longer applies is left out, with those after it on its branch."""
+        steps, current = history
+        numbers, dropped, lost = [0], set(), []
+        for old, (parent, step) in enumerate(steps, 1):
+            PARENT.report(f"step {old} of {len(steps)}")
+            self.session.jump(numbers[parent])
+            try:
+                if parent in dropped:
+                    dropped.add(old)
+                else:
+                    self.session.apply(step, force=True)
+            except SchedtreeError as error:
+                dropped.add(old)
+                lost.append(f"step {old}: {error}")
+            numbers.append(self.session.history.current.number)
+        self.session.jump(numbers[current])
+        return tuple(lost)
+
+    def _take_given(self, own: Script | None, given: OpenOptions) -> None:
+        """From the start, along points that are there already as far as they agree."""
+        calls = [*(own.steps if own else ()), *(s for name in given.scripts for s in Script.read(name).steps)]
+        calls += [(Call.parse(step), "") for step in given.steps]
+        self.session.jump(0)
+        for number, (call, place) in enumerate(calls, 1):
+            PARENT.report(f"step {number} of {len(calls)}")
+            children = self.session.history.current.children
+            if same := [p for p in children if p.call in (call, replace(call, force=False))]:
+                self.session.jump(same[-1].number)
+            else:
+                with placed(place):
+                    self.session.apply(call)

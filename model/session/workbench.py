@@ -1,0 +1,247 @@
+"""What a front end shows of a session, and all that a user can do to it. The app and the widgets both use this.
+
+A workbench holds the latest snapshot, the selection, the preview and the background jobs. It imports no isl,
+and reaches the session only through requests to its host. Its methods return at once, and events follow.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar, cast
+
+from ..measure.results import Tuning
+from ..support.errors import SchedtreeError
+from ..views import links
+from ..views.data import Frame, Preview, Selection
+from ..views.history import Entry
+from .answers import RunKind, RunOptions, RunResult, Snapshot, steps_to
+from .events import (
+    Event,
+    PreviewChanged,
+    RunEnded,
+    SelectionChanged,
+    StateChanged,
+    StepRefused,
+    StepsTaken,
+    Travelled,
+    TurnEnded,
+)
+from .jobs import Job, Jobs, Work
+from .requests import SERVICE, Host, Request
+
+R = TypeVar("R")
+
+_KEPT_ANSWERS = 64
+_RUNNING: dict[RunKind, str] = {"verify": "verifying", "time": "timing", "tune": "tuning"}
+
+
+class Workbench:
+    snapshot: Snapshot  # once it `is_open`
+
+    def __init__(self, host: Host, preview_delay: float = 0) -> None:
+        """A preview waits for `preview_delay` seconds, so that a held key asks isl nothing."""
+        self.host = host
+        self.listeners: list[Callable[[Event], None]] = []
+        self.jobs = Jobs(self._emit)
+        self.entries: list[Entry] = []  # the history
+        self.selection = Selection()
+        self.draft = ""  # the step that is being previewed or taken at the current point
+        self.preview: Preview | None = None
+        self.refused: StepRefused | None = None  # the last step that was refused at the current point
+        self.run_options = RunOptions()
+        self.badges: dict[int, dict[type, str]] = {}  # what runs found, by point and kind of result
+        self._preview_delay = preview_delay
+        self._answers: OrderedDict[object, object] = OrderedDict()
+        self._turn = asyncio.Lock()
+        self._measuring = asyncio.Lock()  # timings must not overlap
+
+    # What is shown
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.entries)
+
+    @property
+    def frame(self) -> Frame:
+        return self.snapshot.frame
+
+    @property
+    def point(self) -> int:
+        return self.snapshot.current
+
+    @property
+    def steps(self) -> list[tuple[int, str]]:
+        """For each point after the start, its parent and its step."""
+        return [(entry.parent or 0, entry.step) for entry in self.entries[1:]]
+
+    @property
+    def taken(self) -> list[str]:
+        """The steps that lead to the current point."""
+        return steps_to(self.entries, self.point)
+
+    @property
+    def shown(self) -> tuple[Frame, Selection]:
+        """The previewed frame if there is one, else the current frame, and the selection in it."""
+        if self.preview and self.preview.frame:
+            return self.preview.frame, links.follow(self.frame, self.selection, self.preview.frame)
+        return self.frame, self.selection
+
+    @property
+    def previewed_step(self) -> str:
+        """The draft, if its result is what is shown."""
+        is_shown = self.preview and self.preview.frame and self.preview.step == self.draft
+        return self.draft if is_shown else ""
+
+    def adopt(self, snapshot: Snapshot, *, is_new_file: bool = False) -> None:
+        """Show the session as it is after a change."""
+        previous = self.frame if self.is_open and not is_new_file else None
+        if is_rebuilt := snapshot.first_entry == 0:  # so its points are other ones, whatever their numbers
+            self.jobs.cancel("run")
+            self.badges, self._answers = {}, OrderedDict()
+        self.jobs.cancel("preview")
+        self.snapshot, self.entries[snapshot.first_entry :] = snapshot, snapshot.entries
+        self.selection = (
+            links.follow(previous, self.selection, self.frame) if previous else links.first_loop(self.frame)
+        )
+        self.draft, self.preview, self.refused = "", None, None
+        self._emit(StateChanged(previous, bool(snapshot.entries), is_rebuilt))
+
+    # Looking
+
+    def select(self, selection: Selection) -> None:
+        """Select a node of the current frame, and end the preview."""
+        self.selection = selection
+        self.dismiss()
+        self._emit(SelectionChanged())
+
+    def propose(self, step: str, point: int | None = None) -> None:
+        """Preview a step at the current point, or at another."""
+        point = self.point if point is None else point
+        self._ask_preview(Request(SERVICE.preview, point, step), step, is_draft=point == self.point)
+
+    def peek(self, point: int) -> None:
+        """Preview another point of the history."""
+        self._ask_preview(Request(SERVICE.peek, self.point, point), f"point {point}", is_draft=False)
+
+    def dismiss(self) -> None:
+        """End the preview."""
+        was_shown = self.jobs.cancel("preview") or self.preview
+        self.draft, self.preview = "", None
+        if was_shown:
+            self._emit(PreviewChanged())
+
+    async def ask(self, request: Request[R]) -> R:
+        """For a request whose answer is small, and depends on nothing but its arguments. It is kept."""
+        key, answers = request.key, self._answers
+        answers[key] = answers.pop(key) if key in answers else await self.host.ask(request)
+        if len(answers) > _KEPT_ANSWERS:
+            answers.popitem(last=False)
+        return cast(R, answers[key])
+
+    # Changing
+
+    def in_turn(self, label: str, work: Work, draft: str = "") -> None:
+        """End the preview and queue a change. Changes happen one at a time, and ahead of any question."""
+
+        async def queued(job: Job) -> None:
+            async with self._turn:
+                self.jobs.cancel("preview", "views")
+                try:
+                    await work(job)
+                finally:
+                    self._emit(TurnEnded())
+
+        self.dismiss()
+        self.draft = draft
+        self.jobs.launch("change", label, queued)
+
+    def take(self, steps: Sequence[str], force: bool = False) -> None:
+        """Take all of the steps, or none."""
+
+        async def work(_: Job) -> None:
+            try:
+                await self._change(Request(SERVICE.take, steps, force))
+            except SchedtreeError as error:
+                if error.refusal is None or len(steps) > 1:
+                    raise
+                self.refused = StepRefused(steps[0], error.refusal)
+                self._emit(self.refused)
+            else:
+                self._emit(StepsTaken(steps))
+
+        self.in_turn(steps[0].split(" ")[0], work, draft=steps[0] if len(steps) == 1 else "")
+
+    def travel(self, direction: Literal["undo", "redo"]) -> None:
+        async def work(_: Job) -> None:
+            before = self.point
+            await self._change(Request(SERVICE.undo if direction == "undo" else SERVICE.redo))
+            step = self.entries[max(before, self.point)].step  # a child's number is above its parent's
+            self._emit(Travelled(direction, None if before == self.point else step))
+
+        self.in_turn(direction, work)
+
+    def jump(self, point: int) -> None:
+        self.in_turn("jump", lambda _: self._change(Request(SERVICE.jump, point)))
+
+    def amend(self, point: int, step: str) -> None:
+        """On a new branch, replace the step that led to `point`, and take the later steps again."""
+        self.in_turn("replaying", lambda _: self._change(Request(SERVICE.amend, point, step)))
+
+    # Running
+
+    def run(self, kind: RunKind) -> None:
+        """Verify, time or tune, once the changes asked for earlier are made. The session stays free meanwhile."""
+
+        async def start(_: Job) -> None:
+            point = self.point
+            self.jobs.launch(
+                "run", f"{_RUNNING[kind]} point {point}", lambda job: self._run(kind, point, job)
+            )
+
+        self.in_turn(_RUNNING[kind], start)
+
+    async def _run(self, kind: RunKind, point: int, job: Job) -> None:
+        job.keeps_best = kind == "tune"
+        async with self._measuring:
+            result = await self.host.run_apart(Request(SERVICE.run, kind, point, self.run_options), job)
+        if isinstance(result, Tuning) and result.steps:
+            steps = result.steps
+
+            async def take_tuned(_: Job) -> None:
+                await self._change(Request(SERVICE.branch, point, steps))
+                await self._report_run(len(self.entries) - 1, result)
+
+            self.in_turn("taking the tuned steps", take_tuned)
+        else:
+            await self._report_run(point, result)
+
+    async def _report_run(self, point: int, result: RunResult) -> None:
+        measured = result.timing if isinstance(result, Tuning) else result
+        if measured:
+            self.badges.setdefault(point, {})[type(measured)] = measured.badge
+        self._emit(RunEnded(point, result))
+        if measured:
+            await self.host.ask(Request(SERVICE.keep_result, point, measured))
+
+    async def _change(self, request: Request[Snapshot]) -> None:
+        self.adopt(await self.host.change(request))
+
+    def _ask_preview(self, request: Request[Preview], title: str, is_draft: bool) -> None:
+        async def work(_: Job) -> None:
+            if self._preview_delay:
+                await asyncio.sleep(self._preview_delay)
+            try:
+                self.preview = await self.host.ask(request)
+            except SchedtreeError as error:
+                self.preview = Preview(title, message=str(error))
+            self._emit(PreviewChanged())
+
+        self.jobs.cancel("preview", "views")
+        self.draft = title if is_draft else ""
+        self.jobs.launch("preview", "previewing", work)
+
+    def _emit(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
