@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import islpy as isl
 
 from ...ir.expressions import Assignment, Compound, Counter, Reference
 from ...ir.program import Program
 from ...ir.reductions import with_reduction
-from ...ir.statements import NO_ALIAS, Mode, Span, Statement
+from ...ir.statements import Mode, Span, Statement
 from ...support.isltools import IN, SET, union_of_sets
 from ...tree import nodes
 from ...tree.naming import fresh_name
 from ..origin import Checks
-from ..parse.source import tokens_of
 from ..parse.syntax import Symbol
-from ..parse.unit import Unit, refusal
+from ..parse.unit import Problem, Unit, refusal
 from .accesses import AccessBuilder, reading_constants
+from .calls import Calls
 from .choices import relied_conditions
 from .control import Control
 from .declarations import bracketed
@@ -28,9 +28,10 @@ from .layout import origin_of
 from .leftovers import with_last_values, without_unread
 from .loops import Loops
 from .memory import Memory, Store
+from .notes import notes_on
 from .overlap import Overlap
 from .parameters import Invariant, Parameters, isl_name, parameter_names
-from .pragmas import lines_in
+from .pragmas import name_of
 from .regions import Region, declaration_obstacles, errors_in, obstacles
 from .scope import Count, CScope, deepened
 from .spelling import Speller
@@ -41,28 +42,33 @@ from .values import Values
 _NO_SIZE = -(1 << 16)
 
 
-def context_of(unit: Unit, usage: Usage, region: Region) -> RegionFacts:
+def context_of(unit: Unit, calls: Calls, usage: Usage, region: Region) -> RegionFacts:
     parameters = Parameters(unit.source.names)
     invariants = Invariants(unit, region.statements, parameters)
-    values = Values(unit, invariants, parameters)
-    return RegionFacts(unit, usage, invariants, values, Loops(values))
+    values = Values(unit, calls, invariants, parameters)
+    return RegionFacts(unit, usage, invariants, values, Loops(values), set())
 
 
-def model_region(unit: Unit, usage: Usage, region: Region, name: str) -> Program:
+def model_region(unit: Unit, calls: Calls, usage: Usage, region: Region, name: str) -> Program:
     statements = region.statements
     problems = errors_in(unit, region.function)
-    problems += obstacles(unit, region) + declaration_obstacles(unit, statements)
+    problems += obstacles(unit, usage, region) + declaration_obstacles(unit, usage, statements)
     if problems:
         raise refusal(sorted(problems, key=lambda problem: problem.offset))
-    return _Assembly(context_of(unit, usage, region), region).program(name)
+    return _Assembly(context_of(unit, calls, usage, region), region).program(name)
 
 
 class _Assembly:
     def __init__(self, context: RegionFacts, region: Region) -> None:
         self._context, self._region, self._source = context, region, context.unit.source
         self._parameters = context.values.parameters
-        self._control = control = Control(context)
-        items = control.region(region.statements)
+        self._control = control = Control(context, region.statements)
+        items = control.region()
+        if lost := [*control.barriers.lost([*drafts_in(items)])]:
+            message = "{} applies to more than a statement of the region; put braces around what it is for"
+            raise refusal(
+                [Problem(x.begin, self._source.place(x.begin), message.format(name_of(x))) for x in lost]
+            )
         # A piece that became one statement after all keeps its declarations.
         wholes = (node for draft in drafts_in(items) if draft.reason for node in draft.nodes)
         kept = {inner.symbol for node in wholes for inner in node.walk() if inner.kind == "variable"}
@@ -75,6 +81,7 @@ class _Assembly:
         self._accesses = AccessBuilder(self._memory, self._overlap, self._drafts)
         self._constants = {self._memory.uses[touch][0] for touch in reads if touch in self._memory.uses}
         stores = self._memory.stores.values()
+        self._constants |= {store for store in stores if store.place.key in context.copied_pointers}
         named = {
             store.place.variable: store.name for store in stores if store.place.variable in self._temporaries
         }
@@ -117,7 +124,7 @@ class _Assembly:
             context=_non_negative(unsigned),
             tested=parameters.modest(),
             reserved=self._reserved(counters),
-            notes=tuple(self._notes(statements, constants, checks.conditions)),
+            notes=tuple(notes_on(self._context, bounds, self._names, statements, self._overlap, checks)),
             span=Span(self._source.name, self._source.line(bounds.begin), self._source.line(bounds.end - 1)),
             origin=origin_of(self._context.unit, self._region, self._unused(), checks),
         )
@@ -222,7 +229,7 @@ class _Assembly:
             child, inside = self._tree(item.body, (*outer, name))
             if inside:
                 descending = item.iterations.step < 0
-                value = f"[({'-' * descending}{name})]"
+                value = f"[({'-' if descending else ''}{name})]"
                 schedule = isl.UnionPwAff(
                     f"{{ {'; '.join(f'{instance} -> {value}' for instance in inside)} }}"
                 )
@@ -279,9 +286,10 @@ class _Assembly:
         free = {counter.name for counter in counters - in_memory} - {
             symbol.name for symbol in others if symbol.kind != "field"
         }
-        typed = (n for each in self._region.statements for n in each.walk() if n.kind in ("cast", "variable"))
-        free -= {word for node in typed for word in tokens_of(node.type.spelling)}
-        names = self._source.names.union(symbol.name for symbol in others)
+        free -= self._context.invariants.type_names
+        names = self._source.names.union(
+            (symbol.name for symbol in others), self._context.invariants.type_names
+        )
         return (names - free) | self._context.unit.macros.names
 
     def _unused(self) -> list[str]:
@@ -305,31 +313,6 @@ class _Assembly:
             and symbol.type.kind == "integer"
             and (symbol in top or not bounds.begin <= symbol.at < bounds.end)
         )
-
-    def _notes(
-        self, statements: Sequence[Statement], constants: set[str], conditions: Sequence[str]
-    ) -> Iterator[str]:
-        if conditions:
-            yield f"exported C keeps the original code unless it is compiled with {' && '.join(conditions)}"
-        for draft in (draft for draft in self._drafts if draft.reason):
-            place = self._source.place(draft.begin)
-            yield f"{place}: {self._names[draft]} is one statement, because {draft.reason}"
-        for name in sorted(self._control.unknown_calls):
-            yield f"calls of {name} keep their order and may use any memory; if needless: assume pure {name}"
-        accesses = [access for statement in statements for access in statement.accesses or ()]
-        if any(access.callee == NO_ALIAS for access in accesses):
-            untested = self._overlap.unbounded
-            yield (
-                f"no run-time test can rule out that {', '.join(sorted(untested))} overlaps other memory; "
-                "if it does not, use restrict or: assume no-alias"
-            )
-        for name in sorted({access.array for access in accesses if access.writes} & constants):
-            yield f"exported C keeps the original code as long as a call or a pointer may change {name}"
-        bounds = self._region.bounds
-        if any("omp" in line.words for line in lines_in(self._context.unit, bounds.first, bounds.last)):
-            yield "the region's OpenMP pragmas are not carried over; `parallel` and `vectorize` add new ones"
-        for error in self._context.unit.errors[:3]:
-            yield f"{error} (outside the region's function)"
 
 
 def _non_negative(names: Sequence[str]) -> isl.Set:

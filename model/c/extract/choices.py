@@ -12,8 +12,8 @@ from ..parse.macros import Macro
 from ..parse.source import CSource, Directive, is_name, readable, tokens_of
 from ..parse.syntax import CNode, Symbol
 from ..parse.unit import FilePosition, Unit
-from .library import math_family
 from .regions import Region
+from .understood import math_family
 
 _TYPES = frozenset({"char", "short", "int", "long", "float", "double", "signed", "unsigned"})
 _NO_ASSERTIONS = "defined NDEBUG"
@@ -33,9 +33,10 @@ def relied_conditions(unit: Unit, region: Region, evaluated: Collection[str]) ->
     """Each holds at the region with the present flags. `evaluated` are macros whose value alone is used."""
     bounds = region.bounds
     tokens = {*unit.source.between(bounds.first, bounds.last)}.difference(evaluated)
-    places = []
+    places: list[FilePosition] = []
     for symbol in _symbols(unit, region.statements):
-        places += unit.places_of(symbol)
+        places += map(unit.position, unit.declarations_of(symbol))
+        places += map(unit.position, symbol.type.declarations if symbol.type.kind == "integer" else ())
         tokens.update(tokens_of(unit.body_text(symbol)) if symbol.kind == "function" else ())
     macros = unit.macros.reached(tokens)
     for name in dict.fromkeys(macro.name for macro in macros):

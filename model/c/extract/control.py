@@ -9,14 +9,16 @@ import islpy as isl
 
 from ...ir.statements import Mode
 from ..parse.syntax import LOOPS, CNode, Symbol, assigned, jumps
-from . import library
+from . import understood
+from .barriers import Barriers
 from .declarations import Declarator, declarator, is_split
 from .drafts import Item, LoopDraft, StatementDraft, drafts_in
 from .effects import ORDER, Effects, RegionFacts, Touch
+from .lifting import Lifting, has_lasting_literal, private_counters
 from .loops import Header, header_of
 from .parameters import has_huge_numbers
+from .pragmas import name_of
 from .scope import CScope
-from .spelling import is_spelled
 
 
 class _NotAffine(Exception):
@@ -26,8 +28,14 @@ class _NotAffine(Exception):
         self.reason = reason
 
 
+class _Continues(_NotAffine):
+    """The piece has to reach to the end of the loop's body."""
+
+
 @dataclass(frozen=True)
 class Temporary:
+    """A variable that a block of the region declares, and that generated code declares in its place."""
+
     declarator: Declarator
     depth: int  # the number of loops around its declaration
 
@@ -40,27 +48,24 @@ class _Modelled:
 
 
 class Control:
-    def __init__(self, context: RegionFacts) -> None:
+    """Models the statements of one region."""
+
+    def __init__(self, context: RegionFacts, statements: Sequence[CNode]) -> None:
         self._context, self._source = context, context.unit.source
         self._values, self._parameters = context.values, context.values.parameters
         self.temporaries: dict[Symbol, Temporary] = {}
         self.private: set[Symbol] = set()  # counters that a statement declares again for itself
         self.unknown_calls: set[str] = set()
         self._is_probing = False
-        self._pinned: set[Symbol | None] = set()  # some use of them cannot be rewritten
+        self._statements, self._lifting = statements, Lifting(context, statements)
+        self.barriers = Barriers(context, statements)
+        self._may_leave = any(map(self._values.calls.has_barrier, statements))
 
-    def region(self, statements: Sequence[CNode]) -> list[Item]:
-        for node in (inner for statement in statements for inner in statement.walk()):
-            if (
-                node.kind == "name"
-                and node.in_macro
-                and node.variable
-                and not is_spelled(node, self._context.unit)
-            ):
-                self._pinned.add(node.symbol)
-            elif node.kind == "sizeof":
-                self._pinned.update(inner.symbol for inner in node.walk())
-        return self._sequence(statements, CScope(isl.Set("{ [] }")), is_top=True).items
+    def region(self) -> list[Item]:
+        items = self._sequence(self._statements, CScope(isl.Set("{ [] }")), is_top=True).items
+        for draft in drafts_in(items):
+            self.barriers.order(draft)
+        return items
 
     def _sequence(self, statements: Sequence[CNode], scope: CScope, is_top: bool = False) -> _Modelled:
         items: list[Item] = []
@@ -68,6 +73,8 @@ class Control:
         groups = self._groups(statements)
         for at, group in enumerate(groups):
             try:
+                if len(statements) > 1 and not is_top and any(map(has_lasting_literal, group)):
+                    raise _NotAffine("a compound literal lives to the end of its block")
                 if len(group) > 1:
                     if not is_top and any(node.kind == "declaration" for node in group):
                         raise _NotAffine("a macro holds a declaration")
@@ -120,11 +127,7 @@ class Control:
     def _start_of_rest(self, statements: Sequence[CNode]) -> int:
         """The last `continue`, or an earlier declaration that has to stay with its uses."""
         last = max(at for at, node in enumerate(statements) if "continue" in jumps(node))
-        staying = (
-            at
-            for at in range(last)
-            if statements[at].kind == "declaration" and not self._can_lift(statements[at])
-        )
+        staying = (at for at in range(last) if self._lifting.may_stay(statements[at]))
         start = next(staying, last)
         while start and statements[start].begin < statements[start - 1].end:
             start -= 1
@@ -142,6 +145,8 @@ class Control:
 
     def _statement(self, node: CNode, scope: CScope) -> _Modelled:
         kind = node.kind
+        if pragma := self.barriers.pragma_on(node):
+            return self._whole([node], scope, f"it is under {name_of(pragma)}")
         if kind == "empty" or (kind == "call" and self._is_hint(node, scope)):
             return _Modelled([], scope)
         if kind in LOOPS and self._is_probing:
@@ -170,6 +175,8 @@ class Control:
     def _is_open(self, node: CNode) -> bool:
         """Whether the statements inside have a text of their own."""
         if node.kind == "block":
+            if self.barriers.pragma_on(node):
+                return False
             inner = node.children
             return not inner or (node.begin < inner[0].begin and inner[-1].end < node.end)
         if node.kind == "do":
@@ -185,11 +192,11 @@ class Control:
 
     def _is_hint(self, call: CNode, scope: CScope) -> bool:
         name = call.callee.name if call.callee else ""
-        if name in library.ASSUMPTIONS and len(call.children) == 2:
+        if name in understood.ASSUMPTIONS and len(call.children) == 2:
             if (holds := self._values.truth(call.children[1], scope)) is not None:
                 self._parameters.exclude(holds.complement(), scope.where)
             return True
-        return name in library.HINTS
+        return name in understood.HINTS
 
     def _choice(self, node: CNode, scope: CScope) -> _Modelled:
         condition, *branches = node.children
@@ -202,6 +209,7 @@ class Control:
         ]
         if any(side is not None and has_huge_numbers(side.where) for side in sides):
             raise _NotAffine("its condition wraps around at 64 bits")
+        self._note_late_start(scope, *(side for side in sides if side))
         outcomes = [
             self._statement(branch, side) for branch, side in zip(branches, sides, strict=False) if side
         ]
@@ -223,6 +231,15 @@ class Control:
         if counter is not None and counter in self._context.invariants.addressed:
             raise _NotAffine(f"the address of {counter.name} is taken")
 
+        if counter is not None and (cause := understood.unlisted_attribute(counter)):
+            raise _NotAffine(f"{counter.name} has the attribute `{cause}`")
+        if (
+            node.kind == "while"
+            and header.advance
+            and any(map(self.barriers.pragma_on, (node.children[-1], header.advance)))
+        ):
+            raise _NotAffine("a pragma applies to its step")
+
         def breaks(inner: CScope) -> isl.Set:
             found = isl.Set.empty(inner.where.get_space())
             # `inner` still has the iterations after a break.
@@ -239,6 +256,7 @@ class Control:
             raise _NotAffine(_why_not_affine(header))
         if iterations.is_endless and (scope.depth or not scope.where.plain_is_universe()):
             raise _NotAffine("it never ends")
+        self._note_late_start(scope, iterations.scope)
         items = self._body(body, iterations.scope)
         if counter is not None and self._context.usage.is_shared(counter):
             touches = (touch for draft in drafts_in(items) for touch in draft.touches)
@@ -250,9 +268,16 @@ class Control:
             after = replace(after, where=isl.Set.empty(after.where.get_space()))
         return _Modelled([LoopDraft(header, iterations, scope, items)], after)
 
+    def _note_late_start(self, outer: CScope, *inner: CScope) -> None:
+        """If only some iterations get here, a call further down may have left in an earlier one."""
+        for scope in inner if self._may_leave else ():
+            reached = scope.where.project_out(isl.dim_type.set, outer.depth, scope.depth - outer.depth)
+            if not outer.where.intersect_params(reached.params()).is_subset(reached):
+                self._values.may_have_left = True
+
     def _declaration(self, node: CNode, scope: CScope, is_top: bool) -> _Modelled:
         """One at the top is visible after the region, so its variables are no temporaries."""
-        if not is_top and not self._can_lift(node):
+        if not is_top and not self._lifting.lifts(node, scope):
             raise _NotAffine("a declaration in it cannot be moved")
         items: list[Item] = []
         for part in node.children if is_split(node, self._context.unit) else ():
@@ -269,22 +294,6 @@ class Control:
                 )
         return _Modelled(items, scope)
 
-    def _can_lift(self, declaration: CNode) -> bool:
-        """Whether generated code can declare these variables, and rewrite each use."""
-        context = self._context
-        for part in declaration.children:
-            symbol = part.symbol
-            if part.kind != "variable" or symbol is None or declarator(part, context.unit) is None:
-                return False
-            sizes = [size for size in part.children if size is not part.initializer]
-            if (
-                symbol in context.usage.escaped
-                or symbol in self._pinned
-                or not all(map(context.invariants.is_steady, sizes))
-            ):
-                return False
-        return True
-
     def _whole(
         self,
         nodes: Sequence[CNode],
@@ -298,14 +307,14 @@ class Control:
         if leaving:
             error = _NotAffine if "break" in leaving else _Continues
             raise error(f"a {min(leaving)} in it depends on data")
-        begin, end = nodes[0].begin, nodes[-1].end
+        begin, end = self.barriers.start_of(nodes[0]), nodes[-1].end
         closed = self._source.raw[end - 1] == ";" or (self._source.raw[end - 1] == "}" and reason is not None)
         end = (
             end
             if closed and self._source.token(self._source.index(end)) != ";"
             else self._source.with_semicolon(end)
         )
-        private = self._private_counters(nodes, begin, end) if reason else []
+        private = private_counters(self._context.usage, nodes, begin, end) if reason else []
         effects = Effects(self._context, private)
         if reason is None:
             after = effects.statement(nodes[0], scope)
@@ -316,35 +325,14 @@ class Control:
         self.private.update(private)
         draft = StatementDraft(scope, effects.touches, tuple(nodes), begin, end, reason=reason)
         if reason == "it never ends":
-            draft.touches += [
-                Touch(None, mode, scope.where, certain=False) for mode in (Mode.READ, Mode.MAY_WRITE)
-            ]
-        if continues or braces or private or len(nodes) > 1:
+            draft.barrier = "a loop that never ends"
+        if continues or braces or private or len(nodes) > 1 or begin < nodes[0].begin:
             draft.opening = (
                 "do {" if continues else "{",
                 *(f"  {v.type.spelling} {v.name};" for v in private),
             )
             draft.closing = "} while (0);" if continues else "}"
         return _Modelled([draft], after)
-
-    def _private_counters(self, nodes: Sequence[CNode], begin: int, end: int) -> list[Symbol]:
-        """Counters from outside that carry no value in or out, and would only tie the iterations together."""
-        usage = self._context.usage
-        return sorted(
-            (
-                variable
-                for variable in assigned(*nodes)
-                if variable.type.kind == "integer"
-                and not begin <= variable.at < end
-                and not usage.is_read_within(variable, begin, end)
-                and not usage.is_read_after(variable, begin, end)
-            ),
-            key=lambda variable: variable.at,
-        )
-
-
-class _Continues(_NotAffine):
-    """The piece has to reach to the end of the loop's body."""
 
 
 def _only_starts(item: Item, statement: CNode, following: Item) -> bool:

@@ -45,6 +45,8 @@ def declarator(variable: CNode, unit: Unit) -> Declarator | None:
     stars = "*" * source.tokens[before:at].count("*")
     if symbol.type.derivations != len(stars) + len(sizes) or symbol.type.innermost.volatile:
         return None
+    if symbol.type.innermost.kind in ("integer", "float") and "aligned" in symbol.type.innermost.attributes:
+        return None  # there are no arrays of it
     if symbol.type.innermost.has_const_member or (symbol.type.kind == "array" and not sizes):
         return None
     written = source.between(symbol.begin, symbol.at)
@@ -66,7 +68,7 @@ def is_split(declaration: CNode, unit: Unit) -> bool:
 def specifiers(symbol: Symbol, unit: Unit) -> str | None:
     """The type that a declaration starts with, without qualifiers."""
     source = unit.source
-    if symbol.begin < 0 or symbol.at <= symbol.begin:
+    if symbol.begin < 0 or symbol.at <= symbol.begin or symbol.attributes:
         return None
     tokens = source.between(symbol.begin, symbol.at)
     size = next((at for at, token in enumerate(tokens) if not is_name(token)), len(tokens))
@@ -78,8 +80,12 @@ def specifiers(symbol: Symbol, unit: Unit) -> str | None:
         if tokens[size] not in ("[", ",", "="):
             return None
         size -= 1  # the name of an earlier variable
+        if tokens[size] in unit.macros.names:
+            return None  # or an attribute after that name
     words = [token for token in tokens[:size] if token not in _DROPPED]
-    if any(_DROPPED.intersection(macro.body) or "*" in macro.body for macro in unit.macros.reached(words)):
+    if not _DROPPED.isdisjoint(bodies := unit.macros.bodies(words)) or not all(map(is_name, bodies)):
+        return None
+    if any(map(source.undefines, words)):
         return None
     return readable(" ".join(words)) if words and "__auto_type" not in words else None
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..parse.syntax import LOOPS, CNode
 from ..parse.unit import Problem, Unit
 from .assemble import context_of
+from .calls import Calls
 from .control import Control
 from .drafts import drafts_in, loops_in
 from .pragmas import start_with_pragmas
@@ -18,8 +19,8 @@ from .usage import Usage
 class Detector:
     """A region is a longest run of statements that starts and ends with an affine loop."""
 
-    def __init__(self, unit: Unit, function: CNode, usage: Usage) -> None:
-        self._unit, self._function, self._usage = unit, function, usage
+    def __init__(self, unit: Unit, calls: Calls, function: CNode, usage: Usage) -> None:
+        self._unit, self._calls, self._function, self._usage = unit, calls, function, usage
         self.problems: list[Problem] = errors_in(unit, function)  # why loops were passed over
 
     def regions(self, allow_calls: bool) -> list[Region]:
@@ -59,11 +60,13 @@ class Detector:
         if node.kind in ("declaration", "label", "attributed") or node.begin < 0:
             return None
         region = self._region([node])
-        if problems := obstacles(self._unit, region):
+        if problems := obstacles(self._unit, self._usage, region):
             self.problems += problems if node.kind in LOOPS else []
             return None
-        control = Control(context_of(self._unit, self._usage, region))
-        items = control.region([node])
+        control = Control(context_of(self._unit, self._calls, self._usage, region), [node])
+        items = control.region()
+        if any(control.barriers.lost([*drafts_in(items)])):
+            return None
         wholes = [draft for draft in drafts_in(items) if draft.reason]
         if any(loop.body for loop in loops_in(items)):
             return True if allow_calls or not control.unknown_calls else None

@@ -16,7 +16,7 @@ from .scope import CScope
 
 @dataclass(eq=False)
 class StatementDraft:
-    """A statement."""
+    """A statement of the model, with its place in the source and what it touches."""
 
     scope: CScope
     touches: list[Touch]
@@ -27,6 +27,7 @@ class StatementDraft:
     opening: tuple[str, ...] = ()  # lines around the text, such as `do {`
     closing: str = ""
     reason: str | None = None  # why several statements of the source are one in the model
+    barrier: str | None = None  # what it uses that is not modelled
     last_value: tuple[Symbol, isl.PwAff] | None = None
 
 

@@ -10,13 +10,13 @@ import islpy as isl
 from ...ir.statements import Mode
 from ..parse.syntax import LOOPS, NO_TYPE, CNode, CType, Symbol, addressed, assigned, jumps, operands
 from ..parse.unit import Unit
-from . import library
+from .calls import entered
 from .invariants import Invariants
 from .loops import Header, Loops, header_of
-from .places import UNNAMED, MemoryPlace, Places
+from .places import UNNAMED, Key, MemoryPlace, Places
 from .scope import Count, CScope
 from .usage import Usage
-from .values import CUSTOMARY, Values, entered
+from .values import Values
 
 _DEEPEST_CALL = 4
 _MOST_NODES = 5000  # of the functions that are looked into, for one statement
@@ -25,6 +25,8 @@ ORDER = MemoryPlace(Symbol("other", "outside", NO_TYPE, -1, -1, None))  # stands
 
 @dataclass(frozen=True, eq=False)
 class Touch:
+    """A read or write, before it is known which array of the model it belongs to."""
+
     place: MemoryPlace | None  # None: any memory that a pointer can reach
     mode: Mode
     where: isl.Set  # with more coordinates than the statement has, if there are loops inside it
@@ -45,9 +47,12 @@ class RegionFacts:
     invariants: Invariants
     values: Values
     loops: Loops
+    copied_pointers: set[Key]  # a copy of each was taken to point where it does, so it must not change
 
 
 class Effects:
+    """Collects the touches of the code that it is given."""
+
     def __init__(self, context: RegionFacts, private: Iterable[Symbol] = ()) -> None:
         """`private` variables are declared inside the code, so nothing else sees them."""
         self.touches: list[Touch] = []
@@ -55,7 +60,7 @@ class Effects:
         self._context, self._unit, self._values = context, context.unit, context.values
         self._private = set(private)
         self._moving = set(context.invariants.assigned)
-        self._places = Places(self._values, self._moving)
+        self._places = Places(self._values, self._moving, context.copied_pointers)
         self._callers: list[CNode] = []  # the functions that are being looked into
         self._budget = _MOST_NODES
         self._inner_counters: set[Symbol | None] = set()  # they stay variables in generated code
@@ -82,7 +87,7 @@ class Effects:
                     child, scope.forgetting(assigned(node)).perhaps() if kind == "switch" else scope
                 )
         elif kind not in ("break", "continue", "empty"):
-            return self.expression(node, scope)
+            return self.expression(node, scope.perhaps() if jumps(node) else scope)
         return scope.forgetting(assigned(node))
 
     def sequence(self, statements: Iterable[CNode], scope: CScope) -> None:
@@ -193,8 +198,6 @@ class Effects:
             vague = kind in ("unknown", "generic", "sizeof")
             for child in node.children:
                 self._value(child, scope.perhaps() if vague else scope)
-            if kind == "unknown" and any(child.type.kind == "pointer" for child in node.children):
-                self._unknown("builtin", scope)  # va_arg and the atomic operations
 
     def _lvalue(self, node: CNode, scope: CScope, modes: tuple[Mode, ...]) -> None:
         if variable := node.variable:
@@ -235,12 +238,15 @@ class Effects:
         callee, arguments = node.callee, node.children[1:]
         for child in arguments if callee else node.children:
             self._value(child, scope)
-        if callee is not None:
-            known = library.is_pure(node) or (callee.name in CUSTOMARY and self._unit.is_undeclared(callee))
-            if (known and not self._unit.is_defined(callee)) or self._unit.has_const_attribute(callee):
-                return
-            if self._look_inside(callee, arguments, scope):
-                return
+        calls = self._values.calls
+        if callee is not None and calls.only_computes(node):
+            if calls.uses_thread_state(node):
+                self.touches.append(
+                    Touch(ORDER, Mode.MAY_WRITE, scope.where, certain=False, callee=callee.name)
+                )
+            return
+        if callee is not None and self._look_inside(callee, arguments, scope):
+            return
         for argument in arguments:
             reached = argument.type.target or argument.type
             if argument.type.target:
@@ -249,24 +255,25 @@ class Effects:
             if reached.innermost.kind in ("pointer", "struct", "union"):
                 self._add(None, Mode.READ, scope.perhaps())
         names = (inner.symbol.name for inner in node.children[0].walk() if inner.symbol)
-        self._unknown(next(names, "function"), scope)
+        self._unknown(next(names, "function"), scope, calls.is_barrier(node))
 
-    def _unknown(self, callee: str, scope: CScope) -> None:
+    def _unknown(self, callee: str, scope: CScope, is_barrier: bool) -> None:
         self.unknown_calls.add(callee)
-        self._values.may_have_left = True
+        self._values.may_have_left |= is_barrier
         self.touches += [
-            Touch(None, mode, scope.where, None, False, callee) for mode in (Mode.READ, Mode.MAY_WRITE)
+            Touch(None, mode, scope.where, certain=False, callee=callee, orders_all=is_barrier)
+            for mode in (Mode.READ, Mode.MAY_WRITE)
         ]
 
     def _look_inside(self, callee: Symbol, arguments: list[CNode], scope: CScope) -> bool:
         """Take a call's effects from the function's body, if they are all on what the region can name."""
-        function = self._unit.definition(callee)
+        function = self._values.calls.body(callee)
         if function is None or function in self._callers or len(self._callers) >= _DEEPEST_CALL:
             return False
         nodes = list(function.walk())
         self._budget -= len(nodes)
         inner = entered(function, arguments, scope)
-        if inner is None or self._budget < 0 or any(node.kind in ("goto", "asm") for node in nodes):
+        if inner is None or self._budget < 0 or any(map(self._values.calls.never_ends, nodes)):
             return False
         own = {n.symbol for n in nodes if n.kind in ("variable", "argument") and n.symbol}
         own = {symbol for symbol in own if symbol.kind != "static"}
@@ -279,13 +286,15 @@ class Effects:
         self.statement(function.children[-1], inner)
         self._callers.pop()
         found, named = self.touches[first:], self._context.invariants.named
-        if all(touch.place.variable in named if touch.place else _is_told(touch) for touch in found):
+        if all(_is_told(touch, named) for touch in found):
             self.touches[first:] = [replace(touch, node=None) for touch in found]
             return True
         self.touches[first:], self.unknown_calls = [], calls
         return False
 
 
-def _is_told(touch: Touch) -> bool:
-    """Whether a touch of no known place says more than taking the whole call as unknown would."""
-    return touch.callee is not None or touch.mode is Mode.READ
+def _is_told(touch: Touch, named: set[Symbol]) -> bool:
+    """Whether a callee's touch says more than taking the whole call as unknown would."""
+    if touch.callee is not None:
+        return True
+    return touch.place.variable in named if touch.place else touch.mode is Mode.READ

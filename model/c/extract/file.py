@@ -8,12 +8,14 @@ from dataclasses import replace
 from ...ir.program import Program
 from ..parse import bare
 from ..parse.flags import LoadFlags
+from ..parse.languages import refuse_by_content, refuse_by_extension
 from ..parse.macros import definitions
 from ..parse.screening import screen
 from ..parse.source import CSource
 from ..parse.syntax import CNode
 from ..parse.unit import Problem, Unit, refusal
 from .assemble import model_region
+from .calls import Calls
 from .detect import Detector
 from .regions import Bounds, Region, marked_bounds, marked_region
 from .usage import Usage
@@ -21,12 +23,15 @@ from .usage import Usage
 
 class File:
     def __init__(self, data: bytes, name: str, flags: LoadFlags) -> None:
+        refuse_by_extension(name)
         self._source = source = CSource(data, name)
         screen(source)
         opening = None
         if bare.is_bare(source):
             opening = bare.opening(source, {*definitions(source.raw), *definitions(flags.directives)})
         self._unit = Unit(source, os.path.abspath("stdin.c" if name == "-" else name), flags, opening)
+        refuse_by_content(source, self._unit.errors)
+        self._calls = Calls(self._unit)
         self._usages: dict[CNode, Usage] = {}
         self._regions: list[Region | Bounds] = [*(marked_bounds(self._unit) or self._unmarked())]
         self.titles = tuple(map(self._title, self._regions))
@@ -35,7 +40,9 @@ class File:
         region = self._regions[index]
         if isinstance(region, Bounds):
             region = marked_region(self._unit, region)
-        program = model_region(self._unit, self._usage(region.function), region, self._name(region.function))
+        program = model_region(
+            self._unit, self._calls, self._usage(region.function), region, self._name(region.function)
+        )
         if self._unit.is_bare:
             note = "undeclared names are taken as int if they count or subscript, and as double otherwise"
             arrays = {name: replace(a, live_out=not a.temporary) for name, a in program.arrays.items()}
@@ -49,7 +56,7 @@ class File:
             statements = functions[0].children[-1].children[-1].children
             begin, end = source.starts[0], source.end_of(len(source.tokens) - 1)
             return [Region(Bounds(begin, end, begin, end), functions[0], statements)]
-        detectors = [Detector(unit, function, self._usage(function)) for function in functions]
+        detectors = [Detector(unit, self._calls, function, self._usage(function)) for function in functions]
         for allow_calls in (False, True):
             if regions := [region for detector in detectors for region in detector.regions(allow_calls)]:
                 return regions

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import islpy as isl
 
-from ..parse.source import is_name, readable
+from ..parse.source import is_name, readable, tokens_of
 from ..parse.syntax import CNode, Symbol, access_path, addressed, assigned
 from ..parse.unit import Unit
 from .parameters import Invariant, Parameters
+from .understood import unlisted, unlisted_attribute
 
 _PLAIN = frozenset({"integer", "literal", "paren", "convert", "cast", "binary", "choice", "unary"})
 
@@ -23,6 +24,10 @@ class Invariants:
         nodes = [node for statement in statements for node in statement.walk()]
         self.assigned = assigned(*statements)
         self.named = {node.symbol for node in nodes if node.symbol}
+        # Generated variables must not hide these.
+        self.type_names = {name for node in nodes for name in node.type_names}.union(
+            *(tokens_of(spelling) for spelling in {symbol.type.base.spelling for symbol in self.named})
+        )
         self._written = {path for node in nodes if node.target and (path := access_path(node.target))}
         self._written_prefixes = {path[:size] for path in self._written for size in range(1, len(path) + 1)}
         self._leaves = Counter(node.at for node in nodes if node.in_macro and not node.children)
@@ -32,7 +37,8 @@ class Invariants:
 
     def is_fixed(self, variable: Symbol) -> bool:
         changes = variable in self.assigned or variable in self.addressed
-        return not changes and not variable.type.volatile and not variable.is_per_thread
+        is_special = variable.type.volatile or variable.is_per_thread or unlisted_attribute(variable)
+        return not changes and not is_special
 
     def is_steady(self, node: CNode) -> bool:
         """Whether it means the same before the region, and is safe to compute there."""
@@ -157,7 +163,7 @@ class Invariants:
 
     def _holds(self, node: CNode, certain: bool) -> bool:
         """Whether it is invariant, and safe to compute before the region. `certain`: the source does so."""
-        if node.type.volatile or node.target:
+        if node.type.volatile or node.target or unlisted(node):
             return False
         if node.kind == "sizeof":
             return not any(inner.symbol in self.assigned or inner.target for inner in node.walk())

@@ -193,7 +193,8 @@ class Memory:
         is_plain = (
             all(step.shape in (INDEX, LOAD) for step in place.steps) and variable.type.derivations == count
         )
-        if is_plain and (written := specifiers(variable, self._context.unit)):
+        written = specifiers(variable, self._context.unit) if is_plain else None
+        if written and not any(map(self._context.usage.declares, written.split())):
             return written
         return f"__typeof__((void)0, {text_of(place, len(place.steps))})"
 
@@ -269,7 +270,7 @@ class Memory:
             wanted = isl_name(_label(store.place)) + "_pointer" * (store.place.key in followed)
             is_own = wanted == variable.name and variable is not ORDER.variable
             if variable in self.temporaries:
-                is_own &= wanted not in namesakes
+                is_own &= wanted not in namesakes and wanted not in context.invariants.type_names
             if not is_own or wanted in taken:
                 wanted = fresh_name(wanted, taken, context.unit.source.names, context.unit.macros.names)
             store.name = wanted

@@ -24,6 +24,7 @@ class _Object:
     """A variable, or what one pointer points into."""
 
     stores: list[Store]
+    may_leave: bool  # the region has a call that may not return
 
     @property
     def place(self) -> MemoryPlace:
@@ -58,7 +59,8 @@ class _Object:
         readable = None
         if place.key[1][:start].count(LOAD) > 1:
             sure = [use.touch.where.params() for use in uses if use.touch.certain]
-            if not sure:
+            # A call that cannot reach a `restrict` pointer may still leave before it is followed.
+            if not sure or (self.may_leave and place.variable.type.restrict):
                 return []
             readable = union_all(sure, sure[0]).coalesce()
         flat = [use.touch.where.apply(isl.Map.from_pw_aff(use.flat)) for use in uses if use.flat is not None]
@@ -78,7 +80,9 @@ class Overlap:
         for store in memory.stores.values():
             variable, shapes = store.place.key
             if variable is not ORDER.variable and (store.place.start or self._usage.is_shared(variable)):
-                objects.setdefault((variable, shapes[: store.place.start]), _Object([])).stores.append(store)
+                objects.setdefault(
+                    (variable, shapes[: store.place.start]), _Object([], context.values.may_have_left)
+                ).stores.append(store)
         self.apart: list[tuple[tuple[Stretch, ...], tuple[Stretch, ...]]] = []
         self.untested: dict[Store, list[Store]] = {}  # using the key may also use each of these
         self.unbounded: set[str] = set()  # the arrays that are the cause of that
@@ -149,7 +153,10 @@ class Overlap:
                 self._is_allocated(place),
                 variable in self._usage.handed_on,
             ),
-            frozenset((store.place.type.canonical, store.rank == 0) for store in found.stores),
+            frozenset(
+                (store.place.type.canonical, store.place.type.attributes, store.rank == 0)
+                for store in found.stores
+            ),
         )
 
     def _separate(self, some: list[_Object], others: list[_Object]) -> None:
@@ -249,6 +256,8 @@ def _is_open_ended(c_type: CType) -> bool:
 def _may_alias(one: CType, other: CType) -> bool:
     """C lets a value be used only through its own type, its unsigned twin, a character or an aggregate."""
     if any(c.kind not in ("integer", "float", "pointer") or c.bits == 8 for c in (one, other)):
+        return True
+    if "may_alias" in one.attributes | other.attributes:
         return True
     if one.kind == other.kind == "float":
         return one.canonical.removeprefix("_Complex ") == other.canonical.removeprefix("_Complex ")

@@ -75,10 +75,11 @@ UNNAMED = MemoryPlace(Symbol("other", "", NO_TYPE, -1, -1, None), vague=True)
 
 
 class Places:
-    """None stands for a place that could be anywhere."""
+    """Finds the places of lvalues. None stands for a place that could be anywhere."""
 
-    def __init__(self, values: Values, assigned: Collection[Symbol]) -> None:
-        self._values, self._assigned = values, assigned
+    def __init__(self, values: Values, assigned: Collection[Symbol], copied: set[Key]) -> None:
+        """Pointers whose copies are followed to them are added to `copied`."""
+        self._values, self._assigned, self._copied = values, assigned, copied
 
     def lvalue(self, node: CNode, scope: CScope) -> MemoryPlace | None:
         node = node.bare
@@ -131,6 +132,8 @@ class Places:
         if (variable := node.variable) and variable.is_pointer:
             if isinstance(fact := scope.known.get(variable), Formula):
                 place = _loosened(self.pointee(fact.node, fact.scope))
+                if place is not None:
+                    self._copied.update((place.variable, place.key[1][:size]) for size in range(place.start))
                 return place and place.at_depth(scope.depth)
             if variable in self._assigned:
                 return None

@@ -1,53 +1,62 @@
-"""Pragmas in and before a region. Generated code has none of them."""
+"""Finds the pragmas in and before a region, also those that macros hold, and says which cannot be kept."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
-from ..parse.source import Directive, tokens_of
+from ..parse.source import CSource, Directive, header_source, is_name, tokens_of
 from ..parse.syntax import CNode
 from ..parse.unit import Unit
+from .understood import OPENMP_LOOP_WORDS, PragmaKind, pragma_kind
 
-# In the order in which they combine.
-_CONSTRUCTS = """
-    omp acc target teams distribute parallel kernels for loop taskloop simd sections section single master
-    task atomic critical ordered barrier GCC ivdep unroll
-"""
+_MOST_EXPANSIONS = 64
 _STANDALONE = frozenset({"barrier", "flush", "taskwait", "taskyield", "wait", "update", "enter", "exit"})
-_LOOP_HINTS = frozenset({"ivdep", "unroll", "novector"})
+_LOOP_HINTS = frozenset({"ivdep", "unroll", "novector", "nounroll", "loop"})
 
 
-def _macro_pragmas(unit: Unit, first: int, last: int) -> list[Directive]:
+def _macro_pragmas(unit: Unit, source: CSource, first: int, last: int) -> list[Directive]:
     """The lines that the tokens from `first` to `last` hold under any -D, through `_Pragma`."""
-    source = unit.source
-    name, bodies = source.tokens[first], unit.macros.bodies([source.tokens[first]])
-    if name != "_Pragma" and "_Pragma" not in bodies:
+    name, tokens = source.tokens[first], source.tokens[first : last + 1]
+    if name != "_Pragma" and "_Pragma" not in unit.macros.bodies([name]):
         return []
-    tokens = [*source.tokens[first : last + 1], *bodies]
-    operands = [tokens[at + 2] for at in range(len(tokens) - 2) if tokens[at] == "_Pragma"]
-    # If it is no string, macros put it together, and any of their words may be in it.
-    texts = (operand if operand.startswith('"') else " ".join(tokens) for operand in operands)
-    return [Directive(source.starts[first], source.end_of(last), _words(text)) for text in texts]
+    expansions = list(islice(unit.macros.expansions(tokens), _MOST_EXPANSIONS + 1))
+    operands = [each[at + 2] for each in expansions for at in range(len(each) - 2) if each[at] == "_Pragma"]
+    if len(expansions) > _MOST_EXPANSIONS:
+        operands.append(name)
+    begin, end = source.starts[first], source.end_of(last)
+    return [
+        Directive(begin, end, ("pragma", *tokens_of(text.strip('"')))) for text in dict.fromkeys(operands)
+    ]
 
 
-def _words(text: str) -> tuple[str, ...]:
-    names = set(re.findall(r"\w+", text.replace("for (", "")))
-    collapse = re.search(r"\bcollapse\s*\(\s*(\w+)", text)
-    constructs = (word for word in _CONSTRUCTS.split() if word in names)
-    sharing = tokens_of(" ".join(re.findall(r"\b(?:\w*private|linear)\s*\([^)]*\)", text)))
-    return ("pragma", *constructs, *(("collapse", "(", collapse[1], ")") if collapse else ()), *sharing)
+def _lines_of(unit: Unit, source: CSource, begin: int, end: int) -> list[Directive]:
+    found = source.directives_between(begin, end)
+    if not unit.macros.has_pragmas and "_Pragma" not in source.raw[begin:end]:
+        return found
+    for at in range(source.index(begin), source.index(end)):
+        if source.tokens[at] == "_Pragma" or unit.macros.is_own(source.tokens[at]):
+            last = source.closer(at + 1) if source.token(at + 1) == "(" else at
+            found += _macro_pragmas(unit, source, at, last)
+    return sorted(found, key=lambda line: line.begin)
 
 
 def lines_in(unit: Unit, begin: int, end: int) -> list[Directive]:
     """The directives and pragmas between two offsets."""
-    source = unit.source
-    found = source.directives_between(begin, end)
-    for at in range(source.index(begin), source.index(end)):
-        if source.tokens[at] == "_Pragma" or unit.macros.is_own(source.tokens[at]):
-            last = source.closer(at + 1) if source.token(at + 1) == "(" else at
-            found += _macro_pragmas(unit, at, last)
-    return sorted(found, key=lambda line: line.begin)
+    return _lines_of(unit, unit.source, begin, end)
+
+
+def pragmas_of_text(unit: Unit, text: str) -> list[Directive]:
+    """The pragmas in a function's text, which may be from a header."""
+    return [
+        line for line in _lines_of(unit, header_source(text), 0, len(text)) if line.words[:1] == ("pragma",)
+    ]
+
+
+def name_of(line: Directive) -> str:
+    """A pragma's first words, for a message."""
+    return "#" + " ".join(word for word in line.words[:3] if is_name(word))
 
 
 def lines_before(unit: Unit, offset: int) -> Iterator[Directive]:
@@ -57,7 +66,7 @@ def lines_before(unit: Unit, offset: int) -> Iterator[Directive]:
         last = source.index(offset) - 1
         yield from reversed(source.directives_between(source.end_of(last) if last >= 0 else 0, offset))
         first = source.opener(last) - 1 if source.token(last) == ")" else last
-        lines = _macro_pragmas(unit, first, last) if first >= 0 else []
+        lines = _macro_pragmas(unit, source, first, last) if first >= 0 else []
         if not lines or ";" in unit.macros.bodies([source.tokens[first]]):
             return
         yield from lines
@@ -65,26 +74,46 @@ def lines_before(unit: Unit, offset: int) -> Iterator[Directive]:
 
 
 def start_with_pragmas(unit: Unit, offset: int) -> int:
-    """A pragma such as `omp parallel for` belongs to its loop, and moves with it."""
+    """Where a statement starts with the pragmas that belong to it, such as `omp parallel for`."""
+    guards = 0
     for line in lines_before(unit, offset):
-        if line.words[:1] != ("pragma",) and line not in unit.source.pragma_guards:
+        if line in unit.source.pragma_guards:
+            guards += (line.words[0] == "endif") - line.words[0].startswith("if")
+        elif line.words[:1] != ("pragma",) or pragma_kind(line) in (
+            PragmaKind.FLOATING_POINT,
+            PragmaKind.MARKER,
+        ):
             break
-        offset = line.begin
+        offset = offset if guards else line.begin
     return offset
 
 
 def lost_lines(unit: Unit, begin: int, end: int) -> Iterator[tuple[int, str]]:
-    """It does no harm to lose hints, or the pragmas of a loop that starts its own threads."""
-    has_threads = False
+    """The directives of a region that are not understood."""
     for line in lines_in(unit, begin, end):
-        first, *rest = line.words or ("pragma",)
-        has_threads |= rest[:3] == ["omp", "parallel", "for"]
-        is_hint = rest[:2] == ["omp", "simd"] or rest[:3] == ["omp", "parallel", "for"]
-        is_hint |= has_threads and rest[:2] in (["omp", "atomic"], ["omp", "critical"])
-        if first != "pragma" and line not in unit.source.pragma_guards:
-            yield line.begin, f"#{first} cannot be kept inside a region; move it outside"
-        elif rest[:1] in (["omp"], ["acc"], ["STDC"], ["push_macro"], ["pop_macro"]) and not is_hint:
-            yield line.begin, f"#pragma {' '.join(rest[:2])} cannot be kept inside a region; move it outside"
+        first, kind = "".join(line.words[:1]), pragma_kind(line)
+        if not first or line in unit.source.pragma_guards:
+            continue
+        if kind is None:
+            name = name_of(line) if first == "pragma" else f"#{first}"
+            yield line.begin, f"{name} cannot be kept inside a region; move it outside"
+        elif kind is PragmaKind.OPENMP_LOOP:
+            for clause in _clauses(unit, line) - OPENMP_LOOP_WORDS:
+                yield (
+                    line.begin,
+                    f"the OpenMP clause {clause} is not modelled; end the region before this loop",
+                )
+
+
+def _clauses(unit: Unit, line: Directive) -> set[str]:
+    found = set()
+    for words in islice(unit.macros.expansions([*line.words[2:]]), _MOST_EXPANSIONS):
+        depth = 0
+        for word in words:
+            depth += (word == "(") - (word == ")")
+            if not depth and is_name(word):
+                found.add(word)
+    return found
 
 
 def outer_claims(unit: Unit, function: CNode, begin: int) -> Iterator[tuple[int, str]]:
@@ -95,7 +124,7 @@ def outer_claims(unit: Unit, function: CNode, begin: int) -> Iterator[tuple[int,
     loops, node = [], function
     while around := [child for child in node.children if 0 <= child.begin < begin < child.end]:
         node = around[0]
-        loops += [node] * (node.kind == "for")
+        loops += [node] if node.kind == "for" else []
     for depth, loop in enumerate(reversed(loops), 1):
         for line in lines_before(unit, loop.begin):
             count = re.search(r"\bcollapse \( (\w+)", " ".join(line.words))
@@ -108,4 +137,4 @@ def outer_claims(unit: Unit, function: CNode, begin: int) -> Iterator[tuple[int,
 def _needs_statement(line: Directive) -> bool:
     if line.words[:2] in (("pragma", "omp"), ("pragma", "acc")):
         return _STANDALONE.isdisjoint(line.words[2:4]) or "atomic" in line.words
-    return line.words[:2] == ("pragma", "GCC") and not _LOOP_HINTS.isdisjoint(line.words)
+    return pragma_kind(line) is PragmaKind.HINT and not _LOOP_HINTS.isdisjoint(line.words[1:3])

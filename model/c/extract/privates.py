@@ -5,36 +5,71 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ..parse.syntax import LOOPS, CNode, Symbol, operands
+from ..parse.syntax import LOOPS, CNode, Symbol, assigned, operands
 from ..parse.unit import Unit
 from .pragmas import lines_before
+from .usage import Usage
 
 
-def leaking_privates(unit: Unit, function: CNode, statements: Sequence[CNode]) -> Iterator[tuple[int, str]]:
-    """Those whose value from before the loop may be read after it."""
+def leaking_privates(
+    unit: Unit, usage: Usage, function: CNode, statements: Sequence[CNode]
+) -> Iterator[tuple[int, str]]:
+    """The private variables whose value from before the loop may be read by other code."""
     for loop in (node for statement in statements for node in statement.walk() if node.kind == "for"):
         hidden = _hidden(unit, loop, "private", "firstprivate")
         for variable in _changed(loop) if hidden else ():
-            if variable.name in hidden and _Reads(unit, variable).after(loop, function):
-                name = variable.name
-                yield (
-                    loop.begin,
-                    f"{name} is private to this OpenMP loop but read after it; give the loop a {name} of its own",
-                )
+            if variable.name not in hidden:
+                continue
+            escapes = usage.escapes.get(variable, ())
+            if variable.kind == "static" or any(
+                at < loop.begin and _is_original(unit, function, at, variable) for at in escapes
+            ):
+                cause = "other code can reach it"
+            elif _Reads(unit, variable).after(loop, function) or (
+                usage.has_goto and usage.is_read_after(variable, loop.begin, loop.end)
+            ):
+                cause = "read after it"
+            else:
+                continue
+            name = variable.name
+            yield (
+                loop.begin,
+                f"{name} is private to this OpenMP loop but {cause}; give the loop a {name} of its own",
+            )
+        for name in _listed(_openmp_lines(unit, loop), "linear") - {
+            variable.name for variable in assigned(loop)
+        }:
+            yield loop.begin, f"{name} is linear in this OpenMP loop, but the loop does not step it"
 
 
-def _hidden(unit: Unit, loop: CNode, *kinds: str) -> set[str]:
-    """The names in some kinds of clause, and the counter, which is private without one."""
-    lines = [" ".join(line.words) for line in lines_before(unit, loop.begin) if "omp" in line.words[:2]]
+def _is_original(unit: Unit, function: CNode, offset: int, variable: Symbol) -> bool:
+    """Whether a use is of the variable itself, and not of another loop's private copy."""
+    loops = (node for node in function.walk() if node.kind == "for" and node.begin <= offset < node.end)
+    return not any(variable.name in _hidden(unit, loop, "private", "firstprivate") for loop in loops)
 
-    def listed(*kinds: str) -> set[str]:
-        lists = re.findall(rf"\b(?:{'|'.join(kinds)}) \(([^)]*)", " ".join(lines))
-        return set(re.findall(r"\w+", " ".join(lists)))
 
-    if not any(re.search(r"\bparallel\b", line) for line in lines):
-        return listed(*kinds)
-    counters = {found[0].name for node in loop.children[:1] if (found := node.bare.definition)}
-    return (listed(*kinds) | counters) - listed("lastprivate", "linear")
+def _openmp_lines(unit: Unit, loop: CNode) -> str:
+    lines = (line for line in lines_before(unit, loop.begin) if "omp" in line.words[:2])
+    return " ".join(word for line in lines for word in (*line.words, *unit.macros.bodies(line.words)))
+
+
+def _listed(lines: str, *clauses: str) -> set[str]:
+    lists = re.findall(rf"\b(?:{'|'.join(clauses)}) \((?: conditional :)?([^):]*)", lines)
+    return set(re.findall(r"\w+", " ".join(lists)))
+
+
+def _hidden(unit: Unit, loop: CNode, *clauses: str) -> set[str]:
+    """The names that some kinds of clause make private, and the counters, which are so without one."""
+    lines = _openmp_lines(unit, loop)
+    names = _listed(lines, *clauses)
+    if not re.search(r"\bparallel\b", lines):
+        return names
+    if not _listed(lines, "default").isdisjoint(clauses):
+        names |= {variable.name for variable in _changed(loop)} - _listed(lines, "shared")
+    count = min(_listed(lines, "collapse"), default="1")
+    nest = [node for node in loop.walk() if node.kind == "for"][: int(count) if count.isdecimal() else None]
+    names |= {found[0].name for each in nest if (found := each.children[0].bare.definition)}
+    return names - _listed(lines, "lastprivate", "linear")
 
 
 def _changed(loop: CNode) -> list[Symbol]:

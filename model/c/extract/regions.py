@@ -11,9 +11,11 @@ from ..parse.source import Directive
 from ..parse.syntax import LOOPS, CNode, Symbol, assigned
 from ..parse.unit import Problem, Unit, refusal
 from .declarations import is_split
-from .library import FLOATING_POINT_STATE
+from .lifting import has_lasting_literal
 from .pragmas import lost_lines, outer_claims
 from .privates import leaking_privates
+from .understood import ASSUMPTIONS, BOUND_TO_FRAME, FLOATING_POINT_STATE, is_pure, returns
+from .usage import Usage
 
 _REFUSED = {
     "goto": "goto is not supported in a region; use break, continue or a flag",
@@ -96,14 +98,14 @@ def errors_in(unit: Unit, function: CNode) -> list[Problem]:
     return [*_missing_headers(unit), *own] if own else []
 
 
-def obstacles(unit: Unit, region: Region) -> list[Problem]:
-    """All of them, in the order of the file."""
-    found = [_problem(unit, offset, message) for offset, message in _obstacles(unit, region)]
+def obstacles(unit: Unit, usage: Usage, region: Region) -> list[Problem]:
+    """Every reason that a region cannot be modelled, in the order of the file."""
+    found = [_problem(unit, offset, message) for offset, message in _obstacles(unit, usage, region)]
     invalid = any(problem.message.startswith("the declaration") for problem in found)
     return [*(_missing_headers(unit) if invalid else ()), *sorted(found, key=lambda problem: problem.offset)]
 
 
-def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
+def _obstacles(unit: Unit, usage: Usage, region: Region) -> Iterator[tuple[int, str]]:
     statements, first, last = region.statements, region.bounds.first, region.bounds.last
     yield from outer_claims(unit, region.function, region.bounds.begin)
     previous = unit.source.index(region.bounds.begin) - 1
@@ -112,9 +114,17 @@ def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
         if any(offset in skipped for skipped in unit.skipped):
             yield offset, "with other -D flags this controls the region's first statement; add braces"
     yield from lost_lines(unit, first, last)
-    yield from leaking_privates(unit, region.function, statements)
+    tokens = unit.source.between(first, last)
+    if "__COUNTER__" in (*tokens, *unit.macros.bodies(tokens)):
+        yield first, "__COUNTER__ would count each copy of the region's code"
+    yield from leaking_privates(unit, usage, region.function, statements)
     reported: set[Symbol] = set()
     for statement in statements:
+        if has_lasting_literal(statement):
+            yield (
+                statement.begin,
+                "this compound literal outlives the region; put braces around it and its uses",
+            )
         if deep := _too_deep(statement, 0):
             yield deep.begin, f"loops nest deeper than the limit of {limits.LOOP_DEPTH}"
         for node in _leaving(statement, frozenset({"break", "continue", "case"})):
@@ -125,9 +135,15 @@ def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
                 yield node.begin, _REFUSED[node.kind]
             elif node.kind == "call" and node.callee and node.callee.name in FLOATING_POINT_STATE:
                 yield node.begin, f"{node.callee.name} uses the floating-point state, which is not modelled"
-            elif node.kind == "variable" and symbol and symbol.may_clean_up and _cleans_up(unit, statement):
+            elif node.kind == "variable" and symbol and "cleanup" in symbol.attributes:
                 yield node.begin, f"the cleanup function of {symbol.name} is not modelled; call it yourself"
-            elif symbol and symbol.invalid and symbol not in reported:
+            elif node.kind == "call" and (message := _call_obstacle(unit, node)):
+                yield node.begin, message
+            elif node.writes_through_choice:
+                yield node.begin, "what this changes is not modelled; name the variable or the whole vector"
+            elif node.type_names and unit.has_invalid_type(node.type):
+                yield node.begin, f"the declaration of {node.type_names[0]} has an error"
+            elif symbol and symbol not in reported and _is_invalid(unit, symbol):
                 reported.add(symbol)
                 yield node.begin, f"the declaration of {symbol.name} has an error"
             elif (
@@ -142,7 +158,7 @@ def _obstacles(unit: Unit, region: Region) -> Iterator[tuple[int, str]]:
                 yield node.begin, f"the label {node.operator} can be jumped to, or is inside a macro"
 
 
-def declaration_obstacles(unit: Unit, statements: Sequence[CNode]) -> list[Problem]:
+def declaration_obstacles(unit: Unit, usage: Usage, statements: Sequence[CNode]) -> list[Problem]:
     """What is declared at the top of a region stays visible, so the export moves it to the front."""
     found = []
     changed, earlier = assigned(*statements), set[str]()
@@ -155,11 +171,14 @@ def declaration_obstacles(unit: Unit, statements: Sequence[CNode]) -> list[Probl
                 )
             splits = is_split(statement, unit)
             for part in statement.children:
-                name = part.symbol.name if part.symbol else "it"
+                name = part.symbol.name if part.symbol else part.operator or "it"
                 early = [child for child in part.children if not (splits and child is part.initializer)]
                 inner = [node for child in early for node in child.walk()]
-                if any(node.symbol in changed or node.kind == "call" or node.target for node in inner) or (
-                    not splits and part.initializer and any(node.variable for node in inner)
+                variables = [node.variable for node in inner if node.variable]
+                if (
+                    any(node.symbol in changed or node.kind == "call" or node.target for node in inner)
+                    or (variables and not splits and part.initializer)
+                    or (variables and _may_change(usage, inner, [*statements[:at], statement]))
                 ):
                     message = (
                         f"declare {name} before the region, or inside braces: it cannot be moved to the front"
@@ -172,12 +191,51 @@ def declaration_obstacles(unit: Unit, statements: Sequence[CNode]) -> list[Probl
         own = {node.symbol for node in statement.walk() if node.kind == "variable"}
         names = (node.symbol for node in statement.walk() if node.kind == "name")
         earlier.update(symbol.name for symbol in names if symbol and symbol not in own)
+        earlier.update(name for node in statement.walk() for name in node.type_names)
     return found
 
 
-def _cleans_up(unit: Unit, statement: CNode) -> bool:
-    tokens = unit.source.between(statement.begin, statement.end)
-    return not {"cleanup", "__cleanup__"}.isdisjoint([*tokens, *unit.macros.bodies(tokens)])
+def _may_change(usage: Usage, size: Sequence[CNode], before: Sequence[CNode]) -> bool:
+    """Whether the code before an array's declaration may change what its size reads, or never get to it."""
+    nodes = [node for statement in before for node in statement.walk()]
+    calls = (node for node in nodes if node.kind == "call" and not is_pure(node))
+    if any(not call.callee or call.callee.name not in ASSUMPTIONS for call in calls):
+        return True
+    reads_memory = any(
+        node.kind in ("member", "subscript")
+        or (node.kind, node.operator) == ("unary", "*")
+        or node.type.volatile
+        or (node.variable and usage.is_shared(node.variable))
+        for node in size
+    )
+    written = (node.target for node in nodes if node.target)
+    return reads_memory and any(
+        target.type.kind != "float" and (not target.variable or usage.is_shared(target.variable))
+        for target in written
+    )
+
+
+def _is_invalid(unit: Unit, symbol: Symbol) -> bool:
+    """A call of a function with an error is a barrier, so it is no obstacle."""
+    return symbol.kind != "function" and (symbol.invalid or unit.has_invalid_type(symbol.type))
+
+
+def _call_obstacle(unit: Unit, call: CNode) -> str | None:
+    callee = call.callee
+    if callee is None:
+        return None
+    if callee.name in BOUND_TO_FRAME or "returns_twice" in callee.attributes:
+        return f"{callee.name} depends on the blocks around its call; move it outside the region"
+    if (
+        _missing_headers(unit)
+        and unit.is_undeclared(callee)
+        and not is_pure(call)
+        and not returns(callee.name)
+    ):
+        return (
+            f"the declaration of {callee.name} is missing, and it could be a macro that changes its arguments"
+        )
+    return None
 
 
 def _too_deep(node: CNode, depth: int) -> CNode | None:

@@ -13,10 +13,10 @@ from ..parse.syntax import CNode, CType, Symbol
 from ..parse.unit import Unit
 from .drafts import StatementDraft
 from .effects import Touch
-from .library import is_pure
 from .pragmas import lines_in
 from .scope import Count
 from .typed_tree import Hole, TreeTranslator, value_type
+from .understood import is_pure
 
 _DEEPEST_CALL = 4
 

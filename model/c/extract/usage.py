@@ -8,7 +8,7 @@ from functools import cached_property
 from ..parse.macros import Macros
 from ..parse.source import CSource, readable
 from ..parse.syntax import LOOPS, CNode, Symbol, operands
-from .library import ALLOCATORS
+from .understood import ALLOCATORS, READING_CONSTRUCTS, unlisted_attribute
 
 
 class Usage:
@@ -18,6 +18,7 @@ class Usage:
         self._function, self._source, self._macros = function, source, macros
         self.escaped: set[Symbol] = set()  # some pointer may point into them
         self.handed_on: set[Symbol] = set()  # pointers that are copied
+        self.escapes: dict[Symbol, list[int]] = {}  # where their addresses are taken
         self._changes: dict[Symbol, list[CNode]] = {}  # the initializer and assignments of each
         self.has_goto = False
         self._loops: list[CNode] = []
@@ -32,6 +33,15 @@ class Usage:
     def is_shared(self, variable: Symbol) -> bool:
         """Whether it can be reached other than by its name in this function."""
         return variable.kind == "static" or variable in self.escaped
+
+    def declares(self, name: str) -> bool:
+        """Whether the function has a variable or type of this name, which can hide one from outside."""
+        return name in self._declared
+
+    @cached_property
+    def _declared(self) -> set[str]:
+        nodes = [node for node in self._function.walk() if node.kind in ("variable", "argument", "type")]
+        return {node.symbol.name if node.symbol else node.operator for node in nodes}
 
     def keeps_value(self, variable: Symbol) -> bool:
         """Whether it holds the caller's value, or that of its initializer, for as long as it lives."""
@@ -83,7 +93,7 @@ class Usage:
         before = bisect_left(self._loops, offset, key=lambda loop: loop.begin)
         loop = self._loops[before - 1] if before else None
         while loop is not None:
-            found += [loop] * (offset < loop.end)
+            found += [loop] if offset < loop.end else []
             loop = self._outer[loop]
         return found
 
@@ -113,6 +123,7 @@ class Usage:
                 self.handed_on.add(variable)
             if role == "&" or (role == "address" and not variable.is_pointer):
                 self.escaped.add(variable)
+                self.escapes.setdefault(variable, []).append(node.begin)
         elif kind in ("paren", "convert"):
             self._visit(node.children[0], fresh, role)
         elif kind in ("subscript", "member") or (kind == "unary" and node.operator == "*"):
@@ -134,8 +145,8 @@ class Usage:
                 kind == "call" and "setjmp" in getattr(node.callee, "name", "")
             )
             changed = node.symbol if node.initializer else node.target.variable if node.target else None
-            if kind == "variable" and node.symbol and node.symbol.may_clean_up:
-                self.escaped.add(node.symbol)
+            if kind in ("variable", "argument") and node.symbol and unlisted_attribute(node.symbol):
+                self.escaped.add(node.symbol)  # `cleanup`, for one, takes its address
             if changed:
                 self._changes.setdefault(changed, []).append(node)
             outer = self._current
@@ -144,8 +155,13 @@ class Usage:
                 self._outer[node], self._current = outer, node
                 self._counters[node] = self._initialized(node) if kind == "for" else []
                 fresh = fresh | dict.fromkeys(self._counters[node], node)
+            is_opaque = kind == "unknown" and node.operator not in READING_CONSTRUCTS
+            inner_role = "part" if kind == "sizeof" else "&" if kind == "asm" or is_opaque else "value"
+            if kind in ("generic", "unknown") and role in ("&", "address"):
+                inner_role = role
             for child in node.children:
-                self._visit(child, fresh, {"sizeof": "part", "asm": "&"}.get(kind, "value"))
+                is_read = child.kind == "convert" and kind != "asm" and inner_role == "&"
+                self._visit(child, fresh, "value" if is_read else inner_role)
             self._current = outer
 
     def _initialized(self, loop: CNode) -> list[Symbol]:

@@ -7,37 +7,30 @@ from dataclasses import replace
 import islpy as isl
 
 from ...support.isltools import IN, value_of
-from ..parse.syntax import CNode, CType, addressed, assigned
+from ..parse.syntax import CNode, CType
 from ..parse.unit import Unit
+from .calls import Calls, entered
 from .invariants import Invariants
 from .parameters import Invariant, Parameters, has_huge_numbers
 from .polynomials import Value, multiply
 from .scope import Count, CScope, Formula, as_number, deepened, number, parameter, varies
+from .understood import CUSTOMARY
 
 _COMPARISONS = {"<": "lt_set", "<=": "le_set", ">": "gt_set", ">=": "ge_set", "==": "eq_set", "!=": "ne_set"}
 _MOST_PIECES = 32
 _MOST_PRODUCTS = 16
 _DEEPEST_CALL = 4
-# What papers and code generators call without declaring it.
-CUSTOMARY = {
-    **dict.fromkeys(("min", "imin", "umin", "MIN"), "min"),
-    **dict.fromkeys(("max", "imax", "umax", "MAX"), "max"),
-    "floord": "floor",
-    "intFloor": "floor",
-    "ceild": "ceil",
-    "intCeil": "ceil",
-    "intMod": "mod",
-}
 
 
 class Values:
-    """Each method gives None for what is not such a function."""
+    """Evaluates expressions. Each method gives None for one that is not affine in counters and parameters."""
 
-    def __init__(self, unit: Unit, invariants: Invariants, parameters: Parameters) -> None:
+    def __init__(self, unit: Unit, calls: Calls, invariants: Invariants, parameters: Parameters) -> None:
         self._unit, self._invariants, self.parameters = unit, invariants, parameters
+        self.calls = calls
         self.postponed: list[isl.Set] | None = None  # if a list: assume no wrapping, and note where it would
         self.may_have_left = False  # a call that need not return has been passed
-        self._calls = self._wraps = 0
+        self._call_depth = self._wraps = 0
 
     def affine(self, node: CNode, scope: CScope) -> isl.PwAff | None:
         value = self.value(node, scope)
@@ -189,7 +182,7 @@ class Values:
             return value and value.at_depth(scope.depth)
         if symbol and symbol.kind == "enumerator":
             settled = not any(part.in_macro for part in self._unit.enumeration(symbol).walk())
-            if settled and (known := self._unit.constant(node)) is not None:
+            if settled and not self._unit.errors and (known := self._unit.constant(node)) is not None:
                 return Value(number(known, scope.depth))
         return self._of(self._invariants.variable(node), scope)
 
@@ -312,23 +305,27 @@ class Values:
         if (
             callee.name in ("abs", "labs", "llabs")
             and len(arguments) == 1
-            and not self._unit.is_defined(callee)
+            and self.calls.is_library_math(node)
         ):
             operand = self.affine(arguments[0], scope)
             return None if operand is None else Value(operand.max(operand.neg()))
         if callee.name in CUSTOMARY and len(arguments) == 2 and self._unit.is_undeclared(callee):
             found = self._customary(CUSTOMARY[callee.name], arguments, scope)
             return None if found is None else Value(found)
-        function = self._unit.definition(callee)
-        if function is None or self._calls >= _DEEPEST_CALL:
+        function = self.calls.body(callee)
+        if function is None or self._call_depth >= _DEEPEST_CALL:
+            return None
+        # An argument that the body ignores is still evaluated.
+        parts = (part for argument in arguments for part in argument.walk())
+        if any(p.target or p.type.volatile or (p.kind == "call" and not self.value(p, scope)) for p in parts):
             return None
         body = function.children[-1].children
         inner = entered(function, arguments, scope)
         if inner is None or len(body) != 1 or body[0].kind != "return" or not body[0].children:
             return None
-        self._calls += 1
+        self._call_depth += 1
         result = self.value(body[0].children[0], inner)
-        self._calls -= 1
+        self._call_depth -= 1
         return result
 
     def _customary(self, meaning: str, arguments: list[CNode], scope: CScope) -> isl.PwAff | None:
@@ -369,18 +366,6 @@ class Values:
             return None
         found = (first.intersect(second) if operator == "&&" else first.union(second)).coalesce()
         return found if found.n_basic_set() <= _MOST_PIECES else None
-
-
-def entered(function: CNode, arguments: list[CNode], scope: CScope) -> CScope | None:
-    """The scope of a function's body, for a call with these arguments."""
-    formal = [child.symbol for child in function.children if child.kind == "argument" and child.symbol]
-    if len(formal) != len(arguments):
-        return None
-    inner, changed = replace(scope, known={}), assigned(function) | addressed(function)
-    for symbol, argument in zip(formal, arguments, strict=True):
-        if symbol not in changed and (symbol.is_pointer or symbol.type.canonical == argument.type.canonical):
-            inner = inner.defining(symbol, argument, scope)
-    return inner
 
 
 def _is_logic(operator: str) -> bool:

@@ -1,19 +1,20 @@
 """clang's types as `CType`s."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from . import libclang as clang
 from .syntax import CType
 
 # The numbers are those of clang-c/Index.h, which never changes them.
-UNION, _FIELD = 3, 6
+_STRUCT, UNION, _ENUMERATION, _FIELD, _TYPEDEF = 2, 3, 5, 6, 20
 _BOOL, _POINTER, _RECORD, _ENUM, _ATOMIC = 3, 101, 105, 106, 177
 _UNSIGNED, _SIGNED, _FLOATS, _ARRAYS = range(3, 12), range(13, 20), (21, 22, 23, 100), (112, 114, 115)
 
 
 class Types:
-    """Those of one run of clang, each described once."""
+    """The types of one run of clang, each described once."""
 
     def __init__(self) -> None:
         self._types: dict[int, CType] = {}
@@ -29,7 +30,11 @@ class Types:
         real = clang.canonical_type(written)
         spelling = clang.text(clang.type_spelling(clang.unqualified_type(written)))
         canonical = clang.text(clang.type_spelling(clang.unqualified_type(real)))
+        declarations, unaliased = _declarations(written)
         facts: dict[str, Any] = {
+            "clang_kind": clang.text(clang.type_kind_name(real.kind)),
+            "attributes": frozenset[str]().union(*map(clang.attributes, declarations)),
+            "declarations": declarations,
             "volatile": bool(clang.is_volatile(real)) or real.kind == _ATOMIC,
             "const": bool(clang.is_const(real)),
         }
@@ -43,6 +48,9 @@ class Types:
             inward = clang.pointee_type if real.kind == _POINTER else clang.element_type
             spelled = written.kind == real.kind
             target = self.of(inward(written if spelled else real))
+            if not spelled and unaliased.kind == real.kind:
+                named = self.of(inward(unaliased))
+                target = replace(target, attributes=named.attributes, declarations=named.declarations)
             facts |= {"target": target, "derivations": target.derivations + 1 if spelled else 0}
             if real.kind == _POINTER:
                 return CType("pointer", spelling, canonical, restrict=bool(clang.is_restrict(real)), **facts)
@@ -53,6 +61,17 @@ class Types:
             facts["has_const_member"] = _has_const_member(real)
             return CType("union" if is_union else "struct", spelling, canonical, **facts)
         return CType("float" if real.kind in _FLOATS else "other", spelling, canonical, **facts)
+
+
+def _declarations(written: clang.CXType) -> tuple[tuple[clang.CXCursor, ...], clang.CXType]:
+    """The typedefs that a type goes through and any struct, union or enum at their end, with the last type."""
+    found = []
+    while (declaration := clang.type_declaration(written)).kind == _TYPEDEF:
+        found.append(declaration)
+        written = clang.typedef_type(declaration)
+    if declaration.kind in (_STRUCT, UNION, _ENUMERATION):
+        found.append(declaration)
+    return tuple(found), written
 
 
 def _has_const_member(record: clang.CXType) -> bool:

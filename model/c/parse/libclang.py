@@ -4,11 +4,13 @@ clang.cindex finds the library, but wraps each result in objects that cost sever
 and leaves out unary operators, constant evaluation and skipped ranges.
 """
 
+import re
 from ctypes import (
     CFUNCTYPE,
     POINTER,
     PyDLL,
     Structure,
+    byref,
     c_char_p,
     c_double,
     c_int,
@@ -19,6 +21,7 @@ from ctypes import (
     c_ulonglong,
     c_void_p,
     py_object,
+    string_at,
 )
 from typing import Any
 
@@ -57,6 +60,7 @@ CursorVisitor = CFUNCTYPE(c_int, CXCursor, CXCursor, py_object)
 InclusionVisitor = CFUNCTYPE(None, c_void_p, POINTER(CXLocation), c_uint, py_object)
 RESOURCE_FOLDER: str = Config.resource_dir or ""
 
+_FIRST_ATTRIBUTE, _ASM_LABEL = 400, 407
 _library = PyDLL(conf.get_filename())
 _DECOMPOSE = (CXLocation, POINTER(c_void_p), c_void_p, c_void_p, POINTER(c_uint))
 
@@ -95,6 +99,7 @@ file_location = _bind("getFileLocation", None, *_DECOMPOSE)
 spelling_location = _bind("getSpellingLocation", None, *_DECOMPOSE)
 
 visit_children = _bind("visitChildren", c_uint, CXCursor, CursorVisitor, py_object)
+cursor_unit = _bind("Cursor_getTranslationUnit", c_void_p, CXCursor)
 cursor_at = _bind("getCursor", CXCursor, c_void_p, CXLocation)
 location = _bind("getCursorLocation", CXLocation, CXCursor)
 extent = _bind("getCursorExtent", CXRange, CXCursor)
@@ -121,6 +126,8 @@ pointee_type = _bind("getPointeeType", CXType, CXType)
 element_type = _bind("getArrayElementType", CXType, CXType)
 type_declaration = _bind("getTypeDeclaration", CXCursor, CXType)
 enum_integer_type = _bind("getEnumDeclIntegerType", CXType, CXCursor)
+typedef_type = _bind("getTypedefDeclUnderlyingType", CXType, CXCursor)
+type_kind_name = _bind("getTypeKindSpelling", CXString, c_int)
 type_spelling = _bind("getTypeSpelling", CXString, CXType)
 size_of = _bind("Type_getSizeOf", c_longlong, CXType)
 is_volatile = _bind("isVolatileQualifiedType", c_uint, CXType)
@@ -168,3 +175,37 @@ def files(unit: int) -> dict[int, list[CXLocation]]:
     found: dict[int, list[CXLocation]] = {}
     inclusions(unit, InclusionVisitor(_collect_file), found)
     return found
+
+
+def decompose(through: Any, place: CXLocation) -> tuple[int | None, int]:
+    """The file and offset of a location. `through` is `expansion_location` or one of its kin."""
+    file, offset = c_void_p(), c_uint()
+    through(place, byref(file), None, None, byref(offset))
+    return file.value, offset.value
+
+
+def contents(unit: int, file: int, begin: int = 0, most: int | None = None) -> str:
+    """A file's text, or a part of it, with one character for each byte."""
+    size = c_size_t()
+    start = file_contents(unit, file, byref(size))
+    return (
+        string_at(start + begin, min(size.value - begin, most or size.value)).decode("latin-1")
+        if start
+        else ""
+    )
+
+
+def word_at(cursor: CXCursor) -> str:
+    """The name that is spelled where a cursor points, without a prefix such as `gnu::`."""
+    file, offset = decompose(spelling_location, location(cursor))
+    found = file and re.match(r"(?:\w+\s*::\s*)?(\w+)", contents(cursor_unit(cursor), file, offset, 80))
+    return found[1] if found else ""
+
+
+def attributes(declaration: CXCursor) -> frozenset[str]:
+    """Their names, as `weak` for `__weak__`. libclang has no kind for most of them."""
+    return frozenset(
+        "asm" if child.kind == _ASM_LABEL else word_at(child).strip("_").lower() or "unknown"
+        for child in children(declaration)
+        if _FIRST_ATTRIBUTE <= child.kind < 500
+    )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import product
 
 from .source import NAME, is_name, tokens_of
 
@@ -46,6 +47,8 @@ def definitions(text: str) -> Mapping[str, list[Macro]]:
 
 
 class Macros:
+    """All definitions in the user's files, and the names of the system's macros."""
+
     def __init__(self, own: Mapping[str, str], system: Iterable[str]) -> None:
         """`own` has the text of the user's files by name; `system` has that of the system's headers."""
         self._files = {name: definitions(text) for name, text in own.items()}
@@ -87,6 +90,16 @@ class Macros:
         """The tokens of all macros that are `reached`."""
         return [token for macro in self.reached(tokens) for token in macro.body]
 
+    @cached_property
+    def has_pragmas(self) -> bool:
+        return any("_Pragma" in macro.text for same_name in self._own.values() for macro in same_name)
+
+    def expansions(self, tokens: list[str]) -> Iterator[list[str]]:
+        """What the user's macros make of these tokens, for each choice among their definitions."""
+        names = list(dict.fromkeys(macro.name for macro in self.reached(tokens)))
+        for chosen in product(*(self._own[name] for name in names)):
+            yield _expanded(tokens, dict(zip(names, chosen, strict=True)))
+
     def conditional_names(self, name: str) -> set[str]:
         """Those that a macro holds under some -D flags only."""
         chosen = (macro for macro in self.reached([name]) if len(self._own[macro.name]) > 1)
@@ -123,6 +136,47 @@ class Macros:
             names |= more
         used = names & {*tokens, *(token for m in reached if m not in aliases for token in m.body)}
         return used.pop() if len(used) == 1 else None
+
+
+def _expanded(tokens: list[str], macros: Mapping[str, Macro]) -> list[str]:
+    result: list[str] = []
+    at = 0
+    while at < len(tokens):
+        macro, at = macros.get(tokens[at]), at + 1
+        if macro is None or (macro.takes_arguments and tokens[at : at + 1] != ["("]):
+            result.append(tokens[at - 1])
+            continue
+        values: dict[str, list[str]] = {}
+        if macro.arguments is not None:
+            given, at = _arguments(tokens, at)
+            values = dict(zip(macro.arguments, given, strict=False))
+            values["__VA_ARGS__"] = [t for part in given[len(macro.arguments) :] for t in (",", *part)][1:]
+        body: list[str] = []
+        for token in macro.body:
+            if body[-2:] == ["@", "@"]:
+                first, *rest = values.get(token, [token]) or [""]
+                body[-3:] = ["".join([*body[-3:-2], first]), *rest]
+            elif body[-1:] == ["@"] and token in values:
+                body[-1] = f'"{" ".join(values[token])}"'
+            else:
+                body += _expanded(values[token], macros) if token in values else [token]
+        result += _expanded(body, {name: each for name, each in macros.items() if each is not macro})
+    return result
+
+
+def _arguments(tokens: list[str], opening: int) -> tuple[list[list[str]], int]:
+    """The arguments of a macro call, and the position after it."""
+    found: list[list[str]] = [[]]
+    depth = 0
+    for at in range(opening + 1, len(tokens)):
+        depth += (tokens[at] == "(") - (tokens[at] == ")")
+        if depth < 0:
+            return found, at + 1
+        if tokens[at] == "," and not depth:
+            found.append([])
+        else:
+            found[-1].append(tokens[at])
+    return found, len(tokens)
 
 
 def _is_group(tokens: list[str]) -> bool:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 NAME = r"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*"
@@ -99,17 +99,14 @@ class CSource:
         first, last = (bisect_left(self.directives, at, key=lambda d: d.begin) for at in (begin, end))
         return self.directives[first:last]
 
-    def is_thread_private(self, name: str) -> bool:
-        return any("threadprivate" in line.words and name in line.words for line in self.directives)
-
     def undefines(self, name: str) -> bool:
         return any(directive.words == ("undef", name) for directive in self.directives)
 
     @cached_property
     def jump_targets(self) -> frozenset[str]:
-        """Also those that macros jump to."""
+        """The names after `goto`, also in macros, and after `&&`, which takes a label's address."""
         lines = (self.tokens, *(directive.words for directive in self.directives))
-        return frozenset(after for line in lines for token, after in pairwise(line) if token == "goto")
+        return frozenset(after for line in lines for token, after in pairwise(line) if token in ("goto", "&"))
 
     @cached_property
     def pragma_guards(self) -> frozenset[Directive]:
@@ -148,6 +145,12 @@ class CSource:
             elif opened.get(token):
                 found[opened[token].pop()] = index
         return found
+
+
+@lru_cache(maxsize=64)
+def header_source(text: str) -> CSource:
+    """The tokens and directives of a header's text."""
+    return CSource(text.encode("latin-1"), "")
 
 
 def tokens_of(text: str) -> list[str]:

@@ -23,6 +23,9 @@ class CType:
     restrict: bool = False
     has_const_member: bool = False
     derivations: int = 0  # the `*` and `[]` that the declarator itself spells
+    clang_kind: str = "Void"  # clang's name for the kind of type, such as `Vector` or `Atomic`
+    attributes: frozenset[str] = frozenset()  # of its typedefs, struct or union
+    declarations: tuple[object, ...] = ()  # libclang's cursors for those
 
     @property
     def least(self) -> int:
@@ -41,6 +44,11 @@ class CType:
     def innermost(self) -> CType:
         return self.target.innermost if self.kind == "array" and self.target else self
 
+    @property
+    def base(self) -> CType:
+        """What is left without all pointers and arrays."""
+        return self.target.base if self.target else self
+
     def holds(self, other: CType) -> bool:
         return self.least <= other.least and other.most <= self.most
 
@@ -50,7 +58,7 @@ NO_TYPE = CType("other", "void", "void")
 
 @dataclass(eq=False)
 class Symbol:
-    """What a name refers to."""
+    """A declared variable, function, enumerator or member."""
 
     kind: Literal["local", "argument", "static", "function", "enumerator", "field", "other"]
     name: str
@@ -58,9 +66,10 @@ class Symbol:
     begin: int  # of its declaration; -1 in another file
     at: int  # of its name there, or of the macro that holds the name
     handle: object  # libclang's cursor
-    invalid: bool = False
+    invalid: bool = False  # a declaration of it has an error
     is_per_thread: bool = False
-    may_clean_up: bool = False  # it has an attribute such as `cleanup`, which takes its address
+    is_system: bool = False  # a system header declares it
+    attributes: frozenset[str] = frozenset()  # from all of the user's declarations; `asm` for an asm label
     shares_storage: bool = False  # a member of a union, or a bit-field
 
     @property
@@ -83,9 +92,10 @@ class CNode:
     in_macro: bool
     handle: object
     type: CType = NO_TYPE
-    operator: str = ""  # or a label
+    operator: str = ""  # or a label, the name of a declared type, or what an unknown construct starts with
     symbol: Symbol | None = None
     children: list[CNode] = field(default_factory=list)
+    type_names: tuple[str, ...] = ()  # the typedefs that it spells
 
     def walk(self) -> Iterator[CNode]:
         pending = [self]
@@ -113,6 +123,16 @@ class CNode:
         """What an assignment, `++` or `--` changes."""
         changes = self.kind == "assign" or (self.kind == "unary" and self.operator in STEPS)
         return self.children[0].bare if changes else None
+
+    @property
+    def writes_through_choice(self) -> bool:
+        """Whether it changes, or takes the address of, an lvalue such as `_Generic(…)` or a vector's `v.x`."""
+        node = self.children[0].bare if self.kind == "unary" and self.operator == "&" else self.target
+        while (
+            node and (node.kind == "member" or node.operator == "part") and not node.children[0].type.target
+        ):
+            node = node.children[0].bare
+        return node is not None and node.kind in ("generic", "unknown") and node.type.kind != "array"
 
     @property
     def initializer(self) -> CNode | None:

@@ -1,0 +1,69 @@
+"""Statements that keep their text, their pragmas and their order with all others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...ir.statements import Mode
+from ..parse.source import Directive
+from ..parse.syntax import CNode
+from .drafts import StatementDraft
+from .effects import ORDER, RegionFacts, Touch
+from .pragmas import lines_in, name_of, start_with_pragmas
+from .understood import PragmaKind, pragma_kind, unlisted
+
+
+class Barriers:
+    """For the statements of one region."""
+
+    def __init__(self, facts: RegionFacts, statements: Sequence[CNode]) -> None:
+        self._unit, self._calls = facts.unit, facts.values.calls
+        begin = start_with_pragmas(self._unit, statements[0].begin) if statements else 0
+        lines = lines_in(self._unit, begin, statements[-1].end) if statements else []
+        self._synchronizing = [line for line in lines if pragma_kind(line) is PragmaKind.SYNCHRONIZING]
+        self._floating = [line for line in lines if pragma_kind(line) is PragmaKind.FLOATING_POINT]
+
+    def pragma_on(self, node: CNode) -> Directive | None:
+        """The `omp atomic` or `omp critical` before a statement, or the floating-point pragma of a block."""
+        if self._synchronizing:
+            begin = start_with_pragmas(self._unit, node.begin)
+            if found := [line for line in self._synchronizing if begin <= line.begin <= node.begin]:
+                return found[0]
+        if self._floating and node.kind == "block":
+            end = node.children[0].begin if node.children else node.end
+            return next((line for line in self._floating if node.begin <= line.begin <= end), None)
+        return None
+
+    def start_of(self, node: CNode) -> int:
+        """Where a statement's text starts, with a pragma that has to stay on it."""
+        line = self.pragma_on(node)
+        return start_with_pragmas(self._unit, node.begin) if line and line.begin < node.begin else node.begin
+
+    def order(self, draft: StatementDraft) -> None:
+        """Add what a statement touches through things that are not modelled."""
+        nodes, where = [node for outer in draft.nodes for node in outer.walk()], draft.scope.where
+        if cause := next(self._causes(draft, nodes), draft.barrier):
+            draft.barrier = cause
+            barrier = f"{cause} at {self._unit.source.place(draft.begin)}"
+            draft.touches += [
+                Touch(None, mode, where, certain=False, orders_all=True, barrier=barrier)
+                for mode in (Mode.READ, Mode.MAY_WRITE)
+            ]
+        state = self._calls.floating_point_state
+        if state and any(
+            node.type.kind == "float" or "Vector" in node.type.clang_kind or node.kind == "call"
+            for node in nodes
+        ):
+            draft.touches.append(Touch(ORDER, Mode.MAY_WRITE, where, certain=False, callee=state))
+
+    def lost(self, drafts: Sequence[StatementDraft]) -> Iterator[Directive]:
+        """The pragmas that have to be kept, but are in no statement's text."""
+        for line in (*self._synchronizing, *self._floating):
+            if not any(draft.begin <= line.begin < draft.end for draft in drafts):
+                yield line
+
+    def _causes(self, draft: StatementDraft, nodes: Sequence[CNode]) -> Iterator[str]:
+        yield from (name_of(line) for line in self._synchronizing if draft.begin <= line.begin < draft.end)
+        yield from filter(None, map(unlisted, nodes))
+        if draft.reason and any(map(self._calls.never_ends, nodes)):
+            yield "a loop that never ends"
