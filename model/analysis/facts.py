@@ -1,6 +1,6 @@
 """What is true of one loop in the current tree."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import islpy as isl
@@ -22,6 +22,7 @@ class Carried:
 
     dependence: Dependence
     distance: str  # along the loops that the two statements share in the current tree
+    deltas: isl.Set = field(compare=False, repr=False)  # the same distances, as a set
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,8 @@ class LoopFacts:
         ):
             pairs = carried.intersect(isl.UnionMap.from_map(dependence.relation))
             if not crossing.above.is_empty(pairs):
-                found.append(Carried(dependence, self._distance(dependence, pairs)))
+                deltas = self._deltas(dependence, pairs)
+                found.append(Carried(dependence, distance_text(deltas), deltas))
         return found
 
     @cached_property
@@ -148,13 +150,13 @@ class LoopFacts:
             crossing.above.is_empty(carried.intersect_domain(after).subtract_range(after))
         )
 
-    def _distance(self, dependence: Dependence, pairs: isl.UnionMap) -> str:
+    def _deltas(self, dependence: Dependence, pairs: isl.UnionMap) -> isl.Set:
         ends = {dependence.source, dependence.sink}
         leaves = [leaf for leaf in self._plain.cursor.leaves if not ends.isdisjoint(leaf.statements)]
         loops = leaves[0].shared_ancestor(leaves[-1]).outer_loops
         values = isl.UnionMap.from_multi_union_pw_aff(partial_schedule(loop.member for loop in loops))
         (deltas,) = sets_of(pairs.apply_domain(values).apply_range(values).deltas())
-        return distance_text(deltas.intersect_params(self.program.valid_parameters))
+        return deltas.intersect_params(self.program.valid_parameters)
 
     def _following(self, times: isl.Map) -> isl.Map | None:
         """The map from an instance to the one in this loop's next iteration; None if there is none."""

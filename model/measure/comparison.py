@@ -27,9 +27,10 @@ _WANTED = (
     *([67, 4, 3], [3, 67, 4], [4, 3, 67]),  # for loops that run only if one size is much the largest
     *([71, 67, 79], [137, 139, 131], [269, 263, 271], [541, 523, 547], [1103, 1061, 1091], [4219], [16411]),
 )
-_TURNS = 5  # of the integers outside the model, if the user has chosen all others
+_TURNS = 6  # of the integers outside the model, if the user has chosen all others
 _ENOUGH_SECONDS = 0.02
 _ENOUGH_BYTES = 2**24
+_BYTES_FOR_ALL_STYLES = 2**20
 _BACKWARDS = "the transformed code, with the iterations that may run at the same time taken last to first"
 # Random integers can overflow where real data would not, and a compiler may then do anything.
 _OWN_FLAGS = ("-fwrapv", *(f"-D{name}=schedtree_{name}" for name in ("malloc", "calloc", "realloc", "free")))
@@ -150,7 +151,8 @@ class Comparison:
             else:
                 has_run = True
                 self._count(sizes, style, report)
-            if self._is_large and sizes in self._agreed:
+            is_costly = self._is_large or report.count("bytes") > _BYTES_FOR_ALL_STYLES
+            if is_costly and sizes in self._agreed and len(self._agreed) > 1 and not self._untaken:
                 break
         if failure and not has_run and not failure.version:
             raise failure

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import islpy as isl
 
@@ -62,7 +63,7 @@ class SizeSpace:
                 value = max(extents or wanted) // (2 if turn % 3 == 2 else 1)
             else:
                 values = _SMALL_VALUES[size.role]
-                value = values[turn * (at + 1) % len(values)]
+                value = values[(turn + at * ceil(turn / len(values))) % len(values)]
             chosen[size.name] = min(value, size.holds[-1])
         return {size.name: chosen[size.name] for size in self.sizes if size.name in chosen}
 

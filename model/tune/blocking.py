@@ -36,7 +36,8 @@ class Block:
         """`rows` keeps the innermost loop long. `registers` cuts it to a few vectors, which sums stay in."""
         draft, outer = self.draft, self.outer
         sums = [accumulates(self.moves[name]) for name in outer] == [False, True] and not self.is_serial
-        shapes = ["rows", *["registers"] * sums, "plain"] if may_tile else ["plain", "rows"]
+        tiled = ["rows", "registers"] if sums else ["rows"]
+        shapes = [*tiled, "plain"] if may_tile else ["plain", "rows"]
         shape = draft.choose(f"{self.key} shape", shapes) if outer else "plain"
         key = f"{self.key} {shape}"
         if shape == "registers":

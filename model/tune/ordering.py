@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+import islpy as isl
+
 from ..analysis.dataflow import accesses_to
 from ..analysis.facts import Stride
 from ..steps.selectors import find_loop
-from ..support.isltools import OUT
+from ..support.isltools import CONTEXT, IN, OUT, SET
 from .draft import Draft
 from .profile import Profile, can_straighten, facts, innermost_cost, is_far, is_read_only, is_still, strides
 
@@ -71,19 +73,24 @@ def fuse(draft: Draft, profile: Profile) -> None:
         shared = _arrays(draft, first) & _arrays(draft, second)
         pairs = list(zip(draft.loops(first), draft.loops(second), strict=False))
         apart = [depth for depth, (a, b) in enumerate(pairs) if a != b]
-        if shared and apart and fusion(draft, first, second, apart[0]):
+        if shared and apart and fusing_shift(draft, first, second, apart[0]) is not None:
             for depth in apart[: draft.choose(f"{first} fused levels", range(len(apart) + 1))]:
-                draft.take(*fusion(draft, first, second, depth))
+                if (shift := fusing_shift(draft, first, second, depth)) is not None:
+                    draft.take(*fusion(draft, first, second, depth, shift))
 
 
-def fusion(draft: Draft, first: str, second: str, depth: int, least_shift: int = 0) -> tuple[str, ...]:
-    """The steps that fuse the loops around two statements at one depth; none if no small shift is enough."""
+def fusing_shift(draft: Draft, first: str, second: str, depth: int, least: int = 0) -> int | None:
+    """The smallest shift that makes `fusion` legal, or None if no small one does."""
+    shifts = range(least, _MOST_SHIFT + 1)
+    return next(
+        (shift for shift in shifts if draft.allows(*fusion(draft, first, second, depth, shift))), None
+    )
+
+
+def fusion(draft: Draft, first: str, second: str, depth: int, shift: int) -> tuple[str, ...]:
+    """The steps that fuse the loops around two statements at one depth, with the second one shifted."""
     a, b = draft.names(first)[depth], draft.names(second)[depth]
-    for shift in range(least_shift, _MOST_SHIFT + 1):
-        steps = (*[f"shift {b} by={shift}"] * bool(shift), f"fuse {a} {b}")
-        if draft.allows(*steps):
-            return steps
-    return ()
+    return (f"shift {b} by={shift}", f"fuse {a} {b}") if shift else (f"fuse {a} {b}",)
 
 
 def remap(draft: Draft, profile: Profile, statements: Sequence[str]) -> None:
@@ -106,23 +113,31 @@ def remap(draft: Draft, profile: Profile, statements: Sequence[str]) -> None:
             harmless = alone or all(is_still(s) or s.step == stride.step for s in uses)
             if draft.choose(f"remap {stride.array}", (harmless, not harmless)):
                 pad = draft.choose_size("padding", 0, (0, 8))
-                draft.take(_remapping(draft, stride, alone) + f" pad={pad}" * bool(pad))
+                draft.take(_remapping(draft, stride, alone) + (f" pad={pad}" if pad else ""))
+
+
+def _straight_layout(array: str, step: tuple[int, ...]) -> isl.Map:
+    """One subscript that moves by 1 goes last, and the others are sheared until they stand still."""
+    pivot = next(at for at, moved in enumerate(step) if abs(moved) == 1)
+    names = ["xyzw"[at] if len(step) <= 4 else f"x{at}" for at in range(len(step))]
+    elements = isl.Space.create_from_names(CONTEXT, set=names).set_tuple_name(SET, array)
+    old = isl.MultiAff.identity_on_domain_space(elements)
+    layout = isl.MultiAff.zero(elements.from_domain().add_dims(OUT, len(step)))
+    others = [at for at in range(len(step)) if at != pivot]
+    for place, at in enumerate(others):
+        layout = layout.set_at(place, old.get_at(at).set_coefficient_val(IN, pivot, -step[at] * step[pivot]))
+    return isl.Map.from_multi_aff(layout.set_at(len(others), old.get_at(pivot)))
 
 
 def _remapping(draft: Draft, stride: Stride, alone: bool) -> str:
-    """One subscript that moves by 1 goes last, and the others are sheared until they stand still."""
-    step = stride.step or ()
-    pivot = next(at for at, moved in enumerate(step) if abs(moved) == 1)
-    old = ["xyzw"[at] if len(step) <= 4 else f"x{at}" for at in range(len(step))]
-    shears = [f"{-moved * step[pivot]:+}{old[pivot]}".replace("1", "", abs(moved) == 1) for moved in step]
-    new = [old[at] + shears[at] * bool(step[at]) for at in range(len(step)) if at != pivot] + [old[pivot]]
-    layout = f"{{ {stride.array}[{', '.join(old)}] -> [{', '.join(new)}] }}"
+    """The step that makes an access contiguous: for the whole array, or `alone` for this access."""
+    layout = _straight_layout(stride.array, stride.step or ())
     if not alone:
         return f'remap {stride.array} "{layout}"'
     statement = draft.state.program.by_name[stride.statement]
     own = [(at, a) for at, a in enumerate(statement.accesses or ()) if a.array == stride.array]
     number, access = next((n, a) for n, (at, a) in enumerate(own) if statement.spelling(at) == stride.access)
-    relation = access.relation.apply_range(type(access.relation)(layout)).reset_tuple_id(OUT)
+    relation = access.relation.apply_range(layout)
     return f'remap {stride.array} "{relation}" access={number}'
 
 

@@ -12,9 +12,10 @@ from ..analysis.dataflow import accesses_to
 from ..analysis.facts import LoopFacts, Stride
 from ..ir.program import Program
 from ..ir.statements import Statement
+from ..measure.sizes import fixed
 from ..steps.selectors import find_loop
 from ..steps.state import State
-from ..support.isltools import PARAM, SET, value_of
+from ..support.isltools import SET
 from ..support.memo import memo
 
 _HOT, _WARM = 0.05, 2e-4  # shares of the busiest statement's instances
@@ -72,7 +73,9 @@ def is_serial(state: State, loop: str, moves: list[Stride]) -> bool:
     own = facts(state, loop)
     if own.parallel or accumulates(moves):
         return not own.parallel
-    return any(each.distance.strip("()").split(", ")[own.loop.depth].isdigit() for each in own.carried)
+    distances = (each.deltas.project_out_all_params() for each in own.carried)
+    ends = ((each.dim_min_val(own.loop.depth), each.dim_max_val(own.loop.depth)) for each in distances)
+    return any(least.is_int() and least.is_nonneg() and least.eq(most) for least, most in ends)
 
 
 def innermost_cost(state: State, loop: str, statements: Collection[str], may_remap: bool) -> float:
@@ -111,9 +114,7 @@ def _facts_by_selector(_: State) -> dict[str, LoopFacts]:
 
 
 def _lengths(domain: isl.Set, parameters: Mapping[str, int]) -> list[int]:
-    for name, value in parameters.items():
-        if (at := domain.find_dim_by_name(PARAM, name)) >= 0:
-            domain = domain.fix_val(PARAM, at, value_of(value))
+    domain = fixed(domain, parameters)
     if domain.is_empty():
         return [0]
     spans = (domain.dim_max_val(at).sub(domain.dim_min_val(at)) for at in range(domain.dim(SET)))

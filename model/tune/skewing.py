@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .draft import Draft
-from .ordering import fusion
+from .ordering import fusing_shift, fusion
 from .profile import accumulates, can_straighten, facts, is_far, is_still, strides
 
 _MOST_SKEW = 8
@@ -35,14 +35,15 @@ def pipeline(draft: Draft, statements: Sequence[str], key: str, threads: int) ->
         for statement in statements[1:]:
             if draft.loops(statement)[level] != draft.loops(first)[level]:
                 # Outer loops hide some dependences from an inner fusion, but a tile has to keep them too.
-                if not (steps := fusion(draft, first, statement, level, shifts[statement])):
+                if (shift := fusing_shift(draft, first, statement, level, shifts[statement])) is None:
                     return False
-                shifts[statement] = int(steps[0].partition("by=")[2] or 0)
-                draft.take(*steps)
+                shifts[statement] = shift
+                draft.take(*fusion(draft, first, statement, level, shift))
         trial = f"tile {time} {' '.join(space[:level])}"
-        skews = (
-            [f"skew {space[level - 1]} {time} factor={factor}"] * bool(factor) for factor in range(_MOST_SKEW)
-        )
+        skews = [
+            [],
+            *([f"skew {space[level - 1]} {time} factor={factor}"] for factor in range(1, _MOST_SKEW)),
+        ]
         if (skew := next((each for each in skews if draft.allows(*each, trial)), None)) is None:
             return False
         draft.take(*skew)

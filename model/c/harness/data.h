@@ -7,7 +7,8 @@ struct part {
   long offset, size;
   long low, high; /* the indices that a pointer needs */
   long declared;  /* the bytes of the array that a pointer stands for, or -1 */
-  long changed, finite;
+  long blocks;    /* those made for a pointer so far */
+  long changed, finite; /* values that the region changed, and those of them that could show a difference */
 };
 
 /* `count` elements from index `first` on. A variable is a block of one element, with no `holder`. */
@@ -186,8 +187,8 @@ static char *make_target(int at, long holder, long slot)
     schedtree_give_up("memory");
   /* Each starts on a cache line, but not all at one offset in a page, where they would evict each other. */
   long shift = is_timing ? block_count * 9 * LINE % page : 0;
-  if (is_timing && is_nested && !shared->below[at] && !shared->above[at] && part->high) {
-    if (!(block.start = malloc(bytes + LINE))) /* Rows lie close together, as a program has them. */
+  if (is_timing && is_nested && part->high && ++parts[at].blocks > GUARDED_ROWS) {
+    if (!(block.start = malloc(bytes + LINE))) /* Most rows lie close together, as in a program. */
       schedtree_give_up("memory");
     block.start += -(uintptr_t)block.start % LINE;
   } else {
@@ -238,6 +239,8 @@ void schedtree_make(void)
   for (long at = variable_count; at < block_count; at++)
     if (blocks[at].holder < variable_count)
       memset(blocks[blocks[at].holder].start + blocks[at].slot, 0, sizeof(void *));
+  for (int at = 0; at < part_count; at++)
+    parts[at].blocks = 0;
   block_count = variable_count;
   allocated = 0;
   for (long at = 0; at < block_count; at++) {

@@ -25,7 +25,7 @@
 #include "runtime.h"
 
 enum { MOST_SIZES = 4096, MOST_PARTS = 65536, MOST_CONSTANTS = 256, MOST_BRANCHES = 4096, MOST_ATTEMPTS = 100 };
-enum { FIRST_SIZE = 10, LINE = 64, HEAP_BYTES = 32 << 20, OWN_FILES = 100 };
+enum { FIRST_SIZE = 10, LINE = 64, GUARDED_ROWS = 4, HEAP_BYTES = 32 << 20, OWN_FILES = 100 };
 /* No index of 32 bits leads from one variable's block into another's. */
 static const uint64_t GAP = 1ull << 35, NESTED_GAP = 1 << 25;
 

@@ -43,7 +43,7 @@ def square(folder, region):
         (ELIMINATION, ["interchange S0.j S0.k", "unroll-jam S0.k", "vectorize S0.j"]),
         (PRODUCT, ['remap B "', "tile S0.k S0.i", "unroll-jam S0.i", "vectorize S0.j"]),
         (PIVOT, ["split S0.j at=k+1", "split S0.j at=k", "vectorize S0.j"]),
-        (IN_PLACE, ["skew S0.j S0.i", "[y+x, x]", "vectorize S0.i"]),
+        (IN_PLACE, ["skew S0.j S0.i", "[x + y, x]", "vectorize S0.i"]),
     ],
 )
 def test_analysis_alone_finds_the_known_remedy(tmp_path, region, expected):
@@ -108,6 +108,17 @@ def test_a_winner_that_fails_verification_is_dropped(tmp_path, monkeypatch):
     session = load(tmp_path, COLUMNS)
     found = session.tune(0.01, **OPTIMIZED)
     assert not found.steps and "dropped, as results differ" in str(found) and len(session.history) == 1
+
+
+def test_a_winner_has_to_be_right_under_every_compiler(tmp_path, monkeypatch):
+    def verify(subject, given, settings, watch):
+        return Verification(settings.compiler == "gcc", "results differ")
+
+    monkeypatch.setattr(tune, "verify_subject", verify)
+    monkeypatch.setattr(tune, "other_compilers", lambda _: ["another"])
+    found = load(tmp_path, COLUMNS).tune(0.01, **OPTIMIZED | {"flags": "-Ofast"})
+    assert not found.steps and "dropped, as with another, results differ" in str(found)
+    assert "`assume reassociate`" in found.notes[0]
 
 
 def test_it_says_when_there_is_nothing_to_gain(tmp_path):
