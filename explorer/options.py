@@ -25,7 +25,7 @@ class Input:
     format: str | None = None
 
     def open(self, file: str, *, force: bool = False) -> Session:
-        """`force` lets every step leave an illegal state."""
+        """Open the file and take the steps. `force` lets every step leave an illegal state."""
         from ..model.session.session import open_file
 
         session, script = open_file(file, self.cflags, self.scop, self.format)
@@ -51,7 +51,12 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("-D", "define", multiple=True, metavar="NAME[=VALUE]", help="Define a C macro.")
     @click.option("-U", "undefine", multiple=True, metavar="NAME", help="Undefine a C macro.")
     @click.option("-std", "--std", "standard", metavar="STANDARD", help="The C standard, as in -std=c99.")
-    @click.option("--scop", type=click.IntRange(min=0), metavar="N", help="Which region of the file, from 0.")
+    @click.option(
+        "--scop",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Which region of the file, from 0.",
+    )
     @click.option("--format", metavar="FORMAT", help="The input's format, if its content is misjudged.")
     @wraps(command)
     def with_input(**values: Any) -> None:
@@ -77,11 +82,11 @@ def echo_json(value: object) -> None:
 
 
 def echo_notes(session: Session) -> None:
-    """What the user should know about how the file was read."""
+    """Print what the user should know about how the file was read."""
     document = session.state.document
     if len(document.titles) > 1:
         click.echo(f"{document.name} has {len(document.titles)} regions; choose one with --scop:", err=True)
         for number, title in enumerate(document.titles):
             click.echo(f" {'*' if number == session.state.region else ' '} {number}: {title}", err=True)
-    for note in session.program.notes:
+    for note in session.notes:
         click.echo(f"note: {note}", err=True)

@@ -24,6 +24,7 @@ def command(
     For example: schedtree sweep gemm.c -e 'tile i j sizes={a},{b}' --over a=16,32 --over b=64,256
     """
     from ...model.measure.table import new_figure, plot_format
+    from ...model.session.resume import steps_for_today
     from ...model.session.script import Script
     from ...model.session.session import open_file
 
@@ -34,7 +35,7 @@ def command(
         new_figure()
     session, script = open_file(file, given.cflags, given.scop, given.format)
     scripts = [*([script] if script else []), *map(Script.read, given.scripts)]
-    steps = [str(call) for each in scripts for call, _ in each.steps]
+    steps = steps_for_today(session, scripts)
     echo_notes(session)
     with watched() as watch:
         result = session.sweep([*steps, *given.steps], values, watch=watch, **asdict(settings))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from .. import limits
+from ..ir import document
 from ..ir.document import Document
 from ..ir.program import Program
 from ..support.isltools import isl_errors
@@ -20,28 +21,31 @@ if TYPE_CHECKING:
 _FRAMES_PER_LEVEL = 8
 
 
-def read_c(data: bytes, name: str, cflags: Sequence[str] = ()) -> Document:
+def read_c(data: bytes, name: str, cflags: Sequence[str] = (), rules: int | None = None) -> Document:
     """Parse a C file. `cflags` are -I, -D, -U and -std=. The document's text encodes back to the same bytes."""
-    reader = _RegionReader(data, name, parse_flags(cflags))
+    rules = rules or document.NEWEST_RULES
+    reader = _RegionReader(data, name, parse_flags(cflags), rules)
     with _room_for_nesting(), isl_errors(f"cannot model {name}"):
-        titles = reader.file.titles
-    return Document(name, "c", data.decode("utf-8", "surrogateescape"), titles, reader)
+        outlines = reader.file.outlines
+    titles = tuple(f"{each.function}, lines {each.lines.start}-{each.lines.stop - 1}" for each in outlines)
+    text, reread = data.decode("utf-8", "surrogateescape"), partial(read_c, data, name, tuple(cflags))
+    return Document(name, "c", text, titles, reader, outlines, rules, reread)
 
 
 class _RegionReader:
     """Models a C file's regions. It pickles without clang's objects, and parses again when needed."""
 
-    def __init__(self, data: bytes, name: str, flags: LoadFlags) -> None:
-        self._arguments = (data, name, flags)
+    def __init__(self, data: bytes, name: str, flags: LoadFlags, rules: int) -> None:
+        self._arguments, self._rules = (data, name, flags), rules
 
     def __getstate__(self) -> dict[str, object]:
-        return {"_arguments": self._arguments}
+        return {"_arguments": self._arguments, "_rules": self._rules}
 
     @cached_property
     def file(self) -> File:
         from .extract.file import File
 
-        return File(*self._arguments)
+        return File(*self._arguments, self._rules)
 
     def __call__(self, index: int) -> Program:
         with _room_for_nesting(), isl_errors(f"cannot model {self._arguments[1]}"):

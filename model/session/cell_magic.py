@@ -29,7 +29,7 @@ class ScopMagic(Magics):
             with isl_errors("cannot load the cell"):
                 # The blank line stands for the magic's own, so that messages count lines as the cell does.
                 document = read_data(encode(f"\n{cell}"), source.path, source.cflags)
-                session = Session(State.of(document, source.scop))
+                session = Session(State.of(document, source.scop or 0))
         except SchedtreeError as error:
             raise UsageError(str(error)) from None  # shown without a traceback
         if name and self.shell:

@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +16,9 @@ from typing import BinaryIO
 import platformdirs
 
 from ..support.errors import SchedtreeError
+from ..support.files import split_location
+from .records import FORMAT, FORMAT_1, RecordedCode, read_record
 
-VERSION = 1
 Steps = Sequence[tuple[int, str]]  # for each point after the start, its parent and its step
 
 
@@ -27,7 +28,7 @@ def state_directory() -> Path:
 
 @dataclass(frozen=True)
 class Unfinished:
-    """What an earlier session left."""
+    """The journal of an earlier session that ended with unsaved steps."""
 
     path: Path
     modified: float
@@ -37,6 +38,7 @@ class Unfinished:
     digest: str  # of the program's text at that time
     steps: Steps
     current: int
+    code: RecordedCode  # what the names in the steps mean
 
     def discard(self) -> None:
         with suppress(OSError):
@@ -44,19 +46,22 @@ class Unfinished:
 
 
 class Journal:
-    """Its file appears with the first record, and is locked for as long as this process has it open."""
+    """The journal of a running session. Its file appears with the first record, and is locked until it is closed."""
 
     def __init__(self, file: str, cflags: Sequence[str], scop: int | None, format: str | None, digest: str):
         self._prefix = _prefix(file)
-        self._header = {"journal": VERSION, "file": os.path.realpath(file), "cflags": list(cflags)}
+        self._header = {"journal": FORMAT, "file": _real_file(file), "cflags": list(cflags)}
         self._header |= {"scop": scop, "format": format, "digest": digest}
         self._stream: BinaryIO | None = None
         self._path: Path | None = None
         self._written = 0
+        self._code: RecordedCode | None = None  # as last written
 
-    def record(self, steps: Steps, current: int) -> None:
-        """`steps` is the whole history, of which only the new end is written."""
+    def record(self, steps: Steps, current: int, code: RecordedCode | None = None) -> None:
+        """Append what is new in `steps`, which is the whole history, and in the record of its code."""
         records: list[object] = [{"from": parent, "step": step} for parent, step in steps[self._written :]]
+        if code and code != self._code:
+            records.insert(0, {"code": list(code.lines())})
         try:
             if self._stream is None:
                 records.insert(0, self._header)
@@ -68,11 +73,11 @@ class Journal:
             raise SchedtreeError(
                 f"cannot keep the journal in {state_directory()}: {error.strerror}; save your steps"
             ) from None
-        self._written = len(steps)
+        self._written, self._code = len(steps), code
 
     def close(self, *, keep: bool) -> None:
         stream, path = self._stream, self._path
-        self._stream, self._path, self._written = None, None, 0
+        self._stream, self._path, self._written, self._code = None, None, 0, None
         with suppress(OSError):
             if path and not keep:
                 path.unlink()
@@ -109,27 +114,32 @@ def _is_held(stream: BinaryIO) -> bool:
 
 def _read(path: Path, stream: BinaryIO) -> Unfinished:
     header = json.loads(stream.readline())
-    if header["journal"] != VERSION:
+    if header["journal"] not in (1, FORMAT):
         raise ValueError("another version")
+    code = FORMAT_1 if header["journal"] == 1 else RecordedCode()
     steps: list[tuple[int, str]] = []
     current = 0
-    for parent, step in _records(stream):
-        if not 0 <= parent <= len(steps):
-            break
-        steps += [(parent, step)] if step else []
-        current = len(steps) if step else parent
+    # Up to the first damaged line, which a crash in the middle of a write leaves.
+    with suppress(ValueError, LookupError, TypeError, SchedtreeError):
+        for record in map(json.loads, stream):
+            if "code" in record:
+                code = read_record(map(str, record["code"]), str(path))
+                continue
+            point = int(record["at" if "at" in record else "from"])
+            if not 0 <= point <= len(steps):
+                break
+            if "at" not in record:
+                steps.append((point, str(record["step"])))
+            current = point if "at" in record else len(steps)
     flags, modified = tuple(map(str, header["cflags"])), path.stat().st_mtime
     return Unfinished(
-        path, modified, flags, header["scop"], header["format"], header["digest"], steps, current
+        path, modified, flags, header["scop"], header["format"], header["digest"], steps, current, code
     )
 
 
-def _records(stream: BinaryIO) -> Iterator[tuple[int, str]]:
-    """Up to the first damaged line, which a crash in the middle of a write leaves."""
-    with suppress(ValueError, LookupError, TypeError):
-        for record in map(json.loads, stream):
-            yield (int(record["at"]), "") if "at" in record else (int(record["from"]), str(record["step"]))
+def _real_file(file: str) -> str:
+    return os.path.realpath(split_location(file)[0])
 
 
 def _prefix(file: str) -> str:
-    return f"{hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()[:16]}-"
+    return f"{hashlib.sha256(os.fsencode(_real_file(file))).hexdigest()[:16]}-"

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..steps.call import Call, quote, split_words
 from ..support.errors import SchedtreeError
-from ..support.files import decode, read_bytes, relative_path
+from ..support.files import decode, read_bytes, real_path, relative_path, split_location
+from .records import FORMAT_1, RecordedCode, is_record_line, read_record
 
 _LOAD_LINE = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:[ \t]*(?:#[^\r\n]*)?(?:\r\n|\r(?!\n)|\n))*+[ \t]*load[ \t\xc2]"
@@ -24,11 +25,12 @@ class ProgramSource:
 
     path: str
     cflags: tuple[str, ...] = ()
-    scop: int = 0
+    scop: int | None = None
+    where: str | None = None  # what follows the colon of FILE:FUNCTION or FILE:LINE
 
     @staticmethod
     def of(
-        path: str | Path, words: Sequence[str] = (), scop: int = 0, directory: Path = Path()
+        path: str | Path, words: Sequence[str] = (), scop: int | None = None, directory: Path = Path()
     ) -> ProgramSource:
         """`words` are compiler flags and `--scop`. Relative paths are taken from `directory`."""
         flags: list[str] = []
@@ -48,14 +50,19 @@ class ProgramSource:
                 raise SchedtreeError(f"{option[1]} needs a value")
             else:
                 flags.append(option[1] + (_joined(directory, value) if option[1] == "-I" else value))
-        return ProgramSource(_joined(directory, str(path)), tuple(flags), scop)
+        file, where = split_location(_joined(directory, str(path)))
+        return ProgramSource(file, tuple(flags), scop, where)
+
+    @property
+    def chooses_region(self) -> bool:
+        return self.scop is not None or self.where is not None
 
     def absolute(self) -> ProgramSource:
-        """So that it stays right when the working directory changes."""
+        """This source with absolute paths, which stay right when the working directory changes."""
         return self._with_paths(os.path.abspath)
 
     def line(self, directory: Path) -> str:
-        """For a script that is kept in `directory`."""
+        """The `load` line for a script that is kept in `directory`."""
         near = self._with_paths(lambda path: relative_path(path, directory))
         words = [f"./{near.path}" if near.path.startswith("-") else near.path, *near.cflags]
         if re.search(r"[\x00-\x08\n-\x1f\ud800-\udfff]", "".join(words)):
@@ -74,6 +81,8 @@ class Script:
     source: ProgramSource | None
     steps: tuple[tuple[Call, str], ...]  # each with its place, `file:line`
     source_place: str | None = None
+    code: RecordedCode = FORMAT_1  # what the names in the steps mean
+    name: str = "script"
 
     @staticmethod
     def read(path: str | Path) -> Script:
@@ -82,10 +91,12 @@ class Script:
     @staticmethod
     def parse(text: str, name: str = "script", directory: Path = Path()) -> Script:
         source, source_place, steps = None, None, []
-        for number, line in enumerate(text.split("\n"), 1):
+        lines = text.split("\n")
+        code = read_record(lines, name)  # first, since a later format may have steps that we do not know
+        for number, line in enumerate(lines, 1):
             place = f"{name}:{number}"
             with placed(place):
-                words = split_words(line)
+                words = [] if is_record_line(line) else split_words(line)
                 if words[:1] != ["load"]:
                     steps += [(Call.parse(line, directory), place)] if words else []
                 elif source or steps:
@@ -94,22 +105,25 @@ class Script:
                     raise SchedtreeError("`load` needs a file")
                 else:
                     source, source_place = ProgramSource.of(words[1], words[2:], directory=directory), place
-        return Script(source, tuple(steps), source_place)
+        return Script(source, tuple(steps), source_place, code, name)
 
 
 def is_script(name: str, data: bytes) -> bool:
     return name.endswith(".sched") or bool(_LOAD_LINE.match(data))
 
 
-def script_text(source: ProgramSource | None, calls: Iterable[Call], directory: Path) -> str:
-    """With paths relative to `directory`, where the script is to be kept."""
-    lines = [source.line(directory)] if source else []
-    return "".join(f"{line}\n" for line in (*lines, *(call.relative_to(directory) for call in calls)))
+def script_text(
+    source: ProgramSource | None, calls: Iterable[Call], code: RecordedCode, directory: Path
+) -> str:
+    """A script's text, with paths relative to `directory`, where it is to be kept."""
+    load = [source.line(directory)] if source else []
+    steps = (str(call.relative_to(directory)) for call in calls)
+    return "".join(f"{line}\n" for line in (*load, *steps, *code.lines()))
 
 
 @contextmanager
 def placed(place: str | None) -> Iterator[None]:
-    """Lead errors with a script's line."""
+    """Put `place`, such as a script's line, before the message of any error."""
     try:
         yield
     except SchedtreeError as error:
@@ -122,4 +136,4 @@ def placed(place: str | None) -> Iterator[None]:
 def _joined(directory: Path, path: str) -> str:
     if directory == Path():
         return path
-    return os.path.normpath((directory.resolve() if ".." in Path(path).parts else directory) / path)
+    return os.path.normpath((real_path(directory) if ".." in Path(path).parts else directory) / path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,18 +15,18 @@ from ..analysis.facts import LoopFacts
 from ..analysis.flags import with_true_flags
 from ..analysis.verdict import Verdict
 from ..formats.problem import make_program
+from ..ir import document as ir_document
 from ..ir.document import Document
 from ..ir.program import Program
 from ..measure.settings import UNWATCHED, Settings, Watch
 from ..steps.call import Call
 from ..steps.moves import Moves, moves_at
-from ..steps.reading import read_data
 from ..steps.refusal import refusal
 from ..steps.registry import all_steps, watch_steps
 from ..steps.selectors import all_loops, find_loop, find_node, require_of_tree, resolve
 from ..steps.state import State
 from ..support.errors import SchedtreeError
-from ..support.files import decode, read_bytes, read_named_file, write_atomically
+from ..support.files import real_path, write_atomically
 from ..support.isltools import isl_errors, parse
 from ..support.words import plural
 from ..tree.cursor import Cursor
@@ -37,8 +37,13 @@ from ..tree.writer import to_isl
 from .export import PICTURES, default_kind, export_state
 from .history import History
 from .interruptible import apply_interruptibly
+from .matching import record_of
 from .methods import add_method
-from .script import ProgramSource, Script, is_script, placed, script_text
+from .migration import EARLIER_RULES_NOTE
+from .opening import OpenedProgram, chosen_region, read_program, script_start, start_state
+from .records import RecordedCode
+from .renaming import Renaming
+from .script import ProgramSource, Script, placed, script_text
 from .typed_steps import TypedSteps
 
 if TYPE_CHECKING:
@@ -62,7 +67,7 @@ class RunOptions(TypedDict, total=False):
 
 
 class Session(TypedSteps):
-    """Make one with `schedtree.load`, or from an islpy schedule or its YAML.
+    """A program with its history of steps. Make one with `schedtree.load`, or from an islpy schedule or its YAML.
 
     Without reads and writes the verdict is unknown. `texts` gives statements their C text, by name.
     """
@@ -91,6 +96,8 @@ class Session(TypedSteps):
             _ = schedule.verdict
         self.history = History(schedule)
         self.source = None
+        self._choice: ProgramSource | None = None  # the file and region as the user named them
+        self._notes: list[str] = []
         self._listeners: list[Callable[[], None]] = []
 
     def __repr__(self) -> str:
@@ -135,6 +142,16 @@ class Session(TypedSteps):
         """The tree as an islpy schedule, whose flags are true."""
         return to_isl(lower(with_true_flags(self.program, self.tree)))
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about how the file was read, and how stored steps found their code."""
+        document = self.state.document
+        is_earlier = document.rules < ir_document.NEWEST_RULES and document.reread
+        return (*self.program.notes, *([EARLIER_RULES_NOTE] if is_earlier else []), *self._notes)
+
+    def add_notes(self, notes: Iterable[str]) -> None:
+        self._notes = list(dict.fromkeys([*self._notes, *notes]))
+
     def code(self) -> str:
         return self.state.code.text
 
@@ -155,19 +172,41 @@ class Session(TypedSteps):
     def replay(self, script: str | Path | Script, *, force: bool = False) -> Self:
         """Take a script file's steps. If one fails, those before it stay."""
         try:
-            for call, place in (script if isinstance(script, Script) else Script.read(script)).steps:
+            for call, place in self.steps_of(script if isinstance(script, Script) else Script.read(script)):
                 with placed(place):
                     self.history.record(*_take(self.state, call, force))
         finally:
             self._changed()
         return self
 
+    def steps_of(self, script: Script) -> Iterator[tuple[Call, str]]:
+        """A script's steps in today's names, each with its place. Take each before asking for the next.
+
+        A session with no steps yet starts anew in the script's region. Any other gets a `region` step first.
+        """
+        state, is_new = self.state, len(self.history) == 1
+        document, region = script_start(script, state.document, self._choice, state.region, is_new)
+        if document is not state.document or region != state.region:
+            if is_new:
+                self.history = History(start_state(document, region))
+            else:
+                yield Call("region", (str(region),)), script.source_place or script.name
+        renaming = Renaming(script.code, document)
+        if script.code.regions:
+            renaming.region(script.code.regions[0].number)
+        self.add_notes(renaming.notes)
+        for call, place in script.steps:
+            with placed(place):
+                call = renaming.call(call, self.state)
+            self.add_notes(renaming.notes)
+            yield call, place
+
     def undo(self) -> bool:
-        """False if there is nothing to undo."""
+        """Go back one step. False if there is none."""
         return self.history.undo() and bool(self._changed())
 
     def redo(self) -> bool:
-        """Along the branch that was last left. False if there is nothing to redo."""
+        """Go forward along the branch that was last left. False if there is nothing to redo."""
         return self.history.redo() and bool(self._changed())
 
     def jump(self, point: int) -> Self:
@@ -227,7 +266,14 @@ class Session(TypedSteps):
     def script(self, point: int | None = None, directory: str | Path = ".") -> str:
         """The script that leads to the current or another point, with paths relative to `directory`."""
         end = self.history.current if point is None else self.history[point]
-        return script_text(self.source, end.calls, Path(directory))
+        start = self.history[0].state
+        code = record_of(start.document, (each.state.region for each in end.way))
+        source = self.source and replace(self.source, scop=start.region)
+        return script_text(source, end.calls, code, Path(directory))
+
+    def recorded_code(self) -> RecordedCode:
+        """The record of the code that the steps of all branches were taken on."""
+        return record_of(self.history[0].state.document, (each.state.region for each in self.history.points))
 
     @overload
     def export(self, kind: Literal["png"], force: bool = False) -> bytes: ...  # type: ignore[overload-overlap]
@@ -255,7 +301,7 @@ class Session(TypedSteps):
     def save(self, path: str | Path, kind: str | None = None, force: bool = False) -> None:
         """Export to a file, by default in the kind that its extension names. The write is atomic."""
         kind = kind or default_kind(self.state, path)
-        is_source = self.source and Path(path).resolve() == Path(self.source.path).resolve()
+        is_source = self.source and real_path(path) == real_path(self.source.path)
         if is_source and kind != default_kind(self.state):
             raise SchedtreeError(
                 f"this is the loaded file, which an export as {kind} would destroy", str(path)
@@ -343,8 +389,8 @@ def load(
 ) -> Session:
     """Open a program in any supported format, or a script with a `load` line, whose steps are then taken.
 
-    `cflags` are -I, -D, -U and -std= flags. `scop` chooses among a file's regions, from 0. The path `-` is
-    standard input.
+    `cflags` are -I, -D, -U and -std= flags. `scop` chooses among a file's regions, from 0, and so does a path
+    of the form FILE:FUNCTION or FILE:LINE. The path `-` is standard input.
     """
     session, script = open_file(path, cflags, scop, format)
     return session.replay(script) if script else session
@@ -354,21 +400,23 @@ def open_file(
     path: str | Path, cflags: Sequence[str] = (), scop: int | None = None, format: str | None = None
 ) -> tuple[Session, Script | None]:
     """As `load`, but a script's steps are left for the caller to take."""
-    source, data, script = ProgramSource.of(path, cflags, scop or 0), read_bytes(path), None
-    if is_script(str(path), data):
-        script = Script.parse(decode(data, str(path)), str(path), Path(path).parent)
-        if script.source is None:
-            raise SchedtreeError(
-                "the script has no `load` line; name its program, and the script with -s", str(path)
-            )
-        own = script.source
-        source = replace(own, cflags=own.cflags + source.cflags, scop=own.scop if scop is None else scop)
-        with placed(script.source_place):
-            data = read_named_file(source.path)
-    with isl_errors(f"cannot load {source.path}"):
-        session = Session(State.of(read_data(data, source.path, source.cflags, format), source.scop))
-    session.source = None if source.path == "-" else source.absolute()
-    return session, script
+    opened = read_program(path, cflags, scop, format)
+    return session_of(opened), opened.script
+
+
+def session_of(opened: OpenedProgram) -> Session:
+    """A session in the region that the file's script, if any, starts in."""
+    document, source, script = opened
+    if script:
+        return session_at(source, *script_start(script, document, source, None, may_reread=True))
+    return session_at(source, document, chosen_region(source, document) or 0)
+
+
+def session_at(source: ProgramSource, document: Document, region: int) -> Session:
+    session = Session(start_state(document, region))
+    session._choice = source.absolute()
+    session.source = None if source.path == "-" else replace(session._choice, scop=region, where=None)
+    return session
 
 
 def _take(state: State, step: str | Call, force: bool) -> tuple[Call, State]:

@@ -13,7 +13,7 @@ import islpy as isl
 
 from .. import limits
 from ..support.errors import SchedtreeError
-from ..support.files import relative_path
+from ..support.files import real_path, relative_path
 from ..support.isltools import isl_errors, parameters_of
 from ..tree.writer import parameters_in
 from .arguments import is_file, parameter_names
@@ -71,7 +71,7 @@ class Call:
         return " ".join([f"!{self.verb}" if self.force else self.verb, *words])
 
     def located(self, directory: Path) -> Call:
-        return self._with_paths(lambda path: os.path.abspath(directory.resolve() / path))
+        return self._with_paths(lambda path: os.path.abspath(real_path(directory) / path))
 
     def relative_to(self, directory: Path) -> Call:
         return self._with_paths(lambda path: relative_path(path, directory))

@@ -62,8 +62,7 @@ def resolve(tree: Domain, text: str) -> Cursor | Loop:
         around = [f"{statement}.{loop.member.name_for(statement)}" for loop in loops_around(tree, statement)]
         known = f"its loops are {_listed(around)}" if around else "it is not in a loop"
         raise SchedtreeError(f"there is no loop {name} around {statement}; {known}")
-    loops = [p for p in all_loops(Cursor(tree)) if name == p.name or name in dict(p.member.aliases).values()]
-    if targets := loops or leaves_of(tree, name):
+    if targets := loops_named(tree, name) or leaves_of(tree, name):
         return _only(text, targets)
     raise SchedtreeError(f"there is no loop {name!r}; {_known_loops(tree)}")
 
@@ -90,6 +89,10 @@ def require_of_tree(tree: Domain, *values: object) -> None:
 
 def all_loops(top: Cursor) -> Iterator[Loop]:
     return (loop for cursor in top.walk() for loop in cursor.loops)
+
+
+def loops_named(tree: Domain, name: str) -> list[Loop]:
+    return [p for p in all_loops(Cursor(tree)) if name == p.name or name in dict(p.member.aliases).values()]
 
 
 def leaves_of(tree: Domain, statement: str) -> list[Cursor]:

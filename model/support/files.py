@@ -1,7 +1,9 @@
 """Reading and writing users' files."""
 
 import os
+import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from .. import limits
@@ -21,15 +23,31 @@ def read_bytes(path: str | Path) -> bytes:
 
 
 def read_named_file(path: str | Path) -> bytes:
-    """A file that a script names. A pipe or a terminal could keep the reader waiting for ever."""
+    """Read a file that a script names. It has to be a regular one, since a pipe could block for ever."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise SchedtreeError("cannot read it: not a regular file", str(path))
     return read_bytes(os.path.join(".", path) if str(path) == "-" else path)
 
 
+def split_location(path: str) -> tuple[str, str | None]:
+    """Split FILE:FUNCTION or FILE:LINE, with or without a column. An existing file of that name wins."""
+    if not os.path.lexists(path):
+        for colon in reversed(list(re.finditer(":", path))):
+            file, where = path[: colon.start()], path[colon.end() :]
+            if where and "/" not in where and (file == "-" or os.path.lexists(file)):
+                line = re.fullmatch(r"([0-9]+)(:[0-9]*){0,2}", where)
+                return file, line[1] if line else where
+    return path, None
+
+
+def real_path(path: str | Path) -> Path:
+    """The path with symbolic links followed. Unlike `Path.resolve`, a loop of links is left for `open` to report."""
+    return Path(os.path.realpath(path))
+
+
 def relative_path(path: str, directory: Path) -> str:
-    """From where the directory really is, since that is where its `..` leads."""
-    return os.path.relpath(Path(path).parent.resolve() / Path(path).name, directory.resolve())
+    """The path relative to where the directory really is, since that is where its `..` leads."""
+    return os.path.relpath(real_path(Path(path).parent) / Path(path).name, real_path(directory))
 
 
 def decode(data: bytes, name: str) -> str:
@@ -53,7 +71,9 @@ def write_atomically(path: str | Path, content: str | bytes) -> None:
         if os.path.exists(path) and not os.path.isfile(path):
             Path(path).write_bytes(data)  # a device or a pipe cannot be replaced
             return
-        target = Path(os.path.realpath(path))
+        target = real_path(path)
+        with suppress(FileNotFoundError):
+            target.stat()  # refuses a loop of links, which would otherwise be replaced
         draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
         try:
             with open(draft, "xb") as stream:

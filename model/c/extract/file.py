@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
+from ...ir.document import RegionOutline, digest_of
 from ...ir.program import Program
 from ..parse import bare
 from ..parse.flags import LoadFlags
@@ -22,9 +23,10 @@ from .usage import Usage
 
 
 class File:
-    def __init__(self, data: bytes, name: str, flags: LoadFlags) -> None:
+    def __init__(self, data: bytes, name: str, flags: LoadFlags, rules: int) -> None:
         refuse_by_extension(name)
         self._source = source = CSource(data, name)
+        self.rules = rules  # a change to how regions, statements or loops are divided has to depend on this
         screen(source)
         opening = None
         if bare.is_bare(source):
@@ -34,7 +36,7 @@ class File:
         self._calls = Calls(self._unit)
         self._usages: dict[CNode, Usage] = {}
         self._regions: list[Region | Bounds] = [*(marked_bounds(self._unit) or self._unmarked())]
-        self.titles = tuple(map(self._title, self._regions))
+        self.outlines = tuple(map(self._outline, self._regions))
 
     def program(self, index: int) -> Program:
         region = self._regions[index]
@@ -71,8 +73,9 @@ class File:
     def _name(self, function: CNode | None) -> str:
         return function.symbol.name if function and function.symbol else "region"
 
-    def _title(self, region: Region | Bounds) -> str:
+    def _outline(self, region: Region | Bounds) -> RegionOutline:
         bounds = region if isinstance(region, Bounds) else region.bounds
         function = self._unit.function_around(bounds.begin) if isinstance(region, Bounds) else region.function
         first, last = self._source.line(bounds.begin), self._source.line(bounds.end - 1)
-        return f"{self._name(function)}, lines {first}-{last}"
+        digest = digest_of(self._source.between(bounds.begin, bounds.end))
+        return RegionOutline(self._name(function), range(first, last + 1), digest)

@@ -64,5 +64,5 @@ def test_another_version_is_left_alone():
     written()
     path = unfinished("a.c")[0].path
     header, rest = path.read_text().split("\n", 1)
-    path.write_text(json.dumps(json.loads(header) | {"journal": 2}) + "\n" + rest)
+    path.write_text(json.dumps(json.loads(header) | {"journal": 3}) + "\n" + rest)
     assert unfinished("a.c") == [] and path.exists()

@@ -83,9 +83,8 @@ def test_paths_are_relative_to_the_script(folder, monkeypatch):
     session = load(folder, 'load k.c -I "my headers" -D N=9\ngraft i other.yaml\n')
     (folder / "out").mkdir()
     session.save(folder / "out" / "again.sched")
-    assert (
-        folder / "out" / "again.sched"
-    ).read_text() == 'load ../k.c "-I../my headers" -DN=9\ngraft i ../other.yaml\n'
+    saved = (folder / "out" / "again.sched").read_text()
+    assert saved.startswith('load ../k.c "-I../my headers" -DN=9\ngraft i ../other.yaml\n#: format 2')
     assert schedtree.load(folder / "out" / "again.sched").code() == session.code()
 
 

@@ -1,0 +1,57 @@
+"""Chooses the rules to read a file by, so that steps from an earlier release find their own numbering."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..ir.document import Document
+from ..steps.call import Call
+from ..steps.state import State
+from ..support.errors import SchedtreeError
+from .matching import find_region, region_record
+from .records import RecordedCode
+from .renaming import region_number
+
+EARLIER_RULES_NOTE = (
+    "regions and statements are numbered as in the earlier release that the steps are from; "
+    "a script whose only `#:` line is `#: format 2` uses today's numbering"
+)
+
+
+def document_for(code: RecordedCode, document: Document, start: int, calls: Sequence[Call] = ()) -> Document:
+    """The document as the rules of `code` model it, if that matters to these steps, and else `document`.
+
+    `start` is the number of the first region, for steps that have no record of it.
+    """
+    if code.rules is None or code.rules == document.rules:
+        return document
+    try:
+        earlier = document.under_rules(code.rules)
+    except SchedtreeError:
+        if code.rules > document.rules:
+            raise
+        return document  # those rules find nothing in this file, so only a match by content is left
+    numbers = [start, *regions_visited(calls)]
+    with suppress(SchedtreeError):
+        numbers = [find_region(record, earlier) for record in code.regions] or numbers
+        if earlier.outlines == document.outlines and all(
+            region_record(earlier, number) == region_record(document, number) for number in numbers
+        ):
+            return document
+    return earlier
+
+
+def regions_visited(calls: Sequence[Call]) -> list[int]:
+    switches = (call for call in calls if call.step.effect == "switch-region")
+    words = (word for call in switches for word in (*call.words, *dict(call.options).values()))
+    return [number for number in map(region_number, words) if number is not None]
+
+
+def can_take(calls: Sequence[Call], document: Document, start: int) -> bool:
+    """Whether every step makes sense, be it legal or not."""
+    try:
+        state = State.of(document, start)
+        for call in calls:
+            state = call.apply(state)
+    except SchedtreeError:
+        return False
+    return True
