@@ -50,7 +50,7 @@ class HistoryPoint:
 
 
 class History(Readable):
-    """Points are numbered in the order they were made, from 0 for the start."""
+    """The tree of points, numbered in the order they were made, from 0 for the start."""
 
     def __init__(self, start: State) -> None:
         self.points = [HistoryPoint(0, start)]

@@ -32,7 +32,7 @@ class ProgramSource:
     def of(
         path: str | Path, words: Sequence[str] = (), scop: int | None = None, directory: Path = Path()
     ) -> ProgramSource:
-        """`words` are compiler flags and `--scop`. Relative paths are taken from `directory`."""
+        """Read a file's name and `words`, which are compiler flags and `--scop`. Paths start at `directory`."""
         flags: list[str] = []
         rest = iter(words)
         for word in rest:
@@ -78,6 +78,8 @@ class ProgramSource:
 
 @dataclass(frozen=True)
 class Script:
+    """A script that has been read, whose steps are yet to be taken."""
+
     source: ProgramSource | None
     steps: tuple[tuple[Call, str], ...]  # each with its place, `file:line`
     source_place: str | None = None

@@ -147,7 +147,7 @@ def _statements(text: str, state: State) -> tuple[str, ...]:
 
 
 def _node(text: str, state: State) -> Cursor:
-    """A loop inside a band stands for the part of the band from it on."""
+    """The node that a selector names. A loop inside a band names the part of the band that starts with it."""
     target = resolve(state.tree, text)
     return starting_at(target) if isinstance(target, Loop) else target
 

@@ -41,7 +41,7 @@ class Call:
 
     @staticmethod
     def parse(line: str, directory: Path = Path()) -> Call:
-        """Paths are taken from `directory`, and kept absolute."""
+        """Read a line of a script. Its paths are taken from `directory`, and kept absolute."""
         text = line.strip()
         verb, *rest = split_words(text.removeprefix("!")) or [""]
         if not verb:

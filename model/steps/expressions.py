@@ -57,7 +57,7 @@ def evaluate_one(state: State, text: str, loops: Sequence[Loop], statements: isl
 
 
 def _operands(text: str) -> str:
-    """Each in parentheses, so that isl does not take a lone name for a new variable."""
+    """The expressions in parentheses, so that isl does not take a lone name for a new variable."""
     depth, result = 0, "("
     for character in text:
         depth += (character == "(") - (character == ")")

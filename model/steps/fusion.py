@@ -94,7 +94,7 @@ def distribute(state: State, loop: Loop, *, first: Statements | None = None) -> 
 
 
 def same_loop(tree: Domain, loop: Loop, depth: int) -> Loop:
-    """In a rearranged tree, the loop at `depth` around what `loop` held."""
+    """Find, in a rearranged tree, the loop at `depth` around the statements that `loop` held."""
     if tree is loop.cursor.tree:
         return (*loop.outer_loops, loop)[depth]
     for statement in loop.cursor.statements:
@@ -139,7 +139,7 @@ def _join(a: Loop, b: Loop, at_first: bool) -> Cursor:
 
 
 def _flat_position(cursor: Cursor, parent: Cursor) -> int:
-    """Where a band comes among the branches that its branch of `parent` dissolves into."""
+    """The position of a band's branch once the sequences nested below `parent` are flattened."""
     position = 0
     for between in cursor.ancestors[parent.depth + 2 :]:
         if not isinstance(between.node, Filter | Sequence):

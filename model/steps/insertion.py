@@ -156,7 +156,7 @@ def _graft_beside(
     source: str,
     graft: Callable[[isl.ScheduleNode, isl.ScheduleNode], isl.ScheduleNode],
 ) -> Domain:
-    """isl places the extension and the sequence; what runs below the new filter is put in afterwards."""
+    """Graft a tree before or after a node. isl places the extension, and we add the subtree below it."""
     cursor = insertion_point(node)
     new = subtree(state, source, cursor.schedule_depth)
     if isinstance(new, Domain):

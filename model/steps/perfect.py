@@ -41,7 +41,7 @@ def on_perfect_nest(state: State, loops: List[Loop], transform: Callable[[list[L
 
 
 def first_legal(states: Iterator[State]) -> State:
-    """Or else the first."""
+    """The first of the candidates that is legal, or the very first if none is."""
     first = next(states)
     return first if first.verdict.legal is not False else next((s for s in states if s.verdict.legal), first)
 
@@ -78,7 +78,7 @@ def _distributed(outer: Loop, inner: Loop) -> Loop:
 
 @lru_cache(maxsize=16)
 def _sunk(outer: Loop, inner: Loop) -> Loop | None:
-    """Each inner loop is pulled above its sequence; the other branches run at its first or last value."""
+    """Make the nest perfect by sinking: what stood beside an inner loop runs at its first or last value."""
     if any(isinstance(cursor.node, Expansion) for cursor in inner.cursor.ancestors):
         return None
     wanted, root = inner.cursor.instances, outer.cursor.root

@@ -12,7 +12,7 @@ from .state import State
 
 
 def refusal(state: State, call: Call, verdict: Verdict) -> IllegalStep:
-    """`verdict` is that of the state to which `call` would lead."""
+    """The error that refuses `call`, with its repairs. `verdict` is that of the state it would lead to."""
     assert verdict.violation and verdict.witness
     details = list(verdict.witness.lines)
     if call.step.effect == "replace":

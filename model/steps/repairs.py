@@ -56,7 +56,7 @@ class _Trial:
 
 
 def find_repairs(state: State, call: Call, verdict: Verdict) -> tuple[Repair, ...]:
-    """`verdict` is that of the illegal state to which `call` leads from `state`."""
+    """The repairs for a refused call, shortest first. `verdict` is that of the state it would lead to."""
     found = []
     for strategy in _strategies(state, call, verdict) if state.verdict.legal else ():
         trial = _Trial(state, call, verdict)
@@ -100,7 +100,7 @@ def _drop_tags(trial: _Trial) -> None:
 
 
 def _privatize(trial: _Trial) -> None:
-    """Only an array that no value flows through from one iteration to the next can be privatized."""
+    """Privatize the arrays that are in the way. That fails if a value flows from one iteration to another."""
     program = trial.state.program
     found = (
         causes(v.program, v.culprits)
@@ -209,7 +209,7 @@ def _least_factor(state: State, loop: Loop, by: Loop) -> int:
 
 
 def _wavefront(trial: _Trial) -> None:
-    """Let the loop around carry all dependences."""
+    """Skew so that the enclosing loop carries all dependences, which frees this one."""
     (loop,) = trial.loops()
     if not loop.outer_loops:
         return

@@ -34,7 +34,7 @@ def find_loop(tree: Domain, text: str) -> Loop:
 
 
 def find_node(tree: Domain, text: str) -> Cursor:
-    """A loop stands for its band, and a statement for its leaf."""
+    """The node that a selector names: for a loop its band, and for a statement its leaf."""
     target = resolve(tree, text)
     return target.cursor if isinstance(target, Loop) else target
 
@@ -96,7 +96,7 @@ def loops_named(tree: Domain, name: str) -> list[Loop]:
 
 
 def leaves_of(tree: Domain, statement: str) -> list[Cursor]:
-    """Where a statement runs. Branches that cannot hold it are not entered."""
+    """The leaves at which a statement runs. Branches that cannot hold it are not entered."""
     found, stack = [], [Cursor(tree)]
     while stack:
         cursor = stack.pop()

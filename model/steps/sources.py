@@ -13,7 +13,7 @@ from .state import State
 
 
 def subtree(state: State, source: str, schedule_depth: int, at: str | None = None) -> Node:
-    """`at` selects a node within a whole tree. New loops have no names yet."""
+    """Read a tree argument, or the node in it that `at` selects. New loops have no names yet."""
     if is_file(kind_of(TreeSource), source):
         node = read_subtree(decode(read_named_file(source), source), source, schedule_depth)
     elif ": " in source or "{" in source:
@@ -30,7 +30,7 @@ def subtree(state: State, source: str, schedule_depth: int, at: str | None = Non
 
 
 def named_for(cursor: Cursor, node: Node) -> Node:
-    """The subtree with every loop named, and none like a loop around `cursor`."""
+    """The subtree with every loop named, and no name that a loop around `cursor` has."""
     outer = tuple(loop.name for loop in cursor.outer_loops)
     members = tuple(loop.member for loop in cursor.outer_loops)
     return name_loops(_renamed(node, outer), members, counter_names(cursor.instances))

@@ -18,6 +18,8 @@ from ..tree.nodes import Domain
 
 @dataclass(frozen=True, eq=False, repr=False)
 class State(ShownAsHtml):
+    """An immutable value: one region of a document, with its program and tree after some steps."""
+
     document: Document
     region: int
     program: Program

@@ -101,7 +101,7 @@ def check_anchors(cursor: Cursor) -> None:
 
 
 def without_claims(node: Node) -> Node:
-    """Flags from a file say nothing once the loops at or around them have changed."""
+    """The subtree without a file's `permutable` and `coincident` flags, which lapse when loops change."""
     if not node.summary.has_claims:
         return node
     if isinstance(node, Band):
@@ -154,7 +154,7 @@ def in_sequence(cursor: Cursor, branches: List[Filter]) -> list[Cursor]:
 
 
 def flat_branches(branch: Filter) -> list[Filter]:
-    """A filter, with the filters and sequences just below it dissolved into its siblings."""
+    """The branches that a filter becomes when the filters and sequences just below it are flattened."""
     below = branch.child
     if not isinstance(below, Sequence | Filter):
         return [branch]
@@ -173,7 +173,7 @@ def statement_filter(instances: isl.UnionSet, names: Iterable[str]) -> isl.Union
 
 
 def insertion_point(cursor: Cursor) -> Cursor:
-    """Nothing fits above the root or between a sequence and its filter, so there a new node goes below."""
+    """The node to insert above: this one, or its child if it is the root or a sequence's filter."""
     return cursor.child() if isinstance(cursor.node, Domain) or cursor.is_branch else cursor
 
 

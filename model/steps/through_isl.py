@@ -17,7 +17,7 @@ from ..tree.writer import to_isl
 def through_isl(
     cursor: Cursor, operation: Callable[[isl.ScheduleNode], isl.ScheduleNode | isl.Schedule]
 ) -> Domain:
-    """Each band travels with a numbered mark above it, by which it is known again afterwards."""
+    """Apply an isl operation at the cursor. A numbered mark above each band identifies it afterwards."""
     bands: dict[str, Band] = {}
     labelled = _labelled(cursor.tree, bands)
     assert isinstance(labelled, Domain)

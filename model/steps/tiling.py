@@ -169,7 +169,7 @@ def _tile_number(member: Member, size: int) -> Member:
 
 
 def _tiled(loops: list[Loop], numbers: list[Member]) -> tuple[Cursor, list[Loop]]:
-    """The new tile band above the loops, and the loops again."""
+    """Insert a tile band above the loops. Returns that band, and the loops in the new tree."""
     outermost = nested(loops)[0]
     top = starting_at(outermost)
     require_unanchored(top)
@@ -209,7 +209,7 @@ def _strided(loop: Loop, factor: int) -> tuple[Member, Member]:
 
 
 def _stride_start(loop: Loop, factor: int) -> isl.UnionPwAff:
-    """Strides are counted from the first value if that is a constant, so no loop is needed before them."""
+    """The value that strides are counted from: the loop's first if that is constant, which saves a prologue."""
     (points,) = sets_of(loop.values.range()) or [isl.Set("{ [0] }")]
     last = points.n_dim() - 1
     length = points.get_stride(last).mul(value_of(factor))
