@@ -14,7 +14,7 @@ from math import prod
 from .. import limits
 from ..analysis.verdict import IllegalStep
 from ..steps.call import Call, split_words
-from ..steps.registry import spell
+from ..steps.declaration import spell
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from .bench import Bench, Driver, open_bench

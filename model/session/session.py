@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from ..views.diff import Diff
 
 
-class RunOptions(TypedDict, total=False):
+class RunKeywords(TypedDict, total=False):
     """The keywords of the methods that compile and run code: the fields of `Settings`."""
 
     params: Mapping[str, int]
@@ -310,7 +310,7 @@ class Session(TypedSteps):
             path, self.script(directory=Path(path).parent) if kind == "script" else self.export(kind, force)
         )
 
-    def verify(self, *, watch: Watch = UNWATCHED, **settings: Unpack[RunOptions]) -> Verification:
+    def verify(self, *, watch: Watch = UNWATCHED, **settings: Unpack[RunKeywords]) -> Verification:
         """Run the original and the current code on the same random data, and compare what they write."""
         from ..measure.verify import verify
 
@@ -319,7 +319,7 @@ class Session(TypedSteps):
         self._changed()
         return point.verification
 
-    def time(self, *, watch: Watch = UNWATCHED, **settings: Unpack[RunOptions]) -> Timing:
+    def time(self, *, watch: Watch = UNWATCHED, **settings: Unpack[RunKeywords]) -> Timing:
         """Time the current code against the original. `params` gives sizes; the others are chosen."""
         from ..measure.timing import time_state
 
@@ -335,7 +335,7 @@ class Session(TypedSteps):
         executor: Executor | None = None,
         jobs: int = 4,
         watch: Watch = UNWATCHED,
-        **settings: Unpack[RunOptions],
+        **settings: Unpack[RunKeywords],
     ) -> Tuning:
         """Search for `budget` seconds for steps that make the code faster, and take them."""
         from ..tune.tune import tune
@@ -355,7 +355,7 @@ class Session(TypedSteps):
         executor: Executor | None = None,
         jobs: int = 4,
         watch: Watch = UNWATCHED,
-        **settings: Unpack[RunOptions],
+        **settings: Unpack[RunKeywords],
     ) -> Sweep:
         """Time steps such as `tile i sizes={b}` for every combination of `values`. The session stays as it is."""
         from ..measure.sweep import sweep

@@ -13,7 +13,6 @@ from typing import TypeVar, Unpack, overload
 
 from ..support.errors import SchedtreeError
 from .declaration import Step, StepResult, Traits, declared_step
-from .declaration import spell as spell
 
 Function = TypeVar("Function", bound=Callable[..., StepResult])
 
