@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from ..model.measure.measure import MeasureKind
 from ..model.measure.settings import parse_settings
-from ..model.session.answers import RunOptions
+from ..model.session.answers import RunSetup
 from ..model.session.events import Event, JobAdvanced, JobFailed, StateChanged, StepRefused
 from ..model.session.jobs import Job, running_loop
 from ..model.session.local import LocalHost
@@ -89,7 +89,7 @@ class LinkedViews:
         if runs := self.bench.jobs.of("run"):
             raise SchedtreeError(f"wait for `{runs[0].label}` to end, or cancel it")
         typed = {"params" if name == "sizes" else name: text for name, text in self.settings.items()}
-        self.problem, self.bench.run_options = "", RunOptions(parse_settings(typed))
+        self.problem, self.bench.run_setup = "", RunSetup(parse_settings(typed))
         self.bench.run(kind)
 
     def post(self, action: Callable[[], object], then: Callable[[], None] = lambda: None) -> None:

@@ -123,7 +123,7 @@ class WidgetPane(AnyWidget):
             self.marks = list(self.marked())
 
     def set_visible(self, visible: bool) -> None:
-        """A view behind a tab costs nothing."""
+        """A view that is not visible, as behind a tab, is not drawn."""
         self._visible = visible
 
     def act(self, action: str, value: object = None) -> None:
@@ -136,7 +136,7 @@ class WidgetPane(AnyWidget):
         super().close()
 
     def do_count(self, change: int) -> None:
-        """Running a cell again leaves its old widgets behind, and those should cost nothing."""
+        """Count the outputs that show this view. One that a rerun cell left behind has none, and is not drawn."""
         self._outputs = (self._outputs or 0) + change
 
     def do_select(self, path: str) -> None:

@@ -121,7 +121,7 @@ class IterationSpace(WidgetPane):
             self._looks["turn"] = int(values["turn"][0])
 
     def _plots(self, state: State, axes: Sequence[str]) -> list[tuple[str, Plot]]:
-        """With their titles. That of `state` is the last."""
+        """The plots to show with their titles: perhaps an earlier state, and then `state`."""
         point, after = self.session.history.current, plot_of(state, axes, self._parameters)
         if isinstance(self._before, State):
             earlier, title = self._before, "After"
@@ -175,7 +175,7 @@ class IterationSpace(WidgetPane):
 
 
 def _counterpart(earlier: State, after: Plot) -> Plot | None:
-    """The same statements and sizes, on the same axes if the step did not make them."""
+    """Plot an earlier state with the same statements and sizes, and on the same axes if it has them."""
     for loops in after.loops, ():
         with suppress(SchedtreeError):
             return plot_of(earlier, loops, after.parameters, statements=after.statements)

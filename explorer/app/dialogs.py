@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 class Dialog(ModalScreen[Result | None], inherit_bindings=False):
-    """Esc closes it with None. The first of its parts that can takes the keys."""
+    """A box over the main screen. Esc closes it with None, and its first focusable part has the keys."""
 
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings(Key("escape", "", "close", ""))
     AUTO_FOCUS = None

@@ -81,7 +81,7 @@ _LONGEST_LINE = 4000
 
 @lru_cache(maxsize=4096)
 def printable(text: str) -> str:
-    """A file's escape codes never reach the terminal."""
+    """The text with control characters replaced, so that a file's escape codes never reach the terminal."""
     return UNPRINTABLE.sub("�", text[:_LONGEST_LINE].expandtabs(4))
 
 
@@ -112,7 +112,7 @@ def c_spans(line: str, starts_in_comment: bool = False) -> Spans:
 
 
 def sliced(spans: Spans, start: int, end: int) -> Spans:
-    """By characters."""
+    """The part of a line from character `start` up to `end`."""
     found = []
     for text, role in spans:
         found.append((text[max(start, 0) : max(end, 0)], role))

@@ -73,7 +73,7 @@ class Picker(Dialog[str]):
 
 
 def _local(folder: str, part: str) -> list[Candidate]:
-    """Files, the one of exactly that name first, then folders. Once a name is typed, any ending will do."""
+    """The files and then the folders that match, an exact match first. A typed name matches any extension."""
     found = []
     with suppress(OSError, ValueError), os.scandir(folder or ".") as entries:
         for entry in islice(entries, _MOST_ENTRIES):
@@ -88,7 +88,7 @@ def _local(folder: str, part: str) -> list[Candidate]:
 
 
 def _examples() -> list[Candidate]:
-    """A program is described by its first comment, and a script by its own."""
+    """The shipped examples, each described by its first comment."""
     found = []
     for path in sorted(Path(str(files("schedtree.examples"))).iterdir()):
         if path.suffix in _SUFFIXES:

@@ -63,7 +63,7 @@ class PlotPane(Pane):
                 text = f"{other.instance} ({link.what})" if link.violated else other.instance
                 found.setdefault((not link.violated, side), {})[text] = None
         for (is_kept, side), others in sorted(found.items()):
-            listed = ", ".join(list(others)[:_LINKS_LISTED]) + ", …" * (len(others) > _LINKS_LISTED)
+            listed = ", ".join(list(others)[:_LINKS_LISTED]) + (", …" if len(others) > _LINKS_LISTED else "")
             start = (f"   has to run {side} ", "faint") if is_kept else (f" ✗ should run {side} ", "illegal")
             lines.append([start, (listed, "")])
         return lines
@@ -98,14 +98,16 @@ class PlotPane(Pane):
             return
         down, across = ("", *chart.axes)[-2:]
         values = " ".join(f"{name}={value}" for name, value in chart.parameters.items())
-        head = [(f"{down} ↓  " * bool(down) + f"{across} →", "strong"), (f"  {values}", "number")]
-        head.append(("  ⇒ violated" * any(link.violated for link in chart.links), "illegal"))
+        head = [(f"{down} ↓  {across} →" if down else f"{across} →", "strong"), (f"  {values}", "number")]
+        if any(link.violated for link in chart.links):
+            head.append(("  ⇒ violated", "illegal"))
         cell = max((len(self._label(dots[0])) for dots in self._dots.values()), default=1)
         cell = max(cell, *(len(str(x)) - 1 for x in self._xs), 1) + 2
         cell += _AXIS + (cell + 1) * len(self._xs) <= width
         notes = [part for note in chart.notes for part in wrapped([(note, "faint")], width)]
-        self._lines = [head, *self._grid(chart, cell), *[[]] * bool(notes), *notes]
-        head.append(("  notes below" * (bool(notes) and len(self._lines) > self.size.height), "unknown"))
+        self._lines = [head, *self._grid(chart, cell), *([[], *notes] if notes else [])]
+        if notes and len(self._lines) > self.size.height:
+            head.append(("  notes below", "unknown"))
         label = (f"  {_LABELS[self.labels]}", "faint")
         head += [label] * (width_of([*head, label]) <= width)
         self.set_count(len(self._lines))

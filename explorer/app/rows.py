@@ -60,7 +60,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self.repaint()
 
     def repaint(self, *indices: int) -> None:
-        """Some lines, or all."""
+        """Paint these lines again, or all if none are given."""
         if not indices:
             self._painted.clear()
             self.refresh()
@@ -178,7 +178,7 @@ class Page(Rows):
 
 
 class Bar(Widget):
-    """A line or a few that take no keys."""
+    """One or a few lines of text that cannot have the focus."""
 
     ALLOW_SELECT = False
 

@@ -14,7 +14,9 @@ RunKind: TypeAlias = Literal["verify", "time", "tune"]
 RunResult: TypeAlias = Verification | Timing | Tuning
 
 
-class RunOptions(NamedTuple):
+class RunSetup(NamedTuple):
+    """How to verify, time and tune."""
+
     settings: Settings = DEFAULTS
     budget: int = 60  # seconds, for tuning
 

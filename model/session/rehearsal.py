@@ -60,16 +60,22 @@ class Rehearser:
         self._child: ChildProcess[dict[int, State]] | None = None
         self._numbers: WeakKeyDictionary[State, int] = WeakKeyDictionary()  # of the states that the child has
         self._first_number = self._last_number = 0
+        self._last_drawn: dict[tuple[int, Call], Attempt] = {}  # a previewed step is often taken next
 
     def rehearse(self, state: State, call: Call, *, explain: bool, draw: bool) -> Attempt | None:
         """None if the step takes long or crashes. A step that fails quickly gives an empty attempt."""
         child = self._child_with(state, must_be_new=not is_repeatable(call))
+        start = self._numbers[state]  # a new child gives it a new number
+        if draw and (start, call) in self._last_drawn:
+            return self._last_drawn[start, call]
         self._last_number += 1
-        request = partial(_rehearse, self._numbers[state], self._last_number, call, explain, draw)
+        request = partial(_rehearse, start, self._last_number, call, explain, draw)
         try:
-            return child.call(request, seconds=QUICK_SECONDS)
+            attempt = child.call(request, seconds=QUICK_SECONDS)
         except (TimeoutError, Disconnected):
             return None
+        self._last_drawn = {(start, call): attempt} if draw else {}
+        return attempt
 
     def note_result(self, state: State, number: int) -> None:
         """Let the child go on from its own copy of the state that this process has now made too."""

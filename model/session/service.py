@@ -22,8 +22,8 @@ from .answers import (
     OpenedFile,
     OpenOptions,
     RunKind,
-    RunOptions,
     RunResult,
+    RunSetup,
     SavedHistory,
     Snapshot,
     SubtreeText,
@@ -158,7 +158,7 @@ class Service:
 
     # Runs
 
-    def read_run_options(self, text: str) -> RunOptions:
+    def read_run_setup(self, text: str) -> RunSetup:
         """From words such as `n=1000 threads=2`. A name that is no setting is a size."""
         typed = {"params": ""}
         for word in split_words(text):
@@ -167,17 +167,17 @@ class Service:
                 typed[name] = value
             else:
                 typed["params"] += f" {word}"
-        budget = parse_number("budget", typed.pop("budget")) if "budget" in typed else RunOptions().budget
-        return RunOptions(parse_settings(typed), budget)
+        budget = parse_number("budget", typed.pop("budget")) if "budget" in typed else RunSetup().budget
+        return RunSetup(parse_settings(typed), budget)
 
-    def run(self, kind: RunKind, point: int, options: RunOptions) -> RunResult:
+    def run(self, kind: RunKind, point: int, setup: RunSetup) -> RunResult:
         """Meant for a process of its own, whose parent gets the progress and can stop it."""
         watch = Watch(lambda text, fraction: PARENT.report(f"{fraction:.0%} {text}"), PARENT)
         if kind != "tune":
-            return measure(kind, self._state(point), options.settings, watch)
+            return measure(kind, self._state(point), setup.settings, watch)
         from ..tune.tune import tune
 
-        return tune(self._state(point), options.budget, options.settings, watch)
+        return tune(self._state(point), setup.budget, setup.settings, watch)
 
     def keep_result(self, point: int, result: Verification | Timing) -> None:
         """Put a run's result into the history, as `Session.verify` and `Session.time` do."""

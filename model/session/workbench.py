@@ -16,7 +16,7 @@ from ..support.errors import SchedtreeError
 from ..views import links
 from ..views.data import Frame, Preview, Selection
 from ..views.history import Entry
-from .answers import RunKind, RunOptions, RunResult, Snapshot, steps_to
+from .answers import RunKind, RunResult, RunSetup, Snapshot, steps_to
 from .events import (
     Event,
     PreviewChanged,
@@ -50,7 +50,7 @@ class Workbench:
         self.draft = ""  # the step that is being previewed or taken at the current point
         self.preview: Preview | None = None
         self.refused: StepRefused | None = None  # the last step that was refused at the current point
-        self.run_options = RunOptions()
+        self.run_setup = RunSetup()
         self.badges: dict[int, dict[type, str]] = {}  # what runs found, by point and kind of result
         self._preview_delay = preview_delay
         self._answers: OrderedDict[object, object] = OrderedDict()
@@ -205,7 +205,7 @@ class Workbench:
     async def _run(self, kind: RunKind, point: int, job: Job) -> None:
         job.keeps_best = kind == "tune"
         async with self._measuring:
-            result = await self.host.run_apart(Request(SERVICE.run, kind, point, self.run_options), job)
+            result = await self.host.run_apart(Request(SERVICE.run, kind, point, self.run_setup), job)
         if isinstance(result, Tuning) and result.steps:
             steps = result.steps
 

@@ -6,10 +6,11 @@ from ..analysis.flags import false_claims
 from ..ir.statements import Statement
 from ..steps.selectors import selector
 from ..steps.state import State
-from ..support.isltools import isl_errors, maps_of, sets_of, text_of
+from ..support.isltools import isl_errors, maps_of, sets_of
 from ..tree.cursor import Cursor, Loop
-from ..tree.nodes import Band, Condition, Domain, Expansion, Extension, Filter, Leaf, Mark
+from ..tree.nodes import Leaf
 from .data import Section, Selection
+from .outline import isl_lines
 from .report import dependence_line, loop_lines
 
 _LISTED = 40
@@ -21,7 +22,7 @@ def target_of(state: State, selection: Selection) -> Cursor | Loop:
 
 
 def details_of(state: State, selection: Selection) -> tuple[Section, ...]:
-    """The most telling first: what is wrong here, the facts of the loop, then isl's own text."""
+    """Describe a node: what is wrong with it, the facts of its loops, and then isl's own text."""
     target, program = target_of(state, selection), state.program
     cursor = target.cursor if isinstance(target, Loop) else target
     with isl_errors(f"cannot describe {selection.path}"):
@@ -45,7 +46,7 @@ def details_of(state: State, selection: Selection) -> tuple[Section, ...]:
 
 
 def dependences_at(state: State, selection: Selection) -> tuple[Section, ...]:
-    """Those that the selected loop carries, all among the node's statements, and then their relations."""
+    """List the dependences that the selected loop carries, all among the node's statements, and their relations."""
     target, program = target_of(state, selection), state.program
     if not program.has_accesses:
         return (Section("The dependences are unknown", ("The file does not say what is read and written.",)),)
@@ -57,9 +58,12 @@ def dependences_at(state: State, selection: Selection) -> tuple[Section, ...]:
         found = direct_dependences(program, cursor.statements)
         lines = [dependence_line(each) for each in found[:_LISTED]]
         relations = [line for each in found[:_LISTED] for line in (str(each), f"  {each.relation}")]
-    lines += [f"… and {len(found) - _LISTED} more"] * (len(found) > _LISTED)
+    if len(found) > _LISTED:
+        lines.append(f"… and {len(found) - _LISTED} more")
     sections.append(Section("Among the statements here, in the original order", tuple(lines or ["none"])))
-    return (*sections, *[Section("Their relations", tuple(relations))] * bool(relations))
+    if relations:
+        sections.append(Section("Their relations", tuple(relations)))
+    return tuple(sections)
 
 
 def _statement(statement: Statement) -> Section:
@@ -69,25 +73,6 @@ def _statement(statement: Statement) -> Section:
     )
     place = f", line {statement.span.line}" if statement.span else ""
     return Section(f"Statement {statement.name}{place}", (*statement.source_text.splitlines(), *accesses))
-
-
-def isl_lines(cursor: Cursor) -> list[str]:
-    match node := cursor.node:
-        case Domain() | Filter():
-            return sorted(map(str, sets_of(node.instances))) or ["{ }"]
-        case Band():
-            lines = [f"{member.name}: {text_of(member.schedule)}" for member in node.members]
-            return lines + [f"options: {node.options}"] * (node.options is not None)
-        case Condition():
-            return [text_of(node.condition)]
-        case Mark():
-            return [node.name]
-        case Expansion():
-            return [f"contraction: {text_of(node.contraction)}", f"expansion: {text_of(node.expansion)}"]
-        case Extension():
-            return [text_of(node.extension)]
-    order = {"sequence": "children, one after the other", "set": "children, in any order"}
-    return [f"{len(node.children)} {order[node.kind]}"] if node.kind in order else []
 
 
 def _whole_program(state: State) -> list[Section]:
@@ -101,4 +86,6 @@ def _whole_program(state: State) -> list[Section]:
 
 
 def _listed(lines: list[str]) -> tuple[str, ...]:
-    return (*lines[:_LISTED], *[f"… and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED))
+    if len(lines) > _LISTED:
+        return (*lines[:_LISTED], f"… and {len(lines) - _LISTED} more")
+    return tuple(lines)

@@ -1,4 +1,4 @@
-"""From a selected node to its lines of code and source and back, and on to the next state."""
+"""Links between a tree's nodes, their lines of code and source, and the same nodes in another state."""
 
 import re
 
@@ -21,7 +21,7 @@ def first_loop(frame: Frame) -> Selection:
 
 
 def ancestors(frame: Frame, selection: Selection) -> list[Row]:
-    """From the root down to the node itself."""
+    """The rows from the root down to the selected node."""
     positions = selection.positions
     return [frame.row(Selection(positions[:depth])) for depth in range(len(positions) + 1)]
 
@@ -94,7 +94,7 @@ def follow(old: Frame, selection: Selection, new: Frame) -> Selection:
 
 
 def follow_all(old: Frame, nodes: set[Positions], new: Frame) -> set[Positions]:
-    """Of many nodes, such as the folded ones, those that are still there with the same statements."""
+    """Where these nodes are in another state. Those whose loops or statements have changed are left out."""
     kept = {(row.label.kind, row.loops, row.statements) for row in old.rows if row.positions in nodes}
     return {row.positions for row in new.rows if kept and (row.label.kind, row.loops, row.statements) in kept}
 
@@ -125,6 +125,7 @@ def _counters(line: str) -> list[str]:
 
 
 def name_for(row: Row, member: int, statement: str) -> str:
+    """The name that a statement has for a loop, which can differ from the loop's own after a fusion."""
     own = (name for index, whose, name in row.aliases if (index, whose) == (member, statement))
     return next(own, row.loops[member])
 

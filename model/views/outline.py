@@ -11,7 +11,7 @@ from ..ir.document import Document
 from ..ir.program import Program
 from ..steps.state import State
 from ..support.errors import SchedtreeError
-from ..support.isltools import is_whole, isl_errors, names_of, natural_key, text_of
+from ..support.isltools import is_whole, isl_errors, names_of, natural_key, sets_of, text_of
 from ..support.memo import memo
 from ..tree.cursor import Cursor, Loop, path_text
 from ..tree.nests import nests_of
@@ -96,7 +96,7 @@ def outline_text(state: State, width: int = 110) -> str:
     wrong = {violation.positions for violation in state.verdict.violations}
     rows = _rows(state.program, state.root, "", "")
     paths = [path_text(row.positions) for row in rows]
-    texts = [f"{row.stem}{'✗ ' * (row.positions in wrong)}{row.label}" for row in rows]
+    texts = [f"{row.stem}{'✗ ' if row.positions in wrong else ''}{row.label}" for row in rows]
     column = min(max(map(len, texts)), max(width - max(map(len, paths)) - 2, 60))
     lines = []
     for row, text, path in zip(rows, texts, paths, strict=True):
@@ -105,17 +105,36 @@ def outline_text(state: State, width: int = 110) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _wrong_content(state: State, row: Row) -> list[str]:
-    """Of a band, only the members at fault. What is wrong with a sequence or set shows in its children."""
-    from .details import isl_lines  # which imports this module
+def isl_lines(cursor: Cursor) -> list[str]:
+    """What the node holds, in isl's notation."""
+    match node := cursor.node:
+        case Domain() | Filter():
+            return sorted(map(str, sets_of(node.instances))) or ["{ }"]
+        case Band():
+            lines = [f"{member.name}: {text_of(member.schedule)}" for member in node.members]
+            return lines if node.options is None else [*lines, f"options: {node.options}"]
+        case Condition():
+            return [text_of(node.condition)]
+        case Mark():
+            return [node.name]
+        case Expansion():
+            return [f"contraction: {text_of(node.contraction)}", f"expansion: {text_of(node.expansion)}"]
+        case Extension():
+            return [text_of(node.extension)]
+    order = {"sequence": "children, one after the other", "set": "children, in any order"}
+    return [f"{len(node.children)} {order[node.kind]}"] if node.kind in order else []
 
+
+def _wrong_content(state: State, row: Row) -> list[str]:
+    """The isl text to show under a wrong node: for a band only the members at fault, for a sequence or set none."""
     cursor = state.root.descend(row.positions)
     if cursor.kind in ("sequence", "set"):
         return []
     members = {v.member for v in state.verdict.violations if v.positions == row.positions}
     held = [line for number, line in enumerate(isl_lines(cursor)) if members & {number, None}]
     stem = row.stem.replace("├", "│").replace("└", " ") + ("│ " if cursor.children else "  ")
-    return [stem + line for line in (*held[:_NAMES_SHOWN], *["…"] * (len(held) > _NAMES_SHOWN))]
+    shown = [*held[:_NAMES_SHOWN], "…"] if len(held) > _NAMES_SHOWN else held
+    return [stem + line for line in shown]
 
 
 def _rows(program: Program, cursor: Cursor, own: str, below: str) -> list[Row]:
@@ -133,7 +152,7 @@ def _rows(program: Program, cursor: Cursor, own: str, below: str) -> list[Row]:
 
 
 def _nest_rows(program: Program, top: Cursor, own: str, below: str) -> list[Row]:
-    """Kept while the nest is unchanged, so that a step costs what it touches."""
+    """The rows of one top-level nest. They are kept while it is unchanged, so a step costs what it touches."""
     known = _kept_rows(top.node, program, top.tree.instances)
     place = top.position, own
     if place not in known:
@@ -188,14 +207,17 @@ def _loop_title(loop: Loop) -> str:
 def _band_facts(program: Program, cursor: Cursor, band: Band) -> Iterator[str]:
     flags = true_flags(program, cursor)
     if flags is None:
-        yield from ["marked permutable"] * band.permutable
+        if band.permutable:
+            yield "marked permutable"
         if claimed := [member.name for member in band.members if member.coincident]:
             yield f"{', '.join(claimed)} marked coincident"
     else:
-        yield from ["permutable"] * (flags.permutable and len(band.members) > 1)
+        if flags.permutable and len(band.members) > 1:
+            yield "permutable"
         if free := [loop.name for loop in cursor.loops if crossing_at(program, loop)[0].is_parallel]:
             yield f"{', '.join(free)} parallel"
-    yield from ["options"] * (band.options is not None)
+    if band.options is not None:
+        yield "options"
 
 
 def _names(names: frozenset[str]) -> str:

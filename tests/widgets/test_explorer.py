@@ -13,6 +13,7 @@ import pytest
 from ipywidgets import HBox
 
 import schedtree
+from schedtree.model.session import rehearsal
 from schedtree.model.steps.call import Call
 from schedtree.widgets import CodeView, Explorer, HistoryView, IterationSpace, TreeView
 from support import EXAMPLES, ROOT
@@ -264,6 +265,64 @@ def test_a_long_step_can_be_cancelled_and_a_short_one_is_taken(monkeypatch):
         await until(lambda: "Apply" in text(explorer.verdict))
         press(explorer.verdict, "apply")
         await until(lambda: steps(explorer.session) == ["reschedule"])
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("action", ["type", "enter", "repair"])
+def test_any_step_that_gets_stuck_can_be_cancelled(monkeypatch, action):
+    async def scenario():
+        explorer = Explorer(EXAMPLES / "gemm.c")
+        with monkeypatch.context() as patch:
+            patch.setattr(rehearsal, "QUICK_SECONDS", 0.05)
+            patch.setattr(Call, "apply", lambda *_: sum(range(10**18)))
+            if action == "repair":
+                explorer.verdict.act("repair", "reverse i\nreverse j")
+            else:
+                explorer.toolbar.act(action, {"step": ["reverse i"]})
+            await until(lambda: "Cancel" in text(explorer.verdict))
+        press(explorer.verdict, "cancel")
+        await until(lambda: "Cancel" not in text(explorer.verdict))
+        assert len(explorer.session.history) == 1
+        explorer.toolbar.act("enter", {"step": ["reverse j"]})
+        await until(lambda: "j--" in text(explorer.code))
+        assert steps(explorer.session) == ["reverse j"]
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("pace", ["quick", "slow"])
+def test_in_a_kernel_a_refusal_and_its_repair_read_as_outside_one(heat, monkeypatch, pace):
+    if pace == "slow":
+        monkeypatch.setattr(rehearsal.Rehearser, "rehearse", lambda *_, **__: None)
+    heat.toolbar.act("enter", {"step": ["tile t x sizes=4"]})
+    refused = text(heat.verdict)
+    assert "try" not in refused
+    press(heat.verdict, "repair")
+
+    async def scenario():
+        explorer = Explorer(EXAMPLES / "heat.c")
+        explorer.tabs.selected_index = 1
+        explorer.toolbar.act("enter", {"step": ["tile t x sizes=4"]})
+        await until(lambda: text(explorer.verdict) == refused)
+        assert "violated" in Page(explorer.space.html).values("data-arrows")
+        press(explorer.verdict, "repair")
+        await until(lambda: text(explorer.code) == text(heat.code))
+        assert steps(explorer.session) == steps(heat.session)
+        assert explorer.session.code() == heat.session.code()
+
+    asyncio.run(scenario())
+
+
+def test_a_slow_click_is_dropped_when_a_cell_changes_the_state_first():
+    async def scenario():
+        explorer = Explorer(EXAMPLES / "gemm.c")
+        explorer.toolbar.act("enter", {"step": ["reschedule"]})
+        while not explorer.tree.linked.job:
+            await asyncio.sleep(0)
+        explorer.session.reverse("i")
+        await until(lambda: "i--" in text(explorer.code) and not explorer.tree.bench.jobs.has())
+        assert steps(explorer.session) == ["reverse i"]
 
     asyncio.run(scenario())
 

@@ -17,7 +17,7 @@ def stuck(*_):
     islpy.Set("{ [i, j, k] : 0 <= i, j, k < 1000000000 }").count_val()
 
 with patch("schedtree.model.steps.call.Call.apply", stuck):
-    s.reschedule()
+    s.reverse("from_a_cell")
 """
 CELLS = [
     f"import schedtree\ns = schedtree.load({str(EXAMPLES / 'gemm.c')!r})\nschedtree.widgets.Explorer(s)",

@@ -39,7 +39,7 @@ class RunController:
     def edit_options(self) -> None:
         def submit(text: str) -> None:
             async def work(_: Job) -> None:
-                self.bench.run_options = await self.bench.ask(Request(SERVICE.read_run_options, text))
+                self.bench.run_setup = await self.bench.ask(Request(SERVICE.read_run_setup, text))
                 self.typed_options = text
                 self.bars.say("V verifies, T times and F tunes with these options")
 

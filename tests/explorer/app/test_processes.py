@@ -16,7 +16,7 @@ from schedtree.explorer.app import keys
 from schedtree.explorer.app.prompt import Field
 from schedtree.model import limits
 from schedtree.model.session.journal import unfinished
-from support import EXAMPLES
+from support import EXAMPLES, ROOT
 from support.terminal import LARGE, SMALL, is_running, running
 
 BRANCHED = [(0, "reverse i"), (0, "reverse j")]
@@ -189,3 +189,28 @@ def test_a_file_that_cannot_be_opened_ends_the_app_with_its_message(terminal):
     app = terminal("missing.c")
     app.wait_for(b"missing.c: cannot read it")
     assert app.process.wait(120) == 2
+
+
+def test_the_app_imports_no_isl_whatever_the_answers_hold(gemm):
+    program = """
+import asyncio, runpy, sys
+from schedtree.model.session.remote import RootProcess
+
+async def use(root):
+    async with running(root, "gemm.c") as user:
+        await user.step("reverse k", "tile i")
+        await user.type("On=8", "enter")
+        await user.press("V", "8", "6")
+        assert "verified" in user.board.history.text, user.screen
+
+sys.modules["islpy"] = None  # so importing it fails
+running = runpy.run_path(sys.argv[1])["running"]
+root = RootProcess()
+try:
+    asyncio.run(use(root))
+finally:
+    root.kill()
+"""
+    subprocess.run(
+        [sys.executable, "-c", program, ROOT / "tests/support/terminal.py"], check=True, timeout=120
+    )
