@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from ...model.views.data import DiffLine, Frame, Preview
+from ...model.views.data import Frame, Preview, SignedLine
 from .paint import DIFF_ROLES, Spans, c_spans, printable, sliced
 from .panes import Pane
 
@@ -126,7 +126,7 @@ class SourcePane(Listing):
 class CodePane(Listing):
     """During a preview it shows the diff."""
 
-    diff: Sequence[DiffLine] = ()
+    diff: Sequence[SignedLine] = ()
 
     def show_frame(self, frame: Frame, preview: Preview | None) -> None:
         self.diff = preview.diff if preview else ()

@@ -100,7 +100,9 @@ class Frame:
         return self.rows[self.row_numbers[selection.positions]]
 
 
-class DiffLine(NamedTuple):
+class SignedLine(NamedTuple):
+    """A line of a diff."""
+
     sign: str  # "+", "-" or " "
     text: str
 
@@ -111,7 +113,7 @@ class Preview:
 
     step: str
     frame: Frame | None = None
-    diff: tuple[DiffLine, ...] = ()  # the whole code, old and new lines together
+    diff: tuple[SignedLine, ...] = ()  # the whole code, old and new lines together
     changed: frozenset[Positions] = frozenset()  # rows of `frame` that are new or read differently
     message: str = ""  # why the step does not apply, or the refusal as text
     refusal: Refusal | None = None  # if the step applies, but is illegal

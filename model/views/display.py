@@ -12,8 +12,7 @@ from ..steps.moves import Move, Moves
 from ..steps.state import State
 from ..support.words import plural
 from ..tree.cursor import Cursor
-from .data import DiffLine, Frame, Row, Section
-from .details import isl_lines
+from .data import Frame, Row, Section, SignedLine
 from .diff import Diff
 from .folding import drawn_nodes
 from .fragments import (
@@ -29,7 +28,7 @@ from .fragments import (
     verdict_html,
 )
 from .markup import element, joined
-from .outline import frame_of, label_of
+from .outline import frame_of, isl_lines, label_of
 
 _NODES, _STEPS, _MOVES = 50, 12, 100
 _LEFT = "text-align:left;padding:2px 8px"
@@ -89,7 +88,9 @@ def _verdict_html(verdict: Verdict) -> str:
 
 @html_of.register(Diff)
 def _diff_html(diff: Diff) -> str:
-    tree, code = (near_changes([DiffLine(p.sign, p.text) for p in lines]) for lines in (diff.tree, diff.code))
+    tree, code = (
+        near_changes([SignedLine(p.sign, p.text) for p in lines]) for lines in (diff.tree, diff.code)
+    )
     order = preformatted("\n".join(diff.order.lines))
     nodes = element("div", diff_html(tree, is_code=False), style="max-width:30em")
     return str(joined([order, beside(nodes, diff_html(code), (line.text for line in code))]))

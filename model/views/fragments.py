@@ -7,7 +7,7 @@ from markupsafe import Markup
 from pygments.lexers.c_cpp import CLexer
 from pygments.token import Comment, Keyword, Number, String
 
-from .data import DiffLine, Frame, Positions, Row, Section, Selection
+from .data import Frame, Positions, Row, Section, Selection, SignedLine
 from .folding import Hidden
 from .markup import (
     BLUE,
@@ -111,7 +111,7 @@ def code_html(lines: Sequence[str], most: int = 80) -> Markup:
     return preformatted(rows, rest, wrap=True)
 
 
-def diff_html(lines: Iterable[DiffLine], is_code: bool = True) -> Markup:
+def diff_html(lines: Iterable[SignedLine], is_code: bool = True) -> Markup:
     def line(sign: str, text: str) -> Markup:
         style = hanging(f"  {text}") + (f";background-color:{tint(_SIGNS[sign])}" if sign in _SIGNS else "")
         content = highlighted_line(text) if is_code else text
@@ -120,13 +120,13 @@ def diff_html(lines: Iterable[DiffLine], is_code: bool = True) -> Markup:
     return preformatted([line(*each) for each in lines], wrap=True)
 
 
-def near_changes(lines: Sequence[DiffLine], context: int = 12, most: int = 400) -> list[DiffLine]:
+def near_changes(lines: Sequence[SignedLine], context: int = 12, most: int = 400) -> list[SignedLine]:
     """The changed lines with their surroundings. A line says how many are left out."""
     changed = [number for number, line in enumerate(lines) if line.sign != " "][:most] or [0]
     near = {n for at in changed for n in range(max(at - context, 0), min(at + context + 1, len(lines)))}
     found, last = [], -1
     for number in [*sorted(near)[:most], len(lines)]:
-        found += [DiffLine(" ", f"// … {number - last - 1} more lines")] * (number > last + 1)
+        found += [SignedLine(" ", f"// … {number - last - 1} more lines")] * (number > last + 1)
         found += lines[number : number + 1]
         last = number
     return found

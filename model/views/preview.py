@@ -9,7 +9,7 @@ from ..steps.call import Call
 from ..steps.refusal import refusal
 from ..steps.state import State
 from ..support.errors import SchedtreeError
-from .data import DiffLine, Frame, Preview
+from .data import Frame, Preview, SignedLine
 from .outline import frame_of
 
 
@@ -36,7 +36,7 @@ def comparison(title: str, old: Frame, new: Frame) -> Preview:
     changed = frozenset(new.rows[number].positions for sign, number in rows if sign == "+")
     # A line that is only indented differently has not changed.
     lines = _aligned(*([line.text.strip(" {") for line in frame.code] for frame in (old, new)))
-    diff = (DiffLine(sign, (old if sign == "-" else new).code[number].text) for sign, number in lines)
+    diff = (SignedLine(sign, (old if sign == "-" else new).code[number].text) for sign, number in lines)
     return Preview(title, new, tuple(diff), changed)
 
 
