@@ -8,8 +8,8 @@ import pytest
 
 import schedtree
 from support import external
-from support.c_compare import transform
 from support.c_files import STRICT
+from support.c_programs.steps import transform
 
 KERNELS = [
     parameter
