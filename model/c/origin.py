@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations, product
+from typing import Literal
 
 import islpy as isl
 
@@ -39,8 +40,20 @@ class FlatCheck:
     limit: int
 
 
+@dataclass(frozen=True)
+class MacroTest:
+    """A call of one of the export's helpers, which shows that other flags left a macro as the model has it."""
+
+    macro: str
+    helper: Literal["like", "constant", "same"]
+    arguments: tuple[str, ...]
+    alternatives: tuple[tuple[str, ...], ...] = ()  # other arguments with which it may hold instead
+
+
 @dataclass(frozen=True, eq=False)
 class Checks:
+    """What the model relies on, for the export to test."""
+
     ranges: Mapping[str, tuple[int, int]]  # what each parameter's type allows
     readable: tuple[isl.Set, ...]  # each has to hold before the parameters of the next are computed
     relied: isl.Set  # Program.tested, with the constraints against huge values
@@ -52,6 +65,7 @@ class Checks:
     constants: frozenset[str]  # arrays that hold parameters or tested pointers: no statement may write them
     counters: frozenset[str]  # arrays for counters that pointers could reach
     conditions: tuple[str, ...]  # for an `#if`: they choose the macros and declarations that were modelled
+    macros: tuple[MacroTest, ...]
 
     def pairs(self) -> Iterator[tuple[Stretch, Stretch]]:
         for some, others in self.apart:

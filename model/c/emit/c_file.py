@@ -14,7 +14,7 @@ from ...support.files import encode
 from ...tree.cursor import Cursor
 from ...tree.naming import fresh_name
 from ...tree.nodes import Domain
-from ..origin import COrigin, c_origin
+from ..origin import COrigin, MacroTest, c_origin
 from .code import Code, code_of
 from .printer import Printer
 from .runtime_tests import RuntimeTests
@@ -31,13 +31,19 @@ _HELPERS = {
     "apart": "#define {apart}(p, i, j, q, k, l) /* p[i..j) and q[k..l) share no byte */ \\\n"
     "  ({ordered}({at}(p, i), {at}(p, j), {at}(q, k), {at}(q, l)) || \\\n"
     "   {ordered}({at}(q, k), {at}(q, l), {at}(p, i), {at}(p, j)))",
+    "text": "#define {text}(...) #__VA_ARGS__",
+    "same": "#define {same}(x, y) (__builtin_strcmp({text}(x), {text}(y)) == 0)",
+    # The cast gives a char only if x is one operand, which 8+1 is not.
+    "constant": "#define {constant}(x) (sizeof((char)x) == 1 && __builtin_choose_expr(__builtin_constant_p(x), 1, 0))",
+    "like": "#define {like}(x, y) /* x is y, or a constant of its type */ \\\n"
+    "  (__builtin_types_compatible_p(__typeof__(+(x)), __typeof__(+(y))) && ({constant}(x) || {same}(x, y)))",
     "independent": "#if defined __GNUC__ && !defined __clang__\n"
     '#define {independent} _Pragma("GCC ivdep")\n#else\n#define {independent}\n#endif',
     "simd": '#if defined _OPENMP || !defined __GNUC__\n#define {simd} _Pragma("omp simd")\n'
     '#elif defined __clang__\n#define {simd} _Pragma("clang loop vectorize(assume_safety)")\n'
     '#else\n#define {simd} _Pragma("GCC ivdep")\n#endif',
 }
-_NEEDS = {"apart": ("at", "ordered")}
+_NEEDS = {"apart": ("at", "ordered"), "same": ("text",), "like": ("constant", "same", "text")}
 
 
 @dataclass(frozen=True)
@@ -122,14 +128,17 @@ class _Region:
         printer = Printer(program, self._helpers)
         printer.loop_type = tests.loop_type
         body = self._body(code, printer)
-        used = printer.used_helpers | tests.used_helpers
+        # A driver has the flags that the file was loaded with, and makes variables of the sizes.
+        macros = origin.checks.macros if self._fallback is None else ()
+        conditions = [*map(self._macro_test, macros), *tests.conditions]
+        used = printer.used_helpers | tests.used_helpers | {test.helper for test in macros}
         used = used.union(*(_NEEDS.get(name, ()) for name in used))
         for name in (name for name in _HELPERS if name in used):
             yield from map(_Verbatim, _HELPERS[name].format(**self._helpers).split("\n"))
         yield from ((0, declaration) for declaration in origin.declarations)
-        if tests.conditions:
+        if conditions:
             body = [
-                *self._test(tests.conditions),
+                *self._test(conditions),
                 *_deeper(body),
                 (0, "} else {"),
                 *self._original(),
@@ -139,6 +148,13 @@ class _Region:
             body = [*((0, f"(void){name};") for name in origin.counters), *body]
         yield from [(0, "{"), *_deeper(body), (0, "}")] if origin.is_body else body
         yield from (_Verbatim(f"#undef {self._helpers[name]}") for name in _HELPERS if name in used)
+
+    def _macro_test(self, test: MacroTest) -> str:
+        calls = [
+            f"{self._helpers[test.helper]}({', '.join(each)})"
+            for each in (test.arguments, *test.alternatives)
+        ]
+        return f"({' || '.join(calls)})" if test.alternatives else calls[0]
 
     def _body(self, code: Code, printer: Printer) -> list[_Piece]:
         block = code.lowered(printer.loop_type, optimize=True)

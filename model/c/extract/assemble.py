@@ -18,7 +18,7 @@ from ..parse.syntax import Symbol
 from ..parse.unit import Problem, Unit, refusal
 from .accesses import AccessBuilder, reading_constants
 from .calls import Calls
-from .choices import relied_conditions
+from .choices import FlagChoices
 from .control import Control
 from .declarations import bracketed
 from .drafts import Item, StatementDraft, drafts_in, loops_in
@@ -62,7 +62,7 @@ class _Assembly:
     def __init__(self, context: RegionFacts, region: Region) -> None:
         self._context, self._region, self._source = context, region, context.unit.source
         self._parameters = context.values.parameters
-        self._control = control = Control(context, region.statements)
+        self._control = control = Control(context, region)
         items = control.region()
         if lost := [*control.barriers.lost([*drafts_in(items)])]:
             message = "{} applies to more than a statement of the region; put braces around what it is for"
@@ -104,6 +104,7 @@ class _Assembly:
         wide = [p.name for p in used if p.least == 0 and p.most >= 1 << 32]
         parameters.relied = parameters.relied.intersect(_non_negative(wide))
         unsigned = [p.name for p in used if p.least == 0 and p.most < 1 << 32]
+        choices = FlagChoices(self._context.unit, self._region, used)
         checks = Checks(
             {invariant.name: self._range(invariant) for invariant in used},
             tuple(invariant.readable for invariant in used if invariant.readable is not None),
@@ -113,7 +114,8 @@ class _Assembly:
             flats,
             frozenset(constants),
             frozenset(store.name for store in stores if store.place.variable in counters),
-            relied_conditions(self._context.unit, self._region, self._evaluated_macros(used)),
+            choices.conditions,
+            choices.macro_tests,
         )
         return Program(
             name,
@@ -141,14 +143,6 @@ class _Assembly:
             if any([invariant.name] in bracketed(array, context.unit) for array in arrays):
                 least = max(least, _NO_SIZE)
         return least, most
-
-    def _evaluated_macros(self, used: Sequence[Invariant]) -> list[str]:
-        """Those that are parameters, and under no flags name something that the region changes."""
-        macros = self._context.unit.macros
-        changed = {symbol.name for symbol in self._context.invariants.assigned}
-        changed |= {store.place.variable.name for store in self._memory.stores.values() if store.is_written}
-        names = (invariant.parameter.text.removeprefix("(long long)").strip("()") for invariant in used)
-        return [name for name in names if all(changed.isdisjoint(m.names) for m in macros.reached([name]))]
 
     def _is_live_out(self, variable: Symbol) -> bool:
         bounds = self._region.bounds

@@ -10,16 +10,16 @@ from ..parse.syntax import CNode
 from .drafts import StatementDraft
 from .effects import ORDER, RegionFacts, Touch
 from .pragmas import lines_in, name_of, start_with_pragmas
+from .regions import Bounds
 from .understood import PragmaKind, pragma_kind, unlisted
 
 
 class Barriers:
-    """For the statements of one region."""
+    """Finds them among the statements of one region."""
 
-    def __init__(self, facts: RegionFacts, statements: Sequence[CNode]) -> None:
+    def __init__(self, facts: RegionFacts, bounds: Bounds) -> None:
         self._unit, self._calls = facts.unit, facts.values.calls
-        begin = start_with_pragmas(self._unit, statements[0].begin) if statements else 0
-        lines = lines_in(self._unit, begin, statements[-1].end) if statements else []
+        lines = lines_in(self._unit, bounds.first, bounds.last)
         self._synchronizing = [line for line in lines if pragma_kind(line) is PragmaKind.SYNCHRONIZING]
         self._floating = [line for line in lines if pragma_kind(line) is PragmaKind.FLOATING_POINT]
 

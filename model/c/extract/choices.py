@@ -1,56 +1,167 @@
-"""The `#if` conditions that a region's model relies on, because they choose its macros or declarations."""
+"""What a region's model relies on about flags: the `#if` conditions, and the macros that -D can change."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 
+from ...support.errors import SchedtreeError
+from ..origin import MacroTest
 from ..parse.macros import Macro
-from ..parse.source import CSource, Directive, is_name, readable, tokens_of
+from ..parse.source import COMMENT, is_name, readable, tokens_of
 from ..parse.syntax import CNode, Symbol
-from ..parse.unit import FilePosition, Unit
+from ..parse.unit import COMMAND_LINE, FilePosition, Unit
+from .conditionals import TYPE_WORDS, can_be_given, can_change, is_surely_defined, signed, tests_around
+from .parameters import Invariant
 from .regions import Region
 from .understood import math_family
 
-_TYPES = frozenset({"char", "short", "int", "long", "float", "double", "signed", "unsigned"})
 _NO_ASSERTIONS = "defined NDEBUG"
+_NUMBER = ("0",)
+_RESTRICT = frozenset({"restrict", "__restrict", "__restrict__"})
+_QUALIFIERS = frozenset({"volatile", "_Atomic", "_Thread_local", "__thread"})
 
 
-@dataclass
-class _Group:
-    """From an `#if` to its `#endif`."""
+class FlagChoices:
+    """`conditions` are for an `#if`, and `macro_tests` for an `if`. All hold with the present flags."""
 
-    begin: int
-    end: int = 0
-    tests: list[Directive] = field(default_factory=list)
-    defined: set[str] = field(default_factory=set)
+    def __init__(self, unit: Unit, region: Region, parameters: Sequence[Invariant]) -> None:
+        self._unit, self._macros = unit, unit.macros
+        bounds = region.bounds
+        symbols = _symbols(unit, region.statements)
+        sizes = {test.macro: test for parameter in parameters if (test := self._size_test(parameter))}
+        tokens = {*unit.source.between(bounds.first, bounds.last)}.difference(sizes)
+        tokens.update(
+            t for symbol in symbols if symbol.kind == "function" for t in tokens_of(unit.body_text(symbol))
+        )
+        places = [unit.position(each) for symbol in symbols for each in unit.declarations_of(symbol)]
+        typing = self._integer_types(region, symbols, parameters, places) | self._qualifiers(symbols)
+        exact = {macro.name for macro in self._macros.reached(typing)}
+        reached = self._macros.reached(sorted(tokens | typing))
+        tests: list[MacroTest] = []
+        for name in sorted({macro.name for macro in reached}):
+            versions = self._macros.versions(name)
+            shapes = {self._shape(macro, name in exact) for _, macro in versions}
+            if len(shapes) > 1 or (len(versions) == 1 and shapes != {_NUMBER}):
+                places += [(file, macro.begin) for file, macro in versions]
+            if all(symbol.name != name for symbol in symbols):
+                tests += self._macro_test(name, shapes == {_NUMBER})
+        here = (unit.path, bounds.begin)
+        found = list(dict.fromkeys(test for place in places for test in tests_around(unit, place, here)))
+        asserts = "assert" in tokens.union(*(macro.body for macro in reached)) and _NO_ASSERTIONS not in found
+        asked = [
+            f"defined {readable(test.macro)}" for test in tests if not is_surely_defined(unit, test.macro)
+        ]
+        asked = [*found, *asked, *([_NO_ASSERTIONS] if asserts else [])]
+        holds = dict(zip(asked, unit.holds_at(bounds.begin, asked), strict=True))
+        # An assertion that is modelled may go, but one that is not must not come back.
+        found += [_NO_ASSERTIONS] if asserts and holds[_NO_ASSERTIONS] else []
+        self.conditions = tuple(signed(test, holds[test]) for test in found)
+        defined = (test for test in tests if holds.get(f"defined {readable(test.macro)}", True))
+        self.macro_tests = (*sizes.values(), *defined)
+
+    def _size_test(self, parameter: Invariant) -> MacroTest | None:
+        """For a macro that is a parameter: any constant of its type will do, or the variable that it is now."""
+        name, node = parameter.parameter.text.removeprefix("(long long)").strip("()"), parameter.node
+        if node is None or not self._macros.is_object(name) or not self._macros.is_operand(name):
+            return None
+        if not any(can_change(self._unit, macro.name) for macro in self._macros.reached([name])):
+            return None
+        if node.kind == "name" and node.variable:
+            return MacroTest(name, "like", (name, node.variable.name))
+        if parameter.known is None or any(inner.variable for inner in node.walk()):
+            return None
+        return MacroTest(
+            name, "like", (name, "0" if node.type.canonical == "int" else f"({node.type.canonical})0")
+        )
+
+    def _macro_test(self, name: str, is_number: bool) -> Iterator[MacroTest]:
+        """A number has to stay a constant operand. Any other macro that -D can define has to stay as it is."""
+        versions, spelled = self._macros.versions(name), readable(name)
+        if is_number and can_change(self._unit, name):
+            is_int = all(re.fullmatch(r"\d{1,9}|\W", word) for _, macro in versions for word in macro.body)
+            yield (
+                MacroTest(name, "like", (spelled, "0")) if is_int else MacroTest(name, "constant", (spelled,))
+            )
+        elif can_be_given(self._unit, name) and "_Pragma" not in self._macros.bodies([name]):
+            given = [macro for file, macro in versions if file == COMMAND_LINE]
+            macro = given[-1] if given else versions[0][1]
+            if macro.body.count("(") != macro.body.count(")"):
+                message = f"-D could change {spelled}, which cannot be tested as its brackets do not match"
+                raise SchedtreeError(message, self._unit.source.name)
+            others = () if given else tuple(_use_and_expansion(each) for _, each in versions[1:])
+            yield MacroTest(name, "same", _use_and_expansion(macro), others)
+
+    def _integer_types(
+        self,
+        region: Region,
+        symbols: Sequence[Symbol],
+        parameters: Sequence[Invariant],
+        places: list[FilePosition],
+    ) -> set[str]:
+        """The tokens that spell the types of bounds and subscripts. Their typedefs are added to `places`."""
+        unit = self._unit
+        read = {node.symbol for each in parameters if each.node for node in each.node.walk()}
+        integers = [
+            s for s in symbols if s.type.kind == "integer" or (s in read and s.type.base.kind == "integer")
+        ]
+        nodes = (node for statement in region.statements for node in statement.walk())
+        casts = [node for node in nodes if node.kind == "cast" and node.type.kind == "integer"]
+        types = {*(symbol.type.base for symbol in integers), *(cast.type for cast in casts)}
+        typedefs = [declaration for c_type in types for declaration in c_type.declarations]
+        places += sorted(map(unit.position, typedefs))
+        texts = map(
+            unit.declaration_text,
+            [*(s.handle for s in integers if s.is_variable or s.kind == "field"), *typedefs],
+        )
+        tokens = {token for text in texts for token in tokens_of(re.sub(r"\[.*?\]", "", text))}
+        for cast in casts:
+            tokens.update(
+                unit.source.between(cast.begin, cast.end if cast.in_macro else cast.children[-1].begin)
+            )
+        return tokens
+
+    def _qualifiers(self, symbols: Sequence[Symbol]) -> set[str]:
+        """The macros by which other flags could take away a `restrict`, or make a variable volatile."""
+        if all((_RESTRICT | _QUALIFIERS).isdisjoint(macro.body) for macro in self._macros.own):
+            return set()
+        found = set()
+        for symbol in (symbol for symbol in symbols if symbol.is_variable or symbol.kind == "field"):
+            words = _QUALIFIERS | _RESTRICT if symbol.type.restrict else _QUALIFIERS
+            texts = map(self._unit.declaration_text, (symbol.handle, *symbol.type.declarations))
+            for macro in self._macros.reached(token for text in texts for token in tokens_of(text)):
+                is_qualifier = not macro.takes_arguments and not words.isdisjoint(
+                    self._macros.bodies([macro.name])
+                )
+                found |= {macro.name} if is_qualifier else set()
+        return found
+
+    def _shape(self, macro: Macro, with_types: bool) -> tuple[str, ...]:
+        """Equal for definitions that differ only in a constant, in precision or in pragmas."""
+        text = re.sub(r' @ @ [fFlLuU]+\b|_Pragma \( (?:"(?:\\.|[^"\\])*"|@ \w+) \)', "", " ".join(macro.body))
+        arguments = macro.arguments or ()
+        words = [word for word in tokens_of(text) if with_types or word not in TYPE_WORDS]
+        is_constant = any(re.match(r"\.?\d|'", word) for word in words) and not any(map(is_name, words))
+        if is_constant and not macro.takes_arguments and self._macros.is_operand(macro.name):
+            return _NUMBER
+        return tuple(f"#{arguments.index(word)}" if word in arguments else _family(word) for word in words)
 
 
-def relied_conditions(unit: Unit, region: Region, evaluated: Collection[str]) -> tuple[str, ...]:
-    """Each holds at the region with the present flags. `evaluated` are macros whose value alone is used."""
-    bounds = region.bounds
-    tokens = {*unit.source.between(bounds.first, bounds.last)}.difference(evaluated)
-    places: list[FilePosition] = []
-    for symbol in _symbols(unit, region.statements):
-        places += map(unit.position, unit.declarations_of(symbol))
-        places += map(unit.position, symbol.type.declarations if symbol.type.kind == "integer" else ())
-        tokens.update(tokens_of(unit.body_text(symbol)) if symbol.kind == "function" else ())
-    macros = unit.macros.reached(tokens)
-    for name in dict.fromkeys(macro.name for macro in macros):
-        versions = unit.macros.versions(name)
-        shapes = {_shape(macro) for _, macro in versions}
-        if len(shapes) > 1 or (len(versions) == 1 and shapes != {("0",)}):
-            places += [(file, macro.begin) for file, macro in versions]
-    here = (unit.path, bounds.begin)
-    found = list(dict.fromkeys(test for place in places for test in _tests_around(unit, place, here)))
-    # An assertion that is modelled may go, but one that is not must not come back.
-    asserts = "assert" in tokens.union(*(macro.body for macro in macros)) and _NO_ASSERTIONS not in found
-    holds = unit.holds_at(bounds.begin, [*found, *[_NO_ASSERTIONS] * asserts])
-    relied = [_signed(test, value) for test, value in zip(found, holds, strict=False)]
-    return (*relied, *[_NO_ASSERTIONS] * (asserts and holds[-1]))
+def _family(word: str) -> str:
+    """One word for all spellings of `restrict`, all floating-point numbers, or all precisions of a function."""
+    if word in _RESTRICT:
+        return "restrict"
+    return "0.0" if re.match(r"\d*\.\d|\d+[.eE]", word) else math_family(word)
+
+
+def _use_and_expansion(macro: Macro) -> tuple[str, str]:
+    """A call of a macro with its own parameters as arguments, and what that expands to."""
+    body = " ".join(re.sub(rf"{COMMENT}|\\\r?\n", " ", macro.text, flags=re.DOTALL).split())
+    arguments = [*(macro.arguments or ()), *(["st_rest"] if "__VA_ARGS__" in body else [])]
+    body = re.sub(r" ?## ?", "", body.replace("__VA_ARGS__", "st_rest"))
+    body = re.sub(r"# ?(\w+)", r'"\1"', body) if macro.takes_arguments else body
+    use = f"{macro.name}({','.join(arguments)})" if macro.takes_arguments else macro.name
+    return readable(f"({use})"), readable(f"({body})")
 
 
 def _symbols(unit: Unit, statements: Sequence[CNode]) -> list[Symbol]:
@@ -64,68 +175,3 @@ def _symbols(unit: Unit, statements: Sequence[CNode]) -> list[Symbol]:
                 if node.symbol.kind == "function" and unit.is_defined(node.symbol):
                     pending += filter(None, [unit.definition(node.symbol)])
     return list(found)
-
-
-def _shape(macro: Macro) -> tuple[str, ...]:
-    """Equal for definitions that differ only in numbers, precision or pragmas, and so make the same accesses."""
-    if "_Pragma" in macro.body:
-        return ()
-    arguments = macro.arguments or ()
-    words = [
-        f"#{arguments.index(word)}" if word in arguments else math_family(word)
-        for word in re.sub(r" @ @ [fFlLuU]+\b", "", " ".join(macro.body)).split()
-        if word not in _TYPES
-    ]
-    if macro.body and not any(is_name(word) or word[0] == "#" for word in words):
-        return ("0",)
-    return tuple("0" if word.lstrip(".")[:1].isdigit() else word for word in words)
-
-
-def _tests_around(unit: Unit, place: FilePosition, here: FilePosition) -> Iterator[str]:
-    for file, offset in (place, *unit.includers.get(place[0], ())):
-        source = unit.source if file == unit.path else _source(unit.own_files.get(file, ""))
-        for group in _groups(source):
-            holds_region = file == here[0] and group.begin <= here[1] < group.end
-            if group.begin <= offset < group.end and not holds_region:
-                # A group that defines what it tests guards a header, or gives a default.
-                own = (line for line in group.tests if group.defined.isdisjoint(line.words[1:]))
-                yield from (test for line in own for test in _tests(source, line))
-
-
-def _tests(source: CSource, line: Directive) -> list[str]:
-    keyword, *words = line.words
-    if keyword.endswith("def"):
-        return [f"defined {readable(name)}" for name in words[:1]]
-    names = [word for word in words if is_name(word) and word != "defined"]
-    if any(word in names and after == "(" for word, after in pairwise(words)):
-        return [f"defined {readable(name)}" for name in names]  # the call may be valid only where it stood
-    text = source.without_comments(line.begin, line.end).partition(keyword)[2]
-    return [re.sub(r"defined ?\( ?(\w+) ?\)", r"defined \1", " ".join(text.split()))] if names else []
-
-
-def _signed(test: str, holds: bool) -> str:
-    operand = test if re.fullmatch(r"(defined )?\w+", test) else f"({test})"
-    return operand if holds else f"!{operand}"
-
-
-@lru_cache(maxsize=64)
-def _source(text: str) -> CSource:
-    return CSource(text.encode("latin-1"), "")
-
-
-@lru_cache(maxsize=64)
-def _groups(source: CSource) -> list[_Group]:
-    found: list[_Group] = []
-    opened: list[_Group] = []
-    for line in source.directives:
-        keyword = line.words[0] if line.words else ""
-        if keyword in ("if", "ifdef", "ifndef"):
-            opened.append(_Group(line.begin, tests=[line]))
-        elif keyword.startswith("elif") and opened:
-            opened[-1].tests.append(line)
-        elif keyword == "endif" and opened:
-            opened[-1].end = line.end
-            found.append(opened.pop())
-        for group in opened if keyword == "define" else ():
-            group.defined.update(line.words[1:2])
-    return found

@@ -18,6 +18,7 @@ from .lifting import Lifting, has_lasting_literal, private_counters
 from .loops import Header, header_of
 from .parameters import has_huge_numbers
 from .pragmas import name_of
+from .regions import Region
 from .scope import CScope
 
 
@@ -50,7 +51,8 @@ class _Modelled:
 class Control:
     """Models the statements of one region."""
 
-    def __init__(self, context: RegionFacts, statements: Sequence[CNode]) -> None:
+    def __init__(self, context: RegionFacts, region: Region) -> None:
+        statements = region.statements
         self._context, self._source = context, context.unit.source
         self._values, self._parameters = context.values, context.values.parameters
         self.temporaries: dict[Symbol, Temporary] = {}
@@ -58,7 +60,7 @@ class Control:
         self.unknown_calls: set[str] = set()
         self._is_probing = False
         self._statements, self._lifting = statements, Lifting(context, statements)
-        self.barriers = Barriers(context, statements)
+        self.barriers = Barriers(context, region.bounds)
         self._may_leave = any(map(self._values.calls.has_barrier, statements))
 
     def region(self) -> list[Item]:

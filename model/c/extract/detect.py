@@ -63,7 +63,7 @@ class Detector:
         if problems := obstacles(self._unit, self._usage, region):
             self.problems += problems if node.kind in LOOPS else []
             return None
-        control = Control(context_of(self._unit, self._calls, self._usage, region), [node])
+        control = Control(context_of(self._unit, self._calls, self._usage, region), region)
         items = control.region()
         if any(control.barriers.lost([*drafts_in(items)])):
             return None

@@ -12,6 +12,7 @@ import islpy as isl
 from ...support.isltools import SET, union_all
 from ..origin import FlatCheck, RowCheck, Stretch
 from ..parse.syntax import CType
+from .conditionals import has_chosen_types
 from .declarations import bracketed
 from .effects import ORDER, RegionFacts
 from .memory import Memory, Store, indices, text_of
@@ -108,7 +109,7 @@ class Overlap:
         place = store.place
         if place.variable is ORDER.variable:
             return True
-        if not _may_alias(through, place.type):
+        if not self._may_alias(through, place.type):
             return False
         if place.start:
             return not self._is_restricted(place) or place.variable in self._usage.handed_on
@@ -142,6 +143,13 @@ class Overlap:
                 known = (use for use in store.uses if use.subscripts[store.first] is not None)
                 yield FlatCheck(indices(known, store.first), store.sizes, store.limit)
 
+    def _may_alias(self, one: CType, other: CType) -> bool:
+        return _are_compatible(one, other) or self._types_may_change
+
+    @cached_property
+    def _types_may_change(self) -> bool:
+        return has_chosen_types(self._context.unit)
+
     def _traits(self, found: _Object) -> object:
         """All that decides whether it may overlap another."""
         place, variable = found.place, found.place.variable
@@ -163,7 +171,7 @@ class Overlap:
         one, other = some[0], others[0]
         is_single = not other.place.start and all(store.rank == 0 for store in other.stores)
         if is_single and not any(
-            _may_alias(a.place.type, b.place.type) for a in one.stores for b in other.stores
+            self._may_alias(a.place.type, b.place.type) for a in one.stores for b in other.stores
         ):
             return
         for these, those in ((some, others), (others, some)):
@@ -183,7 +191,7 @@ class Overlap:
     def _give_up(self, unbounded: _Object, other: _Object) -> None:
         self.unbounded.update(store.name for store in unbounded.stores)
         for one, two in product(unbounded.stores, other.stores):
-            if _may_alias(one.place.type, two.place.type):
+            if self._may_alias(one.place.type, two.place.type):
                 self.untested.setdefault(one, []).append(two)
                 self.untested.setdefault(two, []).append(one)
 
@@ -253,7 +261,7 @@ def _is_open_ended(c_type: CType) -> bool:
     return c_type.kind == "array" and ("[]" in c_type.canonical or "[0]" in c_type.canonical)
 
 
-def _may_alias(one: CType, other: CType) -> bool:
+def _are_compatible(one: CType, other: CType) -> bool:
     """C lets a value be used only through its own type, its unsigned twin, a character or an aggregate."""
     if any(c.kind not in ("integer", "float", "pointer") or c.bits == 8 for c in (one, other)):
         return True

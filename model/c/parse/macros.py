@@ -56,7 +56,15 @@ class Macros:
         for table in self._files.values():
             for name, macros in table.items():
                 self._own.setdefault(name, []).extend(macros)
-        self.names = frozenset(self._own).union(*map(definitions, system), ("linux", "unix"))
+        self._system = frozenset(("linux", "unix")).union(*map(definitions, system))
+        self.names = self._system.union(self._own)
+
+    @cached_property
+    def own(self) -> list[Macro]:
+        return [macro for same_name in self._own.values() for macro in same_name]
+
+    def is_system(self, name: str) -> bool:
+        return name in self._system
 
     def is_own(self, name: str) -> bool:
         return name in self._own
@@ -92,7 +100,7 @@ class Macros:
 
     @cached_property
     def has_pragmas(self) -> bool:
-        return any("_Pragma" in macro.text for same_name in self._own.values() for macro in same_name)
+        return any("_Pragma" in macro.text for macro in self.own)
 
     def expansions(self, tokens: list[str]) -> Iterator[list[str]]:
         """What the user's macros make of these tokens, for each choice among their definitions."""

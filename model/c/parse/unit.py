@@ -252,7 +252,7 @@ class Unit:
             clang.decompose(clang.expansion_location, clang.CXLocation(extent.a, extent.b, raw))
             for raw in (extent.begin, extent.end)
         )
-        return self._contents(file)[begin:end] if file else ""
+        return clang.contents(self._unit, file, begin, end - begin) if file and begin < end else ""
 
     @cached_property
     def _files(self) -> dict[int, list[clang.CXLocation]]:
