@@ -28,6 +28,7 @@ _WANTED = (
     *([71, 67, 79], [137, 139, 131], [269, 263, 271], [541, 523, 547], [1103, 1061, 1091], [4219], [16411]),
 )
 _TURNS = 6  # of the integers outside the model, if the user has chosen all others
+_MARGIN = 5  # a goal is also tried at sizes this much above the least that meet it
 _ENOUGH_SECONDS = 0.02
 _ENOUGH_BYTES = 2**24
 _BYTES_FOR_ALL_STYLES = 2**20
@@ -78,9 +79,12 @@ class Comparison:
         for goal in list(self._unmet):
             aimed = replace(space, valid=goal.parameters)
             if goal in self._unmet and not aimed.within(given).is_empty():
-                for turn, wanted in enumerate(([3], [7, 5])):
+                least = aimed.near([3], given, keep_known=False)
+                free = (s.name for s in space.sizes if s.parameter and s.name not in given)
+                beyond = [least[name] + _MARGIN for name in free] or [3]
+                for sizes in (least, aimed.near(beyond, given, keep_known=False, turn=1)):
                     self._is_large = False
-                    if difference := self._over([aimed.near(wanted, given, False, turn)], goal):
+                    if difference := self._over([sizes], goal):
                         return difference
         return self._conclusion(given, is_fixed=False)
 
@@ -237,6 +241,7 @@ class Comparison:
                 f"no difference showed at {where}, but other data may show one",
                 f"the state is {state.verdict.summary}",
                 *untaken[:3],
+                *left_out[:3],
             )
         if untaken and not _is_proved(self._subject):
             raise CouldNotCheck.because(f"at {where}, {untaken[0]}, and the steps rest on what is not proved")

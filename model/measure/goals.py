@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import islpy as isl
 
 from ..steps.selectors import all_loops
 from ..steps.state import State
-from ..support.isltools import IN, OUT, SET, sets_of, tuple_name
+from ..support.isltools import ANY_PARAMETERS, IN, OUT, SET, maps_of, sets_of, tuple_name, union_all
 from ..tree.cursor import Cursor, Loop
 from ..tree.nests import Nest, nests_of
 from .sizes import fixed
@@ -39,13 +39,12 @@ def goals_of(original: State, state: State, reachable: isl.Set) -> list[RunGoal]
         for loop in _loops_of([nest for nest in before if nest.statements & statements])
         if id(loop.member) not in members
     ]
-    goals = [_iterating(loop, is_essential=True) for loop in rewritten]
-    loops = [_iterating(loop, is_essential=False) for loop in _loops_of(changed)]
-    if loops and not rewritten:
-        some = loops[0].parameters
-        for goal in loops[1:]:
-            some = some.union(goal.parameters)
-        goals.append(RunGoal("no loop ran more than once", some, is_essential=True))
+    goals = [
+        _any_of(f"the loop {loop.name} never ran more than once", _iterating(loop)) for loop in rewritten
+    ]
+    loops = [goal for loop in _loops_of(changed) for goal in _iterating(loop)]
+    if not rewritten:
+        goals.append(_any_of("no loop ran more than once", loops))
     goals += loops
     for leaf in (leaf for nest in changed for leaf in Cursor(nest.tree).leaves):
         goals += [
@@ -55,6 +54,8 @@ def goals_of(original: State, state: State, reachable: isl.Set) -> list[RunGoal]
     for violation in state.verdict.violations:
         shortfall = "the instances that make the state illegal never ran"
         goals.append(RunGoal(shortfall, violation.culprits.params(), is_essential=True))
+        if isinstance(violation.culprits, isl.UnionMap):
+            goals += [RunGoal(shortfall, pairs.params()) for pairs in maps_of(violation.culprits)]
     within = (RunGoal(g.shortfall, g.parameters.intersect(reachable), g.is_essential) for g in goals)
     return [goal for goal in within if not goal.parameters.is_empty()]
 
@@ -63,12 +64,17 @@ def _loops_of(nests: list[Nest]) -> Iterator[Loop]:
     return (loop for nest in nests for loop in all_loops(Cursor(nest.tree)))
 
 
-def _iterating(loop: Loop, *, is_essential: bool) -> RunGoal:
-    """That the loop has two iterations within one of the loops around it."""
-    parameters = isl.Set.empty(loop.cursor.instances.get_space().params())
-    for values in sets_of(loop.values.intersect_domain(loop.cursor.instances).range()):
+def _any_of(shortfall: str, goals: Iterable[RunGoal]) -> RunGoal:
+    some = union_all((goal.parameters for goal in goals), ANY_PARAMETERS.complement())
+    return RunGoal(shortfall, some, is_essential=True)
+
+
+def _iterating(loop: Loop) -> Iterator[RunGoal]:
+    """For each statement, that the loop has two iterations of it within one of the loops around it."""
+    for times in maps_of(loop.values.intersect_domain(loop.cursor.instances)):
+        values = times.range()
         pairs, last = isl.Map.from_domain_and_range(values, values), values.dim(SET) - 1
         for outer in range(last):
             pairs = pairs.equate(IN, outer, OUT, outer)
-        parameters = parameters.union(pairs.order_lt(IN, last, OUT, last).params())
-    return RunGoal(f"the loop {loop.name} never ran more than once", parameters, is_essential)
+        shortfall = f"the loop {loop.name} never ran {times.get_tuple_name(IN)} more than once"
+        yield RunGoal(shortfall, pairs.order_lt(IN, last, OUT, last).params())

@@ -41,6 +41,8 @@ class _Survey:
         data, name, self.flags = reader._arguments
         begin = self.origin.begin
         probes = encode("{" + "".join(f"{p.text};" for p in program.parameters.values()) + "}\n")
+        if self.origin.is_body:  # the region has to stay inside its loop, whose counter it may use
+            probes = b"if (0) " + probes + b"else "
         self.source, opening = CSource(data, name), None
         if bare.is_bare(self.source):
             macros = {*definitions(self.source.raw), *definitions(self.flags.directives)}
@@ -181,7 +183,7 @@ class _Survey:
 
     def _sizes(self) -> Iterator[Size]:
         """The model's parameters, then the other extents, then all other integers."""
-        probes = next(n for n in self.nodes if n.kind == "block" and n.begin == self.origin.begin).children
+        probes = next(n for n in self.nodes if n.kind == "block").children
         found: dict[object, Size] = {}
         inner: list[Symbol] = []
         for name, probe in zip(self.program.parameters, probes, strict=True):

@@ -110,6 +110,12 @@ def test_sizes_grow_past_the_largest_tile(tmp_path):
     assert not result.ok and "m=50001" in result.summary
 
 
+def test_sizes_grow_until_each_statement_iterates(tmp_path):
+    region = f"{LOOP} for (int j = 0; j < m; j++) {{ x[j] = i; if (j > 2900) A[i][j] = A[i - 1][j + 1]; }}"
+    session = load(tmp_path, function(region, "int n, int m, double A[n][m + 1], int *x"))
+    assert not session.apply("!interchange i j").verify(**QUICK).ok
+
+
 def test_a_race_shows_without_luck(tmp_path):
     session = load(tmp_path, function(f"{LOOP} A[i] = A[i + 1];")).apply("!vectorize i")
     assert "last to first" in str(session.verify(**QUICK))
@@ -142,6 +148,12 @@ def test_an_access_outside_the_data_is_blamed_on_its_own_side(tmp_path, monkeypa
     )
     with pytest.raises(CouldNotCheck, match=r"the original touches A\[536870912\], which is outside"):
         far.verify(**QUICK, params={"n": 3})
+
+
+def test_a_region_that_is_the_body_of_a_loop(tmp_path):
+    loop = "for (int i = 0; i < n; i += (int)A[i])\n  for (int j = 1; j < i; j++) A[j] += A[j - 1];"
+    session = load(tmp_path, f"void f(int n, double *A) {{ {loop} }}")
+    assert "i=5" in session.verify(**QUICK, params={"i": 5}).summary
 
 
 def test_an_include_folder_is_no_file_of_arguments(tmp_path, monkeypatch):
