@@ -60,6 +60,7 @@ class Witness(Readable):
     element: str | None = None
     conservative: bool = False  # the accesses are over-approximated, so this might not happen
     callee: str | None = None
+    barrier: str | None = None  # what keeps one of the two in order with all other statements
 
     @property
     def distance(self) -> tuple[int, ...]:
@@ -86,7 +87,9 @@ class Witness(Readable):
         ]
         if self.kind == INDIRECT:
             lines.append(f"another write to {self.element} lies between the two")
-        if self.conservative:
+        if self.barrier:
+            lines.append(f"conservative: nothing may pass {self.barrier}")
+        elif self.conservative:
             cause = (
                 f"{self.callee}() may have side effects"
                 if self.callee
@@ -121,7 +124,10 @@ def dependence_witness(program: Program, pairs: isl.UnionMap) -> Witness:
     hidden = program.arrays[array].generated if array in program.arrays and _is_declared(conflict) else 0
     element = program.label(array) + "".join(f"[{v}]" for v in values[sources + sinks + hidden :])
     callee = conflict.first.callee or conflict.second.callee
-    return Witness(source, parameters, sink, cause.kind, array, element, not conflict.is_certain, callee)
+    barrier = conflict.first.barrier or conflict.second.barrier
+    return Witness(
+        source, parameters, sink, cause.kind, array, element, not conflict.is_certain, callee, barrier
+    )
 
 
 class _Cause(NamedTuple):

@@ -59,6 +59,8 @@ def model_region(unit: Unit, calls: Calls, usage: Usage, region: Region, name: s
 
 
 class _Assembly:
+    """Takes one region through all phases, from its control flow to its `Program`."""
+
     def __init__(self, context: RegionFacts, region: Region) -> None:
         self._context, self._region, self._source = context, region, context.unit.source
         self._parameters = context.values.parameters
@@ -132,7 +134,7 @@ class _Assembly:
         )
 
     def _range(self, invariant: Invariant) -> tuple[int, int]:
-        """Of `Parameter.text`."""
+        """The least and greatest value that a parameter's C text can have."""
         least, most = invariant.least, invariant.most
         if least == 0:
             return -most - 1 if most >= 1 << 32 else 0, most
@@ -211,7 +213,7 @@ class _Assembly:
         return names
 
     def _tree(self, items: Sequence[Item], outer: tuple[str, ...]) -> tuple[nodes.Node, list[str]]:
-        """With its statements, each as `S0[i, j]`."""
+        """The tree for some items, and its statements, each as `S0[i, j]`."""
         children: list[tuple[nodes.Node, list[str]]] = []
         for item in items:
             if isinstance(item, StatementDraft):

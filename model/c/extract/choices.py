@@ -123,17 +123,16 @@ class FlagChoices:
 
     def _qualifiers(self, symbols: Sequence[Symbol]) -> set[str]:
         """The macros by which other flags could take away a `restrict`, or make a variable volatile."""
-        if all((_RESTRICT | _QUALIFIERS).isdisjoint(macro.body) for macro in self._macros.own):
-            return set()
+        spelled = {
+            word for word in _RESTRICT | _QUALIFIERS if any(word in macro.text for macro in self._macros.own)
+        }
         found = set()
         for symbol in (symbol for symbol in symbols if symbol.is_variable or symbol.kind == "field"):
-            words = _QUALIFIERS | _RESTRICT if symbol.type.restrict else _QUALIFIERS
-            texts = map(self._unit.declaration_text, (symbol.handle, *symbol.type.declarations))
-            for macro in self._macros.reached(token for text in texts for token in tokens_of(text)):
-                is_qualifier = not macro.takes_arguments and not words.isdisjoint(
-                    self._macros.bodies([macro.name])
-                )
-                found |= {macro.name} if is_qualifier else set()
+            if words := spelled if symbol.type.restrict else spelled - _RESTRICT:
+                texts = map(self._unit.declaration_text, (symbol.handle, *symbol.type.declarations))
+                macros = self._macros.reached(token for text in texts for token in tokens_of(text))
+                names = (macro.name for macro in macros if not macro.takes_arguments)
+                found |= {name for name in names if not words.isdisjoint(self._macros.bodies([name]))}
         return found
 
     def _shape(self, macro: Macro, with_types: bool) -> tuple[str, ...]:
@@ -165,7 +164,7 @@ def _use_and_expansion(macro: Macro) -> tuple[str, str]:
 
 
 def _symbols(unit: Unit, statements: Sequence[CNode]) -> list[Symbol]:
-    """Those that the statements name, and the functions that they call."""
+    """The symbols that the statements name, and those that the functions they call name."""
     found: dict[Symbol, None] = {}
     pending = list(statements)
     while pending:

@@ -43,6 +43,8 @@ class Temporary:
 
 @dataclass(frozen=True)
 class _Modelled:
+    """The loops and statements that some code became, and how control leaves it."""
+
     items: list[Item]
     after: CScope  # its `where` leaves out the iterations that have jumped away
     breaks: tuple[isl.Set, ...] = ()
@@ -278,7 +280,7 @@ class Control:
                 self._values.may_have_left = True
 
     def _declaration(self, node: CNode, scope: CScope, is_top: bool) -> _Modelled:
-        """One at the top is visible after the region, so its variables are no temporaries."""
+        """A declaration's initializers. Its variables are temporaries, unless it is at the region's top."""
         if not is_top and not self._lifting.lifts(node, scope):
             raise _NotAffine("a declaration in it cannot be moved")
         items: list[Item] = []

@@ -14,7 +14,7 @@ _DROPPED |= {"__restrict__", "_Thread_local", "__thread", "volatile"}
 
 @dataclass(frozen=True)
 class Declarator:
-    """`element name[size]…`"""
+    """A declaration of one variable without a value: `element name[size]…`."""
 
     element: str
     name: str
@@ -26,7 +26,7 @@ class Declarator:
 
 
 def declarator(variable: CNode, unit: Unit) -> Declarator | None:
-    """For a local variable that can be declared first and assigned later."""
+    """The declarator of a local variable, if it can be declared first and assigned later."""
     symbol, source = variable.symbol, unit.source
     if symbol is None or symbol.kind != "local" or source.token_at(symbol.at) != symbol.name:
         return None

@@ -20,6 +20,8 @@ _CARRIES = (0, 1, -1, 2, -2, 3, -3)
 
 @dataclass(frozen=True)
 class Shape:
+    """The dimensions found for a flat array, and each use's subscripts in them."""
+
     sizes: tuple[isl.PwAff, ...]  # of all dimensions but the first, on a domain without coordinates
     subscripts: tuple[tuple[isl.PwAff, ...] | None, ...]  # None for an affine one that runs through rows
 

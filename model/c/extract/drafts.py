@@ -33,6 +33,8 @@ class StatementDraft:
 
 @dataclass(eq=False)
 class LoopDraft:
+    """A loop of the model, with the scope around it and what is in it."""
+
     header: Header
     iterations: Iterations
     outer: CScope

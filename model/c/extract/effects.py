@@ -66,7 +66,7 @@ class Effects:
         self._inner_counters: set[Symbol | None] = set()  # they stay variables in generated code
 
     def statement(self, node: CNode, scope: CScope) -> CScope:
-        """Gives the scope after it."""
+        """Add a statement's touches, and give the scope after it."""
         kind = node.kind
         if kind == "block":
             self.sequence(node.children, scope)
@@ -144,6 +144,7 @@ class Effects:
         return scope.perhaps(), scope.perhaps()
 
     def _loop(self, node: CNode, scope: CScope) -> None:
+        self._values.may_have_left |= self._values.calls.never_ends(node)
         header = header_of(node, self._unit.source)
         counter = header.counter if header else None
         usable = counter is not None and not self._context.usage.is_shared(counter)
@@ -163,7 +164,7 @@ class Effects:
         self.sequence(header.body, inside.perhaps() if "break" in jumps(node.children[-1]) else inside)
 
     def _iterations(self, header: Header, scope: CScope) -> CScope | None:
-        """Or else a superset, from one affine part of the test or from the start alone."""
+        """The scope of a loop's body, or a superset from one affine part of its test or from its start alone."""
         found = self._context.loops.iterations(header, scope)
         parts = operands(header.test, "&&") if header.test else []
         for test in (*(parts if len(parts) > 1 else ()), None):

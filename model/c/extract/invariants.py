@@ -18,6 +18,8 @@ _PLAIN = frozenset({"integer", "literal", "paren", "convert", "cast", "binary", 
 
 
 class Invariants:
+    """Turns the variables, macros and expressions that a region does not change into parameters."""
+
     def __init__(self, unit: Unit, statements: Sequence[CNode], parameters: Parameters) -> None:
         self._unit, self._source, self._macros = unit, unit.source, unit.macros
         self._parameters = parameters
@@ -52,7 +54,7 @@ class Invariants:
         return holds
 
     def variable(self, node: CNode) -> Invariant | None:
-        """For a name."""
+        """The parameter for a name, if the region does not change it."""
         symbol = node.symbol
         if symbol is None or not self.is_fixed(symbol) or not self._holds(node, False):
             return None
@@ -60,7 +62,7 @@ class Invariants:
         return self._parameters.add(symbol.name, node.type, node, known, True)
 
     def macro(self, node: CNode, certain: bool) -> Invariant | None:
-        """For a node that is the whole expansion of one of the user's macros."""
+        """The parameter for a node that is the whole expansion of one of the user's macros."""
         name = self._outer_macro(node) or self._inner_macro(node)
         if name is None or not self._holds(node, certain):
             return None
@@ -78,7 +80,7 @@ class Invariants:
         return macro.takes_arguments or any(name not in self._macros.names for name in names)
 
     def expression(self, node: CNode, certain: bool, readable: isl.Set | None = None) -> Invariant | None:
-        """For anything else that the file spells out, such as `n * m` or `grid->rows`.
+        """The parameter for anything else that the file spells out, such as `n * m` or `grid->rows`.
 
         With `readable`, it is certain only for those values of the parameters.
         """

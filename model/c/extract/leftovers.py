@@ -84,7 +84,7 @@ def _assignment(counter: Symbol, value: isl.PwAff, scope: CScope) -> StatementDr
 
 
 def _last_of(items: list[Item], counter: Symbol) -> isl.PwAff | None:
-    """Its value after these items, where any of them sets it."""
+    """The value of a counter after these items, where any of them sets it."""
     result = None
     for loop in (item for item in items if isinstance(item, LoopDraft) and not item.iterations.is_endless):
         if loop.counter is counter:

@@ -15,7 +15,7 @@ from .usage import Usage
 
 
 class Lifting:
-    """For the declarations in the inner blocks of one region."""
+    """Judges the declarations in the inner blocks of one region."""
 
     def __init__(self, facts: RegionFacts, statements: Sequence[CNode]) -> None:
         self._facts = facts

@@ -38,6 +38,8 @@ class Header:
 
 @dataclass(frozen=True)
 class Iterations:
+    """The values that a loop's counter takes."""
+
     scope: CScope  # of the body
     step: int
     tried: isl.Set  # the values that the counter would run through if nothing stopped it
@@ -47,7 +49,7 @@ class Iterations:
 
     @cached_property
     def last_value(self) -> isl.PwAff:
-        """Of the counter after the loop, as a function of the outer counters."""
+        """The counter's value after the loop, as a function of the outer counters."""
         outer = self.scope.depth - 1
         ends = isl.Map.from_range(reread(self.stops())).move_dims(IN, 0, OUT, 0, outer)
         ends = ends.set_tuple_name(IN, "_").reset_tuple_id(IN)
@@ -95,6 +97,8 @@ def _counting_in_test(header: Header, test: CNode) -> Header:
 
 
 class Loops:
+    """Finds the iterations of loops whose headers are affine."""
+
     def __init__(self, values: Values) -> None:
         self._values, self._parameters = values, values.parameters
 
@@ -104,7 +108,7 @@ class Loops:
         scope: CScope,
         breaks: Callable[[CScope], isl.Set] | None = None,
     ) -> Iterations | None:
-        """`breaks` tells where a body leaves the loop."""
+        """None if they are not affine. `breaks` tells where the body leaves the loop."""
         changed = assigned(*header.body)
         counter, inner = header.counter, scope.forgetting(changed)
         if counter is None:
@@ -160,7 +164,7 @@ class Loops:
 
 
 class _IterationSearch:
-    """First as if no unsigned value wrapped, which nearly always holds; then with C's modular arithmetic."""
+    """One try at a loop's iterations: as if no unsigned value wrapped, or with C's modular arithmetic."""
 
     def __init__(self, values: Values, header: Header, outer: CScope, step: int, wrapping: bool) -> None:
         self._values, self._parameters = values, values.parameters

@@ -112,6 +112,8 @@ def text_of(place: MemoryPlace, size: int) -> str:
 
 
 class Memory:
+    """Groups the touches of a region into named arrays, and finds their subscripts."""
+
     def __init__(
         self,
         context: RegionFacts,
@@ -187,7 +189,7 @@ class Memory:
         )
 
     def _element_type(self, place: MemoryPlace) -> str:
-        """Never the type that a macro stands for now."""
+        """C for the type of a place, spelled so that it follows the macros under other flags."""
         variable = place.variable
         count = sum(step.shape == INDEX for step in place.steps)
         is_plain = (
@@ -267,7 +269,7 @@ class Memory:
         for store in self.stores.values():
             variable = store.place.variable
             # Where a pointer and its target are both arrays, the target gets the plain name.
-            wanted = isl_name(_label(store.place)) + "_pointer" * (store.place.key in followed)
+            wanted = isl_name(_label(store.place)) + ("_pointer" if store.place.key in followed else "")
             is_own = wanted == variable.name and variable is not ORDER.variable
             if variable in self.temporaries:
                 is_own &= wanted not in namesakes and wanted not in context.invariants.type_names

@@ -44,7 +44,7 @@ class _Object:
 
     @cached_property
     def stretches(self) -> list[Stretch]:
-        """Together they cover what is used. There are none if that has no known bounds."""
+        """Ranges of memory that cover all its uses, or none if those have no known bounds."""
         place, start = self.place, self.place.start
         if any(_is_open_ended(step.type) for store in self.stores for step in store.place.steps[start:]):
             return []
@@ -75,6 +75,8 @@ class _Object:
 
 
 class Overlap:
+    """Decides for each pair of arrays whether they are apart, tested at run time, or taken to overlap."""
+
     def __init__(self, context: RegionFacts, memory: Memory) -> None:
         self._context, self._usage, self._memory = context, context.usage, memory
         objects: dict[Key, _Object] = {}

@@ -45,7 +45,7 @@ def isl_name(wanted: str, taken: Collection[str] = ()) -> str:
 
 
 def parameter_names(value: isl.Set | isl.Map | isl.PwAff) -> list[str]:
-    """Those that it really depends on."""
+    """The parameters that a value really depends on."""
     used = (i for i in range(value.dim(PARAM)) if value.involves_dims(PARAM, i, 1))
     return [value.get_dim_name(PARAM, i) or "" for i in used]
 
@@ -66,6 +66,8 @@ def _box(bounds: tuple[tuple[str, int, int], ...]) -> isl.Set:
 
 
 class Parameters:
+    """The parameters found so far, and the constraints on them that the export will test."""
+
     def __init__(self, identifiers: Collection[str]) -> None:
         self.by_name: dict[str, Invariant] = {}
         self.relied = ANY_PARAMETERS  # to undo assumptions, put the earlier value back
@@ -100,12 +102,12 @@ class Parameters:
         return self._by_text[key]
 
     def product(self, one: isl.PwAff, other: isl.PwAff) -> Invariant:
-        """Of two functions of the parameters."""
+        """The parameter that stands for the product of two functions of the parameters."""
         first, second = sorted(map(self.text, (one, other)))
         return self.add(f"(long long){first} * {second}", _WIDE, None, None, False)
 
     def ranges(self, names: Iterable[str]) -> isl.Set:
-        """What the types allow."""
+        """The values that the types of these parameters allow."""
         return box((name, self.by_name[name].least, self.by_name[name].most) for name in names)
 
     def is_impossible(self, points: isl.Set) -> bool:
@@ -136,7 +138,7 @@ class Parameters:
         )
 
     def simplified(self, points: isl.Set) -> isl.Set:
-        """Without the traces of modular arithmetic that make no difference for possible parameter values."""
+        """The set without traces of modular arithmetic that make no difference for possible parameter values."""
         possible = self.ranges(parameter_names(points)).intersect(self.relied)
         points = points.intersect_params(possible).detect_equalities().coalesce()
         hull = points.remove_divs().coalesce()

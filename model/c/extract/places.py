@@ -17,6 +17,8 @@ Key: TypeAlias = tuple[Symbol, tuple[str, ...]]  # one for each array of the mod
 
 @dataclass(frozen=True, eq=False)
 class PathStep:
+    """One step from a variable towards a place: following a pointer, an index, or a member."""
+
     shape: str
     type: CType  # of what the step leads to
     value: Value | None = None  # of an index, if it is known
@@ -26,7 +28,7 @@ class PathStep:
 
 @dataclass(frozen=True, eq=False)
 class MemoryPlace:
-    """`p[i].x` is the variable p, then a LOAD, the INDEX i and the member x."""
+    """A path to memory. `p[i].x` is the variable p, then a LOAD, the INDEX i and the member x."""
 
     variable: Symbol
     steps: tuple[PathStep, ...] = ()
@@ -59,7 +61,7 @@ class MemoryPlace:
         return place.filled()
 
     def filled(self) -> MemoryPlace:
-        """With any index wherever it is still an array."""
+        """If this is still an array, any of its elements."""
         place = self
         while place.type.kind == "array" and (place.steps or not place.variable.is_pointer):
             place = replace(place, steps=(*place.steps, PathStep(INDEX, place.type.target or NO_TYPE)))

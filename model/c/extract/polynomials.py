@@ -12,6 +12,8 @@ from .scope import as_number, deepened, number, varies
 
 @dataclass(frozen=True, eq=False)
 class Product:
+    """An affine coefficient times some factors, such as `i * m * p`."""
+
     coefficient: isl.PwAff
     factors: tuple[isl.PwAff, ...]  # these depend on parameters only
 
@@ -37,7 +39,7 @@ class Value:
         return Value(self.affine.add(other.affine), self.products + other.products, min(limits, default=None))
 
     def times(self, factor: isl.PwAff) -> Value:
-        """By a constant."""
+        """The value times a constant."""
         products = tuple(Product(p.coefficient.mul(factor), p.factors) for p in self.products)
         return Value(self.affine.mul(factor), products, self.limit)
 
@@ -50,7 +52,7 @@ class Value:
 
 
 def multiply(value: Value, by: Value) -> Value | None:
-    """If `by` is a constant, or a product of things that depend on parameters only."""
+    """The product, if `by` is a constant or has only factors that depend on parameters alone."""
     if not by.products and by.affine.is_cst():
         return value.times(by.affine)
     if not value.products and value.affine.is_cst():

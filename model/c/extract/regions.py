@@ -36,6 +36,8 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Region:
+    """A run of whole statements in a function. `is_body`: it is the body of a loop or `if`, without braces."""
+
     bounds: Bounds
     function: CNode
     statements: Sequence[CNode]
@@ -43,7 +45,7 @@ class Region:
 
 
 def marked_bounds(unit: Unit) -> list[Bounds]:
-    """Those of the `#pragma scop` regions."""
+    """The bounds of the `#pragma scop` regions."""
     source = unit.source
     found: list[Bounds] = []
     problems = []
@@ -93,7 +95,7 @@ def marked_region(unit: Unit, bounds: Bounds) -> Region:
 
 
 def errors_in(unit: Unit, function: CNode) -> list[Problem]:
-    """clang drops a statement that has an error, so an error anywhere in the function could hide a use."""
+    """The errors in a function. Any of them could hide a use, because clang drops the statement."""
     own = [e for e in unit.errors if unit.is_bare or function.begin <= e.offset <= function.end]
     return [*_missing_headers(unit), *own] if own else []
 

@@ -33,6 +33,8 @@ class Formula:
 
 @dataclass(frozen=True, eq=False)
 class CScope:
+    """The iterations in which some code runs, and the known values of variables there."""
+
     where: isl.Set  # one coordinate for each loop around
     known: Mapping[Symbol, Count | Formula] = field(default_factory=dict)
     certain: bool = True  # False: only some points of `where` get here, depending on data

@@ -41,7 +41,8 @@ _ANYWHERE = _words("""
 """)
 TYPE_ATTRIBUTES = _ANYWHERE | _words("packed may_alias mode vector_size ext_vector_type transparent_union")
 VARIABLE_ATTRIBUTES = TYPE_ATTRIBUTES | _words("""
-    section common nocommon nonstring nonnull noescape align_value uninitialized tls_model thread threadprivate
+    section common nocommon nonstring counted_by nonnull noescape align_value uninitialized tls_model
+    thread threadprivate
 """)
 # With these, a call does what the body in the file does.
 FUNCTION_ATTRIBUTES = _ANYWHERE | _words("""
@@ -53,6 +54,8 @@ FUNCTION_ATTRIBUTES = _ANYWHERE | _words("""
 
 
 class PragmaKind(Enum):
+    """How the reader treats a pragma."""
+
     MARKER = "marker"  # it is for schedtree, pet or an editor
     HINT = "hint"  # it cannot change what a loop computes, so it stays with the original loop only
     OPENMP_LOOP = "OpenMP loop"  # the loop means the same without it, given the checks in `privates.py`

@@ -12,7 +12,7 @@ from .understood import ALLOCATORS, READING_CONSTRUCTS, unlisted_attribute
 
 
 class Usage:
-    """Computed once for a function, whatever the number of its regions."""
+    """Where a function reads, changes and hands on its variables. All its regions share one."""
 
     def __init__(self, function: CNode, source: CSource, macros: Macros) -> None:
         self._function, self._source, self._macros = function, source, macros

@@ -54,7 +54,7 @@ class Values:
         return None if flat is None else self._in_type(flat, node.type, scope)
 
     def flattened(self, value: Value) -> isl.PwAff | None:
-        """With a parameter for each invariant product, and other factors fixed at their present values."""
+        """An affine form: invariant products become parameters, and other factors keep their present values."""
         before, total = self.parameters.relied, value.affine
         for product in value.products:
             term, *others = product.coefficient, *product.factors
@@ -228,7 +228,7 @@ class Values:
         return Value(self.wrapped(value.affine, c_type))
 
     def _arithmetic(self, node: CNode, scope: CScope) -> Value | None:
-        """Before the result wraps."""
+        """The value of `+`, `-` or `*` before it wraps."""
         left = self._operand(node.children[0], scope)
         right = left and self._operand(node.children[1], scope)
         if left is None or right is None:
@@ -255,7 +255,7 @@ class Values:
         return (self._arithmetic(inner, scope) if is_ring else None) or self.value(node, scope)
 
     def _division(self, node: CNode, scope: CScope) -> isl.PwAff | None:
-        """Also shifts and masks."""
+        """A division, remainder, shift or mask by a constant."""
         operator = node.operator
         if operator not in ("/", "%", "<<", ">>", "&"):
             return None

@@ -56,7 +56,7 @@ def opening(source: CSource, macros: Collection[str]) -> str:
             counters.add(token)
     declared = {name: f"{'int' if name in integers else 'double'} {name}" for name in ranks}
     arguments = [
-        declared[name] + "[]" * bool(rank) + "[1]" * (rank - 1)
+        declared[name] + ("[]" + "[1]" * (rank - 1) if rank else "")
         for name, rank in ranks.items()
         if name not in counters
     ]

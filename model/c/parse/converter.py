@@ -184,7 +184,7 @@ def _construct(cursor: clang.CXCursor, inner: list[clang.CXCursor], node: CNode)
 
 
 def _is_in_union(field: clang.CXCursor) -> bool:
-    """Also through structs without a name, whose members are used as the union's own."""
+    """Whether a member belongs to a union, directly or through structs without a name."""
     parent = clang.semantic_parent(field)
     while parent.kind == 2 and clang.is_anonymous_record(parent):
         parent = clang.semantic_parent(parent)

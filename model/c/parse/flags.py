@@ -14,6 +14,8 @@ _STANDARD = re.compile(
 
 @dataclass(frozen=True)
 class LoadFlags:
+    """The flags that a file is loaded with, in the form that clang gets them."""
+
     arguments: tuple[str, ...]
     directives: str  # -D and -U as a header, so that each macro has a place where it is spelled
 

@@ -171,7 +171,7 @@ def _collect_file(file: int, stack: Any, depth: int, found: dict[int, list[CXLoc
 
 
 def files(unit: int) -> dict[int, list[CXLocation]]:
-    """Each with the `#include` lines that first led to it."""
+    """The files of a run, each with the `#include` lines that first led to it."""
     found: dict[int, list[CXLocation]] = {}
     inclusions(unit, InclusionVisitor(_collect_file), found)
     return found

@@ -18,6 +18,8 @@ _DEFINE = re.compile(
 
 @dataclass(frozen=True)
 class Macro:
+    """One `#define`."""
+
     name: str
     arguments: tuple[str, ...] | None
     text: str
@@ -33,7 +35,7 @@ class Macro:
 
     @property
     def names(self) -> set[str]:
-        """Those in the body that are not arguments."""
+        """The names in the body, apart from the macro's arguments."""
         return {token for token in self.body if is_name(token)}.difference(self.arguments or ())
 
 
@@ -109,7 +111,9 @@ class Macros:
             yield _expanded(tokens, dict(zip(names, chosen, strict=True)))
 
     def conditional_names(self, name: str) -> set[str]:
-        """Those that a macro holds under some -D flags only."""
+        """The names that a macro holds under some -D flags only."""
+        if name not in self._own:
+            return set()
         chosen = (macro for macro in self.reached([name]) if len(self._own[macro.name]) > 1)
         return {each for macro in chosen for each in macro.names}
 

@@ -20,6 +20,8 @@ _LEVEL = 10
 
 @dataclass
 class _Bracket:
+    """A bracket that is still open."""
+
     opener: str
     depth: int  # just inside it
     size_before: int

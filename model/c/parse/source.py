@@ -20,13 +20,15 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 @dataclass(frozen=True)
 class Directive:
+    """A preprocessor line, or a pragma that `_Pragma` makes, as its words after the `#`."""
+
     begin: int
     end: int
     words: tuple[str, ...]
 
 
 class CSource:
-    """Offsets count bytes, as clang's do, so `raw` has one character for each byte."""
+    """A tokenized file. Offsets count bytes, as clang's do, so `raw` has one character for each byte."""
 
     def __init__(self, data: bytes, name: str) -> None:
         self.name = name

@@ -12,6 +12,8 @@ STEPS = {"x++": 1, "++x": 1, "x--": -1, "--x": -1}
 
 @dataclass(frozen=True, eq=False)
 class CType:
+    """What the reader needs to know about a C type."""
+
     kind: Literal["integer", "float", "pointer", "array", "struct", "union", "other"]
     spelling: str  # with typedef names, without qualifiers
     canonical: str

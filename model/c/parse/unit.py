@@ -46,7 +46,7 @@ class Problem:
 
 
 def refusal(problems: list[Problem]) -> SchedtreeError:
-    """What comes after a missing header follows from it as a rule, so one example has to do."""
+    """One error for all problems. After a missing header only one is shown, as they mostly follow from it."""
     problems = list(dict.fromkeys(problems))
     headers = [at for at, problem in enumerate(problems) if problem.is_missing_header]
     first, *others = problems[: headers[-1] + 2] if headers else problems
@@ -66,7 +66,7 @@ class Unit:
     """A parsed file with its headers."""
 
     def __init__(self, source: CSource, path: str, flags: LoadFlags, opening: str | None = None) -> None:
-        """With `opening`, the file holds only statements, and that text starts a function around them."""
+        """For a file that holds only statements, `opening` is the start of a function to put around them."""
         self.source, self.is_bare = source, opening is not None
         self._arguments = (path, flags, opening)
         unsaved = {path: source.raw.encode("latin-1"), COMMAND_LINE: os.fsencode(flags.directives)}
@@ -138,7 +138,7 @@ class Unit:
         return {name: list(map(_place, self._files[file])) for file, name in self._own_names.items()}
 
     def holds_at(self, offset: int, conditions: Sequence[str]) -> list[bool]:
-        """What an `#if` for each would find there."""
+        """Whether each condition would hold in an `#if` at this offset. It takes another run of clang."""
         if not conditions:
             return []
         probes = "".join(f"\n#if {each}\n#error holds {at}\n#endif\n" for at, each in enumerate(conditions))
@@ -148,14 +148,14 @@ class Unit:
 
     @cached_property
     def skipped(self) -> list[range]:
-        """What `#if` leaves out."""
+        """The parts of the file that `#if` leaves out."""
         found = clang.skipped_ranges(self._unit, self._file)
         ranges = [range(r.begin - self._base, r.end - self._base) for r in found[0].ranges[: found[0].count]]
         clang.dispose_ranges(found)
         return ranges
 
     def functions(self) -> list[CNode]:
-        """Those that the file defines."""
+        """The functions that the file defines."""
         cursors = [c for c in clang.children(clang.unit_cursor(self._unit)) if c.kind == FUNCTION]
         cursors = [cursor for cursor in cursors if clang.is_definition(cursor)]
         if self.is_bare:
@@ -193,7 +193,7 @@ class Unit:
         return cursor.kind == FUNCTION and not clang.in_system_header(clang.location(cursor))
 
     def body_text(self, function: Symbol) -> str:
-        """Empty unless it `is_defined`."""
+        """The text of a function, if the user's files define it."""
         return self._text(clang.definition(function.handle)) if self.is_defined(function) else ""
 
     def declarations_of(self, symbol: Symbol) -> list[object]:

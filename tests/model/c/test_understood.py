@@ -129,6 +129,14 @@ def test_a_pragma_with_a_meaning_stays_on_its_code(tmp_path, body, kept):
         assert not is_legal(load(tmp_path, text).apply("assume reassociate"), "reverse i")
 
 
+def test_a_refusal_names_the_barrier(tmp_path):
+    session = load(tmp_path, loop("#pragma omp atomic\nA[i] += 1;\nB[i] = 0;"))
+    with pytest.raises(
+        schedtree.SchedtreeError, match=r"nothing may pass #pragma omp atomic at \S*kernel.c:\d+"
+    ):
+        session.apply("distribute i")
+
+
 def test_a_hint_that_is_left_behind_is_named(tmp_path):
     session = load(tmp_path, loop("#pragma GCC unroll 4\nfor (int j = 0; j < n; j++) A[j] += i;"))
     assert len(session.loops()) == 2 and any("#pragma GCC unroll" in note for note in session.program.notes)
