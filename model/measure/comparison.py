@@ -14,7 +14,7 @@ from ..support.errors import SchedtreeError
 from ..support.isltools import isl_errors
 from ..tree.tags import NO_TAGS
 from .bench import Bench, DataStyle, Driver, Executable, RunFailed, RunReport
-from .goals import RunGoal, goals_of
+from .goals import goals_of
 from .results import CouldNotCheck, Verification
 from .settings import Cancelled, params_text
 from .sizes import Sizes
@@ -60,7 +60,9 @@ class Comparison:
         self._styles = [DataStyle.POSITIVE] if inexact else list(DataStyle)
         self._tried: list[Sizes] = []
         self._agreed: list[Sizes] = []
+        self._out_of_bounds: list[Sizes] = []
         self._left_out: list[str] = []
+        self._last_hidden = ""  # why the runs since the last one that counted did not
         self._compared = self._not_finite = 0
         self._first_bytes: int | None = None
         self._is_large = False
@@ -84,8 +86,10 @@ class Comparison:
                 beyond = [least[name] + _MARGIN for name in free] or [3]
                 for sizes in (least, aimed.near(beyond, given, keep_known=False, turn=1)):
                     self._is_large = False
-                    if difference := self._over([sizes], goal):
+                    if difference := self._over([sizes]):
                         return difference
+                if least in self._out_of_bounds and goal in self._unmet:
+                    self._unmet.remove(goal)  # the program's own arrays are too small for it
         return self._conclusion(given, is_fixed=False)
 
     def _build_versions(self) -> Executable:
@@ -109,7 +113,7 @@ class Comparison:
         driver = _for_comparing(self._subject.tracing_driver(self._constants))
         return self._bench.build(replace(driver, last_flags=(*driver.last_flags, "-O0", *_TRAPS)))
 
-    def _over(self, ladder: Iterable[Sizes], goal: RunGoal | None = None) -> Verification | None:
+    def _over(self, ladder: Iterable[Sizes]) -> Verification | None:
         """The first difference, if there is one."""
         for number, sizes in enumerate(ladder):
             has_large_variables = (self._first_bytes or 0) > _ENOUGH_BYTES
@@ -125,8 +129,8 @@ class Comparison:
                 if failure.version and failure.cause != "fallback":
                     raise CouldNotCheck.because(failure) from None
                 self._left_out.append(str(failure))
-                if goal in self._unmet and goal and failure.cause == "bounds":
-                    self._unmet.remove(goal)  # the program's own arrays are too small for it
+                if failure.cause == "bounds":
+                    self._out_of_bounds.append(sizes)
                 self._is_large = failure.cause in ("time", "memory", "disk")
             if self._is_large:
                 break
@@ -212,12 +216,11 @@ class Comparison:
                 for arm in self._run(self._tracer, sizes, style).findings["arms"].split():
                     self._untaken.pop(int(arm), None)
         if hidden := report.findings.get("hidden"):
-            if style is DataStyle.POSITIVE and (hidden != "unchanged" or not self._agreed):
-                self._left_out.append(f"at {params_text(sizes)}, {_HIDDEN[hidden]}")
+            self._last_hidden = f"at {params_text(sizes)}, {_HIDDEN[hidden]}"
             return
         if sizes not in self._agreed:
             self._agreed.append(sizes)
-            self._left_out = [each for each in self._left_out if not each.endswith(_HIDDEN["unchanged"])]
+            self._last_hidden = ""
             self._compared += report.count("compared")
             self._not_finite += report.count("not-finite")
             self._unmet = [goal for goal in self._unmet if not goal.is_met_at(report.parameters)]
@@ -226,14 +229,16 @@ class Comparison:
         state, space = self._subject.state, self._subject.space
         left_out = [f"left out: {each}" for each in dict.fromkeys(self._left_out)]
         if not self._agreed:
-            raise CouldNotCheck.because(self._left_out[-1], "--param chooses other sizes")
+            *others, cause = [*self._left_out, self._last_hidden] if self._last_hidden else self._left_out
+            raise CouldNotCheck.because(cause, *others[-2:], "--param chooses other sizes")
         largest = params_text(max(self._agreed, key=lambda sizes: sum(sizes.values())))
         where = f"{len(self._agreed)} sizes up to {largest}" if len(self._agreed) > 1 else largest
         for goal in self._unmet:
             is_excused = is_fixed or replace(space, valid=goal.parameters).within(given).is_empty()
             if goal.is_essential or not is_excused:
+                causes = filter(None, (*left_out[-3:], self._last_hidden))
                 raise CouldNotCheck.because(
-                    f"at {where}, {goal.shortfall}", *left_out[-3:], "--param chooses other sizes"
+                    f"at {where}, {goal.shortfall}", *causes, "--param chooses other sizes"
                 )
         untaken = list(dict.fromkeys(self._untaken.values()))
         if state.verdict.legal is False:
