@@ -9,6 +9,7 @@ from ..measure.settings import DEFAULTS, Settings
 from ..views.data import Frame, StepInfo
 from ..views.export_kind import ExportKind
 from ..views.history import Entry, way_to
+from .records import RecordedCode
 
 RunKind: TypeAlias = Literal["verify", "time", "tune"]
 RunResult: TypeAlias = Verification | Timing | Tuning
@@ -30,6 +31,7 @@ class OpenOptions(NamedTuple):
     format: str | None = None
     scripts: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
+    steps_code: RecordedCode | None = None  # that `steps` were first taken on
 
 
 class SavedHistory(NamedTuple):
@@ -37,6 +39,7 @@ class SavedHistory(NamedTuple):
 
     steps: Sequence[tuple[int, str]] = ()  # for each point after the start, its parent and its step
     current: int = 0
+    code: RecordedCode | None = None  # that the steps were taken on
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Snapshot:
     current: int
     region: int
     regions: tuple[str, ...]
+    code: RecordedCode | None  # that the steps were taken on; None if it is as in the last snapshot
 
 
 @dataclass(frozen=True)

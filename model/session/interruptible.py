@@ -49,10 +49,6 @@ def take_step(state: State, call: Call, force: bool) -> State:
     return result
 
 
-def apply_interruptibly(call: Call, state: State) -> State:
-    return take_step(state, call, force=True)
-
-
 def preview_step(state: State, step: str) -> Preview:
     """As `preview_of`, but under `deferring_slow_steps` the work is done in a child."""
     if _deferred.get() is not None and (preview := _attempt(state, Call.parse(step), explain=True).preview):

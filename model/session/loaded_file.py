@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ..support.errors import SchedtreeError
+from ..support.files import split_location
 from .answers import OpenedFile, OpenOptions, SavedHistory, steps_to
 from .events import Event, StateChanged
 from .jobs import Job
 from .journal import Journal, Unfinished
+from .records import RecordedCode
 from .remote import RemoteHost, ServiceProcess
 from .requests import SERVICE, Request
 from .workbench import Workbench
@@ -40,6 +42,7 @@ class LoadedFile:
     def _forget(self) -> None:
         self.journal_problem = ""
         self._journal: Journal | None = None
+        self._code: RecordedCode | None = None  # that the steps were taken on
         self._has_new_steps = False  # since a script was last saved
         self._saved: dict[str, list[str]] = {}  # the steps in each saved script, and under "" those given
         self._written: dict[str, Stamp] = {}  # files that were exported to, and may be written again
@@ -74,7 +77,9 @@ class LoadedFile:
 
     async def resume(self, earlier: Unfinished, job: Job) -> None:
         options = self.options._replace(cflags=earlier.cflags, scop=earlier.scop, format=earlier.format)
-        await self._load(options, SavedHistory(earlier.steps, earlier.current), job, take_scripts=False)
+        await self._load(
+            options, SavedHistory(earlier.steps, earlier.current, earlier.code), job, take_scripts=False
+        )
         self._has_new_steps = True
         self._record()
         if not (self.opened.lost or self.journal_problem):
@@ -116,10 +121,13 @@ class LoadedFile:
 
     @property
     def _history(self) -> SavedHistory:
-        return SavedHistory(self._bench.steps, self._bench.point)
+        return SavedHistory(self._bench.steps, self._bench.point, self._code)
 
     def _on_event(self, event: Event) -> None:
-        if not isinstance(event, StateChanged) or event.is_rebuilt:
+        if not isinstance(event, StateChanged):
+            return
+        self._code = self._bench.snapshot.code or self._code
+        if event.is_rebuilt:
             return
         if event.has_new_points:
             if self._intended and self._journal:  # it holds steps that this history no longer has
@@ -137,11 +145,14 @@ class LoadedFile:
         take_scripts: bool,
         is_new_file: bool = False,
     ) -> None:
-        before = {path: stamp(path) for path in (options.file, *options.scripts, *self._stamps)}
+        before = {
+            path: stamp(path) for path in (split_location(options.file)[0], *options.scripts, *self._stamps)
+        }
         opened = await self._host.open(Request(SERVICE.open, options, history, take_scripts), job)
         if is_new_file:
             self.close()
             self._forget()
+            options = options._replace(steps_code=opened.snapshot.code)
         self.options, self.opened = options, opened
         self._stamps = {path: before.get(path) or stamp(path) for path in (opened.program, *opened.scripts)}
         if take_scripts:

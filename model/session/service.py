@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from ..measure.measure import measure
 from ..measure.results import Timing, Verification
@@ -10,7 +9,7 @@ from ..measure.settings import Watch, parse_number, parse_settings
 from ..steps.call import Call, quote, split_words
 from ..steps.state import State
 from ..support.errors import SchedtreeError
-from ..support.files import encode
+from ..support.files import encode, split_location
 from ..support.processes import PARENT
 from ..tree.writer import to_yaml
 from ..views import details, offers
@@ -31,8 +30,10 @@ from .answers import (
 from .export import offered_kinds
 from .history import History
 from .interruptible import preview_step
-from .script import Script, placed
-from .session import Session, open_file
+from .records import RecordedCode
+from .resume import reopen, take_given
+from .script import Script
+from .session import Session
 
 _SETTING_NAMES = ("compiler", "flags", "threads", "repeats", "timeout", "memory", "budget")
 
@@ -44,6 +45,8 @@ class Service:
         """Without a session, the first request has to be `open`."""
         if session is not None:
             self.session: Session = session
+        self._reports_code = False  # only a file that was opened here is ever reloaded or resumed
+        self._reported_code: RecordedCode | None = None
         self._reported: tuple[History | None, int] = (
             None,
             0,
@@ -53,21 +56,25 @@ class Service:
 
     def open(self, given: OpenOptions, history: SavedHistory, take_scripts: bool) -> OpenedFile:
         """Load the program, take an earlier history's steps again, and then perhaps those given."""
-        self.session, own = open_file(given.file, given.cflags, given.scop, given.format)
-        lost, stopped = self._restore(history), ""
+        self.session, own, lost = reopen(
+            given.file, given.cflags, given.scop, given.format, *history, PARENT.report
+        )
+        self._reports_code, stopped = True, ""
         try:
             if take_scripts:
-                self._take_given(own, given)
+                scripts = [Script.read(name) for name in given.scripts]
+                scripts = [own, *scripts] if own else scripts
+                take_given(self.session, scripts, given.steps, PARENT.report, given.steps_code)
         except SchedtreeError as error:
             stopped = str(error)
-        state, source = self.session.state, self.session.source
+        state, source, path = self.session.state, self.session.source, split_location(given.file)[0]
         return OpenedFile(
             self.snapshot(),
-            source.path if source else given.file,
-            (given.file, *given.scripts) if own else given.scripts,
+            source.path if source else path,
+            (path, *given.scripts) if own else given.scripts,
             hashlib.sha256(encode(state.document.text)).hexdigest(),
             offered_kinds(state),
-            state.program.notes,
+            self.session.notes,
             offers.catalogue(),
             lost,
             stopped,
@@ -78,9 +85,8 @@ class Service:
         history, state = self.session.history, self.session.state
         first = self._reported[1] if self._reported[0] is history else 0  # a replayed script can replace it
         frame, self._reported = frame_of(state), (history, len(history))
-        return Snapshot(
-            frame, first, history.entries(first), history.current.number, state.region, state.document.titles
-        )
+        entries, titles = history.entries(first), state.document.titles
+        return Snapshot(frame, first, entries, history.current.number, state.region, titles, self._new_code())
 
     def take(self, steps: Sequence[str], force: bool) -> Snapshot:
         return self._after(lambda: self.session.apply_all(steps, force=force))
@@ -189,6 +195,12 @@ class Service:
     def _state(self, point: int) -> State:
         return self.session.history[point].state
 
+    def _new_code(self) -> RecordedCode | None:
+        if not self._reports_code or (code := self.session.recorded_code()) == self._reported_code:
+            return None
+        self._reported_code = code
+        return code
+
     def _after(self, change: Callable[[], object]) -> Snapshot:
         history = self.session.history
         known, before = len(history), history.current
@@ -202,36 +214,3 @@ class Service:
                     point.parent.redo = next(reversed(point.parent.children), None)
             history.points, history.current = history.points[:known], before
             raise
-
-    def _restore(self, history: SavedHistory) -> tuple[str, ...]:
-        """A step that no longer applies is left out, with those after it on its branch."""
-        steps, current = history
-        numbers, dropped, lost = [0], set(), []
-        for old, (parent, step) in enumerate(steps, 1):
-            PARENT.report(f"step {old} of {len(steps)}")
-            self.session.jump(numbers[parent])
-            try:
-                if parent in dropped:
-                    dropped.add(old)
-                else:
-                    self.session.apply(step, force=True)
-            except SchedtreeError as error:
-                dropped.add(old)
-                lost.append(f"step {old}: {error}")
-            numbers.append(self.session.history.current.number)
-        self.session.jump(numbers[current])
-        return tuple(lost)
-
-    def _take_given(self, own: Script | None, given: OpenOptions) -> None:
-        """From the start, along points that are there already as far as they agree."""
-        calls = [*(own.steps if own else ()), *(s for name in given.scripts for s in Script.read(name).steps)]
-        calls += [(Call.parse(step), "") for step in given.steps]
-        self.session.jump(0)
-        for number, (call, place) in enumerate(calls, 1):
-            PARENT.report(f"step {number} of {len(calls)}")
-            children = self.session.history.current.children
-            if same := [p for p in children if p.call in (call, replace(call, force=False))]:
-                self.session.jump(same[-1].number)
-            else:
-                with placed(place):
-                    self.session.apply(call)

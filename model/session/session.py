@@ -21,7 +21,6 @@ from ..ir.program import Program
 from ..measure.settings import UNWATCHED, Settings, Watch
 from ..steps.call import Call
 from ..steps.moves import Moves, moves_at
-from ..steps.refusal import refusal
 from ..steps.registry import all_steps, watch_steps
 from ..steps.selectors import all_loops, find_loop, find_node, require_of_tree, resolve
 from ..steps.state import State
@@ -36,7 +35,7 @@ from ..tree.reader import from_isl, read_yaml
 from ..tree.writer import to_isl
 from .export import PICTURES, default_kind, export_state
 from .history import History
-from .interruptible import apply_interruptibly
+from .interruptible import take_step
 from .matching import record_of
 from .methods import add_method
 from .migration import EARLIER_RULES_NOTE
@@ -422,8 +421,5 @@ def session_at(source: ProgramSource, document: Document, region: int) -> Sessio
 def _take(state: State, step: str | Call, force: bool) -> tuple[Call, State]:
     """The step as it is recorded, with `!` exactly if it needs one, and the state that it leads to."""
     call = Call.parse(step) if isinstance(step, str) else step
-    result = apply_interruptibly(call, state)
-    illegal = result.verdict.legal is False
-    if illegal and not (force or call.force):
-        raise refusal(state, call, result.verdict)
-    return replace(call, force=illegal), result
+    result = take_step(state, call, force or call.force)
+    return replace(call, force=result.verdict.legal is False), result

@@ -21,7 +21,7 @@ with patch("schedtree.model.steps.call.Call.apply", stuck):
 """
 CELLS = [
     f"import schedtree\ns = schedtree.load({str(EXAMPLES / 'gemm.c')!r})\nschedtree.widgets.Explorer(s)",
-    "print(s.script().splitlines()[1:])",
+    "print([str(call) for call in s.history.current.calls])",
     "s.rename('k', 'from_a_cell');",
     STUCK_IN_ISL,
     "s",

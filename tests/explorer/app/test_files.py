@@ -5,7 +5,7 @@ import os
 import schedtree
 from schedtree.model.session.journal import unfinished
 from support import EXAMPLES
-from support.terminal import GEMM, running
+from support.terminal import GEMM, HEAT, running
 
 
 async def reloaded(user, text):
@@ -153,3 +153,25 @@ async def test_the_picker_offers_local_files_and_examples(own_root, gemm, tmp_pa
         await user.type("oheat.s", "enter")
         assert user.main.file.name == str(EXAMPLES / "heat.sched") and user.steps
     assert len(unfinished("gemm.c")) == 1
+
+
+async def test_a_reload_and_a_resume_find_their_function_after_another_is_put_before_it(start, gemm):
+    async with start(gemm) as user:
+        await user.step("reverse S0.i")
+        code = user.board.code.text
+        gemm.write_text(HEAT + GEMM)
+        await reloaded(user, "reloaded")
+        assert (user.bench.snapshot.region, user.board.code.text) == (1, code)
+    gemm.write_text(HEAT + HEAT.replace("heat", "again") + GEMM)
+    async with start(gemm) as user:
+        await user.press("enter")
+        assert (user.bench.snapshot.region, user.board.code.text) == (2, code)
+
+
+async def test_a_file_named_with_a_function_is_watched(start, gemm):
+    gemm.write_text(HEAT + GEMM)
+    async with start(f"{gemm}:gemm") as user:
+        assert user.bench.snapshot.region == 1
+        gemm.write_text(HEAT + GEMM.replace("[j] = 0", "[j] = 42"))
+        await reloaded(user, "reloaded")
+        assert "= 42" in user.board.code.text
