@@ -25,7 +25,8 @@ _WANTED = (
     *([0], [1], [2], [3, 2, 1], [4, 5, 3], [7, 9, 5], [8, 4, 6], [4, 7, 10]),
     *([16], [13, 19, 11], [37, 35, 41]),
     *([67, 4, 3], [3, 67, 4], [4, 3, 67]),  # for loops that run only if one size is much the largest
-    *([71, 67, 79], [137, 139, 131], [269, 263, 271], [541, 523, 547], [1103, 1061, 1091], [4219], [16411]),
+    *([71, 67, 79], [137, 139, 131], [269, 263, 271], [541, 523, 547], [1103, 1061, 1091]),
+    *([2203], [4219], [16411]),
 )
 _TURNS = 6  # of the integers outside the model, if the user has chosen all others
 _MARGIN = 5  # a goal is also tried at sizes this much above the least that meet it

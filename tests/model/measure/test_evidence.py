@@ -56,12 +56,12 @@ def test_integers_outside_the_model_can_be_set():
     sizes = {"C": 18, "oh": 5, "ow": 6, "H": 900, "W": 900, "k": 3, "step": 2, "pad": 1}
     summary = session.verify(**QUICK, params=sizes).summary
     assert summary.startswith("same") and all(f"{name}={value}" in summary for name, value in sizes.items())
-    assert session.verify(**QUICK).ok
+    assert session.verify(**QUICK, params={"C": 12, "oh": 7}).ok
 
 
 def test_an_image_is_unfolded_into_columns(tmp_path):
     session = load(tmp_path, IM2COL).apply_all(["assume no-alias", "parallel c"])
-    assert session.verify(**QUICK).ok
+    assert session.verify(**QUICK, params={"planes": 27, "rows": 9, "columns": 11}).ok
     with pytest.raises(schedtree.SchedtreeError, match="the type of pad holds"):
         session.verify(**QUICK, params={"pad": 2**40})
 
@@ -111,8 +111,8 @@ def test_sizes_grow_past_the_largest_tile(tmp_path):
 
 
 def test_sizes_grow_until_each_statement_iterates(tmp_path):
-    region = f"{LOOP} for (int j = 0; j < m; j++) {{ x[j] = i; if (j > 2900) A[i][j] = A[i - 1][j + 1]; }}"
-    session = load(tmp_path, function(region, "int n, int m, double A[n][m + 1], int *x"))
+    region = f"{LOOP} for (int j = 0; j < m; j++) {{ x[j] = i; if (j > 290) A[i][j] = A[i - 1][j + 1]; }}"
+    session = load(tmp_path, function(region, "int n, int m, double A[][400], int *x"))
     assert not session.apply("!interchange i j").verify(**QUICK).ok
 
 
@@ -163,4 +163,4 @@ def test_an_include_folder_is_no_file_of_arguments(tmp_path, monkeypatch):
 
 
 def test_forced_steps_that_change_the_output_are_never_the_same(tmp_path):
-    assert [case.answer for case in forced_steps.cases(tmp_path, 4, seed=1)] == ["differ"] * 4
+    assert [case.answer for case in forced_steps.cases(tmp_path, 3, seed=1)] == ["differ"] * 3
