@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from .model.analysis.verdict import IllegalStep as IllegalStep
     from .model.analysis.verdict import Verdict as Verdict
     from .model.analysis.witness import Witness as Witness
+    from .model.c.survey.results import SurveyedLoop as SurveyedLoop
+    from .model.c.survey.run import loops as loops
     from .model.measure.results import Timing as Timing
     from .model.measure.results import Tuning as Tuning
     from .model.measure.results import Verification as Verification
@@ -38,6 +40,7 @@ _HOMES = {
     "SchedtreeError": "model.support.errors",
     "Session": "model.session.session",
     "State": "model.steps.state",
+    "SurveyedLoop": "model.c.survey.results",
     "Timing": "model.measure.results",
     "Tuning": "model.measure.results",
     "Verification": "model.measure.results",
@@ -45,6 +48,7 @@ _HOMES = {
     "Verdict": "model.analysis.verdict",
     "Witness": "model.analysis.witness",
     "load": "model.session.session",
+    "loops": "model.c.survey.run",
     "step": "model.steps.registry",
 }
 

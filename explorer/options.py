@@ -38,6 +38,26 @@ class Input:
         return session
 
 
+def cflags_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options for reading C, and hands them to the command as `cflags`."""
+
+    @click.option("-I", "include", multiple=True, metavar="DIR", help="Look for C headers here.")
+    @click.option("-D", "define", multiple=True, metavar="NAME[=VALUE]", help="Define a C macro.")
+    @click.option("-U", "undefine", multiple=True, metavar="NAME", help="Undefine a C macro.")
+    @click.option("-std", "--std", "standard", metavar="STANDARD", help="The C standard, as in -std=c99.")
+    @wraps(command)
+    def with_cflags(**values: Any) -> None:
+        flags = [
+            f"-{o}{v}"
+            for o, key in (("I", "include"), ("D", "define"), ("U", "undefine"))
+            for v in values.pop(key)
+        ]
+        flags += [f"-std={standard}"] if (standard := values.pop("standard")) else []
+        command(cflags=tuple(flags), **values)
+
+    return with_cflags
+
+
 def input_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the shared options, and hands them to the command as `given: Input`."""
 
@@ -47,28 +67,12 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "-e", "--step", "steps", multiple=True, metavar="STEP", help="Then take this step; repeatable."
     )
-    @click.option("-I", "include", multiple=True, metavar="DIR", help="Look for C headers here.")
-    @click.option("-D", "define", multiple=True, metavar="NAME[=VALUE]", help="Define a C macro.")
-    @click.option("-U", "undefine", multiple=True, metavar="NAME", help="Undefine a C macro.")
-    @click.option("-std", "--std", "standard", metavar="STANDARD", help="The C standard, as in -std=c99.")
-    @click.option(
-        "--scop",
-        type=click.IntRange(min=0),
-        metavar="N",
-        help="Which region of the file, from 0.",
-    )
+    @cflags_options
+    @click.option("--scop", type=click.IntRange(min=0), metavar="N", help="Which region of the file, from 0.")
     @click.option("--format", metavar="FORMAT", help="The input's format, if its content is misjudged.")
     @wraps(command)
     def with_input(**values: Any) -> None:
-        flags = [
-            f"-{o}{v}"
-            for o, key in (("I", "include"), ("D", "define"), ("U", "undefine"))
-            for v in values.pop(key)
-        ]
-        flags += [f"-std={standard}"] if (standard := values.pop("standard")) else []
-        given = Input(
-            values.pop("scripts"), values.pop("steps"), tuple(flags), values.pop("scop"), values.pop("format")
-        )
+        given = Input(*(values.pop(key) for key in ("scripts", "steps", "cflags", "scop", "format")))
         command(given=given, **values)
 
     return with_input

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import shutil
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +16,7 @@ import click
 from ..model.measure.results import Timing
 from ..model.measure.settings import DEFAULTS, Settings, Watch, parse_params
 from ..model.support.errors import SchedtreeError
+from .progress import progress_line
 
 _OPTIONS = (
     click.option("--param", "params", multiple=True, metavar="NAME=NUMBER", help="A size; repeatable."),
@@ -73,14 +72,13 @@ def watched() -> Iterator[Watch]:
         if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has it ignored
             before[number] = signal.signal(number, terminate)
     try:
-        yield Watch(_show_progress if sys.stderr.isatty() else None, stop)
+        with progress_line() as progress:
+            yield Watch(progress, stop)
     finally:
         if received:
             signal.raise_signal(received[0])
         for number, handler in before.items():
             signal.signal(number, handler)
-        if sys.stderr.isatty():
-            click.echo("\r\x1b[K", err=True, nl=False)
 
 
 def require_writable(path: str | None) -> None:
@@ -96,8 +94,3 @@ def timing_data(timing: Timing) -> dict[str, object]:
         key: {"median": m.median, "spread": m.spread, "seconds": m.seconds} for key, m in measured.items()
     }
     return {"speedup": timing.speedup, **asdict(timing), **times}
-
-
-def _show_progress(text: str, fraction: float) -> None:
-    width = shutil.get_terminal_size().columns - 1
-    click.echo(f"\r\x1b[K{f'{fraction:4.0%} {text}'[:width]}", err=True, nl=False)

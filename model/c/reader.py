@@ -25,7 +25,7 @@ def read_c(data: bytes, name: str, cflags: Sequence[str] = (), rules: int | None
     """Parse a C file. `cflags` are -I, -D, -U and -std=. The document's text encodes back to the same bytes."""
     rules = rules or document.NEWEST_RULES
     reader = _RegionReader(data, name, parse_flags(cflags), rules)
-    with _room_for_nesting(), isl_errors(f"cannot model {name}"):
+    with room_for_nesting(), isl_errors(f"cannot model {name}"):
         outlines = reader.file.outlines
     titles = tuple(f"{each.function}, lines {each.lines.start}-{each.lines.stop - 1}" for each in outlines)
     text, reread = data.decode("utf-8", "surrogateescape"), partial(read_c, data, name, tuple(cflags))
@@ -48,12 +48,13 @@ class _RegionReader:
         return File(*self._arguments, self._rules)
 
     def __call__(self, index: int) -> Program:
-        with _room_for_nesting(), isl_errors(f"cannot model {self._arguments[1]}"):
+        with room_for_nesting(), isl_errors(f"cannot model {self._arguments[1]}"):
             return self.file.program(index)
 
 
 @contextmanager
-def _room_for_nesting() -> Iterator[None]:
+def room_for_nesting() -> Iterator[None]:
+    """Lets Python recurse as deep as C may nest."""
     before = sys.getrecursionlimit()
     sys.setrecursionlimit(before + _FRAMES_PER_LEVEL * limits.SYNTAX_DEPTH)
     try:

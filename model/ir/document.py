@@ -14,7 +14,7 @@ from .program import Program
 
 # The newest rules for dividing C into regions, statements and loops. Stored steps name the rules that they
 # were taken under, so the reader keeps all earlier ones: see docs/scripts.md.
-NEWEST_RULES = 1
+NEWEST_RULES = 2
 
 
 class RegionOutline(NamedTuple):

@@ -7,6 +7,7 @@ from functools import singledispatch
 from itertools import islice
 
 from ..analysis.verdict import Verdict
+from ..c.survey.results import Survey
 from ..ir.program import Program
 from ..steps.moves import Move, Moves
 from ..steps.state import State
@@ -27,6 +28,7 @@ from .fragments import (
     sections_html,
     verdict_html,
 )
+from .loop_list import by_function, survey_summary
 from .markup import element, joined
 from .outline import frame_of, isl_lines, label_of
 
@@ -108,3 +110,15 @@ def _moves_html(moves: Sequence[Move]) -> str:
         "table", element("tbody", map(row, moves[:_MOVES])), style="margin-left:0", class_="mathjax_ignore"
     )
     return str(joined([table, faint(rest)]))
+
+
+@html_of.register(Survey)
+def _survey_html(loops: Survey) -> str:
+    rows = []
+    for heading, some in by_function(loops):
+        rows.append(element("tr", element("th", heading, colspan="5", style=_LEFT)))
+        for *cells, reason in some:
+            shown = [*map(preformatted, cells), faint(reason)]
+            rows.append(element("tr", [element("td", cell, style=_LEFT) for cell in shown]))
+    table = element("table", element("tbody", rows), style="margin-left:0", class_="mathjax_ignore")
+    return str(joined([table, faint(survey_summary(loops))]))

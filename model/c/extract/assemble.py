@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import islpy as isl
 
@@ -42,6 +43,14 @@ from .values import Values
 _NO_SIZE = -(1 << 16)
 
 
+class ModelledRegion(NamedTuple):
+    """A region's program, with the drafts that tie its loops and statements to the source."""
+
+    program: Program
+    items: Sequence[Item]
+    names: Mapping[StatementDraft, str]
+
+
 def context_of(unit: Unit, calls: Calls, usage: Usage, region: Region) -> RegionFacts:
     parameters = Parameters(unit.source.names)
     invariants = Invariants(unit, region.statements, parameters)
@@ -49,13 +58,13 @@ def context_of(unit: Unit, calls: Calls, usage: Usage, region: Region) -> Region
     return RegionFacts(unit, usage, invariants, values, Loops(values), set())
 
 
-def model_region(unit: Unit, calls: Calls, usage: Usage, region: Region, name: str) -> Program:
+def model_region(unit: Unit, calls: Calls, usage: Usage, region: Region, name: str) -> ModelledRegion:
     statements = region.statements
     problems = errors_in(unit, region.function)
     problems += obstacles(unit, usage, region) + declaration_obstacles(unit, usage, statements)
     if problems:
         raise refusal(sorted(problems, key=lambda problem: problem.offset))
-    return _Assembly(context_of(unit, calls, usage, region), region).program(name)
+    return _Assembly(context_of(unit, calls, usage, region), region).modelled(name)
 
 
 class _Assembly:
@@ -92,7 +101,10 @@ class _Assembly:
         self._names = self._statement_names()
         self._statements: list[Statement] = []
 
-    def program(self, name: str) -> Program:
+    def modelled(self, name: str) -> ModelledRegion:
+        return ModelledRegion(self._program(name), self._items, self._names)
+
+    def _program(self, name: str) -> Program:
         parameters, bounds = self._parameters, self._region.bounds
         root, _ = self._tree(self._items, ())
         constants = {store.name for store in self._constants | self._overlap.pointers}

@@ -270,7 +270,7 @@ class Control:
         if iterations.is_endless:
             items = _in_lockstep(items, iterations.scope)
             after = replace(after, where=isl.Set.empty(after.where.get_space()))
-        return _Modelled([LoopDraft(header, iterations, scope, items)], after)
+        return _Modelled([LoopDraft(node, header, iterations, scope, items)], after)
 
     def _note_late_start(self, outer: CScope, *inner: CScope) -> None:
         """If only some iterations get here, a call further down may have left in an earlier one."""

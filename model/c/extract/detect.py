@@ -1,9 +1,8 @@
-"""Finds the regions of a file that has no pragmas."""
+"""Finds the regions of a file that has no pragmas, by rules 1. Scripts of format 1 need them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
 from ..parse.syntax import LOOPS, CNode
 from ..parse.unit import Problem, Unit
@@ -11,8 +10,7 @@ from .assemble import context_of
 from .calls import Calls
 from .control import Control
 from .drafts import drafts_in, loops_in
-from .pragmas import start_with_pragmas
-from .regions import Bounds, Region, errors_in, obstacles
+from .regions import Region, errors_in, has_gap, obstacles, region_of, stands_apart, statements_in
 from .usage import Usage
 
 
@@ -29,29 +27,18 @@ class Detector:
         return list(self._within(self._function.children[-1], allow_calls))
 
     def _within(self, parent: CNode, allow_calls: bool) -> Iterator[Region]:
-        children = parent.children if parent.kind in ("block", "if") else parent.children[-1:]
-        if parent.kind == "do":
-            children = parent.children[:1]
+        children = statements_in(parent)
         run: list[tuple[CNode, bool]] = []
         for at, node in enumerate(children):
-            apart = node.begin > parent.begin and all(
-                a.end <= b.begin
-                for a, b in zip(
-                    children[max(at - 1, 0) : at + 1], children[max(at - 1, 0) + 1 : at + 2], strict=False
-                )
-            )
+            apart = stands_apart(parent, children, at)
             has_loop = any(inner.kind in LOOPS for inner in node.walk())
             static = self._is_static(node, allow_calls) if apart and (has_loop or run) else None
-            if static is None or parent.kind != "block" or (run and self._has_gap(run[-1][0], node)):
+            if static is None or parent.kind != "block" or (run and has_gap(self._unit, run[-1][0], node)):
                 yield from self._trimmed(run, parent)
                 run = []
             if static is not None:
                 run.append((node, static))
-            elif (
-                has_loop
-                and apart
-                and node.kind in ("block", "if", "switch", "case", "label", "attributed", *LOOPS)
-            ):
+            elif has_loop and apart:
                 yield from self._within(node, allow_calls)
         yield from self._trimmed(run, parent)
 
@@ -59,7 +46,7 @@ class Detector:
         """True for a statement with an affine loop, False for one that may stand between such."""
         if node.kind in ("declaration", "label", "attributed") or node.begin < 0:
             return None
-        region = self._region([node])
+        region = region_of(self._unit, self._function, [node])
         if problems := obstacles(self._unit, self._usage, region):
             self.problems += problems if node.kind in LOOPS else []
             return None
@@ -77,22 +64,8 @@ class Detector:
             ]
         return None if wholes or control.unknown_calls else False
 
-    def _has_gap(self, one: CNode, other: CNode) -> bool:
-        source, begin = self._unit.source, start_with_pragmas(self._unit, other.begin)
-        return bool(source.directives_between(one.end, begin)) or source.between(one.end, begin) not in (
-            [],
-            [";"],
-        )
-
     def _trimmed(self, run: list[tuple[CNode, bool]], parent: CNode) -> Iterator[Region]:
         loops = [at for at, (_, has_loop) in enumerate(run) if has_loop]
         if loops:
-            region = self._region([node for node, _ in run[loops[0] : loops[-1] + 1]])
-            yield replace(region, is_body=parent.kind != "block")
-
-    def _region(self, statements: Sequence[CNode]) -> Region:
-        source = self._unit.source
-        begin, end = start_with_pragmas(self._unit, statements[0].begin), statements[-1].end
-        if source.raw[end - 1] != ";":
-            end = source.with_semicolon(end)
-        return Region(Bounds(begin, end, begin, end), self._function, statements)
+            statements = [node for node, _ in run[loops[0] : loops[-1] + 1]]
+            yield region_of(self._unit, self._function, statements, is_body=parent.kind != "block")

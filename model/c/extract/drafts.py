@@ -13,6 +13,8 @@ from .effects import Touch
 from .loops import Header, Iterations
 from .scope import CScope
 
+NO_EFFECT = "it runs no statement that has an effect"  # why a loop is not in the tree
+
 
 @dataclass(eq=False)
 class StatementDraft:
@@ -35,6 +37,7 @@ class StatementDraft:
 class LoopDraft:
     """A loop of the model, with the scope around it and what is in it."""
 
+    node: CNode
     header: Header
     iterations: Iterations
     outer: CScope

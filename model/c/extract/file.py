@@ -7,75 +7,134 @@ from dataclasses import replace
 
 from ...ir.document import RegionOutline, digest_of
 from ...ir.program import Program
+from ...support.errors import SchedtreeError
+from ...support.memo import cached_property
 from ..parse import bare
 from ..parse.flags import LoadFlags
 from ..parse.languages import refuse_by_content, refuse_by_extension
 from ..parse.macros import definitions
+from ..parse.rules import ReaderRules
 from ..parse.screening import screen
 from ..parse.source import CSource
-from ..parse.syntax import CNode
+from ..parse.syntax import LOOPS, CNode
 from ..parse.unit import Problem, Unit, refusal
-from .assemble import model_region
+from .assemble import ModelledRegion, model_region
 from .calls import Calls
 from .detect import Detector
-from .regions import Bounds, Region, marked_bounds, marked_region
+from .joining import RegionFinder
+from .regions import Bounds, Region, errors_in, marked_bounds, marked_region
 from .usage import Usage
 
 
 class File:
+    """Regions are found when they are first asked for, one function at a time."""
+
     def __init__(self, data: bytes, name: str, flags: LoadFlags, rules: int) -> None:
         refuse_by_extension(name)
         self._source = source = CSource(data, name)
-        self.rules = rules  # a change to how regions, statements or loops are divided has to depend on this
         screen(source)
         opening = None
         if bare.is_bare(source):
             opening = bare.opening(source, {*definitions(source.raw), *definitions(flags.directives)})
-        self._unit = Unit(source, os.path.abspath("stdin.c" if name == "-" else name), flags, opening)
-        refuse_by_content(source, self._unit.errors)
-        self._calls = Calls(self._unit)
+        path = os.path.abspath("stdin.c" if name == "-" else name)
+        self.unit = Unit(source, path, flags, ReaderRules(rules), opening)
+        refuse_by_content(source, self.unit.errors)
+        self._marked = marked_bounds(self.unit)
+        self._calls = Calls(self.unit)
         self._usages: dict[CNode, Usage] = {}
-        self._regions: list[Region | Bounds] = [*(marked_bounds(self._unit) or self._unmarked())]
-        self.outlines = tuple(map(self._outline, self._regions))
+        self._finders: dict[CNode, RegionFinder] = {}
+        self._models: dict[Bounds, ModelledRegion] = {}
+
+    @cached_property
+    def outlines(self) -> tuple[RegionOutline, ...]:
+        return tuple(map(self._outline, self._regions))
 
     def program(self, index: int) -> Program:
-        region = self._regions[index]
-        if isinstance(region, Bounds):
-            region = marked_region(self._unit, region)
-        program = model_region(
-            self._unit, self._calls, self._usage(region.function), region, self._name(region.function)
-        )
-        if self._unit.is_bare:
+        program = self.modelled(self._regions[index]).program
+        if self.unit.is_bare:
             note = "undeclared names are taken as int if they count or subscript, and as double otherwise"
             arrays = {name: replace(a, live_out=not a.temporary) for name, a in program.arrays.items()}
             program = replace(program, arrays=arrays, notes=(note, *program.notes))
         return program
 
-    def _unmarked(self) -> list[Region]:
-        unit, source = self._unit, self._source
-        functions = unit.functions()
-        if unit.is_bare and functions:
-            statements = functions[0].children[-1].children[-1].children
+    def regions_in(self, function: CNode) -> list[Region | Bounds]:
+        """By the newest rules. A region between pragmas is only its `Bounds` until it is modelled."""
+        if self._marked:
+            inside = (
+                b for b in self._marked if self.unit.is_bare or function.begin <= b.begin < function.end
+            )
+            return [*inside]
+        if self.unit.is_bare:
+            source, statements = self._source, function.children[-1].children[-1].children
             begin, end = source.starts[0], source.end_of(len(source.tokens) - 1)
-            return [Region(Bounds(begin, end, begin, end), functions[0], statements)]
-        detectors = [Detector(unit, self._calls, function, self._usage(function)) for function in functions]
+            return [Region(Bounds(begin, end, begin, end), function, statements)]
+        found = [] if errors_in(self.unit, function) else self._finder(function).regions
+        self._models |= {each.region.bounds: each.model for each in found if each.model}
+        return [each.region for each in found]
+
+    def modelled(self, region: Region | Bounds) -> ModelledRegion:
+        if isinstance(region, Bounds):
+            region = marked_region(self.unit, region)
+        return self._models.get(region.bounds) or self._model(region)
+
+    def why_outside(self, function: CNode, loop: CNode) -> str:
+        """In a line, why a loop is in none of the `regions_in` its function."""
+        if self._marked:
+            return "it is outside `#pragma scop`, and a file with that pragma has no other regions"
+        if errors := errors_in(self.unit, function):
+            return refusal(errors).in_a_line(self._source.name)
+        return self._finder(function).why_outside(loop)
+
+    def name_of(self, function: CNode | None) -> str:
+        return function.symbol.name if function and function.symbol else "region"
+
+    @cached_property
+    def _regions(self) -> list[Region | Bounds]:
+        if self._marked:
+            return [*self._marked]
+        functions = self.unit.functions()
+        if not (self.unit.rules.joins_regions or self.unit.is_bare):
+            return [*self._regions_by_first_rules(functions)]
+        if regions := [region for function in functions for region in self.regions_in(function)]:
+            return regions
+        raise self._no_regions([problem for function in functions for problem in self._problems(function)])
+
+    def _regions_by_first_rules(self, functions: list[CNode]) -> list[Region]:
+        detectors = [Detector(self.unit, self._calls, each, self._usage(each)) for each in functions]
         for allow_calls in (False, True):
             if regions := [region for detector in detectors for region in detector.regions(allow_calls)]:
                 return regions
-        reasons = [problem for detector in detectors for problem in detector.problems] or unit.errors
-        raise refusal([Problem(-1, source.name, "no #pragma scop, and no loop with affine bounds"), *reasons])
+        raise self._no_regions([problem for detector in detectors for problem in detector.problems])
+
+    def _problems(self, function: CNode) -> list[Problem]:
+        loops = (node for node in function.walk() if node.kind in LOOPS and node.begin >= 0)
+        return errors_in(self.unit, function) or [
+            Problem(loop.begin, self._source.place(loop.begin), f"this loop is not static: {reason}")
+            for loop in loops
+            if (reason := self.why_outside(function, loop))
+        ]
+
+    def _no_regions(self, problems: list[Problem]) -> SchedtreeError:
+        headline = Problem(-1, self._source.name, "no #pragma scop, and no loop with affine bounds")
+        return refusal([headline, *(problems or self.unit.errors)])
+
+    def _finder(self, function: CNode) -> RegionFinder:
+        if function not in self._finders:
+            self._finders[function] = RegionFinder(self.unit, function, self._model)
+        return self._finders[function]
+
+    def _model(self, region: Region) -> ModelledRegion:
+        function = region.function
+        return model_region(self.unit, self._calls, self._usage(function), region, self.name_of(function))
 
     def _usage(self, function: CNode) -> Usage:
         if function not in self._usages:
-            self._usages[function] = Usage(function, self._source, self._unit.macros)
+            self._usages[function] = Usage(function, self._source, self.unit.macros)
         return self._usages[function]
-
-    def _name(self, function: CNode | None) -> str:
-        return function.symbol.name if function and function.symbol else "region"
 
     def _outline(self, region: Region | Bounds) -> RegionOutline:
         bounds = region if isinstance(region, Bounds) else region.bounds
-        function = self._unit.function_around(bounds.begin) if isinstance(region, Bounds) else region.function
+        function = self.unit.function_around(bounds.begin) if isinstance(region, Bounds) else region.function
         first, last = self._source.line(bounds.begin), self._source.line(bounds.end - 1)
         digest = digest_of(self._source.between(bounds.begin, bounds.end))
-        return RegionOutline(self._name(function), range(first, last + 1), digest)
+        return RegionOutline(self.name_of(function), range(first, last + 1), digest)

@@ -12,7 +12,7 @@ from ..parse.syntax import LOOPS, CNode, Symbol, assigned
 from ..parse.unit import Problem, Unit, refusal
 from .declarations import is_split
 from .lifting import has_lasting_literal
-from .pragmas import lost_lines, outer_claims
+from .pragmas import lost_lines, outer_claims, start_with_pragmas
 from .privates import leaking_privates
 from .understood import ASSUMPTIONS, BOUND_TO_FRAME, FLOATING_POINT_STATE, is_pure, returns
 from .usage import Usage
@@ -42,6 +42,38 @@ class Region:
     function: CNode
     statements: Sequence[CNode]
     is_body: bool = False
+
+
+def region_of(unit: Unit, function: CNode, statements: Sequence[CNode], is_body: bool = False) -> Region:
+    """The region of some consecutive statements, with the pragmas on the first."""
+    begin, end = start_with_pragmas(unit, statements[0].begin), statements[-1].end
+    if unit.source.raw[end - 1] != ";":
+        end = unit.source.with_semicolon(end)
+    return Region(Bounds(begin, end, begin, end), function, statements, is_body)
+
+
+def statements_in(parent: CNode) -> Sequence[CNode]:
+    """The children of a statement that a region can be made of."""
+    if parent.kind in ("block", "if"):
+        return parent.children
+    if parent.kind == "do":
+        return parent.children[:1]
+    return parent.children[-1:] if parent.kind in ("switch", "case", "label", "attributed", *LOOPS) else ()
+
+
+def stands_apart(parent: CNode, children: Sequence[CNode], at: int) -> bool:
+    """Whether a statement has a text of its own, which shares no macro call with its parent or neighbours."""
+    neighbours = children[max(at - 1, 0) : at + 2]
+    return children[at].begin > parent.begin and all(a.end <= b.begin for a, b in pairwise(neighbours))
+
+
+def has_gap(unit: Unit, one: CNode, other: CNode) -> bool:
+    """Whether a directive, or code that only other flags compile, is between two statements."""
+    source, begin = unit.source, start_with_pragmas(unit, other.begin)
+    return bool(source.directives_between(one.end, begin)) or source.between(one.end, begin) not in (
+        [],
+        [";"],
+    )
 
 
 def marked_bounds(unit: Unit) -> list[Bounds]:

@@ -15,10 +15,11 @@ from ..origin import c_origin
 from ..parse import bare
 from ..parse import libclang as clang
 from ..parse.macros import definitions
+from ..parse.rules import ReaderRules
 from ..parse.source import CSource
 from ..parse.syntax import CNode, Symbol, access_path, assigned
 from ..parse.unit import Unit
-from ..reader import _RegionReader, _room_for_nesting
+from ..reader import _RegionReader, room_for_nesting
 from .reached import ReachedCode, constant_value
 from .shapes import has_unnamed_type, is_open_array, points_to_function, shape_of
 from .surroundings import BranchArm, DataShape, FileParts, OuterVariable, Size, Surroundings
@@ -28,7 +29,7 @@ _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 def surroundings_of(document: Document, program: Program) -> Surroundings:
-    with _room_for_nesting():
+    with room_for_nesting():
         return _Survey(document, program).surroundings()
 
 
@@ -49,7 +50,13 @@ class _Survey:
             opening = bare.opening(self.source, macros)
         self.path = os.path.abspath("stdin.c" if name == "-" else name)
         self.data, self.shift = data, len(probes)
-        self.unit = Unit(CSource(data[:begin] + probes + data[begin:], name), self.path, self.flags, opening)
+        self.unit = Unit(
+            CSource(data[:begin] + probes + data[begin:], name),
+            self.path,
+            self.flags,
+            ReaderRules(document.rules),
+            opening,
+        )
         function = self.unit.function_around(begin)
         assert function
         self.function = function

@@ -14,6 +14,7 @@ _EXTENSIONS = {
     "Fortran": ".f .for .ftn .f77 .f90 .f95 .f03 .f08",
     "Python": ".py .pyx .ipynb",
 }
+SOURCE_EXTENSIONS = frozenset({".c", ".h", *_EXTENSIONS["C++"].split()})  # of the files in a folder to survey
 # These count only on a line where clang finds an error, so no valid C is taken for anything else.
 _SIGNS = {
     "Fortran": r"(?i)^\s*(?:(?:subroutine|program|module)\s+\w+|implicit\s+none|do\s+(?:\d+\s+)?\w+\s*=.*,)",

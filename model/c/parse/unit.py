@@ -18,6 +18,7 @@ from .converter import FUNCTION, KINDS, Converter
 from .file_scope import FileScope
 from .flags import LoadFlags
 from .macros import Macros
+from .rules import ReaderRules
 from .source import COMMENT, CSource
 from .syntax import CNode, CType, Symbol
 
@@ -65,10 +66,12 @@ def _index() -> int:
 class Unit:
     """A parsed file with its headers."""
 
-    def __init__(self, source: CSource, path: str, flags: LoadFlags, opening: str | None = None) -> None:
+    def __init__(
+        self, source: CSource, path: str, flags: LoadFlags, rules: ReaderRules, opening: str | None = None
+    ) -> None:
         """For a file that holds only statements, `opening` is the start of a function to put around them."""
-        self.source, self.is_bare = source, opening is not None
-        self._arguments = (path, flags, opening)
+        self.source, self.rules, self.is_bare = source, rules, opening is not None
+        self._arguments = (path, flags, rules, opening)
         unsaved = {path: source.raw.encode("latin-1"), COMMAND_LINE: os.fsencode(flags.directives)}
         if opening is not None:
             path = "/schedtree/statements.c"

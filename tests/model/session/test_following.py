@@ -11,8 +11,6 @@ from click.testing import CliRunner
 
 import schedtree
 from schedtree.explorer.cli import cli
-from schedtree.model.c import reader
-from schedtree.model.ir import document
 from schedtree.model.session import journal
 from schedtree.model.session.resume import reopen, steps_for_today, take_given
 from schedtree.model.session.script import Script
@@ -248,19 +246,11 @@ def test_a_region_is_named_by_function_or_line():
     assert schedtree.load("k.c:f").program.name == "other"
 
 
-@pytest.fixture(params=["today", "renumbered"])
-def stored(request, monkeypatch):
-    """The files of format 1, also under later rules by which `update` is one region with other numbers."""
+@pytest.fixture
+def stored():
+    """The files of format 1. By today's rules, `update` is one region, and its statements have other numbers."""
     shutil.copytree(FORMAT_1, ".", dirs_exist_ok=True)
-    if request.param == "renumbered":
-        newest, original = document.NEWEST_RULES + 1, reader._RegionReader.__init__
-
-        def read(self, data, name, flags, rules):
-            original(self, data.replace(b"report();", b"") if rules == newest else data, name, flags, rules)
-
-        monkeypatch.setattr(document, "NEWEST_RULES", newest)
-        monkeypatch.setattr(reader._RegionReader, "__init__", read)
-        assert len(schedtree.load("two.c").state.document.titles) == 2
+    assert len(schedtree.load("two.c").state.document.titles) == 2
 
 
 def assert_as_released(session):
@@ -284,20 +274,19 @@ def test_a_journal_of_format_1_opens_whole(stored):
     assert_as_released(session)
 
 
-@pytest.mark.parametrize("stored", ["renumbered"], indirect=True)
 @pytest.mark.parametrize(
     ("script", "is_earlier"),
     [
         ("load two.c --scop 1\nreverse S0.i", True),
         ("load two.c --scop 1\nreverse S0.i\n#: format 2", False),
         ("load two.c:update\nreverse S0.i", False),
-        ("load two.c --scop 1\ntile S1.j", False),
+        ("load two.c --scop 1\ntile S2.j", False),
     ],
 )
 def test_which_numbering_a_script_written_by_hand_gets(stored, script, is_earlier):
     Path("own.sched").write_text(script)
     session = schedtree.load("own.sched")
-    assert len(session.program.statements) == (1 if is_earlier else 3)
+    assert len(session.program.statements) == (1 if is_earlier else 4)
     assert any("earlier release" in note for note in session.notes) == is_earlier
 
 

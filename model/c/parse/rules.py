@@ -1,0 +1,15 @@
+"""What the reader does differently under each numbered set of rules."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReaderRules:
+    """Stored steps name regions, statements and loops as their rules divided the file. See docs/scripts.md."""
+
+    number: int
+
+    @property
+    def joins_regions(self) -> bool:
+        """Whether a function is one region wherever it can be."""
+        return self.number >= 2

@@ -1,0 +1,1 @@
+"""Lists every loop of C files, with whether it is in a tree and parallel."""

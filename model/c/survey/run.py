@@ -1,0 +1,128 @@
+"""Surveys files and folders. Each file is read in a child process, which is ended if it takes too long."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from ... import limits
+from ...support.channel import Disconnected
+from ...support.errors import SchedtreeError
+from ...support.files import read_bytes, split_location
+from ...support.processes import ChildProcess
+from ..parse.flags import parse_flags
+from ..parse.languages import SOURCE_EXTENSIONS
+from .file_survey import FileSurvey, Findings, SurveyTask
+from .results import Survey, SurveyedLoop
+
+_FORKING = threading.Lock()  # so that no child inherits the other end of its sibling's socket
+
+
+def loops(
+    *paths: str | Path,
+    cflags: Sequence[str] = (),
+    timeout: float = limits.SURVEY_SECONDS,
+    progress: Callable[[str, float], None] | None = None,
+) -> Survey:
+    """Every loop in these C files or folders, with whether it is in a tree and parallel, and why not.
+
+    A path can be FILE:FUNCTION. `cflags` are those of `load`. `timeout` is the limit in seconds for one region.
+    """
+    parse_flags(cflags)
+    wanted = list(dict.fromkeys(each for path in paths for each in _files_of(str(path))))
+    stopped, found = threading.Event(), Survey()
+
+    def check() -> None:
+        if stopped.is_set():
+            raise KeyboardInterrupt
+
+    def loops_of(file: str, where: str | None) -> list[SurveyedLoop]:
+        listed = survey_data(read_bytes(file), file, cflags, timeout, check)
+        return _chosen(listed, file, where) if where else listed
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        try:
+            futures = [pool.submit(loops_of, *each) for each in wanted]
+            for done, future in enumerate(futures):
+                if progress:
+                    progress(wanted[done][0], done / len(wanted))
+                found += future.result()
+        finally:
+            stopped.set()
+            pool.shutdown(cancel_futures=True)
+    return found
+
+
+def survey_data(
+    data: bytes,
+    name: str,
+    cflags: Sequence[str] = (),
+    timeout: float = limits.SURVEY_SECONDS,
+    check: Callable[[], None] | None = None,
+) -> list[SurveyedLoop]:
+    """The loops of one file with this content. `check` is called meanwhile, and may raise."""
+    subject = FileSurvey(data, name, cflags)
+    child: ChildProcess[FileSurvey] | None = None
+
+    def run(task: SurveyTask) -> Findings | str:
+        """The findings, or why there are none."""
+        nonlocal child
+        if child is None or not child.is_alive:
+            with _FORKING:
+                child = ChildProcess.fork(subject)
+        try:
+            return child.call(task.run, seconds=timeout, check=check)
+        except SchedtreeError as error:
+            return error.in_a_line(name)
+        except TimeoutError:
+            return f"{task.activity} took longer than the limit of {timeout:g} s; --timeout raises it"
+        except Disconnected:
+            return f"{task.activity} crashed clang or isl"
+
+    try:
+        parsed = run(SurveyTask(FileSurvey.parse, (), (), "parsing the file"))
+        if isinstance(parsed, str):
+            return subject.unparsed(parsed)
+        loops, pending = parsed.loops, list(parsed.tasks)
+        while pending:
+            task = pending.pop()
+            if isinstance(found := run(task), str):
+                loops |= {at: replace(loops[at], reason=found) for at in task.about}
+            else:
+                loops |= found.loops
+                pending += found.tasks
+        return list(loops.values())
+    finally:
+        if child:
+            child.kill()
+
+
+def _files_of(path: str) -> Iterator[tuple[str, str | None]]:
+    """Each with the function or line that the path chooses. Hidden folders are passed over."""
+    if not os.path.isdir(path):
+        yield split_location(path)
+        return
+
+    def refuse(error: OSError) -> None:
+        raise SchedtreeError(f"cannot read it: {error.strerror}", error.filename)
+
+    for folder, inner, names in os.walk(path, onerror=refuse):
+        inner[:] = sorted(name for name in inner if not name.startswith(".") and name != "CMakeFiles")
+        for name in sorted(names):
+            file = os.path.normpath(os.path.join(folder, name))
+            if os.path.splitext(name)[1].lower() in SOURCE_EXTENSIONS and os.path.isfile(file):
+                yield file, None
+
+
+def _chosen(loops: list[SurveyedLoop], file: str, where: str) -> list[SurveyedLoop]:
+    if found := [loop for loop in loops if where in (loop.function, str(loop.line))]:
+        return found
+    functions = ", ".join(dict.fromkeys(loop.function for loop in loops if loop.function))
+    place = f"on line {where}" if where.isdecimal() else f"in a function {where}"
+    raise SchedtreeError(
+        f"there is no loop {place}" + (f"; there are loops in {functions}" if functions else ""), file
+    )

@@ -1,0 +1,64 @@
+"""A survey as a table, for the command, the notebook and both front ends."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from ..c.survey.results import SurveyedLoop
+from ..support.words import plural
+
+
+class LoopRow(NamedTuple):
+    """The cells for one loop."""
+
+    line: str
+    loop: str  # its counter, indented by its depth
+    pragma: str  # without clauses
+    status: str
+    reason: str
+
+
+def loop_row(loop: SurveyedLoop) -> LoopRow:
+    words = (loop.pragma or "").split()[1:]
+    directive = [word for word in words[:4] if word in ("omp", "acc", "target", "parallel", "for", "simd")]
+    pragma = " ".join(directive or [word.partition("(")[0] for word in words[:2]])
+    return LoopRow(
+        str(loop.line), "  " * loop.depth + (loop.counter or "·"), pragma, loop.status, loop.reason
+    )
+
+
+def by_function(loops: Sequence[SurveyedLoop]) -> list[tuple[str, list[LoopRow]]]:
+    """Rows under headings such as `gemm.c:kernel`. A reason that only repeats the one above it is cut short."""
+    groups = []
+    for (file, function), some in groupby(loops, lambda loop: (loop.file, loop.function)):
+        rows = list(map(loop_row, some))
+        repeats = [False, *(row.reason and row.reason == above.reason for above, row in pairwise(rows))]
+        rows = [
+            row._replace(reason="the same") if same else row for row, same in zip(rows, repeats, strict=True)
+        ]
+        groups.append((f"{file}:{function}" if function else file, rows))
+    return groups
+
+
+def aligned(rows: Sequence[LoopRow]) -> list[LoopRow]:
+    """With all cells but the reason padded to one width."""
+    line, loop, pragma, status = (max((len(row[at]) for row in rows), default=0) for at in range(4))
+    return [
+        LoopRow(
+            r.line.rjust(line), r.loop.ljust(loop), r.pragma.ljust(pragma), r.status.ljust(status), r.reason
+        )
+        for r in rows
+    ]
+
+
+def survey_summary(loops: Sequence[SurveyedLoop]) -> str:
+    def counts(some: Sequence[SurveyedLoop]) -> str:
+        return f"{sum(loop.in_tree for loop in some)} in a tree, {sum(bool(loop.parallel) for loop in some)} parallel"
+
+    if not loops:
+        return "no loops"
+    marked = [loop for loop in loops if (loop.pragma or "").startswith("#pragma omp")]
+    summary = f"{plural(len(loops), 'loop')}: {counts(loops)}"
+    return f"{summary}. {len(marked)} with OpenMP: {counts(marked)}" if marked else summary
