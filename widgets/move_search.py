@@ -1,5 +1,6 @@
-"""The moves at the selection. Among many statements each takes a while to check, so that is done apart."""
+"""The moves at the selection. Where checking them takes a while, a job does it, so that clicks go on."""
 
+from ..model.session.interruptible import moves_if_quick
 from ..model.session.jobs import Job, running_loop
 from ..model.session.local import LocalHost
 from ..model.session.requests import SERVICE, Request
@@ -15,29 +16,35 @@ class MoveSearch:
     def __init__(self, bench: Workbench, host: LocalHost) -> None:
         self._bench, self._host = bench, host
         self._subject: tuple[State, Selection] | None = None  # of the last search
-        self._found: tuple[Offer, ...] | SchedtreeError | None = None  # by its job, if it had one
+        self._found: tuple[Offer, ...] | SchedtreeError | None = None  # None while a job is at it
 
     def is_checking(self) -> bool:
-        """Whether a job is still at it. This starts one if the selection is new and needs it."""
+        """Whether a job is still at it. For a new selection this starts the search."""
         bench = self._bench
-        if (
-            subject := (self._host.service.session.history[bench.point].state, bench.selection)
-        ) != self._subject:
+        subject = self._host.service.session.history[bench.point].state, bench.selection
+        if subject != self._subject:
             bench.jobs.cancel("moves")
-            self._subject, self._found = subject, None
-            row, request = (
-                bench.frame.row(bench.selection),
-                Request(SERVICE.offers, bench.point, bench.selection),
-            )
-            if running_loop() and row.loops and len(row.statements) > _MANY_STATEMENTS:
+            self._subject = subject
+            try:
+                self._found = self._at_once(*subject)
+            except SchedtreeError as error:
+                self._found = error
+            if self._found is None:
+                request = Request(SERVICE.offers, bench.point, bench.selection)
                 bench.jobs.launch("moves", "checking the moves", lambda job: self._search(request, job))
-        return bench.jobs.has("moves")
+        return self._found is None
 
     def offers(self) -> tuple[Offer, ...]:
         """The moves, once `is_checking` is false."""
         if isinstance(self._found, SchedtreeError):
             raise self._found
-        return self._found or self._host.service.offers(self._bench.point, self._bench.selection)
+        return self._found or ()
+
+    def _at_once(self, state: State, selection: Selection) -> tuple[Offer, ...] | None:
+        row = self._bench.frame.row(selection)
+        if not (running_loop() and row.loops):
+            return self._host.service.offers(self._bench.point, selection)
+        return None if len(row.statements) > _MANY_STATEMENTS else moves_if_quick(state, selection)
 
     async def _search(self, request: Request[tuple[Offer, ...]], job: Job) -> None:
         try:

@@ -14,20 +14,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from ..analysis.verdict import Verdict
 from ..steps.call import Call
 from ..steps.refusal import refusal
+from ..steps.registry import all_steps
 from ..steps.state import State
 from ..support.channel import Disconnected
 from ..support.errors import SchedtreeError
 from ..support.memo import memo
 from ..support.processes import ChildProcess
 from ..tree.nodes import Band
-from ..views.data import Preview
+from ..views.data import Offer, Preview, Selection
+from ..views.offers import offers_at
 from ..views.preview import preview_of
-from .rehearsal import Attempt, Rehearser, is_repeatable
+from .rehearsal import Attempt, Rehearser, is_built_in, is_repeatable
 
 Attempts: TypeAlias = dict[tuple[State, Call], Attempt]
 
@@ -54,6 +57,18 @@ def preview_step(state: State, step: str) -> Preview:
     if _deferred.get() is not None and (preview := _attempt(state, Call.parse(step), explain=True).preview):
         return replace(preview, step=step)
     return preview_of(state, step)
+
+
+def moves_if_quick(state: State, selection: Selection) -> tuple[Offer, ...] | None:
+    """List the moves, which takes each of them, in the rehearsing child. None if they need a child of their own.
+
+    They do if they are slow, or if there are user's steps, which may have changed since that child was forked.
+    """
+    if not _can_rehearse():
+        return offers_at(state, selection)
+    if not all(map(is_built_in, all_steps().values())):
+        return None
+    return _REHEARSER.ask(state, partial(offers_at, selection=selection))
 
 
 @contextmanager
@@ -118,8 +133,8 @@ def _attempt(state: State, call: Call, explain: bool) -> Attempt:
     is_watched = attempts is not None or hasattr(sys, "ps1")
     if not is_watched or os.getpid() != _OWN_PID:
         return Attempt()
-    if threading.current_thread() is not threading.main_thread() and not call.step.slow:
-        return Attempt()  # interrupts reach only the main thread, which has the rehearsing child to itself
+    if not (call.step.slow or _can_rehearse()):
+        return Attempt()
     draw = attempts is not None
     attempt = attempts.get((state, call)) if attempts else None
     if attempt is None:
@@ -133,6 +148,11 @@ def _attempt(state: State, call: Call, explain: bool) -> Attempt:
         raise SlowStep(state, call, explain, draw)
     attempts[state, call] = attempt
     return attempt
+
+
+def _can_rehearse() -> bool:
+    """Interrupts reach only the main thread, which has the rehearsing child to itself."""
+    return os.getpid() == _OWN_PID and threading.current_thread() is threading.main_thread()
 
 
 @memo

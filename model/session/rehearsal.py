@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import io
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from ..analysis.verdict import IllegalStep
 from ..steps.call import Call
+from ..steps.declaration import Step
 from ..steps.refusal import refusal
 from ..steps.state import State
 from ..support.channel import Disconnected
@@ -21,6 +24,8 @@ from ..support.processes import ChildProcess
 from ..views.data import Preview
 from ..views.outline import remember_frame
 from ..views.preview import preview_of_result
+
+R = TypeVar("R")
 
 QUICK_SECONDS = 1.0  # the longest that a step may keep this process from answering an interrupt
 _IDLE_SECONDS = 60  # after which the child ends, as it holds on to memory that this process may have freed
@@ -77,6 +82,14 @@ class Rehearser:
         self._last_drawn = {(start, call): attempt} if draw else {}
         return attempt
 
+    def ask(self, state: State, question: Callable[[State], R]) -> R | None:
+        """Have the child answer a question with plain data. None if that takes long or crashes."""
+        child = self._child_with(state, must_be_new=False)
+        try:
+            return child.call(partial(_answer, self._numbers[state], question), seconds=QUICK_SECONDS)
+        except (TimeoutError, Disconnected):
+            return None
+
     def note_result(self, state: State, number: int) -> None:
         """Let the child go on from its own copy of the state that this process has now made too."""
         if number > self._first_number:
@@ -96,8 +109,15 @@ class Rehearser:
 
 def is_repeatable(call: Call) -> bool:
     """Whether the step's result depends on nothing but the state. A file can change, and so can a user's code."""
-    is_built_in = call.step.function.__module__.startswith(Call.__module__.rpartition(".")[0])
-    return is_built_in and call.step.kinds.isdisjoint(("file", "tree"))
+    return is_built_in(call.step) and call.step.kinds.isdisjoint(("file", "tree"))
+
+
+def is_built_in(step: Step) -> bool:
+    return step.function.__module__.startswith(Step.__module__.rpartition(".")[0])
+
+
+def _answer(number: int, question: Callable[[State], R], states: dict[int, State]) -> R:
+    return question(states[number])
 
 
 def _rehearse(

@@ -276,6 +276,7 @@ def test_any_step_that_gets_stuck_can_be_cancelled(monkeypatch, action):
         with monkeypatch.context() as patch:
             patch.setattr(rehearsal, "QUICK_SECONDS", 0.05)
             patch.setattr(Call, "apply", lambda *_: sum(range(10**18)))
+            patch.setattr(rehearsal, "_STEPS_PER_CHILD", 0)  # a child that is there already has no patch
             if action == "repair":
                 explorer.verdict.act("repair", "reverse i\nreverse j")
             else:
@@ -323,6 +324,19 @@ def test_a_slow_click_is_dropped_when_a_cell_changes_the_state_first():
         explorer.session.reverse("i")
         await until(lambda: "i--" in text(explorer.code) and not explorer.tree.bench.jobs.has())
         assert steps(explorer.session) == ["reverse i"]
+
+    asyncio.run(scenario())
+
+
+def test_a_move_that_gets_stuck_holds_up_no_click(monkeypatch):
+    async def scenario():
+        with monkeypatch.context() as patch:
+            patch.setattr(rehearsal, "QUICK_SECONDS", 0.05)
+            patch.setattr(Call, "apply", lambda *_: sum(range(10**18)))
+            explorer = Explorer(EXAMPLES / "gemm.c")
+        assert "Checking" in text(explorer.moves)
+        explorer.tree.act("select", explorer.session.node("k").path)
+        await until(lambda: "✓tile S1.k" in text(explorer.moves))
 
     asyncio.run(scenario())
 

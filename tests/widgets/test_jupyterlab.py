@@ -17,7 +17,15 @@ def stuck(*_):
     islpy.Set("{ [i, j, k] : 0 <= i, j, k < 1000000000 }").count_val()
 
 with patch("schedtree.model.steps.call.Call.apply", stuck):
-    s.reverse("from_a_cell")
+    s.reschedule()
+"""
+OWN_STEP_STUCK = """
+@schedtree.step
+def endless(state: schedtree.State) -> schedtree.State:
+    "Never ends."
+    stuck()
+
+s.apply("endless")
 """
 CELLS = [
     f"import schedtree\ns = schedtree.load({str(EXAMPLES / 'gemm.c')!r})\nschedtree.widgets.Explorer(s)",
@@ -25,6 +33,7 @@ CELLS = [
     "s.rename('k', 'from_a_cell');",
     STUCK_IN_ISL,
     "s",
+    OWN_STEP_STUCK,
 ]
 
 
@@ -89,13 +98,16 @@ def test_the_explorer(tmp_path):
         page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         explorer.get_by_role("button", name="Copy").click()
         expect(explorer.get_by_role("button", name="Copied")).to_be_visible()
-        assert page.evaluate("navigator.clipboard.readText()").endswith("rename k from_a_cell\n")
+        copied = page.evaluate("navigator.clipboard.readText()")
+        assert copied.partition("#:")[0].endswith("rename k from_a_cell\n")
 
         # An interrupt ends a step that is inside isl, and the session is still there.
-        output = lab.start(3)
-        wait_until((lab.folder / "stuck").exists)
-        lab.command("notebook:interrupt-kernel")
-        expect(output).to_contain_text("KeyboardInterrupt")
+        for cell in 3, 5:
+            (lab.folder / "stuck").unlink(missing_ok=True)
+            output = lab.start(cell)
+            wait_until((lab.folder / "stuck").exists)
+            lab.command("notebook:interrupt-kernel")
+            expect(output).to_contain_text("KeyboardInterrupt")
         expect(lab.run(4)).to_contain_text("rename k from_a_cell")
         expect(code).to_contain_text("from_a_cell")
         assert lab.foreign_requests == []
