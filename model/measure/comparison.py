@@ -160,8 +160,8 @@ class Comparison:
             else:
                 has_run = True
                 self._count(sizes, style, report)
-            is_costly = self._is_large or report.count("bytes") > _BYTES_FOR_ALL_STYLES
-            if is_costly and sizes in self._agreed and len(self._agreed) > 1 and not self._untaken:
+            is_repeat = len(self._agreed) > 1 and report.count("bytes") > _BYTES_FOR_ALL_STYLES
+            if (self._is_large or is_repeat) and sizes in self._agreed and not self._untaken:
                 break
         if failure and not has_run and not failure.version:
             raise failure
