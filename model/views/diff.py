@@ -8,13 +8,13 @@ from typing import Literal
 
 import islpy as isl
 
+from ..analysis.order import Order, compare_order
 from ..formats.foreign import comparable_tree
 from ..steps.state import State
 from ..support.isltools import isl_errors, maps_of, pieces_of, sets_of, tuple_name
 from ..support.readable import ShownAsHtml
 from ..tree.cursor import Cursor
 from ..tree.nodes import Band, Condition, Domain, Expansion, Extension, Filter, Leaf, Mark, Member
-from .order import Order, compare_order
 
 Sign = Literal[" ", "-", "+"]
 

@@ -145,7 +145,7 @@ class Chooser:
             *(a.array for s in cursor.statements if s in statements for a in statements[s].accesses)
         )
 
-    reverse = parallel = vectorize = sink = split_band = merge_bands = loop
+    reverse = parallel = vectorize = remove_loop = sink = split_band = merge_bands = loop
     cut = delete = gist = reschedule = node
     reorder = wavefront = loops
 
@@ -195,6 +195,16 @@ class Chooser:
     def distribute(self):
         loop = self.pick(*(p for p in all_loops(self.state.root) if len(p.cursor.leaves) > 1))
         return selector(loop) + self.pick("", f" first={self.pick(*loop.cursor.statements)}")
+
+    def arrange(self):
+        branches = self.any_node("sequence", "set").children
+        return " ".join(branch.path for branch in self.rng.sample(branches, min(3, len(branches))))
+
+    def embed(self):
+        loop = self.pick(*(p for p in all_loops(self.state.root) if p.cursor.parent.is_branch))
+        at = self.pick(0, -1, "n", "n+1", *(p.name for p in loop.outer_loops))
+        into = self.pick("", *[f" into={selector(loop)}"] * 3)
+        return f"{self.pick(*loop.cursor.parent.siblings).path}{into} at={at}"
 
     def split(self):
         loop = self.any_loop()

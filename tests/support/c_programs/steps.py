@@ -31,6 +31,9 @@ _WEIGHTS = {
     "isolate": 1,
     "reschedule": 1,
     "move": 1,
+    "arrange": 1,
+    "embed": 2,
+    "remove-loop": 1,
 }
 _LAYOUTS = {1: ["[a] -> [floor(a/4), a mod 4]", "[a] -> [600 - a]"], 2: ["[a, b] -> [b, a]"]}
 _TAGS = ("vectorize", "parallel")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import islpy as isl
 
-from ..analysis.witness import small_point
 from ..support.isltools import IN, OUT, maps_of, natural_key, sets_of, union_of_sets
 from ..tree.cursor import Cursor
 from ..tree.natural import example_of
@@ -13,6 +12,7 @@ from ..tree.nests import Nest, nests_of
 from ..tree.nodes import Domain, Filter, Sequence, Set
 from ..tree.timeline import timeline
 from ..tree.writer import to_yaml
+from .witness import small_point
 
 
 @dataclass(frozen=True)

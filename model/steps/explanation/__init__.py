@@ -1,0 +1,1 @@
+"""Finds ordinary steps that lead from one tree to the order of another. `explain.py` is the way in."""
