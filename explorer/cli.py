@@ -7,7 +7,20 @@ import click
 
 from ..model.support.errors import SchedtreeError
 
-_COMMANDS = ("open", "loops", "show", "replay", "moves", "deps", "diff", "verify", "time", "tune", "sweep")
+_COMMANDS = (
+    "open",
+    "loops",
+    "show",
+    "replay",
+    "moves",
+    "deps",
+    "diff",
+    "explain",
+    "verify",
+    "time",
+    "tune",
+    "sweep",
+)
 
 
 class _Commands(click.Group):

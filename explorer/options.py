@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
+    from ..model.session.history import HistoryPoint
     from ..model.session.session import Session
 
 
@@ -36,6 +37,19 @@ class Input:
         for step in self.steps:
             session.apply(step, force=force)
         return session
+
+    def open_pair(self, first: str, second: str | None) -> tuple[Session, HistoryPoint, Session]:
+        """The session of A with its point, and the session of B, which has the steps.
+
+        Without B there is one session, and the point is its start.
+        """
+        if first == second == "-":
+            raise click.UsageError("only one of A and B can be standard input")
+        if second is None:
+            session = self.open(first, force=True)
+            return session, session.history[0], session
+        before = replace(self, scripts=(), steps=()).open(first, force=True)
+        return before, before.history.current, self.open(second, force=True)
 
 
 def cflags_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,4 +1,4 @@
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import click
 
@@ -21,11 +21,8 @@ def command(first: str, second: str | None, context: int, given: Input, as_json:
     """
     from ...model.views.diff import diff_states
 
-    if first == second == "-":
-        raise click.UsageError("only one of A and B can be standard input")
-    before = replace(given, scripts=(), steps=()).open(first, force=True).state if second else None
-    session = given.open(second or first, force=True)
-    diff = diff_states(before or session.history[0].state, session.state)
+    _, point, after = given.open_pair(first, second)
+    diff = diff_states(point.state, after.state)
     if as_json:
         lines = {"tree": diff.tree, "code": diff.code}
         echo_json(

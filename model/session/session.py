@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 
     from ..measure.results import Timing, Tuning, Verification
     from ..measure.table import Sweep
+    from ..steps.explanation.explain import Explanation
     from ..views.diff import Diff
 
 
@@ -261,6 +262,12 @@ class Session(TypedSteps):
         from ..views.diff import diff_states
 
         return diff_states(self.history[point].state, self.state)
+
+    def explain(self, point: int = 0) -> Explanation:
+        """Ordinary steps that lead from a point of the history to the current order. None is taken."""
+        from ..steps.explanation.explain import explain
+
+        return explain(self.history[point].state, self.state)
 
     def script(self, point: int | None = None, directory: str | Path = ".") -> str:
         """The script that leads to the current or another point, with paths relative to `directory`."""
