@@ -103,12 +103,9 @@ class Dependences:
                     yield Conflict(a, b, first, second)
 
     def commutes(self, conflict: Conflict) -> bool:
-        """Whether both accesses update a reduction that the script allows to be reordered."""
-        return (
-            "reassociate" in self.program.assumed
-            and conflict.first.reduction is not None
-            and conflict.first.reduction == conflict.second.reduction
-        )
+        """Whether both accesses update a reduction that may be reordered."""
+        first, second = conflict.first, conflict.second
+        return first.reduction == second.reduction and all(map(self.program.may_reorder, (first, second)))
 
     def times(self, name: str) -> isl.Map | None:
         """When a statement's instances run within their nest of the reference tree."""

@@ -92,8 +92,9 @@ def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
     inside = [program.by_name[name] for name in names_of(crossing.above.instances) if name in program.by_name]
     for conflict, _ in causes(program, carried):
         array, operator = conflict.first.array, conflict.first.reduction
-        others = (a for s in inside for a in s.accesses or () if a.array == array and a.reduction != operator)
-        if dependences_of(program).commutes(conflict) and any(others):
+        uses = (a for s in inside for a in s.accesses or () if a.array == array)
+        has_others = any(a.reduction != operator or not program.may_reorder(a) for a in uses)
+        if dependences_of(program).commutes(conflict) and has_others:
             return carried
     return NO_PAIRS
 

@@ -1,20 +1,21 @@
-"""The pass that turns loop tags into OpenMP directives and compiler hints, and shares reductions."""
+"""The pass that turns loop tags into OpenMP directives and compiler hints, and has their reductions shared."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
+from ..analysis.dependences import dependences_of
 from ..analysis.scope import crossing_at
 from ..analysis.witness import causes
-from ..ir.expressions import Assignment, Compound
 from ..ir.program import Program
-from ..ir.reductions import update_of
 from ..tree.cursor import Cursor, Loop
 from ..tree.naming import fresh_name
 from ..tree.nests import Nest
 from .expressions import has_branches
 from .generate import taken_names
 from .lanes import obstacle_to_lanes
+from .sharing import shared
 from .syntax import (
     Block,
     Braces,
@@ -54,14 +55,16 @@ class _Directives:
     variables: tuple[str, ...] = ()
     in_lanes: bool = False  # OpenMP allows no threads to start inside a simd loop
     scalars: frozenset[str] = frozenset()  # temporaries that have shrunk to one variable
-    atomic: frozenset[str] = frozenset()  # arrays that threads accumulate into
+    stand_ins: Mapping[str, str] = field(default_factory=dict)  # variables for elements, by their array
+    locked: frozenset[str] = frozenset()  # arrays whose updates are atomic
+    copied: frozenset[str] = frozenset()  # arrays of which each thread has a copy
 
     def block(self, block: Block) -> Block:
         return with_items(block, self._item)
 
     def _item(self, item: Item) -> Item:
         if isinstance(item, Run):
-            return self._atomic(item) if self.atomic else item
+            return item
         if isinstance(item, For):
             return self._tagged(item) if item.tags and item.bound is not None else self._untagged(item)
         if isinstance(item, Declare):
@@ -72,23 +75,33 @@ class _Directives:
 
     def _tagged(self, loop: For) -> Item:
         reductions = self._reductions(loop)
-        shared = {array for _, array in reductions if not self._is_scalar(array)}
-        threads = loop.tags.parallel is not None and not self.in_lanes
-        obstacle = self._obstacle(loop, shared) if loop.tags.vectorize else None
+        variables = {array: array for array in reductions if self._is_scalar(array)} | dict(self.stand_ins)
+        # The threads of a loop around have rewritten these updates, for themselves.
+        is_taken = bool(self.locked or self.copied) and not reductions <= variables.keys()
+        threads = loop.tags.parallel is not None and not self.in_lanes and not is_taken
+        sharing = shared(
+            self.program, loop, reductions - self.locked - self.copied, variables, threads=threads
+        )
+        elements = reductions & (self.copied | sharing.copied | sharing.locked)
+        obstacle = self._obstacle(loop, elements) if loop.tags.vectorize else None
         lanes = loop.tags.vectorize is not None and obstacle is None
+        if not threads and not lanes:
+            sharing = shared(self.program, loop, (), {}, threads=False)
         inside = replace(
             self,
             variables=(*self.variables, loop.variable),
             in_lanes=self.in_lanes or lanes,
-            atomic=self.atomic | shared if threads else self.atomic,
+            stand_ins={**self.stand_ins, **sharing.stand_ins},
+            locked=self.locked | sharing.locked,
+            copied=self.copied | sharing.copied,
         )
-        result: Item = replace(loop, body=inside.block(loop.body))
-        assert isinstance(result, For)
+        finished = replace(loop, body=inside.block(sharing.loop.body))
+        result: Item = finished
         if lanes and self.hints and not threads and not reductions and _is_innermost(loop):
-            result = self._hinted(result, "simd")
+            result = self._hinted(finished, "simd")
         elif threads or lanes:
-            clauses = tuple((operator, array) for operator, array in reductions if array not in shared)
-            result = replace(result, pragma=LoopDirective(threads, lanes, clauses))
+            directive = LoopDirective(threads, lanes, tuple(sharing.clauses), in_team=bool(sharing.copied))
+            result = sharing.around(replace(finished, pragma=directive))
         return Commented(f"Left to the compiler to vectorize: {obstacle}.", (result,)) if obstacle else result
 
     def _untagged(self, loop: For) -> Item:
@@ -106,7 +119,7 @@ class _Directives:
             return False
         crossing, _ = crossing_at(self.program, self._in_tree(loop))
         is_independent = crossing.is_parallel and crossing.carried_reductions.is_empty()
-        return is_independent and self._obstacle(loop, set()) is None
+        return is_independent and self._obstacle(loop, frozenset()) is None
 
     def _hinted(self, loop: For, hint: LoopHint) -> Item:
         test = loop.test
@@ -118,28 +131,22 @@ class _Directives:
         hinted = replace(loop, test=Op(test.op, (loop.variable, end)), pragma=hint)
         return Braces((Define(end, None, test.args[1], next(runs(loop.body))), hinted))
 
-    def _obstacle(self, loop: For, shared: set[str]) -> str | None:
+    def _obstacle(self, loop: For, elements: frozenset[str]) -> str | None:
         """`-fopenmp-simd` heeds `omp simd` and ignores `omp atomic`, so the two must not meet."""
-        for run in runs(loop.body) if shared or self.atomic else ():
-            if array := _accumulated(run, shared | self.atomic):
+        for run in runs(loop.body) if elements or self.locked else ():
+            if array := _accumulated(run, elements | self.locked):
                 return f"its iterations accumulate into elements of {self.program.label(array)}"
         return obstacle_to_lanes(self.program, loop)
 
-    def _reductions(self, loop: For) -> list[tuple[str, str]]:
-        """The operator and the array of each reduction that the loop's iterations share."""
-        if "reassociate" not in self.program.assumed or loop.member is None:
-            return []
+    def _reductions(self, loop: For) -> frozenset[str]:
+        """The arrays that several iterations of the loop accumulate into."""
+        accesses = (a for run in runs(loop.body) if run.statement for a in run.statement.accesses or ())
+        used = frozenset(access.array for access in accesses if self.program.may_reorder(access))
+        if not used or loop.member is None:
+            return frozenset()
         carried = crossing_at(self.program, self._in_tree(loop))[0].carried_reductions
-        found = {(c.first.reduction, c.first.array) for c, _ in causes(self.program, carried)}
-        used = {a.array for run in runs(loop.body) if run.statement for a in run.statement.accesses or ()}
-        return sorted((operator, array) for operator, array in found if operator and array in used)
-
-    def _atomic(self, run: Run) -> Run:
-        if not _accumulated(run, self.atomic):
-            return run
-        update = run.statement and update_of(run.statement)
-        body = update and Compound.of(Assignment.of(update.target, update.value, f"{update.operator}="))
-        return replace(run, body=body or run.body, is_atomic=True)
+        commutes = dependences_of(self.program).commutes
+        return used & {each.first.array for each, _ in causes(self.program, carried) if commutes(each)}
 
     def _is_scalar(self, name: str) -> bool:
         array = self.program.arrays.get(name)
@@ -152,7 +159,7 @@ class _Directives:
         return Loop(Cursor(self.nest.tree).descend(loop.positions), loop.member)
 
 
-def _accumulated(run: Run, arrays: set[str] | frozenset[str]) -> str | None:
+def _accumulated(run: Run, arrays: frozenset[str]) -> str | None:
     accesses = run.statement.accesses or () if run.statement else ()
     return next((access.array for access in accesses if access.reduction and access.array in arrays), None)
 

@@ -7,14 +7,28 @@ from .allocation import with_allocations
 from .directives import with_directives
 from .registers import with_registers
 from .scopes import with_scopes
+from .sharing import with_wrapping
 from .storage import users_of_temporaries
 from .syntax import Block, For, all_items
 
 
-def lowered(program: Program, nest: Nest, block: Block, loop_type: str, *, optimize: bool) -> Block:
-    """Make a nest's code ready to print. `optimize` adds what only a compiler needs to see."""
+def lowered(
+    program: Program,
+    nest: Nest,
+    block: Block,
+    loop_type: str,
+    *,
+    optimize: bool,
+    reordered: frozenset[str] = frozenset(),
+) -> Block:
+    """Make a nest's code ready to print. `optimize` adds what only a compiler needs to see.
+
+    `reordered` are the statements whose signed sums and products have to wrap.
+    """
     if optimize or any(isinstance(item, For) and item.tags for item in all_items(block)):
         block = with_directives(program, nest, block, hints=optimize)
+    if reordered:
+        block = with_wrapping(program, block, reordered)
     if optimize:
         block = with_registers(program, block)
     if _needs_scopes(program):

@@ -64,7 +64,7 @@ def with_registers(program: Program, block: Block, variables: tuple[str, ...] = 
 
 def _is_plain(run: Run) -> bool:
     is_linear = not any(isinstance(term, Op) for value in run.coordinates for term in terms_of(value))
-    return is_linear and not run.is_atomic and run.statement is not None and bool(_references(run.statement))
+    return is_linear and not run.is_shared and run.statement is not None and bool(_references(run.statement))
 
 
 @memo

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from ..ir.expressions import Counter, Expression, Reference
 from ..ir.statements import Statement
+from ..ir.types import INDEX
 from ..tree.tags import NO_TAGS, Tags
 
 
@@ -34,6 +35,7 @@ class LoopDirective:
     threads: bool
     lanes: bool
     reductions: tuple[tuple[str, str], ...] = ()  # (operator, variable)
+    in_team: bool = False  # the threads were started by a `Team` around it
 
 
 # What compilers are told about a loop without OpenMP: that it carries no dependence, or to vectorize it.
@@ -92,6 +94,17 @@ class Declare:
     body: Block
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Generated(Counter):
+    """A generated integer that a pass puts into source text."""
+
+    expression: Expr
+
+    @staticmethod
+    def holding(expression: Expr) -> Generated:
+        return Generated(("",), (), INDEX, name="", value=0, expression=expression)
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     """One instance of a statement. It gives values to the counters and generated subscripts in `body`."""
@@ -103,9 +116,11 @@ class Run:
     positions: Positions
     counters: Mapping[Counter, Expr]  # those that are not simply a coordinate
     subscripts: Mapping[tuple[int, ...], tuple[Expr, ...]]  # for temporaries, by the accesses of a reference
-    is_atomic: bool = False
+    is_shared: bool = False  # `body` was changed so that threads or lanes can share a reduction
 
     def value(self, counter: Counter) -> Expr:
+        if isinstance(counter, Generated):
+            return self.counters.get(counter, counter.expression)
         return self.coordinates[counter.value] if isinstance(counter.value, int) else self.counters[counter]
 
     def generated_subscripts(self, reference: Reference) -> tuple[Expr, ...]:
@@ -122,6 +137,22 @@ class Braces:
     """A scope for the variables that are defined in it."""
 
     body: Block
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    """Code that every thread runs, with a loop in it whose iterations they divide among them."""
+
+    body: Block
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """Lines of C that a pass wrote."""
+
+    content: Expression
+    run: Run  # an instance that they serve
+    positions: Positions
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,14 +191,16 @@ class Release:
     positions: Positions
 
 
-Item: TypeAlias = For | If | Commented | Declare | Run | Braces | Define | Assign | Allocate | Release
+Item: TypeAlias = (
+    For | If | Commented | Declare | Run | Braces | Team | Text | Define | Assign | Allocate | Release
+)
 Block: TypeAlias = tuple[Item, ...]
 
 
 def items_inside(item: Item) -> Block:
     if isinstance(item, If):
         return item.then + item.otherwise
-    return item.body if isinstance(item, For | Commented | Declare | Braces) else ()
+    return item.body if isinstance(item, For | Commented | Declare | Braces | Team) else ()
 
 
 def with_blocks(item: Item, change: Callable[[Block], Block]) -> Item:
@@ -175,7 +208,10 @@ def with_blocks(item: Item, change: Callable[[Block], Block]) -> Item:
     if isinstance(item, If):
         then, otherwise = change(item.then), change(item.otherwise)
         return item if then is item.then and otherwise is item.otherwise else If(item.test, then, otherwise)
-    if isinstance(item, For | Commented | Declare | Braces) and (body := change(item.body)) is not item.body:
+    if (
+        isinstance(item, For | Commented | Declare | Braces | Team)
+        and (body := change(item.body)) is not item.body
+    ):
         return replace(item, body=body)
     return item
 

@@ -85,6 +85,7 @@ class Constant(Expression):
     """A number, character or string as written."""
 
     integer: int | None = None  # its value, if it is a plain decimal integer
+    token: int | None = None  # the offset of a number in a macro's argument, which has no text here
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -163,6 +164,7 @@ class FunctionCall(Expression):
     """The operands are the function, then its arguments."""
 
     is_arithmetic: bool = False  # the function is known to keep nothing of its own in memory
+    selects: str | None = None  # `min`, `max`, `fmin` or `fmax`, if it gives that of its two arguments
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -196,6 +198,7 @@ class Opaque(Expression):
     """Anything else, such as a loop or a declaration. Its operands may be evaluated any number of times."""
 
     has_memory: bool = True  # whether it may hold an array or another object that the model does not see
+    controlled: int | None = None  # the operand that is the body of a loop, a `switch` or a `case`
 
     @staticmethod
     def of(pieces: Iterable[str | Expression], value_type: ValueType = UNKNOWN_TYPE) -> Opaque:

@@ -13,7 +13,7 @@ from ..support.memo import own_fields
 from ..tree.cursor import Cursor
 from ..tree.nodes import Context, Domain, Expansion
 from .origin import ProgramOrigin
-from .statements import Span, Statement
+from .statements import Access, Span, Statement
 from .types import UNKNOWN_TYPE, ValueType
 
 
@@ -39,6 +39,7 @@ class Array:
     live_out: bool = True  # whether code after the region can read it
     value_type: ValueType = UNKNOWN_TYPE  # of an element
     is_local: bool = False  # a temporary that the source declares, and not a step
+    declared_sizes: frozenset[int] = frozenset()  # the dimensions whose lengths `sizeof` can tell
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Program:
     context: isl.Set = ANY_PARAMETERS  # known or assumed to hold
     tested: isl.Set = ANY_PARAMETERS  # relied on, so exported code tests it at run time
     assumed: frozenset[str] = frozenset()  # `no-alias`, `reassociate`
+    reordered: frozenset[str] = frozenset()  # statements whose reductions `tree` takes in a changed order
     reserved: frozenset[str] = frozenset()  # identifiers that generated variables must not take
     validity: isl.UnionMap | None = None  # dependences that the file states in place of accesses
     changes: tuple[str, ...] = ()  # how steps changed the instances on purpose
@@ -86,6 +88,10 @@ class Program:
     def has_accesses(self) -> bool:
         """Whether the dependences between all statements are known."""
         return self.validity is not None or all(s.accesses is not None for s in self.statements)
+
+    def may_reorder(self, access: Access) -> bool:
+        """Whether the access belongs to an update of a reduction that may run in any order."""
+        return access.reduction is not None and (access.reduction_is_exact or "reassociate" in self.assumed)
 
     def label(self, array: str) -> str:
         return (self.arrays[array].label or array) if array in self.arrays else array

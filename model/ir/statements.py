@@ -39,7 +39,8 @@ class Access:
     relation: isl.Map  # need not be restricted to the statement's domain
     exact: bool = True  # False: a superset, as for a subscript that is not affine
     callee: str | None = None  # a possible side effect of this function; `assume pure` removes it
-    reduction: str | None = None  # the operator, on both the read and the write of `x = x op …`
+    reduction: str | None = None  # the operator, on the reads and the write of `x = x op …`
+    reduction_is_exact: bool = False  # every order of those updates gives the same result
     evaluated: bool = True  # False: it happens only under a condition, so the element need not even exist
     barrier: str | None = None  # what keeps the statement in order with all others, such as `omp atomic`
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import islpy as isl
 
 from ..analysis.dataflow import Uses, accesses_to
+from ..analysis.reordering import reordered_reductions
 from ..analysis.scope import plain_nest
 from ..analysis.walk import has_instances
 from ..formats.statement_parser import parse_expression
@@ -197,7 +198,9 @@ def rebased(
 ) -> State:
     program = state.program
     statements = (*(changed.get(s.name, s) for s in program.statements), *added)
-    program = replace(program, tree=tree, statements=statements, arrays={**program.arrays, array.name: array})
+    reordered = reordered_reductions(program, nests_of(state.tree))
+    arrays = {**program.arrays, array.name: array}
+    program = replace(program, tree=tree, statements=statements, arrays=arrays, reordered=reordered)
     return replace(state, program=program, tree=tree)
 
 

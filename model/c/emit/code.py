@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain
 
+from ...analysis.reordering import reordered_reductions
 from ...codegen.allocation import allocations
 from ...codegen.framed import BODY, LoopFrame, filled, frame_of, inner_nest, moved
 from ...codegen.generate import generate
@@ -40,8 +41,11 @@ class Code:
         """The code after the passes. `optimize` adds the hints and registers that the preview leaves out."""
         program = self.program
         parts = ((nest, _nest_code(nest, program).block) for nest in self.nests)
+        reordered = reordered_reductions(program, self.nests) if optimize else frozenset()
         block = tuple(
-            item for nest, own in parts for item in lowered(program, nest, own, loop_type, optimize=optimize)
+            item
+            for nest, own in parts
+            for item in lowered(program, nest, own, loop_type, optimize=optimize, reordered=reordered)
         )
         before, after = allocations(program, self.buffers, ())
         return (Braces((*before, *block, *after)),) if self.buffers else block

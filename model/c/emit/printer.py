@@ -21,6 +21,8 @@ from ...codegen.syntax import (
     Positions,
     Release,
     Run,
+    Team,
+    Text,
     opened,
     shared_positions,
 )
@@ -111,6 +113,12 @@ class Printer:
             yield from self.lines(item.body, level)
         elif isinstance(item, Braces):
             yield from self._braced("", (item,), level, shared_positions(item.body))
+        elif isinstance(item, Team):
+            yield Line(level, "#pragma omp parallel", shared_positions(item.body))
+            yield from self._braced("", item.body, level, shared_positions(item.body))
+        elif isinstance(item, Text):
+            for text in self._source(item.content, item.run, 0).split("\n"):
+                yield Line(level, text, item.positions)
         elif isinstance(item, Define | Assign):
             text = self._definition(item) if isinstance(item, Define) else self._assignment(item)
             yield from (
@@ -206,8 +214,7 @@ class Printer:
     def _run(self, run: Run) -> list[str]:
         if run.body is None:
             return [f"{run.name}({', '.join(map(self.expression, run.coordinates))});"]
-        lines = self._source(run.body, run).split("\n")
-        return ["#pragma omp atomic", *lines] if run.is_atomic else lines
+        return self._source(run.body, run).split("\n")
 
     def _source(self, node: Expression, run: Run, first: int = _OPERAND) -> str:
         """Source text with the generated values filled in. `first` is the context of a leading counter."""
@@ -268,7 +275,8 @@ def _is_long(statement: Expression) -> bool:
 
 
 def _directive(directive: LoopDirective) -> str:
-    words = [word for word, used in (("parallel for", directive.threads), ("simd", directive.lanes)) if used]
+    start = "for" if directive.in_team else "parallel for"
+    words = [word for word, used in ((start, directive.threads), ("simd", directive.lanes)) if used]
     words += (f"reduction({operator}: {name})" for operator, name in directive.reductions)
     return f"#pragma omp {' '.join(words)}"
 

@@ -13,6 +13,7 @@ from ..parse.syntax import CNode, CType, Symbol
 from ..parse.unit import Unit
 from .drafts import StatementDraft
 from .effects import Touch
+from .extremes import selected_by
 from .pragmas import lines_in
 from .scope import Count
 from .typed_tree import Hole, TreeTranslator, value_type
@@ -74,6 +75,7 @@ class Speller:
             by_node,
             counters,
             self._is_arithmetic,
+            lambda call: selected_by(call, self._unit),
         )
         span = range(draft.begin, draft.end)
         pieces = translator.statement(draft.nodes, span)

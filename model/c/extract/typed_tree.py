@@ -31,6 +31,7 @@ from ..parse.syntax import LOOPS, STEPS, CNode, CType, Symbol
 
 _REAL_BITS = {"float": 32, "double": 64}
 _OPERATORS = {"paren": "()", "choice": "?:", "cast": "cast", "convert": "convert"}
+_CONTROLLING = LOOPS | {"switch", "case"}
 # These declare no object themselves. What their operands do is told by those.
 _WITHOUT_MEMORY = LOOPS | {"switch", "case", "break", "continue", "empty", "declaration", "label", "sizeof"}
 
@@ -67,10 +68,11 @@ class TreeTranslator:
         accesses: Mapping[CNode, tuple[int, ...]],
         counters: Mapping[Symbol, Counter],
         is_arithmetic: Callable[[CNode], bool],
+        selects: Callable[[CNode], str | None],
     ) -> None:
         """`text` gives the source between two offsets. `holes` are in the order of the source."""
         self._text, self._accesses, self._counters = text, accesses, counters
-        self._is_arithmetic = is_arithmetic
+        self._is_arithmetic, self._selects = is_arithmetic, selects
         self._holes, self._starts = holes, [hole.begin for hole in holes]
 
     def statement(self, nodes: Sequence[CNode], span: range) -> list[str | Expression]:
@@ -129,15 +131,18 @@ class TreeTranslator:
             return Identifier(*common, name=node.symbol.name if node.symbol else text[0])
         if kind in ("integer", "literal"):
             is_decimal = text[0].isdecimal() and text[0][0] != "0" and len(text[0]) < 10
-            return Constant(*common, integer=int(text[0]) if is_decimal else None)
+            is_in_argument = node.in_macro and node.at >= 0 and self._text(node.at, node.at + 1).isdigit()
+            token = node.at if is_in_argument else None
+            return Constant(*common, integer=int(text[0]) if is_decimal else None, token=token)
         if kind == "call":
-            return FunctionCall(*common, is_arithmetic=self._is_arithmetic(node))
+            return FunctionCall(*common, is_arithmetic=self._is_arithmetic(node), selects=self._selects(node))
         if kind == "if":
             return Branch(*common)
         if kind == "block":
             return Compound(*common)
         is_scalar = kind == "variable" and common[2].kind != "aggregate"
-        return Opaque(*common, has_memory=not (is_scalar or kind in _WITHOUT_MEMORY))
+        controlled = (0 if kind == "do" else len(operands) - 1) if kind in _CONTROLLING and operands else None
+        return Opaque(*common, has_memory=not (is_scalar or kind in _WITHOUT_MEMORY), controlled=controlled)
 
     def _filled(self, hole: Hole, node: CNode | None, depth: int) -> Counter | Reference:
         """A hole's node. Its subscripts are typed if `node` tells what they are."""

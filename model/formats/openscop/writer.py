@@ -189,8 +189,8 @@ class _ScopWriter:
 
         A directive has no reduction clause, and it applies to every loop of its name around its statements.
         """
-        reduces = "reassociate" in self.program.assumed and any(
-            access.reduction
+        reduces = any(
+            self.program.may_reorder(access)
             for name in loop.statements
             for access in self.program.by_name[name].accesses or ()
         )

@@ -37,7 +37,7 @@ def test_elements_that_can_coincide_or_are_guarded_stay_in_memory(tmp_path, stat
     assert not any(line.strip().startswith("double r") and "k" in line for line in code.splitlines())
 
 
-def test_a_shared_sum_stays_atomic(tmp_path):
+def test_a_shared_sum_goes_to_the_threads_copy(tmp_path):
     region = NEST.format("n", "0", "A[0][k] += B[i][j];")
     code = jammed(tmp_path, region, ["assume reassociate", "parallel i", "unroll j factor=2"])
-    assert "#pragma omp atomic" in code and "double r" not in code
+    assert "A_part[k] +=" in code and "double r" not in code
