@@ -45,7 +45,9 @@ def verdict_of(program: Program, tree: Domain) -> Verdict:
     else:
         doubts.append("there are no accesses to check the order against")
     if all(each.is_legal for each in checked) and not any(_check_order_of_nests(program, nests)):
-        return Verdict(tuple(doubts))
+        return Verdict(
+            tuple(doubts), independent=tuple(dict.fromkeys(each.loop for each in program.independent))
+        )
     return Verdict(tuple(doubts), partial(_violations, program, nests))
 
 

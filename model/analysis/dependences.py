@@ -107,6 +107,14 @@ class Dependences:
         first, second = conflict.first, conflict.second
         return first.reduction == second.reduction and all(map(self.program.may_reorder, (first, second)))
 
+    def meeting(self, conflict: Conflict) -> isl.Map:
+        """The conflict's pairs, less those that only might meet and are assumed to be independent."""
+        pairs = conflict.pairs
+        for claim in () if conflict.is_certain else self.program.independent:
+            if conflict.first.array in claim.arrays:
+                pairs = pairs.subtract(claim.pairs.extract_map(pairs.get_space()))
+        return pairs
+
     def times(self, name: str) -> isl.Map | None:
         """When a statement's instances run within their nest of the reference tree."""
         return _times(self.nests[self.nest_number[name]]).get(name) if name in self.nest_number else None
@@ -132,8 +140,8 @@ class Dependences:
         if not conflicts:
             return None
         source, sink = conflicts[0].source, conflicts[0].sink
-        distinct = {(_spelling(c.first), _spelling(c.second)): c for c in conflicts}
-        pairs, *others = (conflict.pairs for conflict in distinct.values())
+        distinct = {(_spelling(c.first), _spelling(c.second), c.is_certain): c for c in conflicts}
+        pairs, *others = map(self.meeting, distinct.values())
         for other in others:
             pairs = pairs.union(other)
         before, after = self.nest_number[source.name], self.nest_number[sink.name]

@@ -84,6 +84,7 @@ class Verdict(ShownAsHtml):
 
     doubts: tuple[str, ...] = ()
     _search: Callable[[], tuple[Violation, ...]] | None = None  # given once there is known to be a violation
+    independent: tuple[str, ...] = ()  # the loops whose iterations are independent on the user's word
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "violations": self.violations, "_search": self._search and tuple}
@@ -122,7 +123,10 @@ class Verdict(ShownAsHtml):
         if self.violation:
             word = "illegal (conservative)" if self.conservative else "illegal"
             return f"{word}: {self.violation.reason}"
-        return f"unknown: {'; '.join(self.doubts)}" if self.doubts else "legal"
+        if self.doubts:
+            return f"unknown: {'; '.join(self.doubts)}"
+        loops = " and of ".join(self.independent)
+        return f"legal, assuming that the iterations of {loops} are independent" if loops else "legal"
 
     def __str__(self) -> str:
         found = self.violation

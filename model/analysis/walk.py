@@ -74,11 +74,16 @@ def _check_loop(crossing: Crossing, member: Member, index: int) -> Violation | N
     if not crossing.is_forward:
         return Violation("order", scope.program, crossing.backward, (), index, member.name)
     if member.tags.is_concurrent:
-        culprits = crossing.carried if not crossing.is_parallel else _unshareable_reductions(crossing)
+        culprits = obstacles_to_concurrency(crossing)
         if not scope.is_empty(culprits):
             kind: Kind = "parallel" if member.tags.parallel else "vectorize"
             return Violation(kind, scope.program, culprits, (), index, member.name)
     return None
+
+
+def obstacles_to_concurrency(crossing: Crossing) -> isl.UnionMap:
+    """The dependences that keep a loop's iterations from running at the same time."""
+    return crossing.carried if not crossing.is_parallel else _unshareable_reductions(crossing)
 
 
 def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:

@@ -167,7 +167,7 @@ def causes(program: Program, pairs: isl.UnionMap) -> Iterator[tuple[Conflict, is
             dependences_of(program).conflicts(source, sink), key=dependences_of(program).commutes
         )
         for conflict in conflicts:
-            if not (explained := part.intersect(conflict.pairs)).is_empty():
+            if not (explained := part.intersect(dependences_of(program).meeting(conflict))).is_empty():
                 yield conflict, explained
 
 

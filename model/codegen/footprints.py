@@ -55,19 +55,24 @@ _Dimension = tuple[Side, Sequence[Expr | Expression]]
 def _affine_side(
     program: Program, uses: Sequence[UpdateInLoop], inner: Collection[str], position: int
 ) -> _Dimension | None:
-    subscripts, ranges = [], []
+    subscripts: list[Expr | Expression] = []
+    ranges = []
     terms: dict[str, Expr] = {}
-    for run, access, _ in uses:
+    for use in uses:
+        run, access, _ = use
         assert run.statement
         own = {parameter_for(program, term): term for value in run.coordinates for term in terms_of(value)}
         instance = instance_of(program, run).intersect(run.statement.domain)
         elements = instance.apply(access.relation).intersect_params(program.valid_parameters)
         used = elements.project_out(SET, position + 1, elements.dim(SET) - position - 1)
         used = used.project_out(SET, 0, position).reset_tuple_id()
-        if not used.is_singleton():
-            return None
         terms |= own
-        subscripts.append(_expression(used.dim_min(0), used.params(), terms))
+        if used.is_singleton():
+            subscripts.append(_expression(used.dim_min(0), used.params(), terms))
+        elif reference := _reference(program.arrays[access.array], use):
+            subscripts.append(reference.operands[position])
+        else:
+            return None
         for name, term in own.items():
             at = used.find_dim_by_name(PARAM, name)
             if at >= 0 and not names_in(term).isdisjoint(inner):
@@ -98,13 +103,10 @@ def _expression(value: isl.PwAff, where: isl.Set, terms: dict[str, Expr]) -> Exp
 
 def _side_from_text(array: Array, uses: Sequence[UpdateInLoop], position: int) -> _Dimension | None:
     """For a subscript that depends on data: the range of its values, or else the declared size."""
-    subscripts = []
-    for run, _, update in uses:
-        assert run.statement
-        reference = run.statement.reference(update.target.accesses[0])
-        if not isinstance(reference, Reference) or len(reference.operands) != array.rank:
-            return None
-        subscripts.append(reference.operands[position])
+    references = [reference for use in uses if (reference := _reference(array, use))]
+    if len(references) < len(uses):
+        return None
+    subscripts = [reference.operands[position] for reference in references]
     ranges = [_values(subscript) for subscript in subscripts]
     known = [each for each in ranges if each is not None and len(each) <= _LARGEST_RANGE]
     if len(known) == len(ranges):
@@ -112,8 +114,15 @@ def _side_from_text(array: Array, uses: Sequence[UpdateInLoop], position: int) -
         return Side(first, max(each.stop for each in known) - first), subscripts
     if position not in array.declared_sizes:
         return None
-    row = reference.name + "[0]" * position
+    row = references[0].name + "[0]" * position
     return Side(0, f"(long)(sizeof {row} / sizeof {row}[0])"), subscripts
+
+
+def _reference(array: Array, use: UpdateInLoop) -> Reference | None:
+    """The target, if it is written with one subscript for each dimension."""
+    assert use.run.statement
+    reference = use.run.statement.reference(use.update.target.accesses[0])
+    return reference if reference and len(reference.operands) == array.rank else None
 
 
 def _values(node: Expression) -> range | None:

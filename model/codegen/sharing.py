@@ -12,6 +12,7 @@ from functools import reduce
 
 from ..ir.expressions import (
     Assignment,
+    Counter,
     Expression,
     Lvalue,
     MacroUse,
@@ -133,7 +134,9 @@ class _Planner:
                 body = Opaque.of((f"{self._critical}\n", body))
             if body is None or body is item.body:
                 return item
-            added = {hole: hole.expression for hole in body.holes if isinstance(hole, Generated)}
+            added: dict[Counter, Expr] = {
+                hole: hole.expression for hole in body.holes if isinstance(hole, Generated)
+            }
             return replace(item, body=body, counters={**item.counters, **added}, is_shared=True)
 
         self._result.loop = replace(self._loop, body=with_items(self._loop.body, changed))
@@ -161,8 +164,8 @@ class _Planner:
         if array and not has_builtin_clause(operator, array.value_type):
             # These operators may meet a value twice, so each copy can start from the old one.
             spelling = f"__typeof__({variable})"
-            combiner = f"omp_out = {merged(operator, 'omp_out', 'omp_in', spelling)}"
-            operator = self._name(f"st_{variable}")
+            combiner = f"omp_out = {merged(operator, 'omp_out', 'omp_in', '__typeof__(omp_out)')}"
+            operator = self._name(f"{variable}_merge")
             declaration = f"reduction({operator}: {spelling}: {combiner}) initializer(omp_priv = omp_orig)"
             self._result.before.append(self._text(f"#pragma omp declare {declaration}"))
         self._result.clauses.append((operator, variable))
@@ -207,7 +210,8 @@ class _Planner:
         """The element of a temporary, if all iterations spell the same one."""
         found = set()
         for run, access, update in uses:
-            reference = run.statement and run.statement.reference(update.target.accesses[0])
+            assert run.statement
+            reference = run.statement.reference(update.target.accesses[0])
             if reference is None or reference.operands or not access.exact:
                 return None
             found.add(run.generated_subscripts(reference))

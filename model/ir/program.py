@@ -49,6 +49,15 @@ class Parameter:
 
 
 @dataclass(frozen=True, eq=False)
+class Independence:
+    """The user's word that the iterations of a loop do not depend on each other."""
+
+    loop: str
+    pairs: isl.UnionMap  # instances in different iterations of one run of the loop, in both orders
+    arrays: frozenset[str]  # those of that time; the word does not cover storage that a later step makes
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
     """A region's meaning. `tree` is the reference order, which dependences are computed from."""
 
@@ -59,7 +68,11 @@ class Program:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)  # by isl name; may be partial
     context: isl.Set = ANY_PARAMETERS  # known or assumed to hold
     tested: isl.Set = ANY_PARAMETERS  # relied on, so exported code tests it at run time
-    assumed: frozenset[str] = frozenset()  # `no-alias`, `reassociate`
+    assumed: frozenset[str] = frozenset()  # the claims of `assume`, such as `no-alias` and `reassociate`
+    apart: frozenset[frozenset[str]] = (
+        frozenset()
+    )  # pairs of arrays, by label, that are assumed not to overlap
+    independent: tuple[Independence, ...] = ()
     reordered: frozenset[str] = frozenset()  # statements whose reductions `tree` takes in a changed order
     reserved: frozenset[str] = frozenset()  # identifiers that generated variables must not take
     validity: isl.UnionMap | None = None  # dependences that the file states in place of accesses

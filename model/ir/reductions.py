@@ -227,7 +227,7 @@ class _Finder:
         one, other = one.bare, other.bare
         if isinstance(one, Lvalue) and isinstance(other, Lvalue) and one.accesses and other.accesses:
             spelled = [self._statement.reference(each.accesses[0]) for each in (one, other)]
-            if spelled[0] and spelled[1] and are_alike(spelled[0], spelled[1]):
+            if spelled[0] and spelled[1] and str(spelled[0]).split() == str(spelled[1]).split():
                 return True
             first, second = (self._accesses[each.accesses[0]] for each in (one, other))
             if first.array != second.array or one.type != other.type:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import islpy as isl
 
-from .expressions import Assignment, Compound, Counter, Expression, Reference
+from .expressions import Assignment, Compound, Counter, Expression, Lvalue, Reference
 
 NO_ALIAS = "no-alias"  # an assumption, and the `callee` of accesses that stand for an untestable overlap
 
@@ -39,6 +40,9 @@ class Access:
     relation: isl.Map  # need not be restricted to the statement's domain
     exact: bool = True  # False: a superset, as for a subscript that is not affine
     callee: str | None = None  # a possible side effect of this function; `assume pure` removes it
+    overlapping: frozenset[str] = (
+        frozenset()
+    )  # with `NO_ALIAS`: the arrays whose use may be a use of this one
     reduction: str | None = None  # the operator, on the reads and the write of `x = x op …`
     reduction_is_exact: bool = False  # every order of those updates gives the same result
     evaluated: bool = True  # False: it happens only under a condition, so the element need not even exist
@@ -92,6 +96,21 @@ class Statement:
     def reference(self, access: int) -> Reference | None:
         """Where the body spells an access."""
         return next((each for each in self.references if access in each.accesses), None)
+
+    def without_accesses(self, is_dropped: Callable[[int, Access], bool]) -> Statement:
+        """The statement less some accesses, which are chosen by their position and themselves."""
+        accesses = self.accesses or ()
+        kept = [at for at, access in enumerate(accesses) if not is_dropped(at, access)]
+        if len(kept) == len(accesses):
+            return self
+
+        def renumbered(node: Expression) -> Expression:
+            if not isinstance(node, Lvalue):
+                return node
+            return replace(node, accesses=tuple(kept.index(at) for at in node.accesses if at in kept))
+
+        body = self.body and self.body.rewritten(renumbered)
+        return replace(self, accesses=tuple(accesses[at] for at in kept), body=body)
 
     def spelling(self, access: int) -> str | None:
         reference = self.reference(access)

@@ -1,21 +1,22 @@
 """Steps that change what is known, or which region is worked on, and leave the tree alone."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Annotated
 
 import islpy as isl
 
-from ..ir.expressions import (
-    Expression,
-    Lvalue,
-)
-from ..ir.program import Program
-from ..ir.statements import NO_ALIAS, Statement
+from ..analysis.scope import crossing_at
+from ..ir.program import Independence, Program
+from ..ir.statements import NO_ALIAS, Access, Statement
 from ..support.errors import SchedtreeError
-from ..support.isltools import PARAM, parse
+from ..support.isltools import OUT, PARAM, maps_of, parse, union_of_maps
+from ..tree.cursor import Loop
 from .arguments import ArrayName, Range, kind_of, parameter_names
 from .declaration import Topic
 from .registry import step
+from .selectors import find_loop, selector
 from .state import State
 
 TOPIC = Topic(80, "Assumptions and regions")
@@ -26,9 +27,14 @@ def assume(state: State, *claim: str) -> State:
     """Take something for granted that cannot be proved. If it is false, the code can be wrong.
 
     - `assume no-alias`: different arrays do not overlap, so exported C does not test for it.
+    - `assume no-alias u r`: no two of these arrays overlap. Name one twice to say that its rows do not.
+    - `assume independent k`: in one run of the loop `k`, no iteration uses an element that another writes.
+      It removes only dependences that might not exist, as through `dst[place[k]]`, and holds for these
+      iterations whatever later steps do to the loop.
     - `assume pure f`: the function `f` has no side effects and reads only its arguments.
     - `assume "n > 0"`: a condition on the parameters holds.
-    - `assume reassociate`: reductions may be reordered, which changes how floating point rounds.
+    - `assume reassociate`: reductions of real numbers may be reordered, which changes how they round.
+      Those of integers need no assumption.
     - `assume dead A`: nothing reads the array `A` after the region.
     """
     program = state.program
@@ -40,6 +46,11 @@ def assume(state: State, *claim: str) -> State:
                 else program.statements
             )
             program = replace(program, assumed=program.assumed | {what}, statements=statements)
+        case ("no-alias", *names):
+            program = _with_apart(program, names)
+        case ("independent", *loops) if loops:
+            for loop in loops:
+                program = _with_independent(program, find_loop(state.tree, loop))
         case ("pure", *functions) if functions:
             for function in functions:
                 program = _with_pure(program, function)
@@ -80,7 +91,8 @@ def _condition(state: State, text: str) -> isl.Set:
     names = parameter_names(state)
     if not any(sign in text for sign in "<>="):
         raise SchedtreeError(
-            'expected no-alias, reassociate, pure FUNCTION, dead ARRAY or a condition like "n > 0"'
+            "expected no-alias, reassociate, pure FUNCTION, dead ARRAY, independent LOOP "
+            'or a condition like "n > 0"'
         )
     text = text.replace("==", "=")
     condition = parse(isl.Set, text if "{" in text else f"[{', '.join(names)}] -> {{ : {text} }}")
@@ -112,15 +124,48 @@ def _with_pure(program: Program, function: str) -> Program:
 
 
 def _without_callee(statement: Statement, function: str) -> Statement:
-    accesses = statement.accesses or ()
-    kept = [index for index, access in enumerate(accesses) if access.callee != function]
-    if len(kept) == len(accesses):
-        return statement
+    return statement.without_accesses(lambda _, access: access.callee == function)
 
-    def renumbered(node: Expression) -> Expression:
-        if not isinstance(node, Lvalue):
-            return node
-        return replace(node, accesses=tuple(kept.index(index) for index in node.accesses if index in kept))
 
-    body = statement.body and statement.body.rewritten(renumbered)
-    return replace(statement, accesses=tuple(accesses[index] for index in kept), body=body)
+def _with_apart(program: Program, names: Sequence[str]) -> Program:
+    """Each two of the arrays do not overlap."""
+    labels = sorted({program.label(array) for array in program.arrays})
+    for name in names:
+        if name not in labels:
+            raise SchedtreeError(f"there is no array {name}; the arrays are {', '.join(labels)}")
+    if len(names) < 2:
+        raise SchedtreeError(f"name two arrays, or {names[0]} twice to say that its rows do not overlap")
+    apart = program.apart | {frozenset(pair) for pair in combinations(names, 2)}
+
+    def narrowed(access: Access) -> Access:
+        own = program.label(access.array)
+        left = frozenset(each for each in access.overlapping if {own, program.label(each)} not in apart)
+        return access if left == access.overlapping else replace(access, overlapping=left)
+
+    def without_overlap(statement: Statement) -> Statement:
+        old = statement.accesses or ()
+        new = tuple(map(narrowed, old))
+        if new == old:
+            return statement
+        return replace(statement, accesses=new).without_accesses(
+            lambda at, access: bool(old[at].overlapping) and not access.overlapping
+        )
+
+    assumed = program.assumed | {" ".join((NO_ALIAS, *names))}
+    return replace(
+        program, statements=tuple(map(without_overlap, program.statements)), apart=apart, assumed=assumed
+    )
+
+
+def _with_independent(program: Program, loop: Loop) -> Program:
+    if not program.has_accesses or program.validity is not None:
+        raise SchedtreeError("that needs the accesses of the statements, which this file does not give")
+    plain = crossing_at(program, loop)[1]
+    values = plain.values
+    outer = union_of_maps(part.project_out(OUT, plain.depth, 1) for part in maps_of(values))
+    pairs = outer.apply_range(outer.reverse()).subtract(values.apply_range(values.reverse()))
+    arrays = frozenset(
+        access.array for statement in program.statements for access in statement.accesses or ()
+    )
+    claims = (*program.independent, Independence(loop.name, pairs.coalesce(), arrays))
+    return replace(program, independent=claims, assumed=program.assumed | {f"independent {selector(loop)}"})

@@ -1,13 +1,16 @@
 """Gives each iteration of a loop its own copy of a variable."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import islpy as isl
 
 from ..analysis.dataflow import Uses, accesses_to
+from ..analysis.dependences import dependences_of
 from ..analysis.scope import crossing_at
-from ..analysis.witness import dependence_witness, instance_witness
-from ..ir.program import Program
+from ..analysis.walk import obstacles_to_concurrency
+from ..analysis.witness import causes, dependence_witness, instance_witness
+from ..ir.program import Array, Program
 from ..ir.statements import Statement
 from ..support.errors import SchedtreeError
 from ..support.isltools import IN, NO_PAIRS, maps_of
@@ -29,12 +32,50 @@ def privatize(state: State, loop: Loop, *arrays: ArrayName) -> State:
 
     This is scalar expansion too: the copies are kept only as long as the tree needs them. They are a
     variable in the loop's body at first, and become an array if the loop is distributed or jammed. A value
-    that is needed after the loop is copied back by a new statement.
+    that is needed after the loop is copied back by a new statement, and a scalar's value from before the
+    loop is copied in where an iteration needs it.
     """
     for array in arrays:
-        state = _privatized(state, loop, array)
-        loop = Loop(state.root.descend(loop.cursor.child_positions), loop.index)
+        state = _privatized(state, _found_in(state.tree, loop), array)
     return state
+
+
+class Privatization(NamedTuple):
+    """A state in which `loop` may run in parallel, because each iteration has its own `arrays`."""
+
+    state: State
+    loop: Loop
+    arrays: tuple[str, ...]
+
+
+def privatized_for_concurrency(state: State, loop: Loop) -> Privatization | None:
+    """Privatize all that keeps a loop's iterations from running at the same time. None if that cannot be done.
+
+    A loop that is parallel as it stands gives its own state, and no arrays.
+    """
+    arrays = tuple(arrays_behind(state.program, _obstacles(state, loop)))
+    try:
+        state = privatize(state, loop, *map(ArrayName, arrays))
+    except SchedtreeError:
+        return None
+    loop = _found_in(state.tree, loop)
+    return None if _any(state.program, _obstacles(state, loop)) else Privatization(state, loop, arrays)
+
+
+def arrays_behind(program: Program, pairs: isl.UnionMap) -> list[str]:
+    """The arrays that cause these dependences. A reduction that may be reordered counts only if nothing else does."""
+    conflicts = [conflict for conflict, _ in causes(program, pairs)]
+    binding = [conflict for conflict in conflicts if not dependences_of(program).commutes(conflict)]
+    return sorted({conflict.first.array for conflict in binding or conflicts})
+
+
+def _obstacles(state: State, loop: Loop) -> isl.UnionMap:
+    return obstacles_to_concurrency(crossing_at(state.program, loop)[0])
+
+
+def _found_in(tree: Domain, loop: Loop) -> Loop:
+    """The same loop after copies were added to its body."""
+    return Loop(Cursor(tree).descend(loop.cursor.child_positions), loop.index)
 
 
 def _privatized(state: State, loop: Loop, array: str) -> State:
@@ -43,6 +84,7 @@ def _privatized(state: State, loop: Loop, array: str) -> State:
     accesses = redirection.accesses_below(state, loop.cursor, array)
     redirection.require_movable(program, accesses)
     iteration = crossing_at(program, loop)[1].values
+    incoming = _needed_from_before(state, array, iteration)
     needed = _needed_afterwards(state, array, Uses.of(accesses), iteration)
     old = redirection.array_of(program, array)
     name = redirection.new_name(state, f"{array}_p")
@@ -53,31 +95,55 @@ def _privatized(state: State, loop: Loop, array: str) -> State:
         name,
         lambda statement, access: by_statement[statement.name].flat_range_product(access.relation),
     )
-    if needed is None:
-        return redirection.rebased(state, state.tree, changed, [], new)
-    points = needed.wrap().flatten()
-    element = redirection.coordinates(points, loop.depth + 1, old.rank)
-    source = (new, redirection.coordinates(points, 0, new.rank))
-    copy = redirection.copy_statement(
-        redirection.new_name(state, f"{array}_out", name), points, source, (old, element)
+    tree, copies = state.tree, list[Statement]()
+    for elements, direction in ((incoming, "in"), (needed, "out")):
+        if elements is not None:
+            points = elements.wrap().flatten()
+            element = redirection.coordinates(points, loop.depth + 1, old.rank)
+            ends = [(old, element), (new, redirection.coordinates(points, 0, new.rank))]
+            source, target = ends if direction == "in" else ends[::-1]
+            copy_name = redirection.new_name(state, f"{array}_{direction}", name)
+            copies.append(redirection.copy_statement(copy_name, points, source, target))
+            tree = _with_copy(_found_in(tree, loop), copies[-1], element, is_first=direction == "in")
+    return redirection.rebased(state, tree, changed, copies, new)
+
+
+def _needed_from_before(state: State, array: str, iteration: isl.UnionMap) -> isl.Map | None:
+    """From an iteration to the variable, if it reads a value from before the loop.
+
+    Raises if a value passes from one iteration to another.
+    """
+    program, label = state.program, state.program.label(array)
+    everywhere = Uses.of(accesses_to(program, array))
+    inside = iteration.domain()
+    reads = everywhere.reads.intersect_domain(inside)
+    flow = everywhere.sources(reads, state.tree)
+    foreign = flow.get_may_dependence().subtract(iteration.apply_range(iteration.reverse()))
+    unwritten = flow.get_may_no_source().domain()
+    # A variable that the loop only reads gains nothing from a copy.
+    can_copy = _is_variable(redirection.array_of(program, array)) and _any(
+        program, everywhere.writes.intersect_domain(inside)
     )
-    return redirection.rebased(state, _with_copy(loop, copy, element), changed, [copy], new)
+    crossing = foreign.intersect_domain(inside) if can_copy else foreign
+    if _any(program, crossing):
+        witness = "\n  ".join(dependence_witness(program, crossing).lines)
+        raise SchedtreeError(f"an iteration reads a value of {label} that it has not written\n  {witness}")
+    if not can_copy and _any(program, reads.intersect_domain(unwritten)):
+        example = instance_witness(program, unwritten).lines[0]
+        raise SchedtreeError(f"an iteration reads a value of {label} from before the region\n  {example}")
+    incoming = reads.intersect_domain(unwritten.union(foreign.range())).apply_domain(iteration)
+    return redirection.single(incoming) if _any(program, incoming) else None
+
+
+def _is_variable(array: Array) -> bool:
+    """Whether it is sure to exist, so that it can be read early."""
+    return not array.rank and array.label is None and array.value_type.is_number
 
 
 def _needed_afterwards(state: State, array: str, inside: Uses, iteration: isl.UnionMap) -> isl.Map | None:
     """From an iteration to the elements whose value in it outlives the loop."""
     program, label = state.program, state.program.label(array)
     everywhere = Uses.of(accesses_to(program, array))
-    flow = everywhere.sources(everywhere.reads, state.tree)
-    same_iteration = iteration.apply_range(iteration.reverse())
-    crossing = flow.get_may_dependence().intersect_range(iteration.domain()).subtract(same_iteration)
-    if _any(program, crossing):
-        witness = "\n  ".join(dependence_witness(program, crossing).lines)
-        raise SchedtreeError(f"an iteration reads a value of {label} that it has not written\n  {witness}")
-    unwritten = flow.get_may_no_source().intersect_domain(iteration.domain())
-    if _any(program, unwritten):
-        example = instance_witness(program, unwritten.domain()).lines[0]
-        raise SchedtreeError(f"an iteration reads a value of {label} from before the region\n  {example}")
     outside = everywhere.reads.subtract_domain(iteration.domain())
     used = everywhere.sources(outside, state.tree).get_full_may_dependence().range_factor_range()
     last = everywhere.last_writes(state.tree) if redirection.array_of(program, array).live_out else NO_PAIRS
@@ -91,12 +157,14 @@ def _any(program: Program, pairs: isl.UnionMap) -> bool:
     return not pairs.intersect_params(program.valid_parameters).is_empty()
 
 
-def _with_copy(loop: Loop, copy: Statement, element: isl.Map) -> Domain:
-    """The copy runs last in the loop's body. Its first coordinates are the values of the loops around it."""
+def _with_copy(loop: Loop, copy: Statement, element: isl.Map, *, is_first: bool) -> Domain:
+    """The copy runs first or last in the loop's body. Its first coordinates are the values of the loops around it."""
     branch = redirection.copy_branch(copy, element, (each.name for each in (*loop.outer_loops, loop)))
     band = split(loop.cursor, loop.index + 1)
     body = flat_branches(Filter(band.child, loop.cursor.instances.universe()))
-    cursor = loop.cursor.replace(replace(band, child=Sequence((*body, branch))))
+    cursor = loop.cursor.replace(
+        replace(band, child=Sequence((branch, *body) if is_first else (*body, branch)))
+    )
     values = isl.MultiAff.identity_on_domain_space(copy.domain.get_space())
     while True:
         node = cursor.node

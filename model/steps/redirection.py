@@ -142,7 +142,16 @@ def redirected(
         )
         body = statement.body and _with_bare_reference(statement.body, index, name)
         changed[original.name] = replace(statement, accesses=tuple(own), body=body)
-    return changed
+    originals = {statement.name: statement for statement, _ in accesses}
+    return {name: _without_lost_reads(originals[name], statement) for name, statement in changed.items()}
+
+
+def _without_lost_reads(old: Statement, new: Statement) -> Statement:
+    """Generated subscripts take the place of the written ones, so what only those read is read no more."""
+    before, after = (
+        {at for reference in each.references for at in reference.accesses} for each in (old, new)
+    )
+    return new.without_accesses(lambda at, access: at in before - after and not access.writes)
 
 
 def with_subscripts(statement: Statement, array: str) -> Statement:

@@ -9,12 +9,12 @@ import islpy as isl
 
 from ..analysis.scope import crossing_at, scope_at
 from ..analysis.verdict import Verdict
-from ..analysis.witness import causes
 from ..support.errors import SchedtreeError
 from ..support.isltools import IN, OUT, PARAM, maps_of, natural_key, sets_of, value_of
 from ..tree.cursor import Loop
 from .call import Call
 from .fusion import same_loop
+from .privatize import arrays_behind
 from .selectors import all_loops, find_loops, selector
 from .state import State
 from .surgery import nested
@@ -103,24 +103,31 @@ def _privatize(trial: _Trial) -> None:
     """Privatize the arrays that are in the way. That fails if a value flows from one iteration to another."""
     program = trial.state.program
     found = (
-        causes(v.program, v.culprits)
+        arrays_behind(v.program, v.culprits)
         for v in trial.verdict.violations
         if isinstance(v.culprits, isl.UnionMap)
     )
-    arrays = sorted({conflict.first.array for some in found for conflict, _ in some})
+    arrays = sorted({array for some in found for array in some})
     loops = trial.loops()
     if not arrays or not loops:
         return
     places = [selector(loop) for loop in (loops if trial.effect == "fuse" else nested(loops)[::-1])]
+    start, chosen = trial.state, {place: list[str]() for place in places}
     for array in arrays:
         before = len(trial.steps)
         for place in places:
             with suppress(SchedtreeError):
                 trial.take(f"privatize {place} {array}")
+                chosen[place].append(array)
                 if trial.effect != "fuse":
                     break
         if len(trial.steps) == before:
             raise SchedtreeError(f"values flow through {array}")
+    if any(len(some) > 1 for some in chosen.values()):  # one step for each loop
+        trial.state, trial.steps = start, []
+        for place, some in chosen.items():
+            if some:
+                trial.take(f"privatize {place} {' '.join(some)}")
     labels = ", ".join(map(program.label, arrays))
     trial.note = f"only anti and output dependences on {labels} are in the way: the storage is reused"
 

@@ -85,8 +85,12 @@ def _constraints(state: State, cursor: Cursor) -> isl.ScheduleConstraints:
     else:
         direct = union_of_maps(d.relation for d in direct_dependences(program, names_of(scope.instances)))
         proximity = direct.intersect(scope.tied).coalesce()
-        # Direct dependences imply the rest, unless a step removed instances or reductions are free.
-        intact = not scope.reductions.n_map() and not program.changes and state.verdict.legal
+        # Direct dependences imply the rest, unless a step removed instances or dependences.
+        intact = (
+            not scope.reductions.n_map()
+            and not (program.changes or program.independent)
+            and state.verdict.legal
+        )
         validity = coincidence = proximity if intact else scope.tied
     domain = cursor.instances.align_params(program.valid_parameters.get_space())
     for pairs in (validity, proximity, coincidence):

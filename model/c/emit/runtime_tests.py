@@ -157,6 +157,8 @@ class RuntimeTests:
             return
         spelled: dict[Stretch, _Test] = {}
         for pair in self._checks.pairs():
+            if frozenset(stretch.pointer.removeprefix("&") for stretch in pair) in self._program.apart:
+                continue
             for stretch in pair:
                 if stretch not in spelled:
                     spelled[stretch] = _stretch(stretch)

@@ -32,11 +32,14 @@ class AccessBuilder:
         """What calls, unknown pointers and overlaps may reach, and what keeps the order with barriers."""
         stores = self._memory.stores
         found: dict[tuple[Store, Mode, str | None], str | None] = {}
+        overlapping: dict[Store, set[str]] = {}
         for touch in draft.touches:
             mode = Mode.READ if touch.mode is Mode.READ else Mode.MAY_WRITE
             if touch in self._memory.uses:
                 others = self._overlap.untested.get(self._memory.uses[touch][0], ())
                 found |= {(s, mode, NO_ALIAS): None for s in others if s.is_written or mode is not Mode.READ}
+                for other in others:
+                    overlapping.setdefault(other, set()).add(self._memory.uses[touch][0].name)
             else:
                 reached = (store for store in stores.values() if self._reaches(touch, store))
                 found |= {(store, mode, touch.callee): touch.barrier for store in reached}
@@ -45,7 +48,10 @@ class AccessBuilder:
             found.setdefault((stores[ORDER.key], Mode.READ, callee), barrier)
         for (store, mode, callee), barrier in found.items():
             relation = _everything(space, store)
-            yield Access(store.name, mode, relation, exact=False, callee=callee, barrier=barrier)
+            causes = frozenset(overlapping[store] if callee == NO_ALIAS else ())
+            yield Access(
+                store.name, mode, relation, exact=False, callee=callee, overlapping=causes, barrier=barrier
+            )
 
     def _reaches(self, touch: Touch, store: Store) -> bool:
         """If a call never returns, a packed array is not copied back, or was copied in past its end."""

@@ -283,7 +283,7 @@ class _Assembly:
         statement = Statement(name, domain, accesses, body, span, hidden, declares=declares)
         # Where the parts of an object are not told apart, updates of different types could meet.
         is_vague = any(self._memory.uses[touch][1].place.vague for touch, access in direct if access.writes)
-        return statement if is_vague or draft.reason else with_reduction(statement)
+        return statement if is_vague else with_reduction(statement)
 
     def _size_texts(self, store: Store) -> list[str]:
         return [self._parameters.text(size) for size in store.sizes]

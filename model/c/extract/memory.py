@@ -186,6 +186,7 @@ class Memory:
             tuple(parts),
             live_out=live_out,
             value_type=value_type(place.type),
+            declared_sizes=frozenset() if store.sizes else _declared_sizes(place, numbers),
         )
 
     def _element_type(self, place: MemoryPlace) -> str:
@@ -282,6 +283,24 @@ class Memory:
 def _is_arrow(place: MemoryPlace, at: int) -> bool:
     step = place.steps[at]
     return step.is_arrow and at + 1 < len(place.steps) and step.value is not None and step.value.is_zero
+
+
+def _declared_sizes(place: MemoryPlace, dimensions: Sequence[str | int]) -> frozenset[int]:
+    """The dimensions that index an array of known length. `dimensions` has an entry for each index."""
+    indexed = [at for at, step in enumerate(place.steps) if step.shape == INDEX]
+    found = set()
+    for at, dimension in zip(indexed, dimensions, strict=False):
+        whole = place.steps[at - 1].type if at else place.variable.type
+        # People declare the last member of a struct with length 0 or 1, and allocate more.
+        is_open = any(brackets in whole.canonical for brackets in ("[]", "[0]", "[1]"))
+        if (
+            isinstance(dimension, int)
+            and at != (place.start or None)
+            and whole.kind == "array"
+            and not is_open
+        ):
+            found.add(dimension)
+    return frozenset(found)
 
 
 def _label(place: MemoryPlace) -> str:

@@ -64,7 +64,7 @@ def test_one_row_of_a_flat_array_is_affine(tmp_path):
 
 @pytest.mark.parametrize("subscript", ["i * i", "i * m + j - 1", "i * j", "(int)A[i]"])
 def test_other_subscripts_are_over_approximated(tmp_path, subscript):
-    session = load(tmp_path, function(f"{NEST} A[{subscript}] = 1;", FLAT))
+    session = load(tmp_path, function(f"{NEST} A[{subscript}] = j;", FLAT))
     assert has_access(session.program.statements[0], "may-write", "{ S0[i, j] -> A[a] }")
     with pytest.raises(schedtree.IllegalStep, match="conservative"):
         session.apply("parallel i")

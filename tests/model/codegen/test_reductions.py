@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import schedtree
 from support.c_files import function, load
 
 REACH = Path(__file__).parents[2] / "cases" / "reach"
@@ -205,3 +206,50 @@ def test_a_sum_in_its_old_order_stays_as_written(tmp_path, steps):
 def test_only_an_array_without_bounds_is_updated_atomically(tmp_path, statement, is_atomic):
     code = load(tmp_path, kernel(statement)).apply("parallel i").code()
     assert ("omp atomic" in code, "h_part" in code) == (is_atomic, not is_atomic)
+
+
+def test_a_histogram_with_a_declared_size_is_copied(tmp_path):
+    top = "#include <stdio.h>\nint hist[16], table[4][9];"
+    region = "for (int i = 0; i < n; i++) { hist[key[i]]++; table[i % 4][key[i] / 2] += i; }"
+    main = """int main(void) {
+      int key[99];
+      for (int i = 0; i < 99; i++) key[i] = i * i % 16;
+      kernel(99, key);
+      for (int i = 0; i < 16; i++) printf("%d %d\\n", hist[i], table[i % 4][i / 2]);
+    }"""
+    text = function(region, "int n, const int *restrict key", top=top) + main
+    exported = load(tmp_path, text).apply("parallel i").export("c")
+    assert "omp atomic" not in exported
+    assert_same(tmp_path, text, exported, BUILDS[::3])
+
+
+COLUMN_SUMS = """#include "check.h"
+int main(void) { static float s[37], a[50 * 37]; for (int i = 0; i < 50 * 37; i++) a[i] = rnd(9);
+  colsum(50, 37, s, a); colsum(0, 2000000000, s, a); dump(s, sizeof s); }"""
+MAXIMA = """#include "check.h"
+int main(void) { float v[70]; for (int i = 0; i < 70; i++) v[i] = i % 9 == 4 ? NAN : rnd(99);
+  printf("%g %g %g\\n", top(70, v), top2(70, v), top3(70, v)); }"""
+ROWS = """#include "check.h"
+int main(void) { static double a[9][64]; filld(a, 9 * 64); f(9, a); dump(a, sizeof a); }"""
+EACH_MAXIMUM = [
+    step for at in range(3) for step in (f"region {at}", "assume reassociate", "vectorize i", "parallel i")
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "main"),
+    [
+        ("array_reduction.c", ["assume reassociate", "parallel i"], COLUMN_SUMS),
+        ("guarded_sum.c", ["assume reassociate", "parallel c"], ""),
+        ("grey_counts.c", ["parallel y"], ""),
+        ("if_max.c", EACH_MAXIMUM, MAXIMA),
+        ("flag_firstprivate.c", ["privatize k damp", "parallel k"], ""),
+        ("privatize_order.c", ["privatize i t", "privatize i k", "parallel i"], ROWS),
+        ("permuted_scatter.c", ["assume independent k", "parallel k"], ""),
+    ],
+    ids=lambda value: value if str(value).endswith(".c") else "",
+)
+def test_ordinary_code_runs_on_several_threads(tmp_path, name, steps, main):
+    exported = schedtree.load(REACH / name).apply_all(steps).export("c")
+    assert "#pragma omp parallel" in exported and "#pragma omp atomic" not in exported
+    assert_same(tmp_path, (REACH / name).read_text() + main, exported + main, BUILDS[::3])
