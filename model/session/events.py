@@ -4,16 +4,14 @@ Listeners are called at once, not through a queue, so a key that was typed ahead
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from ..support.refusal import Refusal
 from ..views.data import Frame
 from .answers import RunResult
 
 
-@dataclass(frozen=True)
-class StateChanged:
+class StateChanged(NamedTuple):
     """Another point of the history is current. The selection has followed, and the preview is gone."""
 
     previous: Frame | None  # None if the file is new
@@ -21,56 +19,46 @@ class StateChanged:
     is_rebuilt: bool  # whether the whole history was built again from the files
 
 
-@dataclass(frozen=True)
-class SelectionChanged:
+class SelectionChanged(NamedTuple):
     pass
 
 
-@dataclass(frozen=True)
-class PreviewChanged:
+class PreviewChanged(NamedTuple):
     pass
 
 
-@dataclass(frozen=True)
-class StepsTaken:
+class StepsTaken(NamedTuple):
     steps: Sequence[str]
 
 
-@dataclass(frozen=True)
-class StepRefused:
+class StepRefused(NamedTuple):
     step: str
     refusal: Refusal
 
 
-@dataclass(frozen=True)
-class Travelled:
+class Travelled(NamedTuple):
     direction: Literal["undo", "redo"]
     step: str | None  # None if there was nothing to undo or redo
 
 
-@dataclass(frozen=True)
-class RunEnded:
+class RunEnded(NamedTuple):
     point: int  # that the result is about; after tuning, the end of the tuned steps
     result: RunResult
 
 
-@dataclass(frozen=True)
-class TurnEnded:
+class TurnEnded(NamedTuple):
     """A change has ended, however that went. Panes that had to give way to it can be filled again."""
 
 
-@dataclass(frozen=True)
-class JobStarted:
+class JobStarted(NamedTuple):
     pass
 
 
-@dataclass(frozen=True)
-class JobAdvanced:
+class JobAdvanced(NamedTuple):
     """A job has reported progress, or has ended."""
 
 
-@dataclass(frozen=True)
-class JobFailed:
+class JobFailed(NamedTuple):
     error: Exception  # anything but a SchedtreeError is a fault in the code
 
 

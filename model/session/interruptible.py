@@ -54,8 +54,10 @@ def take_step(state: State, call: Call, force: bool) -> State:
 
 def preview_step(state: State, step: str) -> Preview:
     """As `preview_of`, but under `deferring_slow_steps` the work is done in a child."""
-    if _deferred.get() is not None and (preview := _attempt(state, Call.parse(step), explain=True).preview):
-        return replace(preview, step=step)
+    if _deferred.get() is not None:
+        attempt = _attempt(state, Call.parse(step), explain=True)
+        if preview := attempt.preview(state, step):
+            return preview
     return preview_of(state, step)
 
 
@@ -139,7 +141,7 @@ def _attempt(state: State, call: Call, explain: bool) -> Attempt:
     attempt = attempts.get((state, call)) if attempts else None
     if attempt is None:
         kept = _slow_attempts(state).get(replace(call, force=False)) if is_repeatable(call) else None
-        attempt = kept if kept and (kept.preview or not draw) else None
+        attempt = kept if kept and (kept.change or not draw) else None
     if attempt is None and not call.step.slow:
         attempt = _REHEARSER.rehearse(state, call, explain=explain, draw=draw)
     if attempts is None:

@@ -21,9 +21,11 @@ from ..steps.refusal import refusal
 from ..steps.state import State
 from ..support.channel import Disconnected
 from ..support.processes import ChildProcess
+from ..support.refusal import Refusal
 from ..views.data import Preview
-from ..views.outline import remember_frame
-from ..views.preview import preview_of_result
+from ..views.frame_change import FrameChange
+from ..views.outline import frame_of, remember_frame
+from ..views.preview import step_preview
 
 R = TypeVar("R")
 
@@ -38,25 +40,30 @@ class Attempt:
 
     state: State | None = None  # None after a rehearsal, until this process has taken the step itself
     refused: IllegalStep | None = None
-    preview: Preview | None = None
+    refusal: Refusal | None = None  # that of `refused`, which a rehearsal does not send
+    change: FrameChange | None = None  # from the frame of the state before the step
     number: int | None = None  # by which the rehearsing child knows the resulting state
 
     @staticmethod
     def of(state: State, call: Call, *, explain: bool, draw: bool) -> Attempt:
-        """Take the step here. `explain` asks for the refusal if it is illegal, and `draw` for the preview too."""
+        """Take the step here. `explain` asks for the refusal if it is illegal, and `draw` for the frame too."""
         result = call.apply(state)
         is_refused = result.verdict.legal is False and (explain or draw)
         refused = refusal(state, call, result.verdict) if is_refused else None
-        return Attempt(
-            result, refused, preview_of_result(str(call), state, result, refused) if draw else None
-        )
+        change = FrameChange.between(frame_of(state), frame_of(result)) if draw else None
+        return Attempt(result, refused, refused.refusal if refused else None, change)
+
+    def preview(self, state: State, step: str) -> Preview | None:
+        if self.change is None:
+            return None
+        return step_preview(step, frame_of(state), self.change.applied_to(frame_of(state)), self.refusal)
 
     def state_after(self, state: State, call: Call) -> State:
         """After a rehearsal this takes the step again, so that all it works out is kept for later steps."""
         if self.state is None:
             self.state = call.apply(state)
-        if self.preview and self.preview.frame:
-            remember_frame(self.state, self.preview.frame)
+        if self.change:
+            remember_frame(self.state, self.change.applied_to(frame_of(state)))
         return self.state
 
 
@@ -130,4 +137,4 @@ def _rehearse(
         return Attempt()
     assert attempt.state
     states[number] = attempt.state
-    return Attempt(preview=attempt.preview, number=number)
+    return Attempt(refusal=attempt.refusal, change=attempt.change, number=number)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-from ..analysis.verdict import IllegalStep
 from ..steps.call import Call
 from ..steps.refusal import refusal
 from ..steps.state import State
 from ..support.errors import SchedtreeError
+from ..support.refusal import Refusal
 from .data import Frame, Preview, SignedLine
 from .outline import frame_of
 
@@ -19,15 +19,15 @@ def preview_of(state: State, step: str) -> Preview:
         call = Call.parse(step)
         result = call.apply(state)
         refused = refusal(state, call, result.verdict) if result.verdict.legal is False else None
-        return preview_of_result(step, state, result, refused)
+        return step_preview(step, frame_of(state), frame_of(result), refused.refusal if refused else None)
     except SchedtreeError as error:
         return Preview(step, message=str(error))
 
 
-def preview_of_result(step: str, state: State, result: State, refused: IllegalStep | None) -> Preview:
+def step_preview(step: str, old: Frame, new: Frame, refused: Refusal | None) -> Preview:
     """The preview of a step that has been worked out already."""
-    preview = comparison(step, frame_of(state), frame_of(result))
-    return replace(preview, message=str(refused), refusal=refused.refusal) if refused else preview
+    preview = comparison(step, old, new)
+    return replace(preview, message=str(refused), refusal=refused) if refused else preview
 
 
 def comparison(title: str, old: Frame, new: Frame) -> Preview:
@@ -42,14 +42,19 @@ def comparison(title: str, old: Frame, new: Frame) -> Preview:
 
 def _aligned(old: Sequence[object], new: Sequence[object]) -> list[tuple[str, int]]:
     """A diff as pairs of a sign and an index, into `old` for a minus and else into `new`."""
-    head = _shared_start(old, new)  # the matcher is slow, so it gets only the part that differs
-    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)  # the matcher is slow, so it gets only the part that differs
     found = [(" ", number) for number in range(head)]
     matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
     for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes():
         found += [("-", head + number) for number in range(old_from, old_to) if tag != "equal"]
         found += [(" " if tag == "equal" else "+", head + number) for number in range(new_from, new_to)]
     return found + [(" ", number) for number in range(len(new) - tail, len(new))]
+
+
+def shared_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
+    """How many items are equal at the start, and how many of the rest at the end."""
+    head = _shared_start(old, new)
+    return head, _shared_start(old[head:][::-1], new[head:][::-1])
 
 
 def _shared_start(old: Sequence[object], new: Sequence[object]) -> int:

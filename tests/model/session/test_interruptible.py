@@ -1,6 +1,8 @@
 import asyncio
+import itertools
 import operator
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -14,6 +16,8 @@ from schedtree.model.session.jobs import Job
 from schedtree.model.session.rehearsal import Rehearser
 from schedtree.model.steps.call import Call
 from schedtree.model.support.processes import PARENT, ChildProcess
+from schedtree.model.views.frame_change import FrameChange
+from schedtree.model.views.outline import frame_of
 from support import EXAMPLES
 
 
@@ -157,3 +161,10 @@ def test_the_waiting_child_holds_no_pipe_open(session, at_a_prompt):
         session.tile("S0.i")
         cat.stdin.close()
         assert cat.wait(120) == 0
+
+
+@pytest.mark.parametrize("name", ["gemm.sched", "heat.sched", "blur.sched"])
+def test_a_frame_that_is_sent_as_a_change_arrives_whole(name):
+    frames = [frame_of(point.state) for point in schedtree.load(EXAMPLES / name).history.points]
+    for old, new in itertools.product(frames, repeat=2):
+        assert pickle.loads(pickle.dumps(FrameChange.between(old, new))).applied_to(old) == new
