@@ -83,10 +83,10 @@ def _check_loop(crossing: Crossing, member: Member, index: int) -> Violation | N
 
 def obstacles_to_concurrency(crossing: Crossing) -> isl.UnionMap:
     """The dependences that keep a loop's iterations from running at the same time."""
-    return crossing.carried if not crossing.is_parallel else _unshareable_reductions(crossing)
+    return crossing.carried if not crossing.is_parallel else unshareable_reductions(crossing)
 
 
-def _unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
+def unshareable_reductions(crossing: Crossing) -> isl.UnionMap:
     """The reduction dependences of a loop that also uses the reduction's variable in another way.
 
     A reduction clause gives each thread its own copy, so the other accesses would see partial results.

@@ -3,7 +3,8 @@
 A variable gets an OpenMP clause. So does one element or member, through a variable that stands in for it. An
 array gets a copy on the heap for each thread: clauses for array sections put theirs on the stack, and clang 19
 miscompiles them for a global array. Only what the loop changed in a copy is merged, so no other element is
-touched, and none has to exist. Where no bounds are known, each update is made atomic.
+touched, and none has to exist. Where no bounds are known, they are found at run time if possible,
+and else each update is made atomic.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,23 +12,23 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from ..ir.expressions import (
-    Assignment,
     Counter,
     Expression,
     Lvalue,
     MacroUse,
     Opaque,
-    Operation,
     separated,
 )
 from ..ir.program import Array, Program
-from ..ir.reductions import Update, is_flag, spelled_nodes, updates_of
+from ..ir.reductions import spelled_nodes, updates_of
 from ..ir.wrapping import unsigned_type, wrapping
 from ..tree.naming import fresh_name
+from .atomics import atomic_update
 from .combiners import has_builtin_clause, identity, merged
 from .expressions import names_in, tidy
 from .footprints import Footprint, Side, UpdateInLoop, footprint
 from .generate import taken_names
+from .inspection import RangeNames, early_subscripts, inspection
 from .syntax import (
     Block,
     Braces,
@@ -107,6 +108,7 @@ class _Planner:
         self._inner = {item.variable for item in all_items((loop,)) if isinstance(item, For)}
         self._names = self._inner.union(*(names_in(v) for run in runs(loop.body) for v in run.coordinates))
         self._changes: dict[int, dict[Expression, Expression]] = {}  # by the identity of the run
+        self._sizes: set[Expr] = set()  # variables that hold the size of a copy
         self._locked: list[UpdateInLoop] = []
 
     def share(self, name: str, variable: str | None) -> None:
@@ -119,7 +121,7 @@ class _Planner:
         array = self._program.arrays.get(name)
         if variable and (variable != name or not any(map(_needs_unsigned, uses))):
             self._clause(name, variable)
-        elif not (array and uses and self._replaced(array, uses)):
+        elif not (array and uses and (self._replaced(array, uses) or self._inspected(array, uses))):
             self._result.locked.add(name)
             self._locked += uses
 
@@ -149,7 +151,7 @@ class _Planner:
 
     def _lock(self) -> set[int]:
         """Make the updates atomic. If one cannot be, give the runs that have to be critical sections."""
-        atomic = [_atomic(use) for use in self._locked]
+        atomic = [atomic_update(use) for use in self._locked]
         for (run, _, update), new in zip(self._locked, atomic, strict=True):
             if new and all(atomic):
                 self._change(run, update.node, new)
@@ -173,13 +175,9 @@ class _Planner:
     def _replaced(self, array: Array, uses: Sequence[UpdateInLoop]) -> bool:
         """Point the updates at a variable or at a copy, if that can be done."""
         places = [_places(use) for use in uses]
-        operator, own, spelling = uses[0].update.operator, array.value_type, array.element_type
-        if any(map(_needs_unsigned, uses)):
-            spelling = unsigned_type(own.bits).spelling
-        start = identity(operator, own, spelling) if spelling and own.is_number else None
+        operator, (spelling, start) = uses[0].update.operator, _part_type(array, uses)
         if spelling is None or start is None or not all(places):
             return False
-        name = self._name(f"{array.name}_part")
         if array.temporary:
             box, target = None, self._fixed_element(uses)
         else:
@@ -187,6 +185,7 @@ class _Planner:
             target = box and _element(array, [side.first for side in box.sides])
         if target is None:
             return False
+        name = self._name(f"{array.name}_part")
         elements: list[_Pieces] = [(name,)] * len(uses)
         if box is None or all(side.size == 1 for side in box.sides):
             self._result.before.append(self._text(f"{spelling} {name} = {start};"))
@@ -198,12 +197,36 @@ class _Planner:
             elements = self._copy(array, box, name, operator, spelling, start)
         else:
             return False
-        for (run, _, update), nodes, element in zip(uses, places, elements, strict=True):
-            new = dict.fromkeys(nodes, Opaque(*separated(element), own, has_memory=False))
-            if update.can_overflow and any(each.bits > max(own.bits, 32) for each in update.types):
-                self._change(run, update.node, wrapping(update).substituted(new))
-            else:
-                self._changes.setdefault(id(run), {}).update(new)
+        for use, element in zip(uses, elements, strict=True):
+            self._changes.setdefault(id(use.run), {}).update(_redirection(use, element))
+        return True
+
+    def _inspected(self, array: Array, uses: Sequence[UpdateInLoop]) -> bool:
+        """Copy the range that a first run of the loop finds, unless it has more elements than there are updates."""
+        (spelling, start), atomic = _part_type(array, uses), [atomic_update(use) for use in uses]
+        is_possible = self._threads and array.rank == 1 and not array.temporary and all(map(_places, uses))
+        subscripts = early_subscripts(self._loop, uses) if is_possible and all(atomic) else None
+        if spelling is None or start is None or subscripts is None:
+            return False
+        names = RangeNames(*(self._name(f"{array.name}_{each}") for each in RangeNames._fields))
+        least, greatest, count, _ = names
+        span = f"{greatest} - {least}"
+        self._sizes.add(size := self._name(f"{array.name}_size"))
+        self._result.before += [
+            self._text(f"long {least} = __LONG_MAX__, {greatest} = -__LONG_MAX__, {count} = 0;"),
+            inspection(self._loop, uses, subscripts, names),
+            self._text(f"const long {size} = {count} && {span} < {count} ? {span} + 1 : 0;"),
+        ]
+        box = Footprint((Side(least, size),), tuple((each,) for each in subscripts))
+        name, operator = self._name(f"{array.name}_part"), uses[0].update.operator
+        elements = self._copy(array, box, name, operator, spelling, start)
+        self._result.locked.add(array.name)
+        for use, element, locked in zip(uses, elements, atomic, strict=True):
+            assert use.run.body and locked
+            own = use.update.node.substituted(_redirection(use, element))
+            self._change(
+                use.run, use.run.body, Opaque.of((f"if ({size})\n  ", own, ";\nelse\n", locked, ";"))
+            )
         return True
 
     def _fixed_element(self, uses: Sequence[UpdateInLoop]) -> _Pieces | None:
@@ -230,7 +253,7 @@ class _Planner:
         result.copied.add(array.name)
         sizes: dict[int, Expr] = {at: side.size for at, side in enumerate(box.sides) if side.size != 1}
         for at, size in sizes.items():
-            if not isinstance(size, int):
+            if not isinstance(size, int) and size not in self._sizes:
                 sizes[at] = self._name(f"{array.name}_size")
                 result.before.append(
                     Define(str(sizes[at]), "long", size, next(runs(self._loop.body)), is_constant=True)
@@ -269,6 +292,24 @@ class _Planner:
         return Text(Opaque.of(pieces), next(runs(self._loop.body)), self._loop.positions)
 
 
+def _part_type(array: Array, uses: Sequence[UpdateInLoop]) -> tuple[str | None, str | None]:
+    """The C type of a partial result and its first value, as far as they are known."""
+    own = array.value_type
+    spelling = unsigned_type(own.bits).spelling if any(map(_needs_unsigned, uses)) else array.element_type
+    return spelling, identity(uses[0].update.operator, own, spelling) if spelling and own.is_number else None
+
+
+def _redirection(use: UpdateInLoop, element: _Pieces) -> dict[Expression, Expression]:
+    """The substitution that makes an update go to a partial result."""
+    update, own = use.update, use.update.target.type
+    new: dict[Expression, Expression] = dict.fromkeys(
+        _places(use), Opaque(*separated(element), own, has_memory=False)
+    )
+    if update.can_overflow and any(each.bits > max(own.bits, 32) for each in update.types):
+        return {update.node: wrapping(update).substituted(new)}
+    return new
+
+
 def _needs_unsigned(use: UpdateInLoop) -> bool:
     """Whether a partial result, or two of them together, could overflow."""
     own = use.update.target.type
@@ -287,40 +328,6 @@ def _places(use: UpdateInLoop) -> list[Expression]:
         if not wanted.isdisjoint(node.bare.accesses)
     }
     return [*found] if wanted == {at for accesses in found.values() for at in accesses} else []
-
-
-def _atomic(use: UpdateInLoop) -> Expression | None:
-    """The update in a form that `omp atomic` takes, under that directive."""
-    run, _, update = use
-    assert run.body and run.statement
-    if not isinstance(update.node, Assignment) or update.node not in spelled_nodes(run.body):
-        return None
-    node: Expression = update.node
-    if is_flag(update.operator):
-        directive = "#pragma omp atomic write"
-    elif update.operator in ("+", "*", "&", "|", "^") and (compound := _as_compound(update)):
-        directive, node = "#pragma omp atomic", wrapping(compound) if update.can_overflow else compound.node
-    else:
-        return None
-    is_first = (
-        run.statement.assignment is update.node and not run.body.text[0] and update.node in run.body.operands
-    )
-    return Opaque.of((f"{directive}\n" if is_first else f"\n{directive}\n", node))
-
-
-def _as_compound(update: Update) -> Update | None:
-    """The update with `+=` or its like, if it has one operation."""
-    node = update.node
-    assert isinstance(node, Assignment)
-    if node.operator != "=":
-        return update
-    value = node.operands[1]
-    while isinstance(value, Operation) and value.operator in ("()", "convert"):
-        value = value.operands[0]
-    others = [operand for operand in value.operands if operand.bare not in update.sources]
-    if not isinstance(value, Operation) or len(value.operands) != 2 or len(others) != 1:
-        return None
-    return update._replace(node=Assignment.of(node.operands[0], others[0], f"{value.operator}="), sources=())
 
 
 def _element(array: Array, indices: Sequence[Expr]) -> _Pieces:

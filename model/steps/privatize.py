@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import islpy as isl
 
-from ..analysis.dataflow import Uses, accesses_to
 from ..analysis.dependences import dependences_of
+from ..analysis.privacy import needed_afterwards, needed_from_before
 from ..analysis.scope import crossing_at
 from ..analysis.walk import obstacles_to_concurrency
-from ..analysis.witness import causes, dependence_witness, instance_witness
-from ..ir.program import Array, Program
+from ..analysis.witness import causes
+from ..ir.program import Program
 from ..ir.statements import Statement
 from ..support.errors import SchedtreeError
-from ..support.isltools import IN, NO_PAIRS, maps_of
+from ..support.isltools import IN, maps_of
 from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import Band, Domain, Expansion, Filter, Sequence
 from . import redirection
@@ -59,7 +59,8 @@ def privatized_for_concurrency(state: State, loop: Loop) -> Privatization | None
     except SchedtreeError:
         return None
     loop = _found_in(state.tree, loop)
-    return None if _any(state.program, _obstacles(state, loop)) else Privatization(state, loop, arrays)
+    is_parallel = _obstacles(state, loop).intersect_params(state.program.valid_parameters).is_empty()
+    return Privatization(state, loop, arrays) if is_parallel else None
 
 
 def arrays_behind(program: Program, pairs: isl.UnionMap) -> list[str]:
@@ -84,8 +85,8 @@ def _privatized(state: State, loop: Loop, array: str) -> State:
     accesses = redirection.accesses_below(state, loop.cursor, array)
     redirection.require_movable(program, accesses)
     iteration = crossing_at(program, loop)[1].values
-    incoming = _needed_from_before(state, array, iteration)
-    needed = _needed_afterwards(state, array, Uses.of(accesses), iteration)
+    incoming = redirection.single(needed_from_before(program, state.tree, array, iteration))
+    needed = redirection.single(needed_afterwards(program, state.tree, array, iteration))
     old = redirection.array_of(program, array)
     name = redirection.new_name(state, f"{array}_p")
     new = redirection.temporary_like(old, name, loop.depth + 1 + old.rank)
@@ -106,55 +107,6 @@ def _privatized(state: State, loop: Loop, array: str) -> State:
             copies.append(redirection.copy_statement(copy_name, points, source, target))
             tree = _with_copy(_found_in(tree, loop), copies[-1], element, is_first=direction == "in")
     return redirection.rebased(state, tree, changed, copies, new)
-
-
-def _needed_from_before(state: State, array: str, iteration: isl.UnionMap) -> isl.Map | None:
-    """From an iteration to the variable, if it reads a value from before the loop.
-
-    Raises if a value passes from one iteration to another.
-    """
-    program, label = state.program, state.program.label(array)
-    everywhere = Uses.of(accesses_to(program, array))
-    inside = iteration.domain()
-    reads = everywhere.reads.intersect_domain(inside)
-    flow = everywhere.sources(reads, state.tree)
-    foreign = flow.get_may_dependence().subtract(iteration.apply_range(iteration.reverse()))
-    unwritten = flow.get_may_no_source().domain()
-    # A variable that the loop only reads gains nothing from a copy.
-    can_copy = _is_variable(redirection.array_of(program, array)) and _any(
-        program, everywhere.writes.intersect_domain(inside)
-    )
-    crossing = foreign.intersect_domain(inside) if can_copy else foreign
-    if _any(program, crossing):
-        witness = "\n  ".join(dependence_witness(program, crossing).lines)
-        raise SchedtreeError(f"an iteration reads a value of {label} that it has not written\n  {witness}")
-    if not can_copy and _any(program, reads.intersect_domain(unwritten)):
-        example = instance_witness(program, unwritten).lines[0]
-        raise SchedtreeError(f"an iteration reads a value of {label} from before the region\n  {example}")
-    incoming = reads.intersect_domain(unwritten.union(foreign.range())).apply_domain(iteration)
-    return redirection.single(incoming) if _any(program, incoming) else None
-
-
-def _is_variable(array: Array) -> bool:
-    """Whether it is sure to exist, so that it can be read early."""
-    return not array.rank and array.label is None and array.value_type.is_number
-
-
-def _needed_afterwards(state: State, array: str, inside: Uses, iteration: isl.UnionMap) -> isl.Map | None:
-    """From an iteration to the elements whose value in it outlives the loop."""
-    program, label = state.program, state.program.label(array)
-    everywhere = Uses.of(accesses_to(program, array))
-    outside = everywhere.reads.subtract_domain(iteration.domain())
-    used = everywhere.sources(outside, state.tree).get_full_may_dependence().range_factor_range()
-    last = everywhere.last_writes(state.tree) if redirection.array_of(program, array).live_out else NO_PAIRS
-    needed = used.union(last).apply_domain(iteration)
-    if _any(program, needed.subtract(inside.must_writes.apply_domain(iteration))):
-        raise SchedtreeError(f"which iteration leaves the last value of {label} depends on data")
-    return redirection.single(needed)
-
-
-def _any(program: Program, pairs: isl.UnionMap) -> bool:
-    return not pairs.intersect_params(program.valid_parameters).is_empty()
 
 
 def _with_copy(loop: Loop, copy: Statement, element: isl.Map, *, is_first: bool) -> Domain:

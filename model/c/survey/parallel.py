@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 import islpy as isl
 
-from ...analysis.dependences import Conflict
+from ...analysis.dependences import Conflict, dependences_of
+from ...analysis.privacy import can_be_private
 from ...analysis.scope import crossing_at
+from ...analysis.walk import unshareable_reductions
 from ...analysis.witness import causes
 from ...ir.program import Program
 from ...ir.statements import NO_ALIAS, Access, Statement
@@ -29,11 +32,19 @@ def parallelism_of(program: Program, loop: Loop, pragma: str | None) -> Parallel
     private = _listed(pragma, r"(?:first|last)?private\s*\(")
     reduced = _listed(pragma, r"reduction\s*\([^:)]*:")
     doubt = None
+    # Without a directive, the question is whether `parallel` can be taken, after `privatize` if need be.
+    shares = pragma is None and crossing.above.is_empty(unshareable_reductions(crossing))
+    is_reused = cache(lambda array: pragma is None and can_be_private(program, loop, array))
+    reused = set()
     for conflict, pairs in causes(program, carried):
         name = program.label(conflict.first.array)
         if name in private or name in reduced:
             continue
-        if not _is_certain(conflict):
+        if shares and dependences_of(program).commutes(conflict):
+            continue
+        if is_reused(conflict.first.array):
+            reused.add(name)
+        elif not _is_certain(conflict):
             doubt = doubt or _doubt(program, conflict)
         elif unknown := _deciding_parameters(program, plain, conflict, pairs):
             values = ", ".join(program.parameters[p].text if p in program.parameters else p for p in unknown)
@@ -43,7 +54,11 @@ def parallelism_of(program: Program, loop: Loop, pragma: str | None) -> Parallel
             )
         else:
             return Parallelism(False, _clash(program, conflict) + _remedy(program, conflict))
-    return Parallelism(None, doubt) if doubt else Parallelism(True, "")
+    if doubt:
+        return Parallelism(None, doubt)
+    return Parallelism(
+        True, f"with a copy of {', '.join(sorted(reused))} for each iteration" if reused else ""
+    )
 
 
 def _listed(pragma: str | None, opening: str) -> set[str]:
@@ -95,7 +110,9 @@ def _clash(program: Program, conflict: Conflict) -> str:
 
 
 def _remedy(program: Program, conflict: Conflict) -> str:
-    if conflict.first.reduction:
+    if dependences_of(program).commutes(conflict):
+        return f"; it is a reduction with {conflict.first.reduction}"
+    if conflict.first.reduction and conflict.first.reduction == conflict.second.reduction:
         return f"; it is a reduction with {conflict.first.reduction}: `assume reassociate` allows it"
     return ""
 

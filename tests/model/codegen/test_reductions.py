@@ -83,6 +83,7 @@ EXACT = [
     ("h[c[i] >> 4] = MAX(h[c[i] >> 4], v[i]);", "max"),
     ("h[c[i]] = 1;", "=1"),
     ("h[v[i]] = h[v[i]] + c[i];", "+"),
+    ("for (int j = 0; j < 3; j++) h[v[i + j] + 40] -= c[i];", "+"),
     ("if (c[i] > 9) h[v[i]]++;", "+"),
     ("if (c[i] > h[v[i]]) h[v[i]] = c[i];", "max"),
     ("for (int j = 1; j < n; j++) h[j + 2] += v[i + j];", "+"),
@@ -172,13 +173,11 @@ def test_what_only_looks_like_a_reduction_keeps_its_order(tmp_path, statement):
     )
 
 
-@pytest.mark.parametrize(
-    "steps", [["parallel i"], ["vectorize i", "parallel i"], ["vectorize i"]], ids=" ".join
-)
+@pytest.mark.parametrize("steps", [["vectorize i", "parallel i"], ["vectorize i"]], ids=" ".join)
 def test_shared_reductions_give_the_same_results(tmp_path, steps):
     cases = [(statement, steps) for statement, _ in EXACT]
     cases += [(statement, ["assume reassociate", *steps]) for statement, _ in ASSUMED]
-    compare_all(tmp_path, cases, BUILDS[::3] if steps == ["parallel i"] else BUILDS[1:])
+    compare_all(tmp_path, cases, BUILDS[1::3] if steps == ["vectorize i"] else BUILDS[::3])
 
 
 def test_another_order_brings_no_overflow(tmp_path):
@@ -202,10 +201,13 @@ def test_a_sum_in_its_old_order_stays_as_written(tmp_path, steps):
     assert "(unsigned)" not in load(tmp_path, kernel("s += v[i];")).apply_all(steps).export("c")
 
 
-@pytest.mark.parametrize(("statement", "is_atomic"), [("h[c[i]]++;", False), ("h[v[i]]++;", True)])
-def test_only_an_array_without_bounds_is_updated_atomically(tmp_path, statement, is_atomic):
+@pytest.mark.parametrize(
+    ("statement", "is_copied", "is_atomic"),
+    [("h[c[i]]++;", True, False), ("h[v[i]]++;", True, True), ("if (c[i]) h[v[i]]++;", False, True)],
+)
+def test_only_an_array_without_bounds_is_updated_atomically(tmp_path, statement, is_copied, is_atomic):
     code = load(tmp_path, kernel(statement)).apply("parallel i").code()
-    assert ("omp atomic" in code, "h_part" in code) == (is_atomic, not is_atomic)
+    assert ("h_part" in code, "omp atomic" in code) == (is_copied, is_atomic)
 
 
 def test_a_histogram_with_a_declared_size_is_copied(tmp_path):

@@ -221,6 +221,9 @@ IDIOMS = [
     ], "vectorize parallel", before="double total = 1;", after="D[159] = total;"),
     Construct("signed or narrow reduction", 1, NEST, [
         "$L balance += signs[i];", "$L narrow += Q[i];", "$L flag += key[i] == 3;", "$L balance += IN[i] - 7.5f;",
+        "$L balance = key[i] - 3 + balance;", "$L narrow *= Q[i] | 1;", "$L flag |= key[i] == 3;",
+        "$L if (Q[i] & 1) { balance--; narrow ^= Q[i]; }", "$L if (balance > signs[i]) balance = signs[i];",
+        "$L for (unsigned q = Q[i] % 9; q; q /= 2) balance++;",
     ], "vectorize parallel", before="int balance = 0; unsigned char narrow = 1; _Bool flag = 0;",
         after="out[9] = balance + 2u * narrow + flag;"),
     Construct("minimum or maximum", 2, STATEMENT, [
@@ -235,6 +238,8 @@ IDIOMS = [
     Construct("reduction into an array", 1.5, NEST, [
         "for (int j = 0; j < m; j++) $L P[i] += W[j][i];", "$L for (int j = 0; j < m; j++) P[j] += W[j][i];",
         "$L for (int j = 0; j < m; j++) if (W[j][i] > Q[j]) Q[j] = W[j][i];", "$L A[ra] += B[i];",
+        "$L P[Q[i] % 8] += $v;", "$L P[key[i]] ^= Q[i];", "$L if (Q[i] & 2) P[key[i]]++;", "$L P[key[i]] = 1;",
+        "$L P[Q[i] & 7] = MAX(P[Q[i] & 7], Q[i + 1]);",
         "$L for (int j = 0; j < m; j++) D[j] += IN[i + j];",
     ], "parallel vectorize interchange"),
     Construct("loop under a condition on data", 1.5, NEST, [
