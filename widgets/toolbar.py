@@ -3,7 +3,9 @@
 from typing import Any
 
 from ..model.measure.measure import MeasureKind
+from ..model.steps.registry import all_steps
 from ..model.views.completion import complete
+from ..model.views.data import StepInfo
 from ..model.views.markup import Content, element
 from ..model.views.offers import catalogue
 from .controls import button
@@ -19,12 +21,14 @@ class Toolbar(WidgetPane):
 
     def __init__(self, source: Source, **options: Any) -> None:
         self._typed = ""
+        self._functions: list[object] = []  # of the steps in `_catalogue`
+        self._catalogue: dict[str, StepInfo] = {}
         super().__init__(source, **options)
 
     def draw(self) -> Content:
         bench, point = self.bench, self.session.history.current
         line = self._typed if self._typed.strip() == bench.draft else bench.draft
-        start, words = complete(line, bench.frame, bench.selection, catalogue()) if line else (0, [])
+        start, words = complete(line, bench.frame, bench.selection, self._steps()) if line else (0, [])
         prompt = element(
             "input",
             name="step",
@@ -83,3 +87,10 @@ class Toolbar(WidgetPane):
 
     def do_run(self, kind: MeasureKind) -> None:
         self.linked.run(kind)
+
+    def _steps(self) -> dict[str, StepInfo]:
+        """The catalogue, made again only when a cell has declared a step."""
+        functions: list[object] = [step.function for step in all_steps().values()]
+        if functions != self._functions:
+            self._functions, self._catalogue = functions, catalogue()
+        return self._catalogue
