@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..model.c.parse.flags import with_database
+
 if TYPE_CHECKING:
     from ..model.session.history import HistoryPoint
     from ..model.session.session import Session
@@ -59,6 +61,11 @@ def cflags_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("-D", "define", multiple=True, metavar="NAME[=VALUE]", help="Define a C macro.")
     @click.option("-U", "undefine", multiple=True, metavar="NAME", help="Undefine a C macro.")
     @click.option("-std", "--std", "standard", metavar="STANDARD", help="The C standard, as in -std=c99.")
+    @click.option(
+        "--compile-commands",
+        metavar="PATH",
+        help="The project's compile_commands.json or its folder, or `none`. By default it is looked for.",
+    )
     @wraps(command)
     def with_cflags(**values: Any) -> None:
         flags = [
@@ -67,7 +74,7 @@ def cflags_options(command: Callable[..., None]) -> Callable[..., None]:
             for v in values.pop(key)
         ]
         flags += [f"-std={standard}"] if (standard := values.pop("standard")) else []
-        command(cflags=tuple(flags), **values)
+        command(cflags=with_database(flags, values.pop("compile_commands")), **values)
 
     return with_cflags
 

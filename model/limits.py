@@ -1,6 +1,8 @@
 """Sizes past which input is refused at once. docs/limits.md lists them."""
 
 FILE_BYTES = 16 * 2**20
+DATABASE_BYTES = 256 * 2**20
+RESPONSE_FILES = 64
 TREE_DEPTH = 200
 BRACKET_DEPTH = 200
 UNROLLED_COPIES = 1024

@@ -34,6 +34,8 @@ def command(paths: tuple[str, ...], cflags: tuple[str, ...], timeout: float, as_
 
     with progress_line() as progress:
         found = loops(*paths, cflags=cflags, timeout=timeout, progress=progress)
+    for cause in found.unread:
+        click.echo(f"left out: {cause}", err=True)
     if as_json:
         echo_json([loop.as_json() for loop in found])
         return

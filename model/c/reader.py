@@ -13,7 +13,8 @@ from ..ir import document
 from ..ir.document import Document
 from ..ir.program import Program
 from ..support.isltools import isl_errors
-from .parse.flags import LoadFlags, parse_flags
+from .parse.flags import LoadFlags
+from .parse.rules import ReaderRules
 
 if TYPE_CHECKING:
     from .extract.file import File
@@ -22,9 +23,12 @@ _FRAMES_PER_LEVEL = 8
 
 
 def read_c(data: bytes, name: str, cflags: Sequence[str] = (), rules: int | None = None) -> Document:
-    """Parse a C file. `cflags` are -I, -D, -U and -std=. The document's text encodes back to the same bytes."""
+    """Parse a C file. `cflags` are those of `load`. The document's text encodes back to the same bytes."""
     rules = rules or document.NEWEST_RULES
-    reader = _RegionReader(data, name, parse_flags(cflags), rules)
+    from .parse.project import flags_for  # it loads libclang
+
+    flags = flags_for(name, cflags, ReaderRules(rules).finds_database)
+    reader = _RegionReader(data, name, flags, rules)
     with room_for_nesting(), isl_errors(f"cannot model {name}"):
         outlines = reader.file.outlines
     titles = tuple(f"{each.function}, lines {each.lines.start}-{each.lines.stop - 1}" for each in outlines)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TypeAlias
 
+from ..c.parse.flags import with_paths
 from ..support.errors import SchedtreeError
 from ..support.files import split_location
 from .answers import OpenedFile, OpenOptions, SavedHistory, steps_to
@@ -166,7 +167,7 @@ class LoadedFile:
 
     def _record(self) -> None:
         given = self.options
-        flags = [f"-I{os.path.abspath(flag[2:])}" if flag.startswith("-I") else flag for flag in given.cflags]
+        flags = with_paths(given.cflags, os.path.abspath)
         self._journal = self._journal or Journal(
             given.file, flags, given.scop, given.format, self.opened.digest
         )

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..c.parse.flags import DATABASE_OPTION, with_paths
 from ..steps.call import Call, quote, split_words
 from ..support.errors import SchedtreeError
 from ..support.files import decode, read_bytes, real_path, relative_path, split_location
@@ -36,10 +37,10 @@ class ProgramSource:
         flags: list[str] = []
         rest = iter(words)
         for word in rest:
-            option = re.fullmatch(r"(-[IDU]|-std=|--scop)(.*)", word, re.DOTALL)
+            option = re.fullmatch(r"(-[IDU]|-std=|--scop|--compile-commands=?)(.*)", word, re.DOTALL)
             if not option:
                 raise SchedtreeError(
-                    f"{word!r} is not a flag that loading takes: -I, -D, -U, -std= and --scop"
+                    f"{word!r} is not a flag that loading takes: -I, -D, -U, -std=, --compile-commands and --scop"
                 )
             value = option[2] or next(rest, "")
             if option[1] == "--scop":
@@ -49,9 +50,9 @@ class ProgramSource:
             elif not value:
                 raise SchedtreeError(f"{option[1]} needs a value")
             else:
-                flags.append(option[1] + (_joined(directory, value) if option[1] == "-I" else value))
+                flags.append((DATABASE_OPTION if option[1].startswith("--") else option[1]) + value)
         file, where = split_location(_joined(directory, str(path)))
-        return ProgramSource(file, tuple(flags), scop, where)
+        return ProgramSource(file, with_paths(flags, lambda each: _joined(directory, each)), scop, where)
 
     @property
     def chooses_region(self) -> bool:
@@ -72,8 +73,7 @@ class ProgramSource:
         return " ".join(["load", *map(quote, words), *(["--scop", str(self.scop)] if self.scop else [])])
 
     def _with_paths(self, change: Callable[[str], str]) -> ProgramSource:
-        flags = tuple(f"-I{change(flag[2:])}" if flag.startswith("-I") else flag for flag in self.cflags)
-        return replace(self, path=change(self.path), cflags=flags)
+        return replace(self, path=change(self.path), cflags=with_paths(self.cflags, change))
 
 
 @dataclass(frozen=True)

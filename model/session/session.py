@@ -14,6 +14,7 @@ from ..analysis.dataflow import Dependence, accesses_to, direct_dependences
 from ..analysis.facts import LoopFacts
 from ..analysis.flags import with_true_flags
 from ..analysis.verdict import Verdict
+from ..c.parse.flags import with_database
 from ..formats.problem import make_program
 from ..ir import document as ir_document
 from ..ir.document import Document
@@ -391,14 +392,19 @@ watch_steps(partial(add_method, Session))
 
 
 def load(
-    path: str | Path, cflags: Sequence[str] = (), scop: int | None = None, format: str | None = None
+    path: str | Path,
+    cflags: Sequence[str] = (),
+    scop: int | None = None,
+    format: str | None = None,
+    compile_commands: str | Path | None = None,
 ) -> Session:
     """Open a program in any supported format, or a script with a `load` line, whose steps are then taken.
 
     `cflags` are -I, -D, -U and -std= flags. `scop` chooses among a file's regions, from 0, and so does a path
-    of the form FILE:FUNCTION or FILE:LINE. The path `-` is standard input.
+    of the form FILE:FUNCTION or FILE:LINE. The path `-` is standard input. `compile_commands` is the project's
+    compilation database or its folder, or "none"; by default it is looked for around the file.
     """
-    session, script = open_file(path, cflags, scop, format)
+    session, script = open_file(path, with_database(cflags, compile_commands), scop, format)
     return session.replay(script) if script else session
 
 

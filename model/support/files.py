@@ -10,23 +10,24 @@ from .. import limits
 from .errors import SchedtreeError
 
 
-def read_bytes(path: str | Path) -> bytes:
-    """The content of a file; `-` is standard input."""
+def read_bytes(path: str | Path, most: int = 0) -> bytes:
+    """The content of a file; `-` is standard input. `most` replaces the usual limit."""
+    most = most or limits.FILE_BYTES
     try:
         with open(0, "rb", closefd=False) if str(path) == "-" else open(path, "rb") as stream:
-            data = stream.read(limits.FILE_BYTES + 1)
+            data = stream.read(most + 1)
     except (OSError, ValueError) as error:
         raise SchedtreeError(f"cannot read it: {getattr(error, 'strerror', error)}", str(path)) from None
-    if len(data) > limits.FILE_BYTES:
-        raise SchedtreeError(f"larger than the limit of {limits.FILE_BYTES >> 20} MiB", str(path))
+    if len(data) > most:
+        raise SchedtreeError(f"larger than the limit of {most >> 20} MiB", str(path))
     return data
 
 
-def read_named_file(path: str | Path) -> bytes:
+def read_named_file(path: str | Path, most: int = 0) -> bytes:
     """Read a file that a script names. It has to be a regular one, since a pipe could block for ever."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise SchedtreeError("cannot read it: not a regular file", str(path))
-    return read_bytes(os.path.join(".", path) if str(path) == "-" else path)
+    return read_bytes(os.path.join(".", path) if str(path) == "-" else path, most)
 
 
 def split_location(path: str) -> tuple[str, str | None]:

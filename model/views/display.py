@@ -121,4 +121,12 @@ def _survey_html(loops: Survey) -> str:
             shown = [*map(preformatted, cells), faint(reason)]
             rows.append(element("tr", [element("td", cell, style=_LEFT) for cell in shown]))
     table = element("table", element("tbody", rows), style="margin-left:0", class_="mathjax_ignore")
-    return str(joined([table, faint(survey_summary(loops))]))
+    return str(
+        joined(
+            [
+                table,
+                faint(survey_summary(loops)),
+                *(element("div", f"left out: {cause}") for cause in loops.unread),
+            ]
+        )
+    )

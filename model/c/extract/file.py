@@ -40,6 +40,7 @@ class File:
         self.unit = Unit(source, path, flags, ReaderRules(rules), opening)
         refuse_by_content(source, self.unit.errors)
         self._marked = marked_bounds(self.unit)
+        self._database = flags.database
         self._calls = Calls(self.unit)
         self._usages: dict[CNode, Usage] = {}
         self._finders: dict[CNode, RegionFinder] = {}
@@ -55,6 +56,8 @@ class File:
             note = "undeclared names are taken as int if they count or subscript, and as double otherwise"
             arrays = {name: replace(a, live_out=not a.temporary) for name, a in program.arrays.items()}
             program = replace(program, arrays=arrays, notes=(note, *program.notes))
+        if self._database:
+            program = replace(program, notes=(f"read with the flags in {self._database}", *program.notes))
         return program
 
     def regions_in(self, function: CNode) -> list[Region | Bounds]:

@@ -55,7 +55,8 @@ class RegionFinder:
         """The longest runs of statements that have a text of their own, and nothing between them."""
         children, run = statements_in(parent), list[CNode]()
         for at, node in enumerate(children):
-            apart = stands_apart(parent, children, at)
+            is_before_include = at + 1 < len(children) and children[at + 1].begin < 0
+            apart = stands_apart(parent, children[: at + 1] if is_before_include else children, at)
             if run and (not apart or parent.kind != "block" or has_gap(self._unit, run[-1], node)):
                 yield run
                 run = []

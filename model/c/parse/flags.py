@@ -1,10 +1,13 @@
 """The compiler flags that loading accepts. Others could load plug-ins or write files."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...support.errors import SchedtreeError
+
+DATABASE_OPTION, NO_DATABASE = "--compile-commands=", "none"
 
 _MACRO = re.compile(r"([A-Za-z_]\w*(?:\([\w\s,.]*\))?)(?:=([^\r\n]*))?")
 _STANDARD = re.compile(
@@ -18,14 +21,41 @@ class LoadFlags:
 
     arguments: tuple[str, ...]
     directives: str  # -D and -U as a header, so that each macro has a place where it is spelled
+    parser_only: tuple[str, ...] = ()  # arguments that `verify` does not compile with, such as -march=
+    database: str | None = None  # the compilation database that is named or was used
+
+
+def with_database(cflags: Sequence[str], database: str | os.PathLike[str] | None) -> tuple[str, ...]:
+    """The flags, with the word that names a compilation database."""
+    return (*cflags, DATABASE_OPTION + os.fspath(database)) if database else tuple(cflags)
+
+
+def with_paths(cflags: Sequence[str], change: Callable[[str], str]) -> tuple[str, ...]:
+    """Flags of one word each, with `change` applied to those that hold a path."""
+
+    def changed(flag: str) -> str:
+        option = next((each for each in ("-I", DATABASE_OPTION) if flag.startswith(each)), None)
+        if option is None or flag == DATABASE_OPTION + NO_DATABASE:
+            return flag
+        return option + change(flag.removeprefix(option))
+
+    return tuple(map(changed, cflags))
+
+
+def is_standard(word: str) -> bool:
+    return _STANDARD.fullmatch(word) is not None
 
 
 def parse_flags(cflags: Sequence[str]) -> LoadFlags:
-    arguments, directives = [], []
+    """The user's own flags."""
+    arguments, directives, database = [], [], None
     words = iter(cflags)
     for word in words:
         option = word[:2]
-        if _STANDARD.fullmatch(word):
+        if word.startswith(DATABASE_OPTION):
+            database = word.removeprefix(DATABASE_OPTION)
+            continue
+        if is_standard(word):
             arguments.append(word)
             continue
         if word.startswith("-std="):
@@ -44,4 +74,4 @@ def parse_flags(cflags: Sequence[str]) -> LoadFlags:
             directives.append(f"#undef {macro[1]}\n")
         else:
             directives.append(f"#define {macro[1]} {'1' if macro[2] is None else macro[2]}\n\n")
-    return LoadFlags(tuple(arguments), "".join(directives))
+    return LoadFlags(tuple(arguments), "".join(directives), database=database)

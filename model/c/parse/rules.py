@@ -13,3 +13,8 @@ class ReaderRules:
     def joins_regions(self) -> bool:
         """Whether a function is one region wherever it can be."""
         return self.number >= 2
+
+    @property
+    def finds_database(self) -> bool:
+        """Whether a compilation database is used that the user did not name."""
+        return self.number >= 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from ctypes import c_char_p
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -21,9 +21,11 @@ from .macros import Macros
 from .rules import ReaderRules
 from .source import COMMENT, CSource
 from .syntax import CNode, CType, Symbol
+from .system_headers import system_headers
 
 _PREPROCESSING_RECORD, _KEEP_GOING = 0x01, 0x200
 _ERROR = 3
+_MISSING = re.compile(r"'(.*)' file not found")
 COMMAND_LINE, _WRAPPER = "/schedtree/command line", "/schedtree/nest.c"
 
 FilePosition = tuple[str, int]  # a file and an offset in it
@@ -85,21 +87,14 @@ class Unit:
             "-include",
             COMMAND_LINE,
             *flags.arguments,
+            *flags.parser_only,
         ]
-        files = [clang.CXUnsavedFile(os.fsencode(name), data, len(data)) for name, data in unsaved.items()]
-        has_conditionals = any(line.words[:1] == ("endif",) for line in source.directives)
-        self._unit = clang.parse(
-            _index(),
-            os.fsencode(_WRAPPER if self.is_bare else path),
-            (c_char_p * len(arguments))(*map(os.fsencode, arguments)),
-            len(arguments),
-            (clang.CXUnsavedFile * len(files))(*files),
-            len(files),
-            _KEEP_GOING | (_PREPROCESSING_RECORD if has_conditionals else 0),
-        )
-        if not self._unit:
-            raise SchedtreeError("clang cannot parse this file", source.name)
-        weakref.finalize(self, clang.dispose_unit, self._unit)
+        self._unit = self._parse(_WRAPPER if self.is_bare else path, arguments, unsaved)
+        # Only a file that needs them pays for asking the compiler.
+        missing = [found[1] for _, message in self._diagnostics() if (found := _MISSING.fullmatch(message))]
+        if missing and (system := system_headers(missing)):
+            arguments += system.arguments
+            self._unit = self._parse(_WRAPPER if self.is_bare else path, arguments, unsaved | system.files)
         self._file = clang.file_named(self._unit, os.fsencode(path))
         self.path = clang.text(clang.file_name(self._file))
         self._base: int = clang.location_at(self._unit, self._file, 0).raw
@@ -109,11 +104,7 @@ class Unit:
     @cached_property
     def errors(self) -> list[Problem]:
         found = []
-        for number in range(clang.diagnostic_count(self._unit)):
-            diagnostic = clang.diagnostic(self._unit, number)
-            if clang.severity(diagnostic) < _ERROR:
-                continue
-            message = clang.text(clang.diagnostic_text(diagnostic))
+        for diagnostic, message in self._diagnostics():
             if message.endswith("file not found"):
                 message += "; name its folder with -I"
             file, offset = clang.decompose(clang.file_location, clang.diagnostic_location(diagnostic))
@@ -243,6 +234,30 @@ class Unit:
         """The file and offset of a node's first token, which can be in a `#define`."""
         extent = clang.extent(node.handle)
         return _place(clang.CXLocation(extent.a, extent.b, extent.begin), clang.spelling_location)
+
+    def _parse(self, path: str, arguments: Sequence[str], unsaved: Mapping[str, bytes]) -> int:
+        files = [clang.CXUnsavedFile(os.fsencode(name), data, len(data)) for name, data in unsaved.items()]
+        has_conditionals = any(line.words[:1] == ("endif",) for line in self.source.directives)
+        unit: int = clang.parse(
+            _index(),
+            os.fsencode(path),
+            (c_char_p * len(arguments))(*map(os.fsencode, arguments)),
+            len(arguments),
+            (clang.CXUnsavedFile * len(files))(*files),
+            len(files),
+            _KEEP_GOING | (_PREPROCESSING_RECORD if has_conditionals else 0),
+        )
+        if not unit:
+            raise SchedtreeError("clang cannot parse this file", self.source.name)
+        weakref.finalize(self, clang.dispose_unit, unit)
+        return unit
+
+    def _diagnostics(self) -> Iterator[tuple[int, str]]:
+        """clang's errors, each with its text."""
+        for number in range(clang.diagnostic_count(self._unit)):
+            diagnostic = clang.diagnostic(self._unit, number)
+            if clang.severity(diagnostic) >= _ERROR:
+                yield diagnostic, clang.text(clang.diagnostic_text(diagnostic))
 
     def _has_conditionals(self, function: clang.CXCursor) -> bool:
         if function.a not in self._conditional:

@@ -17,7 +17,7 @@ from ..extract.file import File
 from ..extract.loops import header_of
 from ..extract.pragmas import lines_before
 from ..extract.regions import Bounds, Region, errors_in
-from ..parse.flags import parse_flags
+from ..parse.flags import LoadFlags
 from ..parse.source import CSource
 from ..parse.syntax import LOOPS, CNode
 from ..parse.unit import refusal
@@ -53,13 +53,13 @@ class _Listed(NamedTuple):
 
 
 class FileSurvey:
-    def __init__(self, data: bytes, name: str, cflags: Sequence[str]) -> None:
-        self._data, self._name, self._cflags = data, name, cflags
+    def __init__(self, data: bytes, name: str, flags: LoadFlags) -> None:
+        self._data, self._name, self._flags = data, name, flags
         self._modelled: dict[tuple[int, int], ModelledRegion] = {}
 
     def unparsed(self, reason: str) -> list[SurveyedLoop]:
         """The loops of a file that does not load. This does not run clang."""
-        source = CSource(self._data, self._name)
+        source = CSource(self._data.replace(b"\0", b""), self._name)  # so that those of UTF-16 show too
         return [_from_tokens(source, loop, reason) for loop in sorted(spelled_loops(source), key=_offset)]
 
     def parse(self) -> Findings:
@@ -152,7 +152,7 @@ class FileSurvey:
 
     @cached_property
     def _file(self) -> File:
-        return File(self._data, self._name, parse_flags(self._cflags), NEWEST_RULES)
+        return File(self._data, self._name, self._flags, NEWEST_RULES)
 
     @property
     def _source(self) -> CSource:
@@ -192,13 +192,16 @@ class FileSurvey:
             pending += [(child, depth + is_loop) for child in reversed(node.children)]
             if not is_loop:
                 continue
-            header = header_of(node, source) if node.begin >= 0 else None
+            header = header_of(node, source) if node.begin >= 0 or len(node.children) == 4 else None
             counter = header.counter.name if header and header.counter else None
             file, line, pragma = self._name, source.line(node.at), None
             if node.begin < 0:  # the function has an `#include` inside
                 path, at = unit.position(node.handle)
                 file = os.path.join(os.path.dirname(file), os.path.relpath(path, os.path.dirname(unit.path)))
                 line = unit.own_files.get(path, "").count("\n", 0, at) + 1
+                offset = max(
+                    [offset, *(at for name, at in unit.includers.get(path, ()) if name == unit.path)]
+                )
             elif node.begin not in starts:  # of the loops in one macro, a pragma is on the first
                 starts.add(node.begin)
                 lines = sorted(lines_before(unit, node.begin), key=lambda line: self._is_skipped(line.begin))

@@ -45,3 +45,5 @@ class SurveyedLoop(Readable):
 
 class Survey(list[SurveyedLoop], ShownAsHtml):
     """The loops of some files, in the order of the source."""
+
+    unread: tuple[str, ...] = ()  # for each file of a folder that could not be read, the cause

@@ -14,34 +14,46 @@ from ...support.channel import Disconnected
 from ...support.errors import SchedtreeError
 from ...support.files import read_bytes, split_location
 from ...support.processes import ChildProcess
-from ..parse.flags import parse_flags
+from ..parse.flags import with_database
 from ..parse.languages import SOURCE_EXTENSIONS
+from ..parse.project import flags_for
 from .file_survey import FileSurvey, Findings, SurveyTask
 from .results import Survey, SurveyedLoop
 
-_FORKING = threading.Lock()  # so that no child inherits the other end of its sibling's socket
+_FORKING = (
+    threading.Lock()
+)  # a child must inherit neither its sibling's end of a socket, nor libclang in mid-call
 
 
 def loops(
     *paths: str | Path,
     cflags: Sequence[str] = (),
+    compile_commands: str | Path | None = None,
     timeout: float = limits.SURVEY_SECONDS,
     progress: Callable[[str, float], None] | None = None,
 ) -> Survey:
     """Every loop in these C files or folders, with whether it is in a tree and parallel, and why not.
 
-    A path can be FILE:FUNCTION. `cflags` are those of `load`. `timeout` is the limit in seconds for one region.
+    A path can be FILE:FUNCTION. `cflags` and `compile_commands` are as for `load`.
+    `timeout` is the limit in seconds for one region.
     """
-    parse_flags(cflags)
-    wanted = list(dict.fromkeys(each for path in paths for each in _files_of(str(path))))
-    stopped, found = threading.Event(), Survey()
+    cflags = with_database(cflags, compile_commands)
+    stopped, found, unread = threading.Event(), Survey(), list[str]()
+    wanted = list(dict.fromkeys(each for path in paths for each in _files_of(str(path), unread)))
 
     def check() -> None:
         if stopped.is_set():
             raise KeyboardInterrupt
 
     def loops_of(file: str, where: str | None) -> list[SurveyedLoop]:
-        listed = survey_data(read_bytes(file), file, cflags, timeout, check)
+        try:
+            data = read_bytes(file)
+        except SchedtreeError as error:
+            if where or file in map(str, paths):
+                raise
+            unread.append(str(error))
+            return []
+        listed = survey_data(data, file, cflags, timeout, check)
         return _chosen(listed, file, where) if where else listed
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -54,6 +66,7 @@ def loops(
         finally:
             stopped.set()
             pool.shutdown(cancel_futures=True)
+    found.unread = tuple(sorted(unread))
     return found
 
 
@@ -65,7 +78,8 @@ def survey_data(
     check: Callable[[], None] | None = None,
 ) -> list[SurveyedLoop]:
     """The loops of one file with this content. `check` is called meanwhile, and may raise."""
-    subject = FileSurvey(data, name, cflags)
+    with _FORKING:
+        subject = FileSurvey(data, name, flags_for(name, cflags))
     child: ChildProcess[FileSurvey] | None = None
 
     def run(task: SurveyTask) -> Findings | str:
@@ -101,16 +115,16 @@ def survey_data(
             child.kill()
 
 
-def _files_of(path: str) -> Iterator[tuple[str, str | None]]:
+def _files_of(path: str, unread: list[str]) -> Iterator[tuple[str, str | None]]:
     """Each with the function or line that the path chooses. Hidden folders are passed over."""
     if not os.path.isdir(path):
         yield split_location(path)
         return
 
-    def refuse(error: OSError) -> None:
-        raise SchedtreeError(f"cannot read it: {error.strerror}", error.filename)
+    def note(error: OSError) -> None:
+        unread.append(f"{error.filename}: cannot read it: {error.strerror}")
 
-    for folder, inner, names in os.walk(path, onerror=refuse):
+    for folder, inner, names in os.walk(path, onerror=note):
         inner[:] = sorted(name for name in inner if not name.startswith(".") and name != "CMakeFiles")
         for name in sorted(names):
             file = os.path.normpath(os.path.join(folder, name))
