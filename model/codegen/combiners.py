@@ -15,8 +15,8 @@ def has_builtin_clause(operator: str, own: ValueType) -> bool:
     return operator in ("+", "*", "&", "|", "^") or (operator in ("min", "max") and own.kind == "integer")
 
 
-def identity(operator: str, own: ValueType, spelling: str) -> str | None:
-    """The value of a partial result that no update has changed. None if it cannot be told from all others."""
+def identity(operator: str, own: ValueType, spelling: str) -> str:
+    """The value of a partial result that no update has changed. A logical update never gives 2."""
     if is_flag(operator):
         return f"!({spelling})({operator[1:]})"
     if operator.endswith(("min", "max")):
@@ -28,7 +28,7 @@ def identity(operator: str, own: ValueType, spelling: str) -> str | None:
             return f"(-{greatest} - 1)" if is_least else str(greatest)
         return "0" if is_least else f"({spelling})-1"
     if operator in ("&&", "||") and own.bits > 1:
-        return "2" if operator == "&&" else None
+        return "2"
     return {"*": "1", "&&": "1", "&": f"({spelling})-1"}.get(operator, "0")
 
 
@@ -40,6 +40,19 @@ def merged(operator: str, total: str, part: str, spelling: str) -> str:
         test = f"{part} {'>' if operator.endswith('max') else '<'} {total}"
         test += f" || __builtin_isnan({total})" if operator.startswith("f") else ""
         return f"{test} ? {part} : {total}"
-    if operator in ("&&", "||"):
-        return f"{part} == {total} ? {total} : {total} {operator} {part}"
     return f"{total} {operator} {part}"
+
+
+def declaration(name: str, operator: str, own: ValueType, variable: str) -> str:
+    """The directive that declares a reduction for which OpenMP has no fitting operator.
+
+    It does not start from `omp_orig`, which clang reads while another thread may be merging into it.
+    """
+    start = identity(operator, own, "__typeof__(omp_out)")
+    value = merged(operator, "omp_out", "omp_in", "__typeof__(omp_out)")
+    if operator == "||":
+        value = f"omp_out == {start} ? omp_in : {value}"
+    if operator in ("&&", "||", "fmin", "fmax"):
+        value = f"omp_in == {start} ? omp_out : {value}"
+    initializer = f"initializer(omp_priv = {identity(operator, own, '__typeof__(omp_priv)')})"
+    return f"#pragma omp declare reduction({name}: __typeof__({variable}): omp_out = {value}) {initializer}"

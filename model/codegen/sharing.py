@@ -14,21 +14,19 @@ from functools import reduce
 from ..ir.expressions import (
     Counter,
     Expression,
-    Lvalue,
-    MacroUse,
     Opaque,
-    separated,
 )
 from ..ir.program import Array, Program
-from ..ir.reductions import spelled_nodes, updates_of
-from ..ir.wrapping import unsigned_type, wrapping
+from ..ir.reductions import updates_of
+from ..ir.wrapping import wrapping
 from ..tree.naming import fresh_name
 from .atomics import atomic_update
-from .combiners import has_builtin_clause, identity, merged
+from .combiners import declaration, has_builtin_clause, merged
 from .expressions import names_in, tidy
 from .footprints import Footprint, Side, UpdateInLoop, footprint
 from .generate import taken_names
 from .inspection import RangeNames, early_subscripts, inspection
+from .partial_results import TextPieces, is_wide_or, needs_unsigned, part_type, redirection, target_places
 from .syntax import (
     Block,
     Braces,
@@ -47,8 +45,6 @@ from .syntax import (
     with_blocks,
     with_items,
 )
-
-_Pieces = tuple[str | Expression, ...]
 
 
 @dataclass
@@ -119,7 +115,7 @@ class _Planner:
             if access.array == name
         ]
         array = self._program.arrays.get(name)
-        if variable and (variable != name or not any(map(_needs_unsigned, uses))):
+        if variable and (variable != name or not any(needs_unsigned(use) or is_wide_or(use) for use in uses)):
             self._clause(name, variable)
         elif not (array and uses and (self._replaced(array, uses) or self._inspected(array, uses))):
             self._result.locked.add(name)
@@ -164,18 +160,17 @@ class _Planner:
         operator = next(access.reduction for access in accesses if access.array == name) or ""
         array = self._program.arrays.get(name)
         if array and not has_builtin_clause(operator, array.value_type):
-            # These operators may meet a value twice, so each copy can start from the old one.
-            spelling = f"__typeof__({variable})"
-            combiner = f"omp_out = {merged(operator, 'omp_out', 'omp_in', '__typeof__(omp_out)')}"
-            operator = self._name(f"{variable}_merge")
-            declaration = f"reduction({operator}: {spelling}: {combiner}) initializer(omp_priv = omp_orig)"
-            self._result.before.append(self._text(f"#pragma omp declare {declaration}"))
+            declared = self._name(f"{variable}_merge")
+            self._result.before.append(
+                self._text(declaration(declared, operator, array.value_type, variable))
+            )
+            operator = declared
         self._result.clauses.append((operator, variable))
 
     def _replaced(self, array: Array, uses: Sequence[UpdateInLoop]) -> bool:
         """Point the updates at a variable or at a copy, if that can be done."""
-        places = [_places(use) for use in uses]
-        operator, (spelling, start) = uses[0].update.operator, _part_type(array, uses)
+        places = [target_places(use) for use in uses]
+        operator, (spelling, start) = uses[0].update.operator, part_type(array, uses)
         if spelling is None or start is None or not all(places):
             return False
         if array.temporary:
@@ -186,7 +181,7 @@ class _Planner:
         if target is None:
             return False
         name = self._name(f"{array.name}_part")
-        elements: list[_Pieces] = [(name,)] * len(uses)
+        elements: list[TextPieces] = [(name,)] * len(uses)
         if box is None or all(side.size == 1 for side in box.sides):
             self._result.before.append(self._text(f"{spelling} {name} = {start};"))
             self._clause(array.name, name)
@@ -198,13 +193,15 @@ class _Planner:
         else:
             return False
         for use, element in zip(uses, elements, strict=True):
-            self._changes.setdefault(id(use.run), {}).update(_redirection(use, element))
+            self._changes.setdefault(id(use.run), {}).update(redirection(use, element))
         return True
 
     def _inspected(self, array: Array, uses: Sequence[UpdateInLoop]) -> bool:
         """Copy the range that a first run of the loop finds, unless it has more elements than there are updates."""
-        (spelling, start), atomic = _part_type(array, uses), [atomic_update(use) for use in uses]
-        is_possible = self._threads and array.rank == 1 and not array.temporary and all(map(_places, uses))
+        (spelling, start), atomic = part_type(array, uses), [atomic_update(use) for use in uses]
+        is_possible = (
+            self._threads and array.rank == 1 and not array.temporary and all(map(target_places, uses))
+        )
         subscripts = early_subscripts(self._loop, uses) if is_possible and all(atomic) else None
         if spelling is None or start is None or subscripts is None:
             return False
@@ -223,13 +220,13 @@ class _Planner:
         self._result.locked.add(array.name)
         for use, element, locked in zip(uses, elements, atomic, strict=True):
             assert use.run.body and locked
-            own = use.update.node.substituted(_redirection(use, element))
+            own = use.update.node.substituted(redirection(use, element))
             self._change(
                 use.run, use.run.body, Opaque.of((f"if ({size})\n  ", own, ";\nelse\n", locked, ";"))
             )
         return True
 
-    def _fixed_element(self, uses: Sequence[UpdateInLoop]) -> _Pieces | None:
+    def _fixed_element(self, uses: Sequence[UpdateInLoop]) -> TextPieces | None:
         """The element of a temporary, if all iterations spell the same one."""
         found = set()
         for run, access, update in uses:
@@ -247,7 +244,7 @@ class _Planner:
 
     def _copy(
         self, array: Array, box: Footprint, name: str, operator: str, spelling: str, start: str
-    ) -> list[_Pieces]:
+    ) -> list[TextPieces]:
         """Give each thread a flat copy of the box. Returns its element for each update."""
         result, text = self._result, self._text
         result.copied.add(array.name)
@@ -292,45 +289,7 @@ class _Planner:
         return Text(Opaque.of(pieces), next(runs(self._loop.body)), self._loop.positions)
 
 
-def _part_type(array: Array, uses: Sequence[UpdateInLoop]) -> tuple[str | None, str | None]:
-    """The C type of a partial result and its first value, as far as they are known."""
-    own = array.value_type
-    spelling = unsigned_type(own.bits).spelling if any(map(_needs_unsigned, uses)) else array.element_type
-    return spelling, identity(uses[0].update.operator, own, spelling) if spelling and own.is_number else None
-
-
-def _redirection(use: UpdateInLoop, element: _Pieces) -> dict[Expression, Expression]:
-    """The substitution that makes an update go to a partial result."""
-    update, own = use.update, use.update.target.type
-    new: dict[Expression, Expression] = dict.fromkeys(
-        _places(use), Opaque(*separated(element), own, has_memory=False)
-    )
-    if update.can_overflow and any(each.bits > max(own.bits, 32) for each in update.types):
-        return {update.node: wrapping(update).substituted(new)}
-    return new
-
-
-def _needs_unsigned(use: UpdateInLoop) -> bool:
-    """Whether a partial result, or two of them together, could overflow."""
-    own = use.update.target.type
-    is_arithmetic = own.kind == "integer" and use.update.operator in ("+", "*")
-    return use.update.can_overflow or (is_arithmetic and (own.signed or own.bits < 32))
-
-
-def _places(use: UpdateInLoop) -> list[Expression]:
-    """The pieces of text that stand for the target. There are none unless each use of it has one."""
-    assert use.run.body
-    wanted = use.update.accesses
-    found = {
-        node: node.bare.accesses
-        for node in spelled_nodes(use.run.body)
-        if isinstance(node, Lvalue | MacroUse) and isinstance(node.bare, Lvalue)
-        if not wanted.isdisjoint(node.bare.accesses)
-    }
-    return [*found] if wanted == {at for accesses in found.values() for at in accesses} else []
-
-
-def _element(array: Array, indices: Sequence[Expr]) -> _Pieces:
+def _element(array: Array, indices: Sequence[Expr]) -> TextPieces:
     assert array.element
     return tuple(
         part if isinstance(part, str) else Generated.holding(indices[part]) for part in array.element
@@ -338,7 +297,7 @@ def _element(array: Array, indices: Sequence[Expr]) -> _Pieces:
 
 
 def _merge(
-    operator: str, target: _Pieces, part: str, spelling: str, start: str
+    operator: str, target: TextPieces, part: str, spelling: str, start: str
 ) -> Iterator[str | Expression]:
     yield from (f"if ({part} != {start}) ", *target, " = ")
     first, *others = merged(operator, "\0", part, spelling).split("\0")
@@ -348,7 +307,7 @@ def _merge(
     yield ";"
 
 
-def _offset(subscript: Expr | Expression, side: Side) -> _Pieces:
+def _offset(subscript: Expr | Expression, side: Side) -> TextPieces:
     if not isinstance(subscript, Expression):
         return (Generated.holding(tidy(Op("-", (subscript, side.first)))),)
     return (
@@ -358,7 +317,7 @@ def _offset(subscript: Expr | Expression, side: Side) -> _Pieces:
     )
 
 
-def _flat(offsets: Sequence[_Pieces], sizes: Sequence[Expr]) -> _Pieces:
+def _flat(offsets: Sequence[TextPieces], sizes: Sequence[Expr]) -> TextPieces:
     """The position of an element in a flat array, row by row."""
     rest = zip(offsets[1:], sizes[1:], strict=True)
     return reduce(lambda done, new: ("(long)(", *done, f") * {new[1]} + (", *new[0], ")"), rest, offsets[0])
