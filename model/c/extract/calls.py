@@ -11,6 +11,7 @@ from . import understood
 from .pragmas import pragmas_of_text
 from .scope import CScope
 from .understood import PragmaKind
+from .usage import Usage
 
 _FLOATING_POINT_STATE = rf"{'|'.join(sorted(understood.FLOATING_POINT_STATE))}|FENV_ACCESS[ \t]+ON"
 
@@ -22,6 +23,7 @@ class Calls:
         self._unit = unit
         self._doubts: dict[Symbol, str | None] = {}
         self._barriers: dict[Symbol, bool] = {}
+        self._usages: dict[CNode, Usage | None] = {}
 
     @cached_property
     def reads_errno(self) -> bool:
@@ -57,6 +59,42 @@ class Calls:
     def body(self, callee: Symbol) -> CNode | None:
         """The function's definition, if that is sure to be what runs and all of it is understood."""
         return None if self.doubt(callee) else self._unit.definition(callee)
+
+    def block_pointers(self, call: CNode) -> int:
+        """The number of pointers that a call of `memset`, `memcpy` or `memmove` takes; otherwise 0."""
+        callee = call.callee
+        if callee is None or len(call.children) != 4 or not self._unit.rules.follows_calls:
+            return 0
+        is_library = callee.is_system or callee.name.startswith("__builtin_")
+        if not is_library or self._unit.is_defined(callee):
+            return 0
+        return understood.BLOCK_FUNCTIONS.get(callee.name.removeprefix("__builtin_"), 0)
+
+    def only_borrows(self, call: CNode, position: int, is_discarded: bool) -> bool:
+        """Whether no copy of a pointer argument outlives the call. `is_discarded` is said of its result."""
+        if self.block_pointers(call):
+            return is_discarded or position > 0
+        function = self.body(call.callee) if call.callee and self._unit.rules.follows_calls else None
+        if function is None or len(formal := _formal_arguments(function)) != len(call.children) - 1:
+            return False
+        if function not in self._usages:
+            self._usages[function] = None  # for a recursion
+            self._usages[function] = Usage(function, self._unit.source, self._unit.macros, self.only_borrows)
+        usage = self._usages[function]
+        return usage is not None and formal[position].is_pointer and usage.only_follows(formal[position])
+
+    def returned(self, call: CNode, scope: CScope) -> tuple[CNode, CScope] | None:
+        """The expression of a function that does nothing but return it, and its scope for this call."""
+        function = self.body(call.callee) if call.callee else None
+        if function is None or assigned(function) or addressed(function):
+            return None
+        body, inner = function.children[-1].children, entered(function, call.children[1:], scope)
+        if inner is None or len(body) != 1 or body[0].kind != "return" or not body[0].children:
+            return None
+        if any(node.target for node in (*body[0].walk(), *call.walk())):
+            return None
+        is_known = all(symbol in inner.known for symbol in _formal_arguments(function))
+        return (body[0].children[0], inner) if is_known else None
 
     def doubt(self, callee: Symbol) -> str | None:
         """Why a function's body is not trusted, as the end of a sentence that starts with `it has`."""
@@ -118,9 +156,13 @@ class Calls:
         return None
 
 
+def _formal_arguments(function: CNode) -> list[Symbol]:
+    return [child.symbol for child in function.children if child.kind == "argument" and child.symbol]
+
+
 def entered(function: CNode, arguments: list[CNode], scope: CScope) -> CScope | None:
     """The scope of a function's body, for a call with these arguments."""
-    formal = [child.symbol for child in function.children if child.kind == "argument" and child.symbol]
+    formal = _formal_arguments(function)
     if len(formal) != len(arguments):
         return None
     inner, changed = replace(scope, known={}), assigned(function) | addressed(function)

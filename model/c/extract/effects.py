@@ -10,6 +10,7 @@ import islpy as isl
 from ...ir.statements import Mode
 from ..parse.syntax import LOOPS, NO_TYPE, CNode, CType, Symbol, addressed, assigned, jumps, operands
 from ..parse.unit import Unit
+from .blocks import MemoryBlocks
 from .calls import entered
 from .invariants import Invariants
 from .loops import Header, Loops, header_of
@@ -36,6 +37,7 @@ class Touch:
     type: CType = NO_TYPE  # of what is read or written, if the place is not known
     orders_all: bool = False  # no other statement may change places with this one
     barrier: str | None = None  # the cause of that, with its place, unless it is a call of `callee`
+    as_bytes: bool = False  # so the memory may hold a value of any type
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,16 @@ class RegionFacts:
     loops: Loops
     copied_pointers: set[Key]  # a copy of each was taken to point where it does, so it must not change
 
+    def can_name(self, variable: Symbol) -> bool:
+        """Whether code that is generated in the region's place can spell a variable."""
+        if variable in self.invariants.named:
+            return True
+        is_hidden = self.usage.declares(variable.name) or variable.name in self.unit.macros.names
+        if variable.kind != "static" or is_hidden or not self.unit.rules.follows_calls:
+            return False
+        declarations = (variable.handle, *variable.type.base.declarations)
+        return all(self.unit.is_visible(each, self.usage.function.begin) for each in declarations)
+
 
 class Effects:
     """Collects the touches of the code that it is given."""
@@ -60,7 +72,7 @@ class Effects:
         self._context, self._unit, self._values = context, context.unit, context.values
         self._private = set(private)
         self._moving = set(context.invariants.assigned)
-        self._places = Places(self._values, self._moving, context.copied_pointers)
+        self._places = Places(self._values, self._moving, context.copied_pointers, context.can_name)
         self._callers: list[CNode] = []  # the functions that are being looked into
         self._budget = _MOST_NODES
         self._inner_counters: set[Symbol | None] = set()  # they stay variables in generated code
@@ -246,9 +258,37 @@ class Effects:
                     Touch(ORDER, Mode.MAY_WRITE, scope.where, certain=False, callee=callee.name)
                 )
             return
-        if callee is not None and self._look_inside(callee, arguments, scope):
-            return
-        for argument in arguments:
+        first = len(self.touches)
+        if pointers := calls.block_pointers(node):
+            self._block(arguments[:pointers], arguments[-1], scope)
+        elif callee is None or not self._look_inside(callee, arguments, scope):
+            self._opaque_call(node, scope)
+        self._lend(arguments, self.touches[first:], scope)
+
+    def _block(self, pointers: list[CNode], size: CNode, scope: CScope) -> None:
+        blocks, first = MemoryBlocks(self._unit, self._values, self._places), len(self.touches)
+        for pointer in reversed(pointers):
+            place, inner = blocks.touched(pointer, size, scope)
+            self._add(place, Mode.WRITE if pointer is pointers[0] else Mode.READ, inner)
+        self.touches[first:] = [replace(touch, as_bytes=True) for touch in self.touches[first:]]
+
+    def _lend(self, arguments: list[CNode], found: list[Touch], scope: CScope) -> None:
+        """No unknown pointer reaches a local array that is only lent, so the call has to name it."""
+        unknown = {(touch.mode is Mode.READ, touch.callee) for touch in found if touch.place is None}
+        lent = self._context.usage.lent
+        for name in (node for argument in arguments for node in argument.walk() if node in lent):
+            assert name.symbol
+            if name.symbol in self._private:
+                continue
+            place = MemoryPlace(name.symbol).whole()
+            if self._context.invariants.is_inside(name.symbol):  # generated code may have to name a copy
+                self.touches.append(Touch(place, Mode.READ, scope.where, name, certain=False))
+            for reads, callee in sorted(unknown, key=str):
+                mode = Mode.READ if reads else Mode.MAY_WRITE
+                self.touches.append(Touch(place, mode, scope.where, certain=False, callee=callee))
+
+    def _opaque_call(self, node: CNode, scope: CScope) -> None:
+        for argument in node.children[1:]:
             reached = argument.type.target or argument.type
             if argument.type.target:
                 place = self._places.pointee(argument, scope)
@@ -256,7 +296,7 @@ class Effects:
             if reached.innermost.kind in ("pointer", "struct", "union"):
                 self._add(None, Mode.READ, scope.perhaps())
         names = (inner.symbol.name for inner in node.children[0].walk() if inner.symbol)
-        self._unknown(next(names, "function"), scope, calls.is_barrier(node))
+        self._unknown(next(names, "function"), scope, self._values.calls.is_barrier(node))
 
     def _unknown(self, callee: str, scope: CScope, is_barrier: bool) -> None:
         self.unknown_calls.add(callee)
@@ -286,16 +326,29 @@ class Effects:
         self._callers.append(function)
         self.statement(function.children[-1], inner)
         self._callers.pop()
-        found, named = self.touches[first:], self._context.invariants.named
-        if all(_is_told(touch, named) for touch in found):
-            self.touches[first:] = [replace(touch, node=None) for touch in found]
+        found = self.touches[first:]
+        if all(_is_told(touch, self._context) for touch in found):
+            self.touches[first:] = [replace(touch, node=None) for touch in _distinct(found)]
             return True
         self.touches[first:], self.unknown_calls = [], calls
         return False
 
 
-def _is_told(touch: Touch, named: set[Symbol]) -> bool:
+def _distinct(touches: list[Touch]) -> Iterable[Touch]:
+    """An unrolled callee uses the same elements hundreds of times."""
+
+    def identity(touch: Touch) -> object:
+        place = touch.place
+        if place is None:
+            return touch
+        steps = [(s.loose, s.is_arrow, s.value and (s.value.limit, *map(str, s.value.parts))) for s in place.steps]
+        return (place.key, place.vague, *steps, touch.mode, id(touch.where), touch.certain, touch.callee, touch.as_bytes)
+
+    return {identity(touch): touch for touch in touches}.values()
+
+
+def _is_told(touch: Touch, context: RegionFacts) -> bool:
     """Whether a callee's touch says more than taking the whole call as unknown would."""
     if touch.callee is not None:
         return True
-    return touch.place.variable in named if touch.place else touch.mode is Mode.READ
+    return context.can_name(touch.place.variable) if touch.place else touch.mode is Mode.READ

@@ -12,9 +12,11 @@ from ..parse.source import is_name, readable, tokens_of
 from ..parse.syntax import CNode, Symbol, access_path, addressed, assigned
 from ..parse.unit import Unit
 from .parameters import Invariant, Parameters
+from .scope import CScope, Formula
 from .understood import unlisted, unlisted_attribute
 
 _PLAIN = frozenset({"integer", "literal", "paren", "convert", "cast", "binary", "choice", "unary"})
+_OF_CALLEE = "of a callee"  # marks a member that the region reaches only through a call
 
 
 class Invariants:
@@ -41,6 +43,10 @@ class Invariants:
         changes = variable in self.assigned or variable in self.addressed
         is_special = variable.type.volatile or variable.is_per_thread or unlisted_attribute(variable)
         return not changes and not is_special
+
+    def is_inside(self, variable: Symbol) -> bool:
+        """Whether the region declares it."""
+        return variable.begin in self._region
 
     def is_steady(self, node: CNode) -> bool:
         """Whether it means the same before the region, and is safe to compute there."""
@@ -99,6 +105,23 @@ class Invariants:
         is_operand = node.kind in ("member", "subscript") and not (node.in_macro and is_spelled)
         return self._parameters.add(text, c_type, node, self._unit.constant(node), is_operand, readable)
 
+    def as_the_caller_spells(self, member: CNode, scope: CScope) -> CNode:
+        """`grid->cols` for the `m->cols` of a function that is called with `grid`."""
+        base = member.children[0].bare
+        if member.begin in self._region:
+            return member
+        while base.variable and base.begin not in self._region:
+            fact = scope.known.get(base.variable)
+            if not isinstance(fact, Formula) or not base.variable.is_pointer:
+                return member
+            if fact.node.bare.type.target is None or fact.node.bare.type.base.canonical != base.type.base.canonical:
+                return member
+            base, scope = fact.node.bare, fact.scope
+        if base.variable is None or not base.variable.is_pointer or base.in_macro:
+            return member
+        moved = replace(member, begin=base.begin, end=base.end, at=base.at, in_macro=False)
+        return replace(moved, operator=_OF_CALLEE, children=[base])
+
     def _member_text(self, node: CNode) -> str | None:
         """`m->cols` for the `(M)->cols` in a macro with arguments."""
         macros = self._macros.reached(self._source.between(node.begin, node.end))
@@ -117,7 +140,7 @@ class Invariants:
 
     def _is_spelled(self, node: CNode) -> bool:
         """Whether the text from `begin` to `end` is this node and no more."""
-        if node.begin not in self._region:
+        if node.begin not in self._region or node.operator == _OF_CALLEE:
             return False
         own = Counter(inner.at for inner in node.walk() if inner.in_macro and not inner.children)
         source = self._source

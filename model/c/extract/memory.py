@@ -12,7 +12,7 @@ from ...ir.program import Array
 from ...ir.statements import Mode
 from ...support.isltools import OUT, SET, union_all
 from ...tree.naming import fresh_name
-from ..parse.syntax import Symbol
+from ..parse.syntax import NO_TYPE, CType, Symbol
 from .control import Temporary
 from .declarations import specifiers
 from .delinearize import delinearize
@@ -79,6 +79,11 @@ class Store:
     def first(self) -> int:
         """The position of the first subscript after the last pointer that is followed."""
         return self.place.key[1][: self.place.start].count(INDEX)
+
+    @cached_property
+    def used_as(self) -> CType:
+        """The type that decides what it may alias."""
+        return NO_TYPE if any(use.touch.as_bytes for use in self.uses) else self.place.type
 
     @cached_property
     def is_written(self) -> bool:

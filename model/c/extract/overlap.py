@@ -111,7 +111,7 @@ class Overlap:
         place = store.place
         if place.variable is ORDER.variable:
             return True
-        if not self._may_alias(through, place.type):
+        if not self._may_alias(through, store.used_as):
             return False
         if place.start:
             return not self._is_restricted(place) or place.variable in self._usage.handed_on
@@ -164,7 +164,7 @@ class Overlap:
                 variable in self._usage.handed_on,
             ),
             frozenset(
-                (store.place.type.canonical, store.place.type.attributes, store.rank == 0)
+                (store.used_as.canonical, store.used_as.attributes, store.rank == 0)
                 for store in found.stores
             ),
         )
@@ -173,7 +173,7 @@ class Overlap:
         one, other = some[0], others[0]
         is_single = not other.place.start and all(store.rank == 0 for store in other.stores)
         if is_single and not any(
-            self._may_alias(a.place.type, b.place.type) for a in one.stores for b in other.stores
+            self._may_alias(a.used_as, b.used_as) for a in one.stores for b in other.stores
         ):
             return
         for these, those in ((some, others), (others, some)):
@@ -193,7 +193,7 @@ class Overlap:
     def _give_up(self, unbounded: _Object, other: _Object) -> None:
         self.unbounded.update(store.name for store in unbounded.stores)
         for one, two in product(unbounded.stores, other.stores):
-            if self._may_alias(one.place.type, two.place.type):
+            if self._may_alias(one.used_as, two.used_as):
                 self.untested.setdefault(one, []).append(two)
                 self.untested.setdefault(two, []).append(one)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -79,9 +79,12 @@ UNNAMED = MemoryPlace(Symbol("other", "", NO_TYPE, -1, -1, None), vague=True)
 class Places:
     """Finds the places of lvalues. None stands for a place that could be anywhere."""
 
-    def __init__(self, values: Values, assigned: Collection[Symbol], copied: set[Key]) -> None:
+    def __init__(
+        self, values: Values, assigned: Collection[Symbol], copied: set[Key], can_name: Callable[[Symbol], bool]
+    ) -> None:
         """Pointers whose copies are followed to them are added to `copied`."""
-        self._values, self._assigned, self._copied = values, assigned, copied
+        self._values, self._assigned, self._copied, self._can_name = values, assigned, copied, can_name
+        self._accessors: list[Symbol | None] = []  # the calls that are being followed
 
     def lvalue(self, node: CNode, scope: CScope) -> MemoryPlace | None:
         node = node.bare
@@ -124,6 +127,8 @@ class Places:
             return (
                 place if place is None or inner.type.target.canonical == wanted.canonical else place.whole()
             )
+        if kind == "call":
+            return self._returned(node, scope)
         if kind == "unary" and node.operator == "&":
             return _loosened(self.lvalue(node.children[0], scope))
         if kind == "binary" and node.operator in ("+", "-"):
@@ -145,6 +150,20 @@ class Places:
             return None
         first = PathStep(INDEX, node.type.target or NO_TYPE, Value(number(0, scope.depth)))
         return place.then(PathStep(LOAD, node.type), first) if follows else place.then(first)
+
+    def advanced(self, place: MemoryPlace, by: Value) -> MemoryPlace | None:
+        """Where a pointer to this place leads, some elements further on."""
+        return self._moved(_loosened(place), by)
+
+    def _returned(self, call: CNode, scope: CScope) -> MemoryPlace | None:
+        """What the result of an accessor such as `at(m, i, j)` points to."""
+        found = self._values.calls.returned(call, scope) if self._values.follows_calls else None
+        if found is None or call.callee in self._accessors:
+            return None
+        self._accessors.append(call.callee)
+        place = self.pointee(*found)
+        self._accessors.pop()
+        return _loosened(place) if place and self._can_name(place.variable) else None
 
     def _moved(self, place: MemoryPlace | None, by: Value | None) -> MemoryPlace | None:
         if place is None or (by and by.is_zero):

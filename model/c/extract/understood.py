@@ -123,6 +123,8 @@ CUSTOMARY = {
 }
 ASSUMPTIONS = _words("__builtin_assume __pencil_assume")
 HINTS = _words("__pencil_kill")
+# The number of pointers that each takes. It writes through the first, and reads through the second.
+BLOCK_FUNCTIONS = {"memset": 1, "memcpy": 2, "memmove": 2}
 ALLOCATORS = _words("malloc calloc aligned_alloc")
 FLOATING_POINT_STATE = _words("fesetround fesetenv feupdateenv feholdexcept feclearexcept fetestexcept")
 # What these do depends on the blocks and variables around them, so even a barrier would not do.

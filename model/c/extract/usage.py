@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import cached_property
 
 from ..parse.macros import Macros
@@ -14,8 +15,17 @@ from .understood import ALLOCATORS, READING_CONSTRUCTS, unlisted_attribute
 class Usage:
     """Where a function reads, changes and hands on its variables. All its regions share one."""
 
-    def __init__(self, function: CNode, source: CSource, macros: Macros) -> None:
-        self._function, self._source, self._macros = function, source, macros
+    def __init__(
+        self, function: CNode, source: CSource, macros: Macros, borrows: Callable[[CNode, int, bool], bool]
+    ) -> None:
+        """`borrows` is `Calls.only_borrows`."""
+        self.function, self._source, self._macros = function, source, macros
+        self._borrows = borrows
+        self.lent: set[CNode] = set()  # the names of local arrays in calls that keep no pointer into them
+        self._lent_pointers: set[CNode] = set()  # the same for arguments that are pointers
+        self._kept: set[Symbol] = set()  # pointers of which a copy may outlive the function
+        self._discarded: set[CNode] = set()  # expressions that are statements
+        self._valued: set[CNode] = set()  # those of them that give `({ … })` its value
         self.escaped: set[Symbol] = set()  # some pointer may point into them
         self.handed_on: set[Symbol] = set()  # pointers that are copied
         self.escapes: dict[Symbol, list[int]] = {}  # where their addresses are taken
@@ -34,13 +44,17 @@ class Usage:
         """Whether it can be reached other than by its name in this function."""
         return variable.kind == "static" or variable in self.escaped
 
+    def only_follows(self, pointer: Symbol) -> bool:
+        """Whether the function uses a pointer only to reach memory, itself or through its callees."""
+        return pointer not in self._kept and pointer not in self.escaped
+
     def declares(self, name: str) -> bool:
         """Whether the function has a variable or type of this name, which can hide one from outside."""
         return name in self._declared
 
     @cached_property
     def _declared(self) -> set[str]:
-        nodes = [node for node in self._function.walk() if node.kind in ("variable", "argument", "type")]
+        nodes = [node for node in self.function.walk() if node.kind in ("variable", "argument", "type")]
         return {node.symbol.name if node.symbol else node.operator for node in nodes}
 
     def keeps_value(self, variable: Symbol) -> bool:
@@ -100,10 +114,10 @@ class Usage:
     @cached_property
     def _unparsed(self) -> dict[str, list[int]]:
         """Names in text that `#if` or a macro drops, and that another -D could bring back."""
-        parsed = {node.at for node in self._function.walk() if node.kind == "name"}
-        parsed |= {node.symbol.at for node in self._function.walk() if node.symbol}
+        parsed = {node.at for node in self.function.walk() if node.kind == "name"}
+        parsed |= {node.symbol.at for node in self.function.walk() if node.symbol}
         source, found = self._source, dict[str, list[int]]()
-        for index in range(source.index(self._function.begin), source.index(self._function.end)):
+        for index in range(source.index(self.function.begin), source.index(self.function.end)):
             if source.starts[index] not in parsed and source.token(index - 1) not in (".", "->"):
                 found.setdefault(readable(source.tokens[index]), []).append(source.starts[index])
             for name in self._macros.conditional_names(source.tokens[index]):
@@ -121,7 +135,9 @@ class Usage:
                 self._free.setdefault(variable, []).append(node.begin)
             if variable.is_pointer and role in ("value", "address", "copy"):
                 self.handed_on.add(variable)
-            if role == "&" or (role == "address" and not variable.is_pointer):
+                if node not in self._lent_pointers:
+                    self._kept.add(variable)
+            if node not in self.lent and (role == "&" or (role == "address" and not variable.is_pointer)):
                 self.escaped.add(variable)
                 self.escapes.setdefault(variable, []).append(node.begin)
         elif kind in ("paren", "convert"):
@@ -149,6 +165,7 @@ class Usage:
                 self.escaped.add(node.symbol)  # `cleanup`, for one, takes its address
             if changed:
                 self._changes.setdefault(changed, []).append(node)
+            self._note_lending(node)
             outer = self._current
             if kind in LOOPS:
                 self._loops.append(node)
@@ -164,12 +181,38 @@ class Usage:
                 self._visit(child, fresh, "value" if is_read else inner_role)
             self._current = outer
 
+    def _note_lending(self, node: CNode) -> None:
+        if node.kind in ("block", "if", "for", "while"):
+            first = 0 if node.kind == "block" else 1 if node.kind == "if" else -1
+            self._discarded.update(node.children[first:])
+        elif node.kind == "block value":
+            self._valued.update(node.children[0].children[-1:])
+        elif node.kind == "call":
+            for position, argument in enumerate(node.children[1:]):
+                name = _array_in(argument) if argument.type.target else None
+                if name is None or name.variable is None or name.variable.kind == "static":
+                    continue
+                if self._borrows(node, position, node in self._discarded and node not in self._valued):
+                    (self._lent_pointers if name.variable.is_pointer else self.lent).add(name)
+
     def _initialized(self, loop: CNode) -> list[Symbol]:
         first = loop.children[0]
         if len(loop.children) < 4 and self._source.between(loop.begin, first.begin) != ["for", "("]:
             return []
         definitions = [d for part in operands(first, ",") if (d := part.bare.definition)]
         return [v for v, _ in definitions if sum(node.symbol is v for node in first.walk()) == 1]
+
+
+def _array_in(address: CNode) -> CNode | None:
+    """The name `a` in `a`, `a + i`, `&a[i]` and the row `a[i]`."""
+    node = address.bare
+    if node.kind == "name":
+        return node if node.type.target else None
+    if node.kind == "binary" and node.operator == "+":
+        return _array_in(node.children[0])
+    if node.kind == "unary" and node.operator == "&" and node.children[0].bare.kind == "subscript":
+        return _array_in(node.children[0].bare.children[0])
+    return _array_in(node.children[0]) if node.kind == "subscript" and node.type.kind == "array" else None
 
 
 def _allocates(node: CNode) -> bool:

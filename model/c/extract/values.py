@@ -27,7 +27,7 @@ class Values:
 
     def __init__(self, unit: Unit, calls: Calls, invariants: Invariants, parameters: Parameters) -> None:
         self._unit, self._invariants, self.parameters = unit, invariants, parameters
-        self.calls = calls
+        self.calls, self.follows_calls = calls, unit.rules.follows_calls
         self.postponed: list[isl.Set] | None = None  # if a list: assume no wrapping, and note where it would
         self.may_have_left = False  # a call that need not return has been passed
         self._call_depth = self._wraps = 0
@@ -97,6 +97,8 @@ class Values:
         is_macro = node.in_macro and node.kind != "convert"
         if is_macro and (macro := self._invariants.macro(node, self._is_sure(scope))):
             return self._of(macro, scope)
+        if node.kind == "member" and self.follows_calls:
+            node = self._invariants.as_the_caller_spells(node, scope)
         found = self._compute(node, scope)
         if found is None and node.kind not in ("name", "convert"):
             whole = self._invariants.expression(node, self._is_sure(scope))
