@@ -101,7 +101,11 @@ class MemoryBlocks:
             return None
         tokens = next(iter(bracketed(array, self._unit)), [])
         is_number = all(t.isdecimal() and t[0] != "0" for t in tokens[::2]) and set(tokens[1::2]) <= {"*"}
-        return prod(map(int, tokens[::2])) if size.children[0].variable is array and tokens and is_number else None
+        return (
+            prod(map(int, tokens[::2]))
+            if size.children[0].variable is array and tokens and is_number
+            else None
+        )
 
     def _is_sizeof(self, node: CNode) -> bool:
         return node.kind == "sizeof" and self._unit.source.token_at(node.begin) == "sizeof"

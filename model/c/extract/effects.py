@@ -341,8 +341,10 @@ def _distinct(touches: list[Touch]) -> Iterable[Touch]:
         place = touch.place
         if place is None:
             return touch
-        steps = [(s.loose, s.is_arrow, s.value and (s.value.limit, *map(str, s.value.parts))) for s in place.steps]
-        return (place.key, place.vague, *steps, touch.mode, id(touch.where), touch.certain, touch.callee, touch.as_bytes)
+        values = [step.value and (step.value.limit, *map(str, step.value.parts)) for step in place.steps]
+        steps = [(step.loose, step.is_arrow) for step in place.steps]
+        how = touch.mode, touch.certain, touch.callee, touch.as_bytes
+        return place.key, place.vague, id(touch.where), how, *steps, *values
 
     return {identity(touch): touch for touch in touches}.values()
 

@@ -114,7 +114,10 @@ class Invariants:
             fact = scope.known.get(base.variable)
             if not isinstance(fact, Formula) or not base.variable.is_pointer:
                 return member
-            if fact.node.bare.type.target is None or fact.node.bare.type.base.canonical != base.type.base.canonical:
+            if (
+                fact.node.bare.type.target is None
+                or fact.node.bare.type.base.canonical != base.type.base.canonical
+            ):
                 return member
             base, scope = fact.node.bare, fact.scope
         if base.variable is None or not base.variable.is_pointer or base.in_macro:

@@ -164,8 +164,7 @@ class Overlap:
                 variable in self._usage.handed_on,
             ),
             frozenset(
-                (store.used_as.canonical, store.used_as.attributes, store.rank == 0)
-                for store in found.stores
+                (store.used_as.canonical, store.used_as.attributes, store.rank == 0) for store in found.stores
             ),
         )
 

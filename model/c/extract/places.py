@@ -80,7 +80,11 @@ class Places:
     """Finds the places of lvalues. None stands for a place that could be anywhere."""
 
     def __init__(
-        self, values: Values, assigned: Collection[Symbol], copied: set[Key], can_name: Callable[[Symbol], bool]
+        self,
+        values: Values,
+        assigned: Collection[Symbol],
+        copied: set[Key],
+        can_name: Callable[[Symbol], bool],
     ) -> None:
         """Pointers whose copies are followed to them are added to `copied`."""
         self._values, self._assigned, self._copied, self._can_name = values, assigned, copied, can_name

@@ -16,7 +16,11 @@ class Usage:
     """Where a function reads, changes and hands on its variables. All its regions share one."""
 
     def __init__(
-        self, function: CNode, source: CSource, macros: Macros, borrows: Callable[[CNode, int, bool], bool]
+        self,
+        function: CNode,
+        source: CSource,
+        macros: Macros,
+        borrows: Callable[[CNode, int, bool], bool] = lambda *_: False,
     ) -> None:
         """`borrows` is `Calls.only_borrows`."""
         self.function, self._source, self._macros = function, source, macros

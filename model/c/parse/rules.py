@@ -18,3 +18,13 @@ class ReaderRules:
     def finds_database(self) -> bool:
         """Whether a compilation database is used that the user did not name."""
         return self.number >= 2
+
+    @property
+    def follows_calls(self) -> bool:
+        """Whether accessors, `memset`, `memcpy` and the globals of a callee are modelled."""
+        return self.number >= 2
+
+    @property
+    def lifts_aligned(self) -> bool:
+        """Whether a local variable with an alignment can be a temporary."""
+        return self.number >= 2

@@ -197,6 +197,16 @@ class Unit:
     def position(self, declaration: object) -> FilePosition:
         return _place(clang.location(declaration))
 
+    def is_visible(self, declaration: object, offset: int) -> bool:
+        """Whether a declaration is at file scope, and comes before this offset in the user's file."""
+        if clang.lexical_parent(declaration).kind == FUNCTION:
+            return False
+        file, at = clang.decompose(clang.expansion_location, clang.location(declaration))
+        if file != self._file:
+            lines = (self._converter.offset(line) for line in self._files.get(file or 0, ()))
+            at = max(lines, default=-1)
+        return 0 <= at < offset
+
     def declaration_text(self, declaration: Any) -> str:
         """From its first specifier to the end of its declarator, if the user's files have it."""
         if clang.in_system_header(clang.location(declaration)):
