@@ -123,6 +123,7 @@ OWN: dict[str, tuple[Key | Command, ...]] = {
     "history": (
         Command("enter", "Enter", lambda s: s.history.jump(), "go to this point"),
         Command("e", "e", lambda s: s.history.amend(), "change this step and replay the later ones"),
+        Command("w", "w", lambda s: s.history.unfold(), "unfold this step into ordinary loop steps"),
         Key("space", "Space", "mark", "mark this point"),
         Command(
             "equals_sign",

@@ -17,7 +17,6 @@ def command(first: str, second: str | None, output: str | None, given: Input, as
     A and B are programs or scripts; -s and -e apply to B. Without B, the steps lead from the program as it
     was loaded to the result of the given steps. Exit status 1 means that the schedule is illegal.
     """
-    from ...model.session.script import script_text
     from ...model.steps.explanation.explain import explain
     from ...model.support.errors import SchedtreeError
     from ...model.support.files import write_atomically
@@ -28,7 +27,7 @@ def command(first: str, second: str | None, output: str | None, given: Input, as
         raise SchedtreeError("this is one of the files to explain, which the script would destroy", output)
     found = explain(point.state, after.state)
     if output:
-        start = script_text(before.source, point.calls, Path(output).parent)
+        start = before.script(point.number, Path(output).parent)
         write_atomically(output, f"{start}{found}\n")
     if as_json:
         steps = [
@@ -38,4 +37,4 @@ def command(first: str, second: str | None, output: str | None, given: Input, as
         echo_json({"steps": steps, "illegal_from": found.illegal_from, "notes": found.notes})
     else:
         click.echo(found)
-    raise SystemExit(found.illegal_from is not None)
+    raise SystemExit(0 if found.illegal_from is None else 1)

@@ -22,6 +22,14 @@ class RunSetup(NamedTuple):
     budget: int = 60  # seconds, for tuning
 
 
+class Unfolding(NamedTuple):
+    """Ordinary steps that give the same order as one step of the history."""
+
+    steps: tuple[str, ...]  # none if there is nothing but a raw edit to show
+    can_replace: bool  # whether they are loop steps alone, and end with the same program and verdict
+    summary: str
+
+
 class OpenOptions(NamedTuple):
     """How to read a file, and which steps to take on it."""
 

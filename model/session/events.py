@@ -41,6 +41,12 @@ class Travelled(NamedTuple):
     step: str | None  # None if there was nothing to undo or redo
 
 
+class StepUnfolded(NamedTuple):
+    point: int  # that the step led to
+    points: range  # those of the ordinary steps that give the same order; empty if there are none
+    summary: str
+
+
 class RunEnded(NamedTuple):
     point: int  # that the result is about; after tuning, the end of the tuned steps
     result: RunResult
@@ -69,6 +75,7 @@ Event: TypeAlias = (
     | StepsTaken
     | StepRefused
     | Travelled
+    | StepUnfolded
     | RunEnded
     | TurnEnded
     | JobStarted

@@ -26,9 +26,10 @@ from .answers import (
     SavedHistory,
     Snapshot,
     SubtreeText,
+    Unfolding,
 )
 from .export import offered_kinds
-from .history import History
+from .history import History, HistoryPoint
 from .interruptible import preview_step
 from .records import RecordedCode
 from .resume import reopen, take_given
@@ -102,6 +103,22 @@ class Service:
 
         return self._after(take)
 
+    def unfold(self, point: int, steps: Sequence[str], follow: bool) -> Snapshot:
+        """Take steps in place of the one that led to a point, on a new branch. The point stays in the history.
+
+        With `follow`, their end becomes the current point, if that is still `point`.
+        """
+
+        def take() -> None:
+            here, parent = self.session.history.current.number, self._parent(point)
+            redo = parent.redo
+            self.session.jump(parent.number).apply_all(steps, force=True)
+            if not follow or here != point:
+                parent.redo = redo
+                self.session.jump(here)
+
+        return self._after(take)
+
     def amend(self, point: int, step: str) -> Snapshot:
         return self._after(lambda: self.session.amend(point, step))
 
@@ -141,6 +158,18 @@ class Service:
 
         lines = diff_states(self._state(first), self._state(second)).lines()
         return [(line.sign, line.text) for line in lines]
+
+    def unfolding(self, point: int) -> Unfolding:
+        """The step that led to a point, as ordinary steps. Meant for a process of its own."""
+        from ..steps.explanation.explain import changes_program, explain
+
+        before, after = self._parent(point).state, self._state(point)
+        found = explain(before, after)
+        steps = tuple(map(str, found.calls)) if len(found.raw_edits) < len(found.steps) else ()
+        is_alike = found.state.verdict.legal == after.verdict.legal and not changes_program(before, after)
+        reasons = [step.raw for step in found.raw_edits]
+        summary = "; ".join([found.summary, *reasons, *found.fault[:1], *found.notes])
+        return Unfolding(steps, is_alike and not reasons, summary)
 
     def subtree_text(self, point: int, selection: Selection) -> SubtreeText:
         text = to_yaml(self._state(point).root.descend(selection.positions).node, loop_names=True)
@@ -200,6 +229,11 @@ class Service:
             return None
         self._reported_code = code
         return code
+
+    def _parent(self, point: int) -> HistoryPoint:
+        if not (parent := self.session.history[point].parent):
+            raise SchedtreeError("the start is not a step")
+        return parent
 
     def _after(self, change: Callable[[], object]) -> Snapshot:
         history = self.session.history

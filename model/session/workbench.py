@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Literal, TypeVar, cast
 
 from ..measure.results import Tuning
@@ -16,7 +17,7 @@ from ..support.errors import SchedtreeError
 from ..views import links
 from ..views.data import Frame, Preview, Selection
 from ..views.history import Entry
-from .answers import RunKind, RunResult, RunSetup, Snapshot, steps_to
+from .answers import RunKind, RunResult, RunSetup, Snapshot, Unfolding, steps_to
 from .events import (
     Event,
     PreviewChanged,
@@ -25,15 +26,17 @@ from .events import (
     StateChanged,
     StepRefused,
     StepsTaken,
+    StepUnfolded,
     Travelled,
     TurnEnded,
 )
-from .jobs import Job, Jobs, Work
+from .jobs import Job, Jobs, Work, running_loop
 from .requests import SERVICE, Host, Request
 
 R = TypeVar("R")
 
 _KEPT_ANSWERS = 64
+_UNFOLDED = ("reschedule", "use-tree")
 _RUNNING: dict[RunKind, str] = {"verify": "verifying", "time": "timing", "tune": "tuning"}
 
 
@@ -170,6 +173,8 @@ class Workbench:
                 self._emit(self.refused)
             else:
                 self._emit(StepsTaken(steps))
+                if self.entries[self.point].step.removeprefix("!").split(" ")[0] in _UNFOLDED:
+                    self.unfold(self.point)
 
         self.in_turn(steps[0].split(" ")[0], work, draft=steps[0] if len(steps) == 1 else "")
 
@@ -188,6 +193,38 @@ class Workbench:
     def amend(self, point: int, step: str) -> None:
         """On a new branch, replace the step that led to `point`, and take the later steps again."""
         self.in_turn("replaying", lambda _: self._change(Request(SERVICE.amend, point, step)))
+
+    def unfold(self, point: int) -> None:
+        """Find ordinary steps for the one that led to `point`, and add them to the history as a branch.
+
+        The session stays free meanwhile. It goes on from their end only if the user is still at `point`, idle.
+        """
+
+        async def work(job: Job) -> None:
+            found = await self.host.run_apart(Request(SERVICE.unfolding, point), job)
+            first = last = len(self.entries)
+            if found.steps:
+                # Without an event loop this runs inside the turn that took the step.
+                async with self._turn if running_loop() else nullcontext():
+                    first = len(self.entries)
+                    await self._add_unfolded(point, found)
+                    last = len(self.entries)
+            self._emit(StepUnfolded(point, range(first, last), found.summary))
+
+        self.jobs.launch("run", f"unfolding point {point}", work)
+
+    async def _add_unfolded(self, point: int, found: Unfolding) -> None:
+        """A preview or a refusal that the user is looking at stays."""
+        follow = found.can_replace and not (self.draft or self.refused or self.jobs.has("change"))
+        try:
+            snapshot = await self.host.change(Request(SERVICE.unfold, point, found.steps, follow))
+            draft, refused, stays = self.draft, self.refused, snapshot.current == self.point
+            self.adopt(snapshot)
+            self.refused = refused if stays else None
+            if draft and not self.jobs.has("change"):
+                self.propose(draft)
+        finally:
+            self._emit(TurnEnded())
 
     # Running
 

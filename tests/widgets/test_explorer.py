@@ -264,7 +264,7 @@ def test_a_long_step_can_be_cancelled_and_a_short_one_is_taken(monkeypatch):
         explorer.toolbar.act("type", {"step": ["reschedule"]})
         await until(lambda: "Apply" in text(explorer.verdict))
         press(explorer.verdict, "apply")
-        await until(lambda: steps(explorer.session) == ["reschedule"])
+        await until(lambda: [p.step for p in explorer.session.history.points[1:2]] == ["reschedule"])
 
     asyncio.run(scenario())
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from ....model.session.events import Event, Travelled
+from ....model.session.events import Event, StepUnfolded, Travelled
 from ....model.session.jobs import Job
 from ....model.session.requests import SERVICE, Request
 from ....model.session.workbench import Workbench
@@ -29,6 +29,8 @@ class HistoryController:
                 self.bars.say_done(f"undid {step[:200]}", "U redoes it")
             case Travelled("redo", str(step)):
                 self.bars.say_done(f"redid {step[:200]}", "u undoes it")
+            case StepUnfolded(point, points, summary) if not self.bench.refused:
+                self.bars.say_done(f"{self.bench.entries[point].step[:60]}: {summary}", self._where(points))
 
     def jump(self) -> None:
         self.bench.jump(self.board.history.point)
@@ -42,6 +44,17 @@ class HistoryController:
             self.steps.ask_for_step(
                 f"step {point}:", entry.step, partial(self.bench.amend, point), entry.parent
             )
+
+    def unfold(self) -> None:
+        self.bench.unfold(self.board.history.point)
+
+    def _where(self, points: range) -> str:
+        if not points:
+            return "nothing to unfold"
+        if len(points) == 1:
+            return f"unfolded into point {points[0]}"
+        hint = "u and U walk through them" if self.bench.point == points[-1] else "3 shows them"
+        return f"unfolded into points {points[0]} to {points[-1]}; {hint}"
 
     def compare(self) -> None:
         """The point under the cursor with the marked one, or else with the current one."""

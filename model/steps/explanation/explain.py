@@ -11,6 +11,7 @@ from ...analysis.order import compare_order
 from ...formats.foreign import comparable_tree
 from ...support.errors import SchedtreeError
 from ...support.isltools import isl_errors
+from ...support.memo import own_fields
 from ...support.readable import Readable
 from ...support.words import plural
 from ...tree.cursor import Cursor
@@ -99,14 +100,26 @@ def explain(before: State, after: State) -> Explanation:
         tree = after.tree
         if before.document is not after.document:
             tree = comparable_tree(before.program, after.program, tree)
+            if not before.tree.instances.universe().is_subset(tree.instances.universe()):
+                raise SchedtreeError("the two programs have different statements, so no steps lead there")
         elif before.region != after.region:
             raise SchedtreeError("the two trees are those of different regions")
-        if before.tree.instances.is_equal(tree.instances):
+        own, other = (
+            t.instances.intersect_params(before.program.valid_parameters) for t in (before.tree, tree)
+        )
+        if own.is_equal(other):
             tree = Domain(tree.child, before.tree.instances)
         steps = next((found for found in _scripts(before, tree) if _arrives(before, found, tree)), None)
         if steps is None:
             raise SchedtreeError("no steps were found that give the second tree's order")
         return Explanation(before, steps, tuple(_notes(before, after, steps, tree)))
+
+
+def changes_program(before: State, after: State) -> bool:
+    """Whether steps between two states changed more than the tree, as those on storage and assumptions do."""
+    fields = (name for name in own_fields(before.program) if name != "notes")
+    is_same = all(getattr(before.program, name) is getattr(after.program, name) for name in fields)
+    return before.document is after.document and not is_same
 
 
 def _scripts(start: State, tree: Domain) -> Iterator[Steps]:
@@ -123,7 +136,7 @@ def _scripts(start: State, tree: Domain) -> Iterator[Steps]:
             yield _attempt(trail, [goal], may_graft=True)
         reason = "loop steps cannot leave instances unordered, drop them or repeat them"
     trail.steps = ()
-    trail.take_raw(Call("graft", ("/", to_yaml(tree))), reason)
+    trail.take_raw(Call("graft", ("/", to_yaml(tree, loop_names=True))), reason)
     yield trail.steps
 
 
@@ -160,6 +173,7 @@ def _attempt(
     loops = sum(len(part.rows) + 1 for part in (*goal, *parts_of(trail.start.tree)))
     trail.steps, trail.steps_left = (), _STEPS_PER_LOOP * loops
     matcher = GoalMatcher(trail, may_graft)
+    matcher.drop_tags(goal)
     if split_first:
         matcher.split_all(goal)
     for stage in _distinct(stages):
@@ -185,7 +199,7 @@ def _notes(before: State, after: State, steps: Steps, tree: Domain) -> Iterator[
     reached = steps[-1].state.tree if steps else before.tree
     if lost := [name for name in _extras(tree) if name not in _extras(reached)]:
         yield f"left out, with no effect on the order: {', '.join(lost)}"
-    if before.document is after.document and before.program is not after.program:
+    if changes_program(before, after):
         yield "storage or assumptions have changed too; the steps give only the order, for the first program"
 
 

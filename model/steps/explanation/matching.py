@@ -5,6 +5,7 @@ those that are one loop in the goal are fused, and they are put in order. If bot
 nearly every state between two depths: it has the goal's outer loops, and the first tree's order inside them.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import combinations, takewhile
@@ -12,7 +13,7 @@ from itertools import combinations, takewhile
 import islpy as isl
 
 from ...support.isltools import union_of_sets
-from ...tree.cursor import Cursor
+from ...tree.cursor import Cursor, Loop
 from ...tree.nodes import Node
 from ...tree.writer import to_yaml
 from ..call import Call, quote
@@ -31,6 +32,11 @@ class GoalMatcher:
     def __init__(self, trail: StepTrail, may_graft: bool = False) -> None:
         self.trail = trail
         self.may_graft = may_graft
+
+    def drop_tags(self, goal: list[TreePart]) -> None:
+        """Stop unrolling and running in parallel where the goal does not, as either can block other steps."""
+        while line := next(_untagging_steps(self._cells(goal)), None):
+            self.trail.take(line)
 
     def split_all(self, goal: list[TreePart]) -> None:
         """Split loops until no statement at a leaf has instances in two parts of the goal."""
@@ -169,7 +175,9 @@ class GoalMatcher:
                 raise
             place, subtree = found
             if to_yaml(place.node) != to_yaml(subtree):
-                self.trail.take_raw(Call("graft", (place.path, to_yaml(subtree))), str(error))
+                self.trail.take_raw(
+                    Call("graft", (place.path, to_yaml(subtree, loop_names=True))), str(error)
+                )
 
     def _graft_body(self, goal: list[TreePart], depth: int) -> tuple[Cursor, Node] | None:
         cell = self._cells(goal)[0]
@@ -205,6 +213,20 @@ def _outer_iterations(nest: Nest, depth: int) -> isl.UnionSet:
         return isl.UnionSet("{ [] }")
     values = shared_loops(nest)[depth - 1].values
     return values.intersect_domain(union_of_sets(cell.instances for cell in nest)).range()
+
+
+def _untagging_steps(cells: list[MatchCell]) -> Iterator[str]:
+    wanted: dict[Loop, set[str]] = defaultdict(set)
+    for cell in cells:
+        words = {word for p in cell.goal.loops for word in (p.member.loop_type, *p.member.tags.words)}
+        for loop in () if cell.goal.is_opaque else cell.now.loops:
+            wanted[loop] |= words
+    for loop, words in wanted.items():
+        if loop.member.loop_type == "unroll" and "unroll" not in words:
+            yield f"set-loop-type {name_of(loop)} default"
+        yield from (
+            f"{w} {name_of(loop)} off=true" for w in loop.member.tags.concurrent.words if w not in words
+        )
 
 
 def _tag_steps(cells: list[MatchCell]) -> Iterator[str]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count, permutations
+from itertools import combinations, count, permutations
 from typing import TypeVar
 
 import islpy as isl
 
-from ...support.isltools import pieces_of, sets_by_name, tuple_name
+from ...support.isltools import SET, pieces_of, sets_by_name, tuple_name, value_of
 from ...support.memo import memo
 from ...tree.cursor import Cursor, Loop
 from ...tree.nodes import Band, Branching, Context, Domain, Filter, Leaf, Mark
@@ -151,7 +151,11 @@ def _parts(cursor: Cursor, parts: list[TreePart], places: Iterator[int]) -> Iter
         parts = [kept for p in parts for each in filters.get(p.statement, ()) for kept in _within(p, each)]
     elif isinstance(node, Band):
         for loop in cursor.loops:
-            values, place, places = _rows_of(loop.member.schedule), (next(places),), count()
+            values, place, places = (
+                _rows_of(loop.member.schedule, cursor.tree.instances),
+                (next(places),),
+                count(),
+            )
             parts = [
                 replace(own, loops=(*own.loops, loop), rows=(*own.rows, row), places=(*own.places, place))
                 for part in parts
@@ -175,11 +179,32 @@ def _within(part: TreePart, where: isl.Set) -> list[TreePart]:
 
 
 @memo
-def _rows_of(schedule: isl.UnionPwAff) -> dict[str, list[tuple[isl.Set, Row]]]:
-    return {
-        tuple_name(piece.get_domain_space()): [(where, row_of(value)) for where, value in piece.get_pieces()]
-        for piece in pieces_of(schedule)
-    }
+def _rows_of(schedule: isl.UnionPwAff, instances: isl.UnionSet) -> dict[str, list[tuple[isl.Set, Row]]]:
+    """For each statement, the pieces of a loop's value, each with where it holds."""
+    found = {}
+    for value in pieces_of(schedule):
+        name = tuple_name(value.get_domain_space())
+        pieces = [(where, row_of(piece)) for where, piece in value.get_pieces()]
+        for domain in sets_by_name(instances).get(name, ()) if len(pieces) > 1 else ():
+            pieces = _as_one_piece(value, pieces, domain) or pieces
+        found[name] = pieces
+    return found
+
+
+def _as_one_piece(
+    value: isl.PwAff, pieces: list[tuple[isl.Set, Row]], domain: isl.Set
+) -> list[tuple[isl.Set, Row]]:
+    """The value as `floor((i mod size) / step)`, if it is. Polly prints such tiles within tiles in pieces."""
+    divisors = {1} | {q.divisor for _, row in pieces for q in quotients(row)}
+    space = isl.LocalSpace.from_space(value.get_domain_space())
+    for position in range(domain.n_dim()):
+        if any(position in q.numerator for _, row in pieces for q in quotients(row)):
+            counter = isl.Aff.var_on_domain(space, SET, position)
+            for step, size in combinations(sorted(divisors), 2):
+                guess = counter.mod_val(value_of(size)).scale_down_val(value_of(step)).floor()
+                if value.ne_set(isl.PwAff.from_aff(guess)).is_disjoint(domain):
+                    return [(domain, row_of(guess))]
+    return []
 
 
 def plain_rows(group: list[TreePart], depth: int) -> list[Row]:
