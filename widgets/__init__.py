@@ -15,6 +15,7 @@ from .code import CodeView
 from .explorer import Explorer
 from .facts import DependenceGraph, DetailsView
 from .history import HistoryView, ScriptView
+from .loops import LoopsView
 from .running import RunView
 from .space import IterationSpace
 from .steps import MovesView, StepForm
@@ -29,6 +30,7 @@ __all__ = [
     "Explorer",
     "HistoryView",
     "IterationSpace",
+    "LoopsView",
     "MovesView",
     "RunView",
     "ScriptView",

@@ -8,6 +8,7 @@ from ..model.session.session import Session
 from .code import CodeView
 from .facts import DependenceGraph, DetailsView
 from .history import HistoryView, ScriptView
+from .loops import LoopsView
 from .pane import Source, WidgetPane, session_of
 from .running import RunView
 from .space import IterationSpace
@@ -44,12 +45,14 @@ class Explorer(VBox):  # type: ignore[misc]
         self.history = HistoryView(s, visible=False, layout=_share(1, "300px"))
         self.script = ScriptView(s, visible=False, layout=_share(1, "300px"))
         self.run = RunView(s, visible=False)
+        self.loops = LoopsView(s, visible=False)
         self._pages: dict[str, list[WidgetPane]] = {
             "Steps": [self.moves, self.form, self.details],
             "Iteration space": [self.space],
             "Dependences": [self.dependences],
             "History": [self.history, self.script],
             "Run": [self.run],
+            "Loops": [self.loops],
         }
         self.tabs = Tab([HBox(panes) for panes in self._pages.values()], titles=list(self._pages))
         self.tabs.observe(lambda _: self.tree.linked.post(self._show_page), "selected_index")

@@ -13,6 +13,7 @@ from ..model.session.answers import RunSetup
 from ..model.session.events import Event, JobAdvanced, JobFailed, StateChanged, StepRefused
 from ..model.session.jobs import Job, running_loop
 from ..model.session.local import LocalHost
+from ..model.session.loop_browser import LoopBrowser
 from ..model.session.session import Session
 from ..model.session.workbench import Workbench
 from ..model.steps.state import State
@@ -41,6 +42,7 @@ class LinkedViews:
         self._rest_until = 0.0
         self._is_drawing_due = self._is_acting = False
         self.bench = Workbench(self._host)
+        self.loops = LoopBrowser(self.bench)
         self.moves = MoveSearch(self.bench, self._host)
         self.bench.adopt(self._host.service.snapshot())
         if wrong := self.bench.frame.wrong:

@@ -77,6 +77,7 @@ FILES: tuple[Key | Command, ...] = (
     Command("S,ctrl+s", "S", lambda s: s.files.export("script"), "save the steps as a script"),
     Command("x", "x", lambda s: s.files.export(), "export: C, isl, pictures and more"),
     Command("c", "c", lambda s: s.panes.copy(), "copy the pane's text to the clipboard"),
+    Command("L", "L", lambda s: s.loops.choose(), "every loop of the file; go to one"),
     Command("R", "R", lambda s: s.steps.choose_region(), "another region of the file"),
     Key("o", "o", "app.pick", "open another file"),
     Command("f5", "F5", lambda s: s.files.reload(), "read the files again and replay"),

@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from ...model.session.events import Event, JobFailed, JobStarted, StateChanged
 from ...model.session.loaded_file import LoadedFile
+from ...model.session.loop_browser import LoopBrowser
 from ...model.session.remote import RemoteHost
 from ...model.session.workbench import Workbench
 from ...model.support.errors import SchedtreeError
@@ -17,6 +18,7 @@ from .bars import StatusBars
 from .board import Board
 from .controllers.files import FileController
 from .controllers.history import HistoryController
+from .controllers.loops import LoopController
 from .controllers.panes import SETTLE_SECONDS, PaneController
 from .controllers.plot import PlotController
 from .controllers.runs import RunController
@@ -43,6 +45,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     search: SearchController
     plot: PlotController
     runs: RunController
+    loops: LoopController
     files: FileController
 
     def __init__(self, host: RemoteHost) -> None:
@@ -59,6 +62,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.search = SearchController(bench, bars, prompt)
         self.plot = PlotController(board.plot, prompt, self.panes)
         self.runs = RunController(bench, board, bars, prompt)
+        self.loops = LoopController(LoopBrowser(bench), board, bars, prompt, self.panes)
         self.files = FileController(bench, file, host, board, bars)
         bench.listeners += [
             bars.on_event,
@@ -131,7 +135,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         elif not cancelled and jobs.stop_search():
             self.bars.say("stopping the search, and checking the best so far")
         else:
-            cancelled = cancelled or jobs.cancel("run")
+            cancelled = cancelled or jobs.cancel("survey") or jobs.cancel("run")
             if self.bars.progress:
                 jobs.cancel("views")
             self.bars.say(f"cancelled {cancelled[0].label}; nothing has changed" if cancelled else "")

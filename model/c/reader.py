@@ -12,6 +12,7 @@ from .. import limits
 from ..ir import document
 from ..ir.document import Document
 from ..ir.program import Program
+from ..support.errors import SchedtreeError
 from ..support.isltools import isl_errors
 from .parse.flags import LoadFlags
 from .parse.rules import ReaderRules
@@ -34,6 +35,13 @@ def read_c(data: bytes, name: str, cflags: Sequence[str] = (), rules: int | None
     titles = tuple(f"{each.function}, lines {each.lines.start}-{each.lines.stop - 1}" for each in outlines)
     text, reread = data.decode("utf-8", "surrogateescape"), partial(read_c, data, name, tuple(cflags))
     return Document(name, "c", text, titles, reader, outlines, rules, reread)
+
+
+def reader_arguments(loaded: Document) -> tuple[bytes, str, LoadFlags]:
+    """The content, name and flags that a C file was read with."""
+    if not isinstance(loaded.read_region, _RegionReader):
+        raise SchedtreeError(f"only a C file has a list of loops, and this is {loaded.format}", loaded.name)
+    return loaded.read_region._arguments
 
 
 class _RegionReader:

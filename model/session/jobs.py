@@ -16,7 +16,8 @@ Subject = TypeVar("Subject")
 R = TypeVar("R")
 
 # change: of the session or a file, in turn. views: fills panes. run: compiles and runs. moves: checks many moves.
-JobGroup: TypeAlias = Literal["change", "preview", "views", "run", "moves"]
+# survey: lists the loops.
+JobGroup: TypeAlias = Literal["change", "preview", "views", "run", "moves", "survey"]
 Work: TypeAlias = Callable[["Job"], Awaitable[None]]
 
 _CLEAN_UP_SECONDS = 2.0  # for a cancelled run to end its compiler and remove its files

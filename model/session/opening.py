@@ -62,7 +62,8 @@ def chosen_region(source: ProgramSource, document: Document) -> int | None:
     if len(found) == 1 and source.scop is None:
         return found[0]
     if not found:
-        problem = f"there is no region {place}"
+        hint = " (`schedtree loops` says why)" if document.format == "c" else ""
+        problem = f"there is no region {place}{hint}"
     elif source.scop is None:
         problem = f"there are {len(found)} regions {place}, so choose one with --scop or FILE:LINE"
     else:

@@ -2,11 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
+from ..c.survey.results import SurveyedLoop
 from ..measure.measure import measure
 from ..measure.results import Timing, Verification
 from ..measure.settings import Watch, parse_number, parse_settings
 from ..steps.call import Call, quote, split_words
+from ..steps.selectors import find_loop
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.files import encode, split_location
@@ -190,6 +193,25 @@ class Service:
         if kind == "script":
             return self.session.script(directory=directory)
         return self.session.export(kind, force)
+
+    # The file's loops
+
+    def survey(self) -> list[SurveyedLoop]:
+        """Meant for a process of its own."""
+        from ..c.survey.run import survey_document
+
+        return survey_document(self.session.state.document)
+
+    def region_of(self, loop: SurveyedLoop) -> int:
+        outlines = self.session.state.document.outlines
+        return next(number for number, outline in enumerate(outlines) if loop.line in outline.lines)
+
+    def selection_of(self, point: int, loop: SurveyedLoop) -> Selection:
+        """Where a loop of the source is after the steps, or the root if they have left nothing of it."""
+        with suppress(SchedtreeError):
+            found = find_loop(self._state(point).tree, loop.selector or "")
+            return Selection(found.cursor.child_positions, found.index)
+        return Selection()
 
     # Runs
 

@@ -9,6 +9,12 @@ from typing import NamedTuple
 from ..c.survey.results import SurveyedLoop
 from ..support.words import plural
 
+STATUS_VERDICTS = {
+    "parallel": "legal",
+    "unproved": "unknown",
+    "no tree": "illegal",
+}  # whose colour each takes
+
 
 class LoopRow(NamedTuple):
     """The cells for one loop."""
@@ -62,3 +68,16 @@ def survey_summary(loops: Sequence[SurveyedLoop]) -> str:
     marked = [loop for loop in loops if (loop.pragma or "").startswith("#pragma omp")]
     summary = f"{plural(len(loops), 'loop')}: {counts(loops)}"
     return f"{summary}. {len(marked)} with OpenMP: {counts(marked)}" if marked else summary
+
+
+def matching(loops: Sequence[SurveyedLoop], typed: str) -> list[SurveyedLoop]:
+    """Those for which each typed word is the line or the counter, or part of the function, pragma or status."""
+
+    def matches(loop: SurveyedLoop, word: str) -> bool:
+        if word.isdecimal():
+            return word == str(loop.line)
+        is_marked = word in ("omp", "acc", "simd") and word in (loop.pragma or "")
+        is_named = word == (loop.counter or "").lower() or word in (loop.function or "").lower()
+        return is_marked or is_named or any(part.startswith(word) for part in loop.status.split())
+
+    return [loop for loop in loops if all(matches(loop, word) for word in typed.lower().split())]

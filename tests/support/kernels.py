@@ -22,3 +22,20 @@ def refused(session, step):
         session.apply(step)
     assert session.history.current is before
     return caught.value
+
+
+THREE_FUNCTIONS = """void clear(int n, double *a) {
+  for (int i = 0; i < n; i++) a[i] = 0;
+}
+void smooth(int n, double a[n][n]) {
+  for (int i = 0; i < n; i++) a[0][i] = 1;
+  double half = 0.5;
+  for (int i = 1; i < n; i++)
+    for (int j = 0; j < n; j++)
+      a[i][j] = half * a[i - 1][j];
+}
+int find(int n, double *a) {
+  for (int i = 0; i < n; i++) if (a[i] > 0) return i;
+  return -1;
+}
+"""

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,8 +18,9 @@ from ....model.session.remote import RemoteHost
 from ....model.session.requests import SERVICE, Request
 from ....model.session.workbench import Workbench
 from ....model.support.errors import SchedtreeError
-from ....model.support.files import write_atomically
+from ....model.support.files import split_location, write_atomically
 from ....model.support.words import plural
+from ....model.views import links
 from ..bars import StatusBars
 from ..board import Board
 from ..dialogs import Choice
@@ -39,9 +41,18 @@ class FileController:
     async def open(self, options: OpenOptions, job: Job) -> None:
         await self.file.open(options, job)
         self.paths = {}
+        where = split_location(options.file)[1] or ""
+        if re.fullmatch("[0-9]{1,9}", where) and (
+            found := links.at_source_line(self.bench.frame, int(where) - 1)
+        ):
+            self.bench.select(found)
         taken, regions = len(self.bench.steps), len(self.bench.snapshot.regions)
         greeting = f"took {plural(taken, 'step')}; u and U go back and forth" if taken else _WELCOME
-        self._report(f"The file has {regions} regions; R switches. {greeting}" if regions > 1 else greeting)
+        self._report(
+            f"The file has {regions} regions; R switches, and L lists their loops. {greeting}"
+            if regions > 1
+            else greeting
+        )
         if earlier := unfinished(options.file):
             self._offer_to_resume(earlier)
 

@@ -61,7 +61,7 @@ class File:
         return program
 
     def regions_in(self, function: CNode) -> list[Region | Bounds]:
-        """By the newest rules. A region between pragmas is only its `Bounds` until it is modelled."""
+        """A region between pragmas is only its `Bounds` until it is modelled."""
         if self._marked:
             inside = (
                 b for b in self._marked if self.unit.is_bare or function.begin <= b.begin < function.end
@@ -71,6 +71,8 @@ class File:
             source, statements = self._source, function.children[-1].children[-1].children
             begin, end = source.starts[0], source.end_of(len(source.tokens) - 1)
             return [Region(Bounds(begin, end, begin, end), function, statements)]
+        if not self.unit.rules.joins_regions:
+            return [each for each in self._regions if isinstance(each, Region) and each.function is function]
         found = [] if errors_in(self.unit, function) else self._finder(function).regions
         self._models |= {each.region.bounds: each.model for each in found if each.model}
         return [each.region for each in found]
@@ -86,6 +88,8 @@ class File:
             return "it is outside `#pragma scop`, and a file with that pragma has no other regions"
         if errors := errors_in(self.unit, function):
             return refusal(errors).in_a_line(self._source.name)
+        if not self.unit.rules.joins_regions:
+            return "the earlier release that the steps are from had no region for it"
         return self._finder(function).why_outside(loop)
 
     def name_of(self, function: CNode | None) -> str:

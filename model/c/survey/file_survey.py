@@ -53,13 +53,13 @@ class _Listed(NamedTuple):
 
 
 class FileSurvey:
-    def __init__(self, data: bytes, name: str, flags: LoadFlags) -> None:
-        self._data, self._name, self._flags = data, name, flags
+    def __init__(self, data: bytes, name: str, flags: LoadFlags, rules: int = NEWEST_RULES) -> None:
+        self._data, self.name, self._flags, self._rules = data, name, flags, rules
         self._modelled: dict[tuple[int, int], ModelledRegion] = {}
 
     def unparsed(self, reason: str) -> list[SurveyedLoop]:
         """The loops of a file that does not load. This does not run clang."""
-        source = CSource(self._data.replace(b"\0", b""), self._name)  # so that those of UTF-16 show too
+        source = CSource(self._data.replace(b"\0", b""), self.name)  # so that those of UTF-16 show too
         return [_from_tokens(source, loop, reason) for loop in sorted(spelled_loops(source), key=_offset)]
 
     def parse(self) -> Findings:
@@ -152,7 +152,7 @@ class FileSurvey:
 
     @cached_property
     def _file(self) -> File:
-        return File(self._data, self._name, self._flags, NEWEST_RULES)
+        return File(self._data, self.name, self._flags, self._rules)
 
     @property
     def _source(self) -> CSource:
@@ -194,7 +194,7 @@ class FileSurvey:
                 continue
             header = header_of(node, source) if node.begin >= 0 or len(node.children) == 4 else None
             counter = header.counter.name if header and header.counter else None
-            file, line, pragma = self._name, source.line(node.at), None
+            file, line, pragma = self.name, source.line(node.at), None
             if node.begin < 0:  # the function has an `#include` inside
                 path, at = unit.position(node.handle)
                 file = os.path.join(os.path.dirname(file), os.path.relpath(path, os.path.dirname(unit.path)))

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ... import limits
+from ...ir.document import Document
 from ...support.channel import Disconnected
 from ...support.errors import SchedtreeError
 from ...support.files import read_bytes, split_location
@@ -17,6 +18,7 @@ from ...support.processes import ChildProcess
 from ..parse.flags import with_database
 from ..parse.languages import SOURCE_EXTENSIONS
 from ..parse.project import flags_for
+from ..reader import reader_arguments
 from .file_survey import FileSurvey, Findings, SurveyTask
 from .results import Survey, SurveyedLoop
 
@@ -79,7 +81,16 @@ def survey_data(
 ) -> list[SurveyedLoop]:
     """The loops of one file with this content. `check` is called meanwhile, and may raise."""
     with _FORKING:
-        subject = FileSurvey(data, name, flags_for(name, cflags))
+        flags = flags_for(name, cflags)
+    return _run(FileSurvey(data, name, flags), timeout, check)
+
+
+def survey_document(document: Document) -> list[SurveyedLoop]:
+    """The loops of a loaded file, as it was read."""
+    return _run(FileSurvey(*reader_arguments(document), document.rules), limits.SURVEY_SECONDS, None)
+
+
+def _run(subject: FileSurvey, timeout: float, check: Callable[[], None] | None) -> list[SurveyedLoop]:
     child: ChildProcess[FileSurvey] | None = None
 
     def run(task: SurveyTask) -> Findings | str:
@@ -91,7 +102,7 @@ def survey_data(
         try:
             return child.call(task.run, seconds=timeout, check=check)
         except SchedtreeError as error:
-            return error.in_a_line(name)
+            return error.in_a_line(subject.name)
         except TimeoutError:
             return f"{task.activity} took longer than the limit of {timeout:g} s; --timeout raises it"
         except Disconnected:
