@@ -2,21 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from ..ir.expressions import Expression, FunctionCall, Lvalue, Opaque
 from ..tree.tags import NO_TAGS
 from .footprints import UpdateInLoop
 from .syntax import Block, For, If, Item, LoopDirective, Run, items_inside, runs
-
-
-class RangeNames(NamedTuple):
-    """The variables of an inspection."""
-
-    least: str
-    greatest: str
-    updates: str  # their number
-    subscript: str  # that of one update
 
 
 def early_subscripts(loop: For, uses: Sequence[UpdateInLoop]) -> list[Expression] | None:
@@ -45,14 +35,14 @@ def early_subscripts(loop: For, uses: Sequence[UpdateInLoop]) -> list[Expression
 
 
 def inspection(
-    loop: For, uses: Sequence[UpdateInLoop], subscripts: Sequence[Expression], names: RangeNames
+    loop: For, uses: Sequence[UpdateInLoop], subscripts: Sequence[Expression], bits: str, count: str
 ) -> For:
-    """The same iterations, which only note the subscripts."""
-    least, greatest, count, index = names
-    noting = f";\n  {least} = {index} < {least} ? {index} : {least};\n"
-    noting += f"  {greatest} = {index} > {greatest} ? {index} : {greatest};\n  {count}++;\n}}"
+    """The same iterations, which only count the updates and gather the bits of their subscripts.
+
+    No subscript exceeds `bits`, unless that is negative. It is much faster than a minimum and a maximum.
+    """
     bodies = {
-        id(use.run): Opaque.of((f"{{\n  const long {index} = ", subscript, noting))
+        id(use.run): Opaque.of((f"{bits} |= (long)(", subscript, f"), {count}++;"))
         for use, subscript in zip(uses, subscripts, strict=True)
     }
 
@@ -70,5 +60,5 @@ def inspection(
             return (If(item.test, kept(item.then), kept(item.otherwise)),)
         return kept(items_inside(item))
 
-    clauses = (("min", least), ("max", greatest), ("+", count))
+    clauses = (("|", bits), ("+", count))
     return replace(loop, body=kept(loop.body), pragma=LoopDirective(True, False, clauses))

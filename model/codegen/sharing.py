@@ -25,7 +25,7 @@ from .combiners import declaration, has_builtin_clause, merged
 from .expressions import names_in, tidy
 from .footprints import Footprint, Side, UpdateInLoop, footprint
 from .generate import taken_names
-from .inspection import RangeNames, early_subscripts, inspection
+from .inspection import early_subscripts, inspection
 from .partial_results import TextPieces, is_wide_or, needs_unsigned, part_type, redirection, target_places
 from .syntax import (
     Block,
@@ -197,7 +197,7 @@ class _Planner:
         return True
 
     def _inspected(self, array: Array, uses: Sequence[UpdateInLoop]) -> bool:
-        """Copy the range that a first run of the loop finds, unless it has more elements than there are updates."""
+        """Copy the range that a first run of the loop finds, unless it is large beside the number of updates."""
         (spelling, start), atomic = part_type(array, uses), [atomic_update(use) for use in uses]
         is_possible = (
             self._threads and array.rank == 1 and not array.temporary and all(map(target_places, uses))
@@ -205,16 +205,14 @@ class _Planner:
         subscripts = early_subscripts(self._loop, uses) if is_possible and all(atomic) else None
         if spelling is None or start is None or subscripts is None:
             return False
-        names = RangeNames(*(self._name(f"{array.name}_{each}") for each in RangeNames._fields))
-        least, greatest, count, _ = names
-        span = f"{greatest} - {least}"
-        self._sizes.add(size := self._name(f"{array.name}_size"))
+        bits, count, size = (self._name(f"{array.name}_{each}") for each in ("bits", "updates", "size"))
+        self._sizes.add(size)
         self._result.before += [
-            self._text(f"long {least} = __LONG_MAX__, {greatest} = -__LONG_MAX__, {count} = 0;"),
-            inspection(self._loop, uses, subscripts, names),
-            self._text(f"const long {size} = {count} && {span} < {count} ? {span} + 1 : 0;"),
+            self._text(f"long {bits} = 0, {count} = 0;"),
+            inspection(self._loop, uses, subscripts, bits, count),
+            self._text(f"const long {size} = {bits} >= 0 && {bits} / 2 < {count} ? {bits} + 1 : 0;"),
         ]
-        box = Footprint((Side(least, size),), tuple((each,) for each in subscripts))
+        box = Footprint((Side(0, size),), tuple((each,) for each in subscripts))
         name, operator = self._name(f"{array.name}_part"), uses[0].update.operator
         elements = self._copy(array, box, name, operator, spelling, start)
         self._result.locked.add(array.name)

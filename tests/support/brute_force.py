@@ -109,33 +109,39 @@ def order_key(time):
     return tuple(value for value, _ in time)
 
 
-def touches(program, instances, values):
-    """For each element, (instance, whether it writes)."""
+def touches(program, instances, values, sums=False):
+    """For each element, (instance, whether it writes). With `sums`, the target of `+=` has "adds" for that."""
     found = defaultdict(set)
     for statement in program.statements:
-        for access in statement.accesses:
+        assignment = statement.assignment
+        added = assignment.target.accesses if sums and assignment and assignment.operator == "+=" else ()
+        for position, access in enumerate(statement.accesses):
             for instance, elements in table(
                 isl.UnionMap.from_map(access.relation), instances, values
             ).items():
                 for element in elements:
-                    found[element].add((instance, access.writes))
+                    found[element].add((instance, "adds" if position in added else access.writes))
     return found
 
 
-def is_legal(program, tree, values):
-    """Whether the tree runs the program's instances, each once, with every conflicting pair in order."""
+def is_legal(program, tree, values, sums=False):
+    """Whether the tree runs the program's instances, each once, with every conflicting pair in order.
+
+    `sums` says that the data are integers, so that additions to an element may change places.
+    """
     wanted = set(points(program.instances, values))
     reference = {i: order_key(time) for i, time in executions(program.tree, values) if i in wanted}
     runs = [(i, time) for i, time in executions(tree, values) if i[0] in program.by_name]
     return Counter(i for i, _ in runs) == Counter(wanted) and keeps_order(
-        program, reference, dict(runs), values
+        program, reference, dict(runs), values, sums
     )
 
 
-def keeps_order(program, reference, times, values):
-    for users in touches(program, set(times), values).values():
+def keeps_order(program, reference, times, values, sums=False):
+    for users in touches(program, set(times), values, sums).values():
         for (a, a_writes), (b, b_writes) in combinations(sorted(users, key=lambda u: reference[u[0]]), 2):
-            if a != b and (a_writes or b_writes) and not surely_before(times[a], times[b]):
+            conflicts = (a_writes or b_writes) and not a_writes == b_writes == "adds"
+            if a != b and conflicts and not surely_before(times[a], times[b]):
                 return False
     return True
 

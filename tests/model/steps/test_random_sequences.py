@@ -28,13 +28,16 @@ def check_verdict(state):
     sizes = [{"n": n} for n in SIZES if not program.valid_parameters.is_disjoint(brute_force.fixed({"n": n}))]
     if all(brute_force.is_legal(program, tree, values) for values in sizes):
         assert verdict.legal is not False
+    elif all(brute_force.is_legal(program, tree, values, sums=True) for values in sizes):
+        # Threads cannot share a sum into an array that they also use in another way.
+        assert all(violation.kind in ("parallel", "vectorize") for violation in verdict.violations)
     elif verdict.legal is None:
         assert any(cursor.kind in ("guard", "expansion") for cursor in state.root.walk())
         for values in sizes:
             reference = {i: brute_force.order_key(t) for i, t in brute_force.executions(program.tree, values)}
             runs = [(i, time) for i, time in brute_force.executions(tree, values) if i[0] in program.by_name]
             assert len(dict(runs)) == len(runs)
-            assert brute_force.keeps_order(program, reference, dict(runs), values)
+            assert brute_force.keeps_order(program, reference, dict(runs), values, sums=True)
     else:
         assert verdict.legal is False
     if verdict.legal is False:
