@@ -49,15 +49,22 @@ class Candidate:
     @cached_property
     def is_flawless(self) -> bool:
         """If so, no other choice of regions can do better for its loops."""
-        nodes = (node for statement in self.region.statements for node in statement.walk())
-        loops = (node for node in nodes if node.kind in ("for", "while"))
-        return bool(self.flaws) and all(node in self.flaws and not self.flaws[node] for node in loops)
+        with_loops = filter(_loops_in, self.region.statements)
+        return bool(self.flaws) and all(map(self.is_flawless_in, with_loops))
+
+    def is_flawless_in(self, statement: CNode) -> bool:
+        loops = _loops_in(statement)
+        return bool(loops) and all(node in self.flaws and not self.flaws[node] for node in loops)
 
     def harmed(self, other: Candidate) -> list[CNode]:
         """The loops that are worse off here than in another candidate."""
         return [
             node for node, flaws in other.flaws.items() if node not in self.flaws or self.flaws[node] - flaws
         ]
+
+
+def _loops_in(statement: CNode) -> list[CNode]:
+    return [node for node in statement.walk() if node.kind in ("for", "while")]
 
 
 def _flaws_of(model: ModelledRegion, draft: StatementDraft) -> Iterator[Flaw]:

@@ -66,11 +66,7 @@ class RegionFinder:
 
     def _divided(self, run: Sequence[CNode], is_body: bool) -> Iterator[Candidate]:
         with_loops = [at for at, node in enumerate(run) if any(inner.kind in LOOPS for inner in node.walk())]
-        span = run[with_loops[0] : with_loops[-1] + 1] if with_loops else ()
-        if (
-            1 < len(span) <= limits.JOINED_STATEMENTS
-            and (whole := self._candidate(span, is_body)).is_flawless
-        ):
+        if whole := self._whole(run, with_loops):
             yield whole
             return
         pieces: list[_Piece] = []
@@ -84,6 +80,18 @@ class RegionFinder:
             if piece.alone.flaws and not inner:
                 pieces.append(piece)
         yield from self._joined(run, pieces)
+
+    def _whole(self, run: Sequence[CNode], with_loops: Sequence[int]) -> Candidate | None:
+        """One region from the first loop to the last, if that will do. This spares modelling most parts alone."""
+        if len(with_loops) < 2 or with_loops[-1] - with_loops[0] > limits.JOINED_STATEMENTS:
+            return None
+        whole = self._candidate(run[with_loops[0] : with_loops[-1] + 1], False)
+        for at in (at for at in with_loops if not whole.is_flawless_in(run[at])):
+            alone = self._piece(run, at, False).alone
+            is_idle_end = not alone.flaws and at in (with_loops[0], with_loops[-1])
+            if is_idle_end or whole.harmed(alone) or self._better_inside(run[at], alone):
+                return None
+        return whole
 
     def _piece(self, run: Sequence[CNode], at: int, is_body: bool) -> _Piece:
         """With the assignments just before it, such as the `i = 0` of a `while`, if they help."""

@@ -99,6 +99,7 @@ class Unit:
         self.path = clang.text(clang.file_name(self._file))
         self._base: int = clang.location_at(self._unit, self._file, 0).raw
         self._converter = Converter(source, self._file, self._base, self._complete)
+        self._holding: dict[tuple[object, ...], list[bool]] = {}
         self._conditional: dict[int, bool] = {}
 
     @cached_property
@@ -135,10 +136,14 @@ class Unit:
         """Whether each condition would hold in an `#if` at this offset. It takes another run of clang."""
         if not conditions:
             return []
-        probes = "".join(f"\n#if {each}\n#error holds {at}\n#endif\n" for at, each in enumerate(conditions))
-        data = self.source.raw[:offset].encode("latin-1") + probes.encode("utf-8", "surrogateescape")
-        found = {error.message for error in Unit(CSource(data, self.source.name), *self._arguments).errors}
-        return [f"holds {at}" in found for at in range(len(conditions))]
+        # Most regions of a file have the same macros, so the answers are kept.
+        before = [
+            line for line in self.source.directives_between(0, offset) if line.words[:2] != ("pragma", "omp")
+        ]
+        key = (offset if self.is_mentioned("pop_macro") else len(before), *conditions)
+        if key not in self._holding:
+            self._holding[key] = self._probe(offset, conditions)
+        return self._holding[key]
 
     @cached_property
     def skipped(self) -> list[range]:
@@ -261,6 +266,12 @@ class Unit:
             raise SchedtreeError("clang cannot parse this file", self.source.name)
         weakref.finalize(self, clang.dispose_unit, unit)
         return unit
+
+    def _probe(self, offset: int, conditions: Sequence[str]) -> list[bool]:
+        probes = "".join(f"\n#if {each}\n#error holds {at}\n#endif\n" for at, each in enumerate(conditions))
+        data = self.source.raw[:offset].encode("latin-1") + probes.encode("utf-8", "surrogateescape")
+        found = {error.message for error in Unit(CSource(data, self.source.name), *self._arguments).errors}
+        return [f"holds {at}" in found for at in range(len(conditions))]
 
     def _diagnostics(self) -> Iterator[tuple[int, str]]:
         """clang's errors, each with its text."""
