@@ -13,7 +13,7 @@ def _write(request: ExportRequest) -> str:
     if COrigin.of(request.program) is None:
         raise SchedtreeError("only a C file can be written back as C; the kind `code` gives the loops alone")
     regions = {request.region: (request.program, request.tree), **request.other_regions}
-    return write_c(request.document, regions)
+    return write_c(request.document, regions, request.steps)
 
 
 class CFormat(SourceOrderFormat):
@@ -23,7 +23,7 @@ class CFormat(SourceOrderFormat):
     writer = FormatWriter(
         _write,
         (".c",),
-        "the whole C file, with its regions rewritten",
+        "the whole C file, with the changed loops rewritten",
         writes_other_regions=True,
         needs_own_input=True,
     )

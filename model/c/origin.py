@@ -74,6 +74,20 @@ class Checks:
 
 
 @dataclass(frozen=True, eq=False)
+class SourcePart:
+    """One or more outermost statements of a region, which the export keeps or replaces as a whole."""
+
+    begin: int
+    end: int
+    statements: tuple[str, ...]  # of the model
+    declarations: tuple[str, ...]  # of what stays visible afterwards
+    replacements: tuple[tuple[int, int, str], ...]  # what stands for those in the original code
+    counters: tuple[str, ...]  # those of `COrigin.counters` that it assigns
+    defines_variables: bool  # it assigns an integer or a pointer that is read later
+    leaves_stale_variables: bool  # generated code for it may not leave such a variable with its value
+
+
+@dataclass(frozen=True, eq=False)
 class COrigin(ProgramOrigin):
     """Positions are byte offsets."""
 
@@ -86,8 +100,8 @@ class COrigin(ProgramOrigin):
     is_body: bool  # of a loop or `if` without braces, so it has to stay one statement
     indentation: str
     indentation_step: str
-    declarations: tuple[str, ...]  # of what stays visible after the region
-    replacements: tuple[tuple[int, int, str], ...]  # what stands for those in the original code
+    parts: tuple[SourcePart, ...]
+    comments: Mapping[str, tuple[str, ...]]  # those that go with a statement, by its name
     counters: tuple[str, ...]  # variables from outside that only the original code may use
     checks: Checks
 

@@ -51,6 +51,7 @@ class ExportRequest:
     tree: Domain
     other_regions: dict[int, tuple[Program, Domain]]  # those that steps have changed too
     force: bool
+    steps: Sequence[str] = ()  # those that led here, for a comment
 
 
 @dataclass(frozen=True)

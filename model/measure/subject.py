@@ -86,7 +86,7 @@ def _code_of(state: State) -> bytes:
             raise SchedtreeError(
                 f"the export keeps the original code, because {', '.join(changing)} may change"
             )
-        return encode(region_text(state.document, state.program, state.tree, FALLBACK))
+        return encode(region_text(state.document, state.region, state.program, state.tree, FALLBACK))
 
 
 def _dead_arrays(before: Program, now: Program) -> set[str]:

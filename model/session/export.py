@@ -1,5 +1,6 @@
 """The kinds of export, and a state written as one of them."""
 
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from ..analysis.verdict import IllegalStep
@@ -12,6 +13,9 @@ from ..support.isltools import isl_errors
 from ..views.export_kind import ExportKind
 
 _SCRIPT = ExportKind("script", ".sched", "the steps, to replay", (".sched",))
+PATCH = ExportKind(
+    "patch", ".patch", "the change to the file, for `git apply` or `patch -p1`", (".patch", ".diff")
+)
 _LOOPS = (
     ExportKind("code", ".code.txt", "the loops alone, as in the code pane"),
     ExportKind("ast", ".ast.txt", "isl's own printout of the loops"),
@@ -35,14 +39,15 @@ def export_kinds() -> dict[str, ExportKind]:
         ExportKind(name, f".out{(*writer.extensions, f'.{name}')[0]}", writer.description, writer.extensions)
         for name, writer in _writers().items()
     )
-    return {kind.name: kind for kind in (*_LOOPS, *written, _SCRIPT, *_PICTURES)}
+    return {kind.name: kind for kind in (*_LOOPS, *written, PATCH, _SCRIPT, *_PICTURES)}
 
 
 def offered_kinds(state: State) -> tuple[ExportKind, ...]:
     """The kinds that suit this state's format, with the default first."""
     kinds, writers = export_kinds(), _writers()
     general = (name for name in kinds if name not in writers or not writers[name].needs_own_input)
-    return tuple(kinds[name] for name in dict.fromkeys([default_kind(state), _SCRIPT.name, *general]))
+    names = dict.fromkeys([default_kind(state), _SCRIPT.name, *general])
+    return tuple(kinds[name] for name in names if name != PATCH.name or state.program.origin.is_source_code)
 
 
 def default_kind(state: State, path: str | PurePath | None = None) -> str:
@@ -54,7 +59,7 @@ def default_kind(state: State, path: str | PurePath | None = None) -> str:
     return format_of(state.document).default_export
 
 
-def export_state(state: State, kind: str, force: bool) -> str:
+def export_state(state: State, kind: str, force: bool, steps: Sequence[str] = ()) -> str:
     """Write a kind that another tool could run, which is why an illegal state needs `force`."""
     if kind not in export_kinds():
         raise SchedtreeError(
@@ -71,5 +76,7 @@ def export_state(state: State, kind: str, force: bool) -> str:
             return state.code.text if kind == "code" else isl_ast(state.program, state.tree)
         other_regions = {other.region: (other.program, other.tree) for other in others}
         return writer.write(
-            ExportRequest(state.document, state.region, state.program, state.tree, other_regions, force)
+            ExportRequest(
+                state.document, state.region, state.program, state.tree, other_regions, force, steps
+            )
         )

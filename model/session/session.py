@@ -34,13 +34,14 @@ from ..tree.lowering import lower
 from ..tree.nodes import Domain
 from ..tree.reader import from_isl, read_yaml
 from ..tree.writer import to_isl
-from .export import PICTURES, default_kind, export_state
+from .export import PATCH, PICTURES, default_kind, export_state
 from .history import History
 from .interruptible import take_step
 from .matching import record_of
 from .methods import add_method
 from .migration import EARLIER_RULES_NOTE
 from .opening import OpenedProgram, chosen_region, read_program, script_start, start_state
+from .patch import patch_text
 from .records import RecordedCode
 from .renaming import Renaming
 from .script import ProgramSource, Script, placed, script_text
@@ -292,18 +293,21 @@ class Session(TypedSteps):
         kind = kind or default_kind(self.state)
         if kind == "script":
             return self.script()
+        point = self.history.current
+        # Steps hold absolute paths, which a file for others should not.
+        steps = [str(call.relative_to(Path())) for call in point.calls]
+        if kind == PATCH.name:
+            changed = export_state(self.state, "c", force, steps)
+            return patch_text(self.source.path if self.source else None, self.state.document.text, changed)
         if kind == "html":
             from ..views.page import page_html
 
-            point = self.history.current
-            # Steps hold absolute paths, which a page for others should not.
-            steps = [str(call.relative_to(Path())) for call in point.calls]
             return page_html([each.state for each in point.way], steps)
         if kind in PICTURES:
             from ..views.pictures import picture_of
 
             return picture_of(self.state, kind)
-        return export_state(self.state, kind, force)
+        return export_state(self.state, kind, force, steps)
 
     def save(self, path: str | Path, kind: str | None = None, force: bool = False) -> None:
         """Export to a file, by default in the kind that its extension names. The write is atomic."""

@@ -1,4 +1,4 @@
-"""The user's C file with its regions rewritten, and every other byte kept."""
+"""The user's C file with the changed loops rewritten, and every other byte kept."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ...codegen.comments import with_comments
 from ...codegen.generate import taken_names
 from ...codegen.syntax import Release, all_items
 from ...ir.document import Document
@@ -14,9 +15,10 @@ from ...support.files import encode
 from ...tree.cursor import Cursor
 from ...tree.naming import fresh_name
 from ...tree.nodes import Domain
-from ..origin import COrigin, MacroTest, c_origin
-from .code import Code, code_of
-from .printer import Printer
+from ..origin import COrigin, MacroTest, SourcePart, c_origin
+from .changes import ChangedParts, changed_parts
+from .code import Code, code_of_nests
+from .printer import Printer, _comment
 from .runtime_tests import RuntimeTests
 
 _WIDTH = 100
@@ -54,35 +56,28 @@ class _Verbatim:
 
 
 _Piece = tuple[int, str] | _Verbatim  # a line with its level, or original text
+_Edit = tuple[int, int, str]  # the bytes from one offset to another, and what takes their place
+_REST_OF_LINE = re.compile(rb"[^\r\n]*")
 
 
-def write_c(document: Document, regions: Mapping[int, tuple[Program, Domain]]) -> str:
+def write_c(
+    document: Document, regions: Mapping[int, tuple[Program, Domain]], steps: Sequence[str] = ()
+) -> str:
+    """`steps` are those that led to these programs and trees. One comment lists them."""
     data = encode(document.text)
-    pieces, position = [], 0
-    for program, tree in sorted(regions.values(), key=lambda region: c_origin(region[0]).begin):
-        origin = c_origin(program)
-        pieces += [_decode(data[position : origin.begin]), region_text(document, program, tree)]
-        position = origin.end
-    return "".join(pieces) + _decode(data[position:])
+    edits: list[_Edit] = []
+    for number, (program, tree) in sorted(regions.items(), key=lambda pair: c_origin(pair[1][0]).begin):
+        edits += _RegionWriter(data, program, tree, None).edits(
+            document.region(number), () if edits else steps
+        )
+    return _edited(data, range(len(data)), edits)
 
 
-def region_text(document: Document, program: Program, tree: Domain, fallback: str | None = None) -> str:
-    """What takes the region's place. `fallback` runs instead of the original code where a test fails."""
+def region_text(document: Document, number: int, program: Program, tree: Domain, fallback: str) -> str:
+    """What takes one region's place, with `fallback` for the original code where a test fails."""
     data, origin = encode(document.text), c_origin(program)
-    pieces = list(_Region(data, program, tree, fallback).pieces())
-    newline = re.search(rb"\r\n|\n|\r|$", data[origin.begin :][:10_000] + data[:10_000])
-    line_end = _decode(newline[0]) if newline and newline[0] else "\n"
-    lines = [_line(piece, origin) for piece in pieces] or [""]
-    start = max(data.rfind(end, 0, origin.begin) for end in (b"\r", b"\n")) + 1
-    before = _decode(data[start : origin.begin]).lstrip("\ufeff")
-    after = re.match(rb"[^\r\n]*", data[origin.end :])
-    if before.strip():
-        lines.insert(0, "")
-    elif lines[0].startswith(before):
-        lines[0] = lines[0][len(before) :]
-    if after and after[0].strip() and lines[-1].lstrip().startswith("#"):
-        lines.append(origin.indentation)
-    return line_end.join(lines)
+    edits = _RegionWriter(data, program, tree, fallback).edits(document.region(number), ())
+    return _edited(data, range(origin.begin, origin.end), edits)
 
 
 def changing_constants(program: Program) -> list[str]:
@@ -98,56 +93,105 @@ def changing_constants(program: Program) -> list[str]:
     return sorted(map(program.label, found))
 
 
-class _Region:
+class _RegionWriter:
+    """Makes the edits that turn one region's text into its export."""
+
     def __init__(self, data: bytes, program: Program, tree: Domain, fallback: str | None) -> None:
         self._data, self._program, self._tree, self._fallback = data, program, tree, fallback
         self._origin = c_origin(program)
         loops = {loop.name for cursor in Cursor(tree).walk() for loop in cursor.loops}
         self._helpers = {name: fresh_name(f"st_{name}", taken_names(program), loops) for name in _HELPERS}
+        self._used: set[str] = set()
 
-    def pieces(self) -> Iterator[_Piece]:
+    def edits(self, original: Program, steps: Sequence[str]) -> list[_Edit]:
         origin = self._origin
-        unchanged = _Verbatim(self._fallback or _decode(self._data[origin.begin : origin.end]))
+        changes = changed_parts(original, self._program, self._tree)
+        if not changes:
+            return []
         if changing := changing_constants(self._program):
-            yield 0, f"/* Not rewritten: {', '.join(changing)} may change while this runs. */"
-            yield unchanged
-        elif conditions := origin.checks.conditions:
-            yield _Verbatim(f"#if {' && '.join(conditions)} /* other flags choose other code */")
-            yield from self._rewritten()
-            yield _Verbatim("#else")
-            yield unchanged if unchanged.text.startswith("#") else (0, unchanged.text)
-            yield _Verbatim("#endif")
-        else:
-            yield from self._rewritten()
+            notice = (0, f"/* Not rewritten: {', '.join(changing)} may change while this runs. */")
+            return [self._edit(origin.begin, origin.end, [notice, self._kept(origin.begin, origin.end)])]
+        is_whole = len(changes[0].parts) == len(origin.parts)
+        spans = [(c.parts[0].begin, c.parts[-1].end) for c in changes]
+        spans = [(origin.begin, origin.end)] if is_whole else spans
+        bodies = [self._guarded(change, *span) for change, span in zip(changes, spans, strict=True)]
+        used = [
+            name for name in _HELPERS if name in self._used.union(*(_NEEDS.get(n, ()) for n in self._used))
+        ]
+        definitions = [
+            _Verbatim(line) for name in used for line in _HELPERS[name].format(**self._helpers).split("\n")
+        ]
+        removals = [_Verbatim(f"#undef {self._helpers[name]}") for name in used]
+        bodies[0][:0] = self._script(steps)
+        # A marked region cannot hold a `#define`, so the helpers go around it and it loads again.
+        if origin.begin != origin.first and not is_whole and used:
+            spans = [(origin.begin, origin.first), *spans, (origin.last, origin.end)]
+            bodies = [[self._text(*spans[0])], *bodies, [self._text(*spans[-1])]]
+        bodies[0][:0] = definitions
+        bodies[-1] += removals
+        return [self._edit(*span, body) for span, body in zip(spans, bodies, strict=True)]
 
-    def _rewritten(self) -> Iterator[_Piece]:
-        origin, program = self._origin, self._program
-        code = code_of(program, self._tree)
+    def _edit(self, begin: int, end: int, pieces: Sequence[_Piece]) -> _Edit:
+        """The replacement of some bytes by these lines, fitted to what stands on the line before and after."""
+        data, origin = self._data, self._origin
+        newline = re.search(rb"\r\n|\n|\r|$", data[begin : begin + 10_000] + data[:10_000])
+        line_end = _decode(newline[0]) if newline and newline[0] else "\n"
+        lines = [_line(piece, origin) for piece in pieces] or [""]
+        start = max(data.rfind(each, 0, begin) for each in (b"\r", b"\n")) + 1
+        before = _decode(data[start:begin]).lstrip("\ufeff")
+        after = _REST_OF_LINE.match(data, end)
+        if before.strip():
+            lines.insert(0, "")
+        elif lines[0].startswith(before):
+            lines[0] = lines[0][len(before) :]
+        elif data[begin : begin + 1] != b"#":
+            begin -= len(before)  # a directive takes the place of code, and is not indented
+        if after and after[0].strip() and lines[-1].lstrip().startswith("#"):
+            lines.append(origin.indentation)
+        return begin, end, line_end.join(lines)
+
+    def _text(self, begin: int, end: int) -> _Verbatim:
+        return _Verbatim(_decode(self._data[begin:end]))
+
+    def _kept(self, begin: int, end: int) -> _Piece:
+        text = self._fallback or self._text(begin, end).text
+        return _Verbatim(text) if text.startswith("#") else (0, text)
+
+    def _script(self, steps: Sequence[str]) -> list[_Piece]:
+        if not steps:
+            return []
+        shown = (f"{step[:_WIDTH]} ..." if len(step) > 4 * _WIDTH else step for step in steps)
+        text = _comment("\n *   ".join(["Transformed by schedtree with these steps:", *shown]))
+        return [(0, line) for line in text.split("\n")]
+
+    def _guarded(self, change: ChangedParts, begin: int, end: int) -> list[_Piece]:
+        """The new code for the text from `begin` to `end`, under the `#if` that it needs."""
+        rewritten = self._rewritten(change, is_whole=(begin, end) == (self._origin.begin, self._origin.end))
+        if not (conditions := self._origin.checks.conditions):
+            return rewritten
+        test = _Verbatim(f"#if {' && '.join(conditions)} /* other flags choose other code */")
+        return [test, *rewritten, _Verbatim("#else"), self._kept(begin, end), _Verbatim("#endif")]
+
+    def _rewritten(self, change: ChangedParts, is_whole: bool) -> list[_Piece]:
+        origin, program, parts = self._origin, self._program, change.parts
+        code = code_of_nests(program, change.nests)
         code.require_proof()
         tests = RuntimeTests(program, origin.checks, code.syntax, self._helpers)
         printer = Printer(program, self._helpers)
         printer.loop_type = tests.loop_type
-        body = self._body(code, printer)
+        body = self._body(code, printer, is_marked=is_whole and origin.begin != origin.first)
         # A driver has the flags that the file was loaded with, and makes variables of the sizes.
         macros = origin.checks.macros if self._fallback is None else ()
         conditions = [*map(self._macro_test, macros), *tests.conditions]
-        used = printer.used_helpers | tests.used_helpers | {test.helper for test in macros}
-        used = used.union(*(_NEEDS.get(name, ()) for name in used))
-        for name in (name for name in _HELPERS if name in used):
-            yield from map(_Verbatim, _HELPERS[name].format(**self._helpers).split("\n"))
-        yield from ((0, declaration) for declaration in origin.declarations)
+        self._used |= printer.used_helpers | tests.used_helpers | {test.helper for test in macros}
         if conditions:
-            body = [
-                *self._test(conditions),
-                *_deeper(body),
-                (0, "} else {"),
-                *self._original(),
-                (0, "}"),
-            ]
+            original = self._original(parts, is_whole)
+            body = [*self._test(conditions), *_deeper(body), (0, "} else {"), *original, (0, "}")]
         else:
-            body = [*((0, f"(void){name};") for name in origin.counters), *body]
-        yield from [(0, "{"), *_deeper(body), (0, "}")] if origin.is_body else body
-        yield from (_Verbatim(f"#undef {self._helpers[name]}") for name in _HELPERS if name in used)
+            unused = dict.fromkeys(name for part in parts for name in part.counters)
+            body = [*((0, f"(void){name};") for name in unused), *body]
+        declarations: list[_Piece] = [(0, text) for part in parts for text in part.declarations]
+        return declarations + ([(0, "{"), *_deeper(body), (0, "}")] if origin.is_body else body)
 
     def _macro_test(self, test: MacroTest) -> str:
         calls = [
@@ -156,14 +200,12 @@ class _Region:
         ]
         return f"({' || '.join(calls)})" if test.alternatives else calls[0]
 
-    def _body(self, code: Code, printer: Printer) -> list[_Piece]:
-        block = code.lowered(printer.loop_type, optimize=True)
-        lines = [(line.level, line.text) for line in printer.lines(block)]
+    def _body(self, code: Code, printer: Printer, is_marked: bool) -> list[_Piece]:
+        block = with_comments(code.lowered(printer.loop_type, optimize=True), self._origin.comments)
+        lines: list[_Piece] = [(line.level, line.text) for line in printer.lines(block)]
         # Loading it again would take the allocations for unknown calls.
-        if self._origin.begin == self._origin.first or any(
-            isinstance(item, Release) for item in all_items(block)
-        ):
-            return [*lines]
+        if not is_marked or any(isinstance(item, Release) for item in all_items(block)):
+            return lines
         return [_Verbatim("#pragma scop"), *lines, _Verbatim("#pragma endscop")]
 
     def _test(self, conditions: Sequence[str]) -> Iterator[_Piece]:
@@ -176,18 +218,15 @@ class _Region:
         lines[-1] += ") {"
         return ((0, line) for line in lines)
 
-    def _original(self) -> Iterator[_Piece]:
-        origin, data = self._origin, self._data
+    def _original(self, parts: Sequence[SourcePart], is_whole: bool) -> Iterator[_Piece]:
+        origin = self._origin
         if self._fallback is not None:
             yield 1, self._fallback
             return
-        parts, position = [], origin.first
-        for begin, end, replacement in origin.replacements:
-            parts += [_decode(data[position:begin]), replacement]
-            position = end
-        text = "".join(parts) + _decode(data[position : origin.last])
-        if origin.begin == origin.first:
-            text = text if text.startswith("#") else origin.indentation + text
+        span = range(origin.first, origin.last) if is_whole else range(parts[0].begin, parts[-1].end)
+        text = _edited(self._data, span, [edit for part in parts for edit in part.replacements])
+        if not (is_whole and origin.begin != origin.first) and not text.startswith("#"):
+            text = origin.indentation + text
         continued = False
         step = origin.indentation_step * (1 + origin.is_body)
         for line in re.split(r"\r\n|\n|\r", text.rstrip().lstrip("\r\n")):
@@ -196,6 +235,15 @@ class _Region:
             stays = continued or not code or line.startswith("#")
             yield _Verbatim(line if stays else line[: len(line) - len(code)] + step + code)
             continued = line.endswith("\\")
+
+
+def _edited(data: bytes, span: range, edits: Sequence[_Edit]) -> str:
+    """The text in `span`, after edits that are in order and apart."""
+    pieces, position = [], span.start
+    for begin, end, text in edits:
+        pieces += [_decode(data[position:begin]), text]
+        position = end
+    return "".join(pieces) + _decode(data[position : span.stop])
 
 
 def _deeper(pieces: Sequence[_Piece]) -> list[_Piece]:

@@ -110,7 +110,10 @@ class _FramedCode:
 
 
 def code_of(program: Program, tree: Domain) -> Code:
-    nests = nests_of(tree)
+    return code_of_nests(program, nests_of(tree))
+
+
+def code_of_nests(program: Program, nests: tuple[Nest, ...]) -> Code:
     buffers = _shared_buffers(program, nests)
     before, after = ("".join(f"{text}\n" for text in some) for some in _declarations(program, buffers))
     body = "".join([_nest_code(nest, program).text for nest in nests])

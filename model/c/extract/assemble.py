@@ -142,7 +142,9 @@ class _Assembly:
             reserved=self._reserved(counters),
             notes=tuple(notes_on(self._context, bounds, self._names, statements, self._overlap, checks)),
             span=Span(self._source.name, self._source.line(bounds.begin), self._source.line(bounds.end - 1)),
-            origin=origin_of(self._context.unit, self._region, self._unused(), checks),
+            origin=origin_of(
+                self._context.unit, self._context.usage, self._region, statements, self._unused(), checks
+            ),
         )
 
     def _range(self, invariant: Invariant) -> tuple[int, int]:

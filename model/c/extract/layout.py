@@ -2,42 +2,146 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 
-from ..origin import Checks, COrigin
+from ...ir.statements import Statement
+from ..origin import Checks, COrigin, SourcePart
 from ..parse.source import CSource
-from ..parse.syntax import CNode
+from ..parse.syntax import LOOPS, CNode, assigned
 from ..parse.unit import Unit
 from .declarations import declarator, is_split
-from .regions import Region
+from .pragmas import start_with_pragmas
+from .regions import Region, has_gap
+from .usage import Usage
 
 
-def origin_of(unit: Unit, region: Region, counters: Sequence[str], checks: Checks) -> COrigin:
+def origin_of(
+    unit: Unit,
+    usage: Usage,
+    region: Region,
+    statements: Sequence[Statement],
+    counters: Sequence[str],
+    checks: Checks,
+) -> COrigin:
+    """`counters` are the variables that only the original code may use."""
     source, bounds = unit.source, region.bounds
-    declarations: list[str] = []
-    replacements = []
-    for node in (statement for statement in region.statements if statement.kind == "declaration"):
-        assignments = []
-        if is_split(node, unit):
-            declarations += [str(declarator(part, unit)) for part in node.children]
-            initialized = [
-                (part.symbol.at, part.end) for part in node.children if part.symbol and part.initializer
-            ]
-            assignments = [f"{source.text(begin, end)};" for begin, end in initialized]
-        else:
-            declarations.append(source.text(node.begin, node.end))
-        replacements.append((node.begin, node.end, " ".join(assignments)))
+    groups = _groups(unit, region, statements)
+    parts = tuple(_part(unit, usage, region, nodes, own, counters) for nodes, own in groups)
     start = region.statements[0].begin if region.statements else bounds.begin
     return COrigin(
         *(bounds.begin, bounds.end, bounds.first, bounds.last),
         region.is_body,
         source.indentation(start),
         _indentation_step(source, region.statements),
-        tuple(declarations),
-        tuple(replacements),
+        parts,
+        {
+            name: found
+            for part, (_, own) in zip(parts, groups, strict=True)
+            for name, found in _comments(source, part, own)
+        },
         tuple(counters),
         checks,
     )
+
+
+def _groups(
+    unit: Unit, region: Region, statements: Sequence[Statement]
+) -> list[tuple[list[CNode], list[Statement]]]:
+    """The region's outermost statements, in the smallest groups that have a text of their own, each with its model."""
+    nodes = region.statements
+    starts = [node.begin for node in nodes]
+    owners: list[list[Statement]] = [[] for _ in nodes] or [[]]
+    joined = {
+        at
+        for at in range(1, len(nodes))
+        if nodes[at].begin < nodes[at - 1].end or has_gap(unit, *nodes[at - 1 : at + 1])
+    }
+    position, is_tied = 0, False
+    for statement in statements:
+        extent = statement.body.extent if statement.body else None
+        # A statement that the source does not have may serve the one before it or the one after.
+        if extent is None or not region.bounds.first < extent.stop <= region.bounds.last:
+            is_tied = True
+        else:
+            previous, position = position, max(position, bisect_right(starts, extent.stop - 1) - 1)
+            joined.update(range(previous + 1, position + 1) if is_tied else ())
+            is_tied = False
+        owners[position].append(statement)
+    joined.update(range(position + 1, len(nodes)) if is_tied else ())
+    groups: list[tuple[list[CNode], list[Statement]]] = []
+    for at, own in enumerate(owners):
+        if at not in joined:
+            groups.append(([], []))
+        groups[-1][0].extend(nodes[at : at + 1])
+        groups[-1][1].extend(own)
+    return groups
+
+
+def _part(
+    unit: Unit,
+    usage: Usage,
+    region: Region,
+    nodes: Sequence[CNode],
+    statements: Sequence[Statement],
+    counters: Sequence[str],
+) -> SourcePart:
+    source, bounds = unit.source, region.bounds
+    begin, end = bounds.first, bounds.last
+    if nodes:
+        begin, end = max(start_with_pragmas(unit, nodes[0].begin), begin), nodes[-1].end
+        end = end if source.raw[end - 1] == ";" else source.with_semicolon(end)
+    declarations: list[str] = []
+    replacements = []
+    for node in (node for node in nodes if node.kind == "declaration"):
+        assignments = []
+        if is_split(node, unit):
+            declarations += [str(declarator(part, unit)) for part in node.children]
+            initialized = [(p.symbol.at, p.end) for p in node.children if p.symbol and p.initializer]
+            assignments = [f"{source.text(*span)};" for span in initialized]
+        else:
+            declarations.append(source.text(node.begin, node.end))
+        replacements.append((node.begin, node.end, " ".join(assignments)))
+    changed = assigned(*nodes)
+    declared = {p.symbol for node in nodes if node.kind == "declaration" for p in node.children}
+    followed = {
+        variable.name
+        for variable in changed
+        if (variable.type.kind == "integer" or variable.is_pointer)
+        and (variable in declared or not begin <= variable.at < end)
+        and usage.is_read_after(variable, begin, end)
+    }
+    written = {access.array for each in statements for access in each.accesses or () if access.writes}
+    has_loop = any(node.kind in LOOPS for outer in nodes for node in outer.walk()) if followed else False
+    return SourcePart(
+        begin,
+        end,
+        tuple(statement.name for statement in statements),
+        tuple(declarations),
+        tuple(replacements),
+        tuple(sorted({variable.name for variable in changed}.intersection(counters))),
+        defines_variables=bool(followed),
+        leaves_stale_variables=bool(followed) and (has_loop or not followed <= written),
+    )
+
+
+def _comments(
+    source: CSource, part: SourcePart, statements: Sequence[Statement]
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Yield each statement that has comments, with those above it and the one that ends its line."""
+    if "/*" not in source.raw[part.begin : part.end] and "//" not in source.raw[part.begin : part.end]:
+        return
+    position = part.begin
+    for statement in statements:
+        extent = statement.body.extent if statement.body else None
+        if extent is None or not position <= extent.start <= part.end:
+            continue
+        following = source.starts[min(source.index(extent.stop), len(source.starts) - 1)]
+        after = source.comments_between(extent.stop, min(following, part.end))
+        own = [pair for pair in after if source.line(pair[0]) == source.line(extent.stop - 1)]
+        if found := [*source.comments_between(position, extent.start), *own]:
+            yield statement.name, tuple(text for _, text in found)
+        position = own[-1][0] + 1 if own else extent.stop
 
 
 def _indentation_step(source: CSource, statements: Sequence[CNode]) -> str:

@@ -36,12 +36,15 @@ class CSource:
         self.tokens: list[str] = []
         self.starts: list[int] = []
         self.directives: list[Directive] = []
+        self._comments: list[tuple[int, int]] = []
         for match in _TOKEN.finditer(self.raw):
             if match.lastgroup is None:
                 self.tokens.append(match[0])
                 self.starts.append(match.start())
             elif match.lastgroup == "directive":
                 self.directives.append(Directive(match.start(), match.end(), tuple(tokens_of(match[0][1:]))))
+            elif match[0].startswith("/"):
+                self._comments.append(match.span())
         self._lines = [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.raw))]
 
     def text(self, begin: int, end: int) -> str:
@@ -49,6 +52,13 @@ class CSource:
 
     def without_comments(self, begin: int, end: int) -> str:
         return readable(re.sub(rf"{COMMENT}|\\\r?\n", " ", self.raw[begin:end], flags=re.DOTALL))
+
+    def comments_between(self, begin: int, end: int) -> list[tuple[int, str]]:
+        """Where each comment that starts in this range is, and its words on one line."""
+        first = bisect_left(self._comments, (begin,))
+        spans = self._comments[first : bisect_left(self._comments, (end,))]
+        words = ((start, self.text(start + 2, stop).removesuffix("*/").split()) for start, stop in spans)
+        return [(start, " ".join(word for word in some if word != "*")) for start, some in words]
 
     def line(self, offset: int) -> int:
         return bisect_right(self._lines, offset)
