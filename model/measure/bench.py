@@ -62,6 +62,7 @@ class Driver:
     index_limits: tuple[str, ...] | None  # the sizes that integer data stays below, if it can be a subscript
     reads_errno: bool
     last_flags: tuple[str, ...] = ()  # they come after the user's
+    distinct_indices: bool = False  # no two integers of an array are equal, as `assume independent` needs
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,7 @@ class Bench:
         report.write_text("")
         limits = driver.index_limits
         indices = 0 if limits is None else min([64, *(sizes[name] for name in limits if sizes[name] > 0)])
+        indices = -1 if driver.distinct_indices else indices  # the driver's sign for distinct ones
         numbers = map(int, (repeats, threads, style, indices, inexact, driver.reads_errno))
         command = [
             program.path,

@@ -73,6 +73,7 @@ class Subject:
             tuple(size.name for size in around.sizes),
             tuple(size.name for size in around.sizes if size.role == "extent") if self._is_indirect else None,
             around.reads_errno,
+            distinct_indices=bool(self.state.program.independent),
         )
 
 

@@ -137,7 +137,9 @@ static void fill_values(char *first, long count, long size, int kind, uint64_t s
   else if (kind == schedtree_bytes) { /* These are finite numbers of any type. */
     count *= size;
     EACH(int8_t, FROM(56, 8))
-  } else if (kind == schedtree_truth || indices)
+  } else if (kind != schedtree_truth && indices < 0) /* distinct subscripts */
+    EACH_WHOLE(((void)bits, i));
+  else if (kind == schedtree_truth || indices)
     EACH_WHOLE(FROM(0, kind == schedtree_truth ? 2 : indices));
   else if (style == boundary_data)
     EACH_WHOLE((long)fmax(-0x1p62, fmin(0x1p62, boundary_value(bits))));

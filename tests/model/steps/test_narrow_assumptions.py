@@ -92,3 +92,8 @@ def test_a_reduction_beside_a_private_scalar_is_named(tmp_path):
     session = load(tmp_path, function(region, SCATTER, before="double t, s = 0;", after="A[0] = s;"))
     assert "assume reassociate" in str(refused(session, "parallel k"))
     assert refused(session.apply("assume reassociate"), "parallel k").repairs[0][0] == "privatize S0.k t"
+
+
+def test_verify_makes_up_data_for_which_the_iterations_are_independent():
+    session = schedtree.load(REACH / "permuted_scatter.c").apply_all(["assume independent k", "parallel k"])
+    assert session.verify(params={"n": 300}).ok
