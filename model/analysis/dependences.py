@@ -11,9 +11,10 @@ from functools import cached_property
 
 import islpy as isl
 
+from ..ir.guards import spaced_counters
 from ..ir.program import Program
 from ..ir.statements import Access, Mode, Statement
-from ..support.isltools import IN, NO_PAIRS, maps_of, union_of_maps, union_of_sets
+from ..support.isltools import IN, NO_PAIRS, SET, maps_of, union_of_maps, union_of_sets
 from ..support.memo import memo
 from ..tree.cursor import Cursor
 from ..tree.nests import Nest, nests_of
@@ -151,9 +152,23 @@ class Dependences:
                 return None
             pairs = pairs.intersect(first.lex_lt_map(second))
         pairs = pairs.intersect_domain(source.domain).intersect_range(sink.domain)
+        pairs = _with_spacing(pairs, source, sink)
         if pairs.n_basic_map() <= _COALESCED_PIECES:
             pairs = pairs.coalesce()
         return None if before > after or pairs.is_empty() else pairs
+
+
+def _with_spacing(pairs: isl.Map, source: Statement, sink: Statement) -> isl.Map:
+    """Two iterations of a loop with a variable step are at least that step apart."""
+    for loop, first in spaced_counters(source.body).items():
+        if (second := spaced_counters(sink.body).get(loop)) is not None and loop.spacing is not None:
+            points = pairs.wrap()
+            space = isl.LocalSpace.from_space(points.get_space())
+            one, other = (isl.PwAff.var_on_domain(space, SET, at) for at in (first, pairs.dim(IN) + second))
+            step = loop.spacing.project_domain_on_params().insert_domain(points.get_space())
+            apart = one.eq_set(other).union(one.sub(other).ge_set(step)).union(other.sub(one).ge_set(step))
+            pairs = points.intersect(apart).unwrap()
+    return pairs
 
 
 @memo

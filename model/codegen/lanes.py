@@ -67,7 +67,7 @@ class _Comparison:
         self._values: dict[str, dict[str, Expr]] = {
             "here": {},
             "other inner iteration": {name: f"{name}'" for name in inner_variables},
-            "next iteration": {loop.variable: Op("+", (loop.variable, loop.step))},
+            "next iteration": {loop.variable: Op("+", (loop.variable, loop.stride or loop.step))},
         }
         self._instances: dict[tuple[int, str], isl.Set] = {}
         self._elements: dict[tuple[_AccessInLoop, str], isl.Set] = {}

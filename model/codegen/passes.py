@@ -5,6 +5,7 @@ from ..support.memo import memo
 from ..tree.nests import Nest
 from .allocation import with_allocations
 from .directives import with_directives
+from .guards import has_guards, with_guards_placed
 from .registers import with_registers
 from .scopes import with_scopes
 from .sharing import with_wrapping
@@ -25,6 +26,8 @@ def lowered(
 
     `reordered` are the statements whose signed sums and products have to wrap.
     """
+    if has_guards(program):
+        block = with_guards_placed(block)
     if optimize or any(isinstance(item, For) and item.tags for item in all_items(block)):
         block = with_directives(program, nest, block, hints=optimize)
     if reordered:

@@ -18,7 +18,7 @@ from ..tree.tags import NO_TAGS, Tags
 
 
 class Op(NamedTuple):
-    """`op` is a C operator, or `neg`, `?:`, `min`, `max` or `floord`. `/` and `%` are C's."""
+    """`op` is a C operator, or `neg`, `?:`, `min`, `max`, `floord` or `[]`. `/` and `%` are C's."""
 
     op: str
     args: tuple[Expr, ...]
@@ -55,6 +55,8 @@ class For:
     member: int | None = None
     tags: Tags = NO_TAGS  # what the tree asks for
     pragma: LoopDirective | LoopHint | None = None  # what the compiler is told
+    stride: Expr | None = None  # the size of a step, if it is no number; `step` then gives only the sign
+    is_while: bool = False  # nothing uses the variable
 
     @property
     def bound(self) -> Expr | None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from ..analysis.check import verdict_of
 from ..analysis.verdict import Verdict
-from ..c.emit.code import Code, code_of
+from ..c.emit.code import Code, code_of, require_code
+from ..codegen.guards import open_loops
 from ..ir.document import Document
 from ..ir.program import Program
 from ..support.isltools import isl_errors
@@ -40,7 +41,10 @@ class State(ShownAsHtml):
     @cached_property
     def verdict(self) -> Verdict:
         with isl_errors("cannot check the tree"):
-            return verdict_of(self.program, self.tree)
+            verdict = verdict_of(self.program, self.tree)
+        if verdict.legal is not False and open_loops(self.program):
+            require_code(self.program, self.tree)
+        return verdict
 
     @cached_property
     def code(self) -> Code:

@@ -9,6 +9,7 @@ from ...analysis.reordering import reordered_reductions
 from ...codegen.allocation import allocations
 from ...codegen.framed import BODY, LoopFrame, filled, frame_of, inner_nest, moved
 from ...codegen.generate import generate
+from ...codegen.guards import LostBounds, open_loops
 from ...codegen.passes import lowered
 from ...codegen.proof import WRONG_CODE, is_exact
 from ...codegen.storage import shared_layout, users_of_temporaries
@@ -118,6 +119,16 @@ def code_of_nests(program: Program, nests: tuple[Nest, ...]) -> Code:
     before, after = ("".join(f"{text}\n" for text in some) for some in _declarations(program, buffers))
     body = "".join([_nest_code(nest, program).text for nest in nests])
     return Code(program, nests, buffers, before + body + after)
+
+
+def require_code(program: Program, tree: Domain) -> None:
+    """Refuse a tree in which a loop with bounds from data cannot get those bounds."""
+    try:
+        code_of(program, tree)
+    except SchedtreeError as error:
+        if isinstance(error, LostBounds) or "unbounded" not in error.message:
+            raise
+        raise LostBounds(" or ".join(dict.fromkeys(loop.name for loop in open_loops(program)))) from error
 
 
 @memo

@@ -77,6 +77,8 @@ class Printer:
         op, args = expression
         if op in HELPERS:
             return self._call(self._helper(op), [self.expression(arg) for arg in args])
+        if op == "[]":
+            return f"{args[0]}{_brackets([*map(self.expression, args[1:])])}"
         own = _PRECEDENCE[op]
         if op == "neg":
             text = f"-{self.expression(args[0], _OPERAND)}"
@@ -174,11 +176,18 @@ class Printer:
             yield from self.lines(opened(loop.body), level + 1)
             yield Line(level, "}", at, loop.member)
             return
+        if loop.is_while:
+            yield from self._controlled(
+                f"while ({self.expression(loop.test)})", loop.body, level, at, loop.member
+            )
+            return
         if pragma := loop.pragma:
             text = _directive(pragma) if isinstance(pragma, LoopDirective) else self._helper(pragma)
             yield Line(level, text, at, loop.member)
         sign = "+" if loop.step > 0 else "-"
         advance = f"{name}{sign}{sign}" if abs(loop.step) == 1 else f"{name} {sign}= {abs(loop.step)}"
+        if loop.stride is not None:
+            advance = f"{name} {sign}= {self.expression(loop.stride)}"
         test = "" if loop.test == 1 else f" {self.expression(loop.test)}"
         yield from self._controlled(f"for ({start};{test}; {advance})", loop.body, level, at, loop.member)
 
@@ -187,7 +196,8 @@ class Printer:
         sizes = [*map(self.expression, item.buffer.sizes), *array.inner_sizes]
         element, name, raw = array.element_type or "double", array.name, item.raw_pointer
         if not item.on_heap:
-            return [f"{element} {name}{_brackets(sizes)};"]
+            # A guard may be tested early, before loops that turn out to be empty.
+            return [f"{element} {name}{_brackets(sizes)}{' = 0' if array.is_control and not sizes else ''};"]
         pointer = f"(*{name}){_brackets(sizes[1:])}" if sizes[1:] else f"*{name}"
         size = f"sizeof *{name} * {self.expression(item.buffer.sizes[0], _OPERAND)}"
         if raw is None:

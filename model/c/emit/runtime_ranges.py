@@ -6,7 +6,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from ...codegen.syntax import Block, Declare, Expr, For, If, Op, Run, items_inside
+from ...codegen.guards import counted_by, is_counter_unused
+from ...codegen.syntax import Block, Declare, Expr, For, If, Op, Run, items_inside, runs
+from ...ir.guards import guards_of
 
 INT, LONG = (1 << 31) - 1, (1 << 63) - 1
 _NEVER_REACHED = 1 << 60  # iterations of an endless loop
@@ -86,7 +88,15 @@ def _variable(loop: For, known: Ranges, limit: int) -> Interval:
     start = _checked(*_value(loop.start, known)[:2], limit)
     if loop.test is None:
         return start
+    if is_counter_unused(loop) and _is_guarded(loop):
+        return start
     end = _end(loop, loop.test, known)
+    if loop.test == 1 and (source := counted_by(loop)) and (own := source.counter_type):
+        # It gets the bounds of the source's loop, whose counter does not overflow.
+        most = min((1 << own.bits - own.signed) - 1, _NEVER_REACHED)
+        if loop.step > 0:
+            return _checked(start.least, max(start.least, most - 1), limit)
+        return _checked(min(start.most, -most if own.signed else 1), start.most, limit)
     if loop.step > 0:
         inside = Interval(start.least, max(start.least, end), limit)
     else:
@@ -95,6 +105,11 @@ def _variable(loop: For, known: Ranges, limit: int) -> Interval:
     tested = Interval(min(after.least, start.least), max(after.most, start.most), limit)
     _value(loop.test, {**known, loop.variable: tested})
     return inside
+
+
+def _is_guarded(loop: For) -> bool:
+    """Whether data ends a loop, so that it becomes a `while`."""
+    return all(any(guard.loop for guard in guards_of(run.body)) for run in runs(loop.body))
 
 
 def _end(loop: For, test: Expr, known: Ranges) -> int:

@@ -21,7 +21,9 @@ from .accesses import AccessBuilder, reading_constants
 from .calls import Calls
 from .choices import FlagChoices
 from .control import Control
+from .data_loops import DataLoops
 from .declarations import bracketed
+from .dominance import with_sure_writes
 from .drafts import Item, StatementDraft, drafts_in, loops_in
 from .effects import Effects, RegionFacts, Touch
 from .invariants import Invariants
@@ -36,6 +38,7 @@ from .pragmas import name_of
 from .regions import Region, declaration_obstacles, errors_in, obstacles
 from .scope import Count, CScope, deepened
 from .spelling import Speller
+from .terms import TermSpeller
 from .typed_tree import value_type
 from .usage import Usage
 from .values import Values
@@ -73,7 +76,7 @@ class _Assembly:
     def __init__(self, context: RegionFacts, region: Region) -> None:
         self._context, self._region, self._source = context, region, context.unit.source
         self._parameters = context.values.parameters
-        self._control = control = Control(context, region)
+        self._control = control = (DataLoops if context.unit.rules.follows_data else Control)(context, region)
         items = control.region()
         if lost := [*control.barriers.lost([*drafts_in(items)])]:
             message = "{} applies to more than a statement of the region; put braces around what it is for"
@@ -85,6 +88,7 @@ class _Assembly:
         kept = {inner.symbol for node in wholes for inner in node.walk() if inner.kind == "variable"}
         self._temporaries = {v: t for v, t in control.temporaries.items() if v not in kept}
         self._items = with_last_values(without_unread(items, self._temporaries), self._is_live_out)
+        with_sure_writes(self._items, self._is_live_out)
         self._drafts = list(drafts_in(self._items))
         reads = self._parameter_reads()
         self._memory = Memory(context, self._drafts, reads, self._temporaries)
@@ -96,7 +100,7 @@ class _Assembly:
         named = {
             store.place.variable: store.name for store in stores if store.place.variable in self._temporaries
         }
-        self._speller = Speller(context.unit, named)
+        self._speller, self._temporary_names = Speller(context.unit, named), named
         self._taken = {*self._parameters.by_name, *(store.name for store in stores)}
         self._names = self._statement_names()
         self._statements: list[Statement] = []
@@ -190,7 +194,7 @@ class _Assembly:
                 used.update(name for part in parts if id(part) not in seen for name in parameter_names(part))
                 seen.update(map(id, parts))
             used.update(parameter_names(draft.scope.where))
-            used.update(parameter_names(draft.last_value[1]) if draft.last_value else ())
+            used.update(name for value in draft.functions for name in parameter_names(value))
         for invariant in reversed(self._parameters.by_name.values()):
             if invariant.name in used and invariant.readable is not None:
                 used.update(parameter_names(invariant.readable))
@@ -218,8 +222,9 @@ class _Assembly:
         wanted = [(draft, f"S{at}") for at, draft in enumerate(written) if not draft.label]
         for draft in self._drafts:
             if not draft.nodes:
+                last = f"last_{draft.last_value[0].name}" if draft.last_value else "next"
                 wanted.append(
-                    (draft, isl_name(f"last_{draft.last_value[0].name}") if draft.last_value else "next")
+                    (draft, isl_name(f"set_{draft.setting.variable.name}" if draft.setting else last))
                 )
         for draft, name in wanted:
             names[draft] = fresh_name(name, self._taken)
@@ -268,24 +273,31 @@ class _Assembly:
             value = deepened(count.value, len(coordinates)).set_tuple_id(IN, space.get_tuple_id(SET))
             return Counter.of(variable.name, value, value_type(variable.type))
 
+        terms, guards = TermSpeller(space, direct, self._temporary_names), draft.scope.guards
+        if draft.setting and not draft.nodes:
+            body = terms.guarded(guards, terms.setting(draft.setting, None))
+            return Statement(name, domain, accesses, body, implicit=True)
         if draft.last_value:
             variable, value = draft.last_value
             last = counter(variable, Count(value, None))
             last = Counter.of(f"last value of {variable.name}", last.value, last.type)
             target = direct[0][1].array if variable in self._temporaries else variable.name
             assignment = Assignment.of(Reference.of(target, (), (0,), last.type), last)
-            return Statement(name, domain, accesses, Compound.of(assignment), implicit=True)
+            return Statement(
+                name, domain, accesses, terms.guarded(guards, Compound.of(assignment)), implicit=True
+            )
         if not draft.nodes:
             return Statement(
                 name, domain, accesses, Compound(("{ /* end of the iteration */ }",)), implicit=True
             )
-        body, hidden = self._speller.body(draft, direct, counter)
+        body, hidden = self._speller.body(draft, direct, counter, terms)
+        body = terms.guarded(guards, terms.setting(draft.setting, body) if draft.setting else body)
         span = Span(self._source.name, self._source.line(draft.begin), self._source.line(draft.end - 1))
         declares = any(node.kind == "declaration" for outer in draft.nodes for node in outer.walk())
         statement = Statement(name, domain, accesses, body, span, hidden, declares=declares)
         # Where the parts of an object are not told apart, updates of different types could meet.
         is_vague = any(self._memory.uses[touch][1].place.vague for touch, access in direct if access.writes)
-        return statement if is_vague else with_reduction(statement)
+        return statement if is_vague or draft.setting else with_reduction(statement)
 
     def _size_texts(self, store: Store) -> list[str]:
         return [self._parameters.text(size) for size in store.sizes]

@@ -13,12 +13,13 @@ from ..parse.syntax import CNode
 from .assemble import ModelledRegion
 from .drafts import StatementDraft, drafts_in, loops_in
 from .regions import Region
+from .scope import Expected
 
 
 class Flaw(NamedTuple):
     """Something that limits what can be done with a loop."""
 
-    kind: Literal["not exported", "any memory", "overlap", "inexact", "flags"]
+    kind: Literal["not exported", "any memory", "overlap", "inexact", "flags", "data bounds"]
     where: int | str = 0  # a statement's offset, or the condition of an `#if`
 
 
@@ -44,6 +45,14 @@ class Candidate:
         bodies = {
             loop.node: [own[draft] for draft in drafts_in(loop.body)] for loop in loops_in(self.model.items)
         }
+        for loop in loops_in(self.model.items):
+            is_tested = (
+                loop.counter
+                and not loop.header.first
+                and isinstance(loop.outer.known.get(loop.counter), Expected)
+            )
+            if (is_tested or not loop.is_affine) and bodies[loop.node]:
+                bodies[loop.node].append({Flaw("data bounds")})
         return {node: frozenset(shared).union(*body) for node, body in bodies.items() if body}
 
     @cached_property

@@ -22,14 +22,14 @@ from .regions import Region
 from .scope import CScope
 
 
-class _NotAffine(Exception):
+class NotAffine(Exception):
     """Part of a statement cannot be modelled alone, so a larger piece has to be one statement."""
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
 
 
-class _Continues(_NotAffine):
+class _Continues(NotAffine):
     """The piece has to reach to the end of the loop's body."""
 
 
@@ -39,10 +39,11 @@ class Temporary:
 
     declarator: Declarator
     depth: int  # the number of loops around its declaration
+    is_control: bool = False  # the source does not have it; it holds a condition or a bound
 
 
 @dataclass(frozen=True)
-class _Modelled:
+class Modelled:
     """The loops and statements that some code became, and how control leaves it."""
 
     items: list[Item]
@@ -66,39 +67,43 @@ class Control:
         self._may_leave = any(map(self._values.calls.has_barrier, statements))
 
     def region(self) -> list[Item]:
-        items = self._sequence(self._statements, CScope(isl.Set("{ [] }")), is_top=True).items
+        items = self._sequence(self._statements, self._first_scope(), is_top=True).items
         for draft in drafts_in(items):
+            draft.read_terms()
             self.barriers.order(draft)
         return items
 
-    def _sequence(self, statements: Sequence[CNode], scope: CScope, is_top: bool = False) -> _Modelled:
+    def _first_scope(self) -> CScope:
+        return CScope(isl.Set("{ [] }"))
+
+    def _sequence(self, statements: Sequence[CNode], scope: CScope, is_top: bool = False) -> Modelled:
         items: list[Item] = []
         breaks: list[isl.Set] = []
         groups = self._groups(statements)
         for at, group in enumerate(groups):
             try:
                 if len(statements) > 1 and not is_top and any(map(has_lasting_literal, group)):
-                    raise _NotAffine("a compound literal lives to the end of its block")
+                    raise NotAffine("a compound literal lives to the end of its block")
                 if len(group) > 1:
                     if not is_top and any(node.kind == "declaration" for node in group):
-                        raise _NotAffine("a macro holds a declaration")
+                        raise NotAffine("a macro holds a declaration")
                     outcome = self._whole(group, scope, "a macro holds several statements")
                 elif group[0].kind == "declaration":
                     outcome = self._declaration(group[0], scope, is_top)
                 else:
                     outcome = self._statement(group[0], scope)
-            except _NotAffine as error:
+            except NotAffine as error:
                 rest = [node for later in groups[at:] for node in later]
                 if "continue" in {j for node in rest for j in jumps(node)}:
                     raise _Continues(error.reason) from None
                 outcome = self._whole(rest, scope, error.reason, braces=True)
-                return _Modelled(items + outcome.items, outcome.after, tuple(breaks))
+                return Modelled(items + outcome.items, outcome.after, tuple(breaks))
             if items and outcome.items and _only_starts(items[-1], groups[at - 1][-1], outcome.items[0]):
                 items.pop()
             items += outcome.items
             breaks += outcome.breaks
             scope = outcome.after
-        return _Modelled(items, scope, tuple(breaks))
+        return Modelled(items, scope, tuple(breaks))
 
     def _body(self, statements: Sequence[CNode], scope: CScope) -> list[Item]:
         """A loop's body. From a `continue` that depends on data on, it is one statement."""
@@ -110,7 +115,7 @@ class Control:
             return head.items
         return head.items + self._whole(statements[size:], head.after, reason, continues=True).items
 
-    def _probe(self, statements: Sequence[CNode], scope: CScope) -> tuple[_Modelled, int, str]:
+    def _probe(self, statements: Sequence[CNode], scope: CScope) -> tuple[Modelled, int, str]:
         """Follow a body's jumps without going into its loops. Gives the number of statements that stay apart."""
         relied, size, reason = self._parameters.relied, len(statements), ""
         self._is_probing = True
@@ -125,7 +130,7 @@ class Control:
         finally:
             self._is_probing = False
         if any("break" in jumps(statement) for statement in statements[size:]):
-            raise _NotAffine("a break in it depends on data")
+            raise NotAffine("a break in it depends on data")
         return outcome, size, reason
 
     def _start_of_rest(self, statements: Sequence[CNode]) -> int:
@@ -147,32 +152,34 @@ class Control:
                 groups.append([node])
         return groups
 
-    def _statement(self, node: CNode, scope: CScope) -> _Modelled:
+    def _statement(self, node: CNode, scope: CScope) -> Modelled:
         kind = node.kind
         if pragma := self.barriers.pragma_on(node):
             return self._whole([node], scope, f"it is under {name_of(pragma)}")
         if kind == "empty" or (kind == "call" and self._is_hint(node, scope)):
-            return _Modelled([], scope)
+            return Modelled([], scope)
         if kind in LOOPS and self._is_probing:
-            return _Modelled([], scope.forgetting(assigned(node)))
+            return Modelled([], scope.forgetting(assigned(node)))
         if kind in ("break", "continue"):
             gone = replace(scope, where=isl.Set.empty(scope.where.get_space()))
-            return _Modelled([], gone, (scope.where,) if kind == "break" else ())
+            return Modelled([], gone, (scope.where,) if kind == "break" else ())
         if kind in ("label", "attributed") and node.children[-1].begin > node.begin:
             outcome = self._statement(node.children[-1], scope)
             if kind == "label" and len(outcome.items) == 1 and isinstance(outcome.items[0], StatementDraft):
                 outcome.items[0].label = node.operator
             return outcome
-        if kind not in ("block", "if", *LOOPS):
-            return self._whole([node], scope, "it is a switch" if kind == "switch" else None)
+        if kind not in ("block", "if", "switch", *LOOPS):
+            return self._whole([node], scope, None)
         relied = self._parameters.relied
         try:
+            if kind == "switch":
+                return self._switch(node, scope)
             if not self._is_open(node):
-                raise _NotAffine("a macro holds several statements")
+                raise NotAffine("a macro holds several statements")
             if kind == "block":
                 return self._sequence(node.children, scope)
             return self._choice(node, scope) if kind == "if" else self._loop(node, scope)
-        except _NotAffine as error:
+        except NotAffine as error:
             self._parameters.relied = relied
             return self._whole([node], scope, error.reason)
 
@@ -202,17 +209,17 @@ class Control:
             return True
         return name in understood.HINTS
 
-    def _choice(self, node: CNode, scope: CScope) -> _Modelled:
+    def _choice(self, node: CNode, scope: CScope) -> Modelled:
         condition, *branches = node.children
         holds = self._values.truth(condition, scope)
         if holds is None:
-            raise _NotAffine("its condition is not affine")
+            raise NotAffine("its condition is not affine")
         sides = [
             scope.within(holds),
             scope.within(holds.complement()) if branches[1:] or jumps(node) else None,
         ]
         if any(side is not None and has_huge_numbers(side.where) for side in sides):
-            raise _NotAffine("its condition wraps around at 64 bits")
+            raise NotAffine("its condition wraps around at 64 bits")
         self._note_late_start(scope, *(side for side in sides if side))
         outcomes = [
             self._statement(branch, side) for branch, side in zip(branches, sides, strict=False) if side
@@ -223,26 +230,45 @@ class Control:
             assert second
             after = replace(after, where=first.where.union(second.where).coalesce())
         items = [item for outcome in outcomes for item in outcome.items]
-        return _Modelled(items, after, tuple(points for outcome in outcomes for points in outcome.breaks))
+        return Modelled(items, after, tuple(points for outcome in outcomes for points in outcome.breaks))
 
-    def _loop(self, node: CNode, scope: CScope) -> _Modelled:
+    def _switch(self, node: CNode, scope: CScope) -> Modelled:
+        raise NotAffine("it is a switch")
+
+    def _loop(self, node: CNode, scope: CScope) -> Modelled:
         header = header_of(node, self._source)
         if header is None:
-            raise _NotAffine(
+            raise NotAffine(
                 "its test comes last" if node.kind == "do" else "a macro hides a part of its header"
             )
-        counter = header.counter
-        if counter is not None and counter in self._context.invariants.addressed:
-            raise _NotAffine(f"the address of {counter.name} is taken")
+        if (counter := header.counter) is not None and counter in self._context.invariants.addressed:
+            raise NotAffine(f"the address of {counter.name} is taken")
+        return self._affine_loop(node, header, scope)
 
+    def _require_plain_counter(self, node: CNode, header: Header) -> None:
+        counter = header.counter
         if counter is not None and (cause := understood.unlisted_attribute(counter)):
-            raise _NotAffine(f"{counter.name} has the attribute `{cause}`")
+            raise NotAffine(f"{counter.name} has the attribute `{cause}`")
         if (
             node.kind == "while"
             and header.advance
             and any(map(self.barriers.pragma_on, (node.children[-1], header.advance)))
         ):
-            raise _NotAffine("a pragma applies to its step")
+            raise NotAffine("a pragma applies to its step")
+
+    def _require_unseen_counter(self, counter: Symbol | None, items: list[Item]) -> None:
+        if counter is not None and self._context.usage.is_shared(counter):
+            touches = (touch for draft in drafts_in(items) for touch in draft.touches)
+            if any(touch.place is None or touch.place.variable is counter for touch in touches):
+                raise NotAffine(f"a call or a pointer could reach its counter {counter.name}")
+
+    def _opened(self, body: Sequence[CNode]) -> Sequence[CNode]:
+        while len(body) == 1 and body[0].kind == "block" and self._is_open(body[0]):
+            body = body[0].children
+        return body
+
+    def _affine_loop(self, node: CNode, header: Header, scope: CScope) -> Modelled:
+        self._require_plain_counter(node, header)
 
         def breaks(inner: CScope) -> isl.Set:
             found = isl.Set.empty(inner.where.get_space())
@@ -251,26 +277,21 @@ class Control:
                 found = found.union(points)
             return found.coalesce()
 
-        body = header.body
-        while len(body) == 1 and body[0].kind == "block" and self._is_open(body[0]):
-            body = tuple(body[0].children)
+        body = self._opened(header.body)
         leaves = any("break" in jumps(statement) for statement in body)
         iterations = self._context.loops.iterations(header, scope, breaks if leaves else None)
         if iterations is None:
-            raise _NotAffine(_why_not_affine(header))
-        if iterations.is_endless and (scope.depth or not scope.where.plain_is_universe()):
-            raise _NotAffine("it never ends")
+            raise NotAffine(_why_not_affine(header))
+        if iterations.is_endless and (scope.depth or scope.guards or not scope.where.plain_is_universe()):
+            raise NotAffine("it never ends")
         self._note_late_start(scope, iterations.scope)
         items = self._body(body, iterations.scope)
-        if counter is not None and self._context.usage.is_shared(counter):
-            touches = (touch for draft in drafts_in(items) for touch in draft.touches)
-            if any(touch.place is None or touch.place.variable is counter for touch in touches):
-                raise _NotAffine(f"a call or a pointer could reach its counter {counter.name}")
+        self._require_unseen_counter(header.counter, items)
         after = scope.forgetting(assigned(node))
         if iterations.is_endless:
             items = _in_lockstep(items, iterations.scope)
             after = replace(after, where=isl.Set.empty(after.where.get_space()))
-        return _Modelled([LoopDraft(node, header, iterations, scope, items)], after)
+        return Modelled([LoopDraft(node, header, iterations, scope, items)], after)
 
     def _note_late_start(self, outer: CScope, *inner: CScope) -> None:
         """If only some iterations get here, a call further down may have left in an earlier one."""
@@ -279,10 +300,10 @@ class Control:
             if not outer.where.intersect_params(reached.params()).is_subset(reached):
                 self._values.may_have_left = True
 
-    def _declaration(self, node: CNode, scope: CScope, is_top: bool) -> _Modelled:
+    def _declaration(self, node: CNode, scope: CScope, is_top: bool) -> Modelled:
         """A declaration's initializers. Its variables are temporaries, unless it is at the region's top."""
         if not is_top and not self._lifting.lifts(node, scope):
-            raise _NotAffine("a declaration in it cannot be moved")
+            raise NotAffine("a declaration in it cannot be moved")
         items: list[Item] = []
         for part in node.children if is_split(node, self._context.unit) else ():
             spelled = declarator(part, self._context.unit)
@@ -296,7 +317,7 @@ class Control:
                 items.append(
                     StatementDraft(before, effects.touches, (part,), part.symbol.at, part.end, closing=";")
                 )
-        return _Modelled(items, scope)
+        return Modelled(items, scope)
 
     def _whole(
         self,
@@ -305,11 +326,11 @@ class Control:
         reason: str | None,
         braces: bool = False,
         continues: bool = False,
-    ) -> _Modelled:
+    ) -> Modelled:
         """One statement for all these."""
         leaving = {jump for node in nodes for jump in jumps(node)} - ({"continue"} if continues else set())
         if leaving:
-            error = _NotAffine if "break" in leaving else _Continues
+            error = NotAffine if "break" in leaving else _Continues
             raise error(f"a {min(leaving)} in it depends on data")
         begin, end = self.barriers.start_of(nodes[0]), nodes[-1].end
         closed = self._source.raw[end - 1] == ";" or (self._source.raw[end - 1] == "}" and reason is not None)
@@ -336,7 +357,7 @@ class Control:
                 *(f"  {v.type.spelling} {v.name};" for v in private),
             )
             draft.closing = "} while (0);" if continues else "}"
-        return _Modelled([draft], after)
+        return Modelled([draft], after)
 
 
 def _only_starts(item: Item, statement: CNode, following: Item) -> bool:
@@ -346,6 +367,7 @@ def _only_starts(item: Item, statement: CNode, following: Item) -> bool:
         or not isinstance(following, LoopDraft)
         or item.reason
         or item.label
+        or item.setting
     ):
         return False
     definition = item.nodes[0].bare.definition

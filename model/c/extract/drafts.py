@@ -8,12 +8,37 @@ from typing import TypeAlias
 
 import islpy as isl
 
+from ...ir.statements import Mode
 from ..parse.syntax import CNode, Symbol
 from .effects import Touch
 from .loops import Header, Iterations
-from .scope import CScope
+from .places import MemoryPlace
+from .scope import CScope, Running, Term, leaves_of
 
 NO_EFFECT = "it runs no statement that has an effect"  # why a loop is not in the tree
+
+
+@dataclass(frozen=True)
+class Setting:
+    """An assignment that the source does not have. The pieces of its value are text, terms and source."""
+
+    variable: Symbol
+    value: tuple[str | Term | CNode | Running, ...]
+
+    @property
+    def is_control(self) -> bool:
+        """Whether the source does not have the variable either."""
+        return self.variable.handle is None
+
+    @property
+    def terms(self) -> list[Term]:
+        terms: list[Term] = []
+        for piece in self.value:
+            if isinstance(piece, Running):
+                terms += [self.variable, *piece.offset.parts]
+            elif not isinstance(piece, str | CNode):
+                terms += leaves_of(piece)
+        return terms
 
 
 @dataclass(eq=False)
@@ -31,6 +56,31 @@ class StatementDraft:
     reason: str | None = None  # why several statements of the source are one in the model
     barrier: str | None = None  # what it uses that is not modelled
     last_value: tuple[Symbol, isl.PwAff] | None = None
+    setting: Setting | None = None
+
+    @property
+    def terms(self) -> list[Term]:
+        """What the code that the reader adds to it is made of."""
+        guards = (leaf for guard in self.scope.guards for leaf in leaves_of(guard.test))
+        return [*guards, *(self.setting.terms if self.setting else ())]
+
+    @property
+    def functions(self) -> list[isl.PwAff]:
+        """The functions of counters and parameters that generated code computes for it."""
+        names = (
+            {node.symbol for outer in self.nodes for node in outer.walk()} if self.scope.has_running else ()
+        )
+        facts = (fact for variable, fact in self.scope.known.items() if variable in names)
+        return [
+            *(self.last_value[1:] if self.last_value else ()),
+            *(term for term in self.terms if isinstance(term, isl.PwAff)),
+            *(part for fact in facts if isinstance(fact, Running) for part in fact.offset.parts),
+        ]
+
+    def read_terms(self) -> None:
+        """Add the reads of the variables among its `terms`."""
+        for variable in dict.fromkeys(term for term in self.terms if isinstance(term, Symbol)):
+            self.touches.append(Touch(MemoryPlace(variable), Mode.READ, self.scope.where))
 
 
 @dataclass(eq=False)
@@ -42,6 +92,7 @@ class LoopDraft:
     iterations: Iterations
     outer: CScope
     body: list[Item] = field(default_factory=list)
+    is_affine: bool = True  # otherwise its iterations are a superset, and it sees to its counter's last value
 
     @property
     def counter(self) -> Symbol | None:

@@ -89,7 +89,7 @@ class Effects:
             return scope
         elif kind == "if":
             condition, *branches = node.children
-            for branch, inner in zip(branches, self._branches(condition, scope), strict=False):
+            for branch, inner in zip(branches, self.branches(condition, scope), strict=False):
                 self.statement(branch, inner)
         elif kind in LOOPS:
             self._loop(node, scope)
@@ -137,7 +137,8 @@ class Effects:
             return after
         return after.defining(variable, value, before)
 
-    def _branches(self, condition: CNode, scope: CScope) -> tuple[CScope, CScope]:
+    def branches(self, condition: CNode, scope: CScope) -> tuple[CScope, CScope]:
+        """Add a condition's touches, and give the scopes in which it is true and false."""
         scope = scope.forgetting(assigned(condition))
         self._value(condition, scope)
         return self._split(condition, scope)
@@ -195,10 +196,10 @@ class Effects:
         elif kind == "unary" and node.operator == "&":
             self._lvalue(node.children[0].bare, scope, ())
         elif kind == "choice":
-            for branch, inner in zip(node.children[1:], self._branches(node.children[0], scope), strict=True):
+            for branch, inner in zip(node.children[1:], self.branches(node.children[0], scope), strict=True):
                 self._value(branch, inner)
         elif kind == "binary" and node.operator in ("&&", "||"):
-            self._value(node.children[1], self._branches(node.children[0], scope)[node.operator == "||"])
+            self._value(node.children[1], self.branches(node.children[0], scope)[node.operator == "||"])
         elif kind == "call":
             self._call(node, scope)
         elif kind == "block value":

@@ -11,7 +11,7 @@ import islpy as isl
 from ..parse.source import is_name, readable, tokens_of
 from ..parse.syntax import CNode, Symbol, access_path, addressed, assigned
 from ..parse.unit import Unit
-from .parameters import Invariant, Parameters
+from .parameters import Invariant, Parameters, box
 from .scope import CScope, Formula
 from .understood import unlisted, unlisted_attribute
 
@@ -66,6 +66,23 @@ class Invariants:
             return None
         known = self._unit.constant(node) if symbol.type.const or symbol.kind == "enumerator" else None
         return self._parameters.add(symbol.name, node.type, node, known, True)
+
+    def on_entry(self, variable: Symbol) -> Invariant:
+        """The parameter for the value that the region finds in a variable that it changes.
+
+        It is for the run-time tests, unless generated code leaves the variable alone.
+        """
+        return self._parameters.add(
+            variable.name, variable.type, None, None, True, name=f"{variable.name}_start"
+        )
+
+    def expect(self, variable: Symbol, value: int) -> bool:
+        """Rely on the region finding this value in a variable."""
+        relied = self._parameters.relied.intersect(box([(self.on_entry(variable).name, value, value)]))
+        if relied.is_empty():
+            return False
+        self._parameters.relied = relied
+        return True
 
     def macro(self, node: CNode, certain: bool) -> Invariant | None:
         """The parameter for a node that is the whole expansion of one of the user's macros."""

@@ -23,10 +23,10 @@ def with_last_values(items: list[Item], is_live_out: Callable[[Symbol], bool]) -
     read = {touch.place.variable for touch in touches if touch.place and touch.mode is Mode.READ}
     used = {touch.place.variable for touch in touches if touch.place}
     anywhere = any(touch.place is None for touch in touches)
-    outlasting = (
-        loop.counter for loop in loops_in(items) if loop.counter and not loop.header.declares_counter
-    )
-    counters = list(dict.fromkeys(outlasting))
+    outlasting = (loop for loop in loops_in(items) if loop.is_affine and not loop.header.declares_counter)
+    counters = list(dict.fromkeys(loop.counter for loop in outlasting if loop.counter))
+    # Data decides whether a guarded loop is the last one.
+    used |= {loop.counter for loop in loops_in(items) if loop.counter and loop.outer.guards}
     live = [counter for counter in counters if is_live_out(counter)]
     at_once = {c for c in counters if c in read or (c in live and (c in used or anywhere))}
     items = list(_after_each_loop(items, at_once)) if at_once else items
@@ -71,23 +71,24 @@ def _after_each_loop(items: list[Item], counters: set[Symbol]) -> Iterator[Item]
             yield item
             continue
         yield replace(item, body=list(_after_each_loop(item.body, counters)))
-        if item.counter in counters and item.counter and not item.iterations.is_endless:
+        if item.counter in counters and item.counter and item.is_affine and not item.iterations.is_endless:
             value = item.iterations.last_value
-            yield _assignment(
-                item.counter, value, CScope(item.outer.where.intersect(value.domain()).coalesce())
-            )
+            scope = CScope(item.outer.where.intersect(value.domain()).coalesce())
+            yield _assignment(item.counter, value, scope.under(*item.outer.guards))
 
 
 def _assignment(counter: Symbol, value: isl.PwAff, scope: CScope) -> StatementDraft:
-    touch = Touch(MemoryPlace(counter), Mode.WRITE, scope.where)
-    return StatementDraft(scope, [touch], last_value=(counter, value.gist(scope.where).coalesce()))
+    touch = Touch(MemoryPlace(counter), Mode.WRITE, scope.where, certain=scope.certain)
+    draft = StatementDraft(scope, [touch], last_value=(counter, value.gist(scope.where).coalesce()))
+    draft.read_terms()
+    return draft
 
 
 def _last_of(items: list[Item], counter: Symbol) -> isl.PwAff | None:
     """The value of a counter after these items, where any of them sets it."""
     result = None
     for loop in (item for item in items if isinstance(item, LoopDraft) and not item.iterations.is_endless):
-        if loop.counter is counter:
+        if loop.counter is counter and loop.is_affine:
             value = loop.iterations.last_value
         elif (inner := _last_of(loop.body, counter)) is not None:
             outer = loop.outer.depth

@@ -41,7 +41,7 @@ class Lifting:
         if not sizes:
             return True
         # Where the source never gets to a declaration, its size can be anything.
-        if values.may_have_left:
+        if values.may_have_left or scope.guards:
             return False
         for size in sizes:
             value = values.affine(size, scope)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import islpy as isl
@@ -12,6 +12,7 @@ from ...support.isltools import IN, OUT, SET, reread, value_of
 from ..parse.source import CSource
 from ..parse.syntax import STEPS, CNode, CType, Symbol, assigned, jumps
 from .parameters import has_huge_numbers
+from .polynomials import Value, repeated
 from .scope import Count, CScope, Formula, coordinate, deepened, number
 from .values import Values
 
@@ -25,6 +26,8 @@ class Header:
     test: CNode | None = None
     advance: CNode | None = None
     advances_in_test: bool = False  # `i-- > 0`
+    tail: tuple[CNode, ...] = ()  # the other steps of a loop with several counters
+    rates: Mapping[Symbol, Value] = field(default_factory=dict)  # what an iteration adds to running variables
 
     @property
     def counter(self) -> Symbol | None:
@@ -46,6 +49,7 @@ class Iterations:
     stops: Callable[[], isl.Set]  # those among them at which the loop ends
     c_type: CType | None  # of a counter that may be out of its range when the loop ends
     is_endless: bool = False
+    start: isl.PwAff | None = None
 
     @cached_property
     def last_value(self) -> isl.PwAff:
@@ -96,6 +100,23 @@ def _counting_in_test(header: Header, test: CNode) -> Header:
     return replace(header, test=plain(test), advance=changes[0], advances_in_test=True)
 
 
+def step_of(update: CNode, variable: Symbol) -> tuple[int, CNode | None] | None:
+    """The sign and the amount of `v += amount` and its kin. `v++` has no amount."""
+    update = update.bare
+    if update.operator in STEPS:
+        return STEPS[update.operator], None
+    amount, sign = update.children[1], update.operator[0]
+    if update.operator == "=":
+        total = amount.bare
+        if total.kind != "binary":
+            return None
+        left, right, sign = *total.children, total.operator
+        if left.variable is not variable and not (sign == "+" and right.variable is variable):
+            return None
+        amount = right if left.variable is variable else left
+    return (1 if sign == "+" else -1, amount) if sign in ("+", "-") else None
+
+
 class Loops:
     """Finds the iterations of loops whose headers are affine."""
 
@@ -109,7 +130,7 @@ class Loops:
         breaks: Callable[[CScope], isl.Set] | None = None,
     ) -> Iterations | None:
         """None if they are not affine. `breaks` tells where the body leaves the loop."""
-        changed = assigned(*header.body)
+        changed = assigned(*header.body, *header.tail)
         counter, inner = header.counter, scope.forgetting(changed)
         if counter is None:
             if header.first or header.advance:
@@ -117,8 +138,8 @@ class Loops:
             start, step = number(0, scope.depth), 1
         else:
             usable = counter.type.kind == "integer" and counter.type.bits > 1 and not counter.type.volatile
-            found = self._start(header, counter, scope) if usable and counter not in changed else None
-            stride = None if found is None else self._step(header, counter, inner)
+            found = self.start(header, counter, scope) if usable and counter not in changed else None
+            stride = None if found is None else self.step(header, counter, inner)
             if found is None or not stride:
                 return None
             start, step = found.add(number(stride * header.advances_in_test, scope.depth)), stride
@@ -130,37 +151,32 @@ class Loops:
             self._parameters.relied = before
         return None
 
-    def _start(self, header: Header, counter: Symbol, scope: CScope) -> isl.PwAff | None:
+    def start(self, header: Header, counter: Symbol, scope: CScope) -> isl.PwAff | None:
         first = header.first
         if first is None:
             fact = scope.known.get(counter)
-            value = self._values.affine(fact.node, fact.scope) if isinstance(fact, Formula) else None
+            if isinstance(fact, Formula):
+                value = self._values.affine(fact.node, fact.scope)
+            else:
+                known = self._values.known(counter, scope)
+                value = known.affine if known and not known.products else None
             return None if value is None else deepened(value, scope.depth)
         parts = first.children if first.kind == "declaration" else [first.bare]
         definition = parts[0].definition if len(parts) == 1 else None
         return self._values.affine(definition[1], scope) if definition and definition[0] is counter else None
 
-    def _step(self, header: Header, counter: Symbol, scope: CScope) -> int | None:
+    def step(self, header: Header, counter: Symbol, scope: CScope) -> int | None:
         assert header.advance
-        advance = header.advance.bare
-        if advance.operator in STEPS:
-            return STEPS[advance.operator]
-        amount, sign = advance.children[1], advance.operator[0]
-        if advance.operator == "=":
-            total = amount.bare
-            if total.kind != "binary":
-                return None
-            left, right, sign = *total.children, total.operator
-            if left.variable is not counter and not (sign == "+" and right.variable is counter):
-                return None
-            amount = right if left.variable is counter else left
+        sign, amount = step_of(header.advance, counter) or (None, None)
+        if sign is None or amount is None:
+            return sign
         inner = replace(scope, where=scope.where.add_dims(SET, 1), certain=False)
         inner = inner.knowing(counter, Count(coordinate(scope.depth, inner.depth), scope.depth))
-        step = self._values.constant(amount, inner) if sign in ("+", "-") else None
+        step = self._values.constant(amount, inner)
         if step is None:
             return None
         half = 1 << counter.type.bits - 1
-        return ((step if sign == "+" else -step) + half) % (2 * half) - half
+        return (sign * step + half) % (2 * half) - half
 
 
 class _IterationSearch:
@@ -178,13 +194,13 @@ class _IterationSearch:
 
     def run(self, start: isl.PwAff, breaks: Callable[[CScope], isl.Set] | None) -> Iterations | None:
         tried = self._tried(start)
-        scope = replace(self._outer, where=tried)
+        scope = self._with_running(replace(self._outer, where=tried), start)
         wraps: list[isl.Set] = []
         holds = self._test(scope, wraps)
         if holds is None:
             return None
         self.may_wrap = bool(wraps or self._type)
-        if breaks is None and _is_plain_bound(holds, self._step):
+        if breaks is None and is_plain_bound(holds, self._step):
             domain, is_endless = tried.intersect(holds), False
 
             def stops() -> isl.Set:
@@ -214,7 +230,15 @@ class _IterationSearch:
             return None
         scope = self._counted(replace(scope, where=domain))
         out_of_range = self._wrapping or self._header.advances_in_test
-        return Iterations(scope, self._step, tried, stops, self._type if out_of_range else None, is_endless)
+        c_type = self._type if out_of_range else None
+        return Iterations(scope, self._step, tried, stops, c_type, is_endless, start)
+
+    def _with_running(self, scope: CScope, start: isl.PwAff) -> CScope:
+        for variable, rate in self._header.rates.items():
+            distance = self._own.sub(deepened(start, self._depth))
+            count = (distance if self._step > 0 else distance.neg()).scale_down_val(value_of(abs(self._step)))
+            scope = scope.advancing(variable, repeated(rate, count.floor()))
+        return scope
 
     def _tried(self, start: isl.PwAff) -> isl.Set:
         start = deepened(start, self._depth)
@@ -265,7 +289,7 @@ def _later(depth: int, upward: bool) -> isl.Map:
     return isl.Map(f"{{ [{outer}a] -> [{outer}b] : b {'>' if upward else '<'} a }}")
 
 
-def _is_plain_bound(holds: isl.Set, step: int) -> bool:
+def is_plain_bound(holds: isl.Set, step: int) -> bool:
     """Whether a test fails sooner or later, and for good."""
     if holds.n_basic_set() != 1:
         return False

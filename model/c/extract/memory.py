@@ -167,6 +167,7 @@ class Memory:
                 live_out=False,
                 value_type=value_type(place.variable.type.innermost),
                 is_local=True,
+                is_control=temporary.is_control,
             )
         kept = iter(range(store.rank))
         numbers: list[str | int] = []

@@ -146,7 +146,7 @@ class Overlap:
                 yield FlatCheck(indices(known, store.first), store.sizes, store.limit)
 
     def _may_alias(self, one: CType, other: CType) -> bool:
-        return _are_compatible(one, other) or self._types_may_change
+        return are_compatible(one, other) or self._types_may_change
 
     @cached_property
     def _types_may_change(self) -> bool:
@@ -262,7 +262,7 @@ def _is_open_ended(c_type: CType) -> bool:
     return c_type.kind == "array" and ("[]" in c_type.canonical or "[0]" in c_type.canonical)
 
 
-def _are_compatible(one: CType, other: CType) -> bool:
+def are_compatible(one: CType, other: CType) -> bool:
     """C lets a value be used only through its own type, its unsigned twin, a character or an aggregate."""
     if any(c.kind not in ("integer", "float", "pointer") or c.bits == 8 for c in (one, other)):
         return True

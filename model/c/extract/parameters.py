@@ -82,11 +82,12 @@ class Parameters:
         known: int | None,
         is_operand: bool,
         readable: isl.Set | None = None,
+        name: str | None = None,
     ) -> Invariant:
         key = "".join(text.split())
         if key not in self._by_text:
             words = text.replace("(long long)", "").lstrip("*").replace("*", " times ").replace("->", ".")
-            name = isl_name(words, self.by_name)
+            name = isl_name(name or words, self.by_name)
             while name != text and name in self._identifiers:
                 name = isl_name(f"{name}_", self.by_name)
             operand = text if is_operand else f"({text})"

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from ..parse.syntax import NO_TYPE, CNode, CType, Symbol
 from .polynomials import Value
-from .scope import CScope, Formula, number
+from .scope import CScope, Formula, Running, number
 from .values import Values
 
 LOAD, INDEX = "*", "[]"  # the other steps are the names of members
@@ -146,6 +146,14 @@ class Places:
                 if place is not None:
                     self._copied.update((place.variable, place.key[1][:size]) for size in range(place.start))
                 return place and place.at_depth(scope.depth)
+            if isinstance(fact, Running) and fact.base:
+                place = self.pointee(node, scope.knowing(variable, fact.base))
+                return place and self.advanced(place, fact.offset.at_depth(scope.depth))
+            if isinstance(fact, Running) and fact.is_as_on_entry:
+                first = PathStep(
+                    INDEX, node.type.target or NO_TYPE, fact.offset.at_depth(scope.depth), loose=True
+                )
+                return MemoryPlace(variable, (PathStep(LOAD, node.type), first))
             if variable in self._assigned:
                 return None
         follows = variable.is_pointer if variable else node.type.kind == "pointer"

@@ -51,6 +51,19 @@ class Value:
         return Value(deepened(self.affine, depth), products, self.limit)
 
 
+def repeated(value: Value, count: isl.PwAff) -> Value:
+    """`count` times a value that depends on parameters alone."""
+    depth = count.dim(IN)
+    value = value.at_depth(depth)
+    parts = [Value(value.affine), *(Value(number(0, depth), (product,)) for product in value.products)]
+    total = Value(number(0, depth))
+    for part in parts:
+        product = multiply(Value(count), part)
+        assert product
+        total = total.plus(product)
+    return total
+
+
 def multiply(value: Value, by: Value) -> Value | None:
     """The product, if `by` is a constant or has only factors that depend on parameters alone."""
     if not by.products and by.affine.is_cst():

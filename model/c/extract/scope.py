@@ -5,11 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import TYPE_CHECKING, TypeAlias
 
 import islpy as isl
 
+from ...ir.expressions import Counter
+from ...ir.guards import DataLoop
 from ...support.isltools import IN, SET
 from ..parse.syntax import CNode, Symbol
+
+if TYPE_CHECKING:
+    from .polynomials import Value
 
 _LONGEST_CHAIN = 400  # nodes in a formula, with those of the formulas that it uses
 
@@ -32,13 +38,56 @@ class Formula:
 
 
 @dataclass(frozen=True, eq=False)
+class KnownValue:
+    """The value of an integer variable."""
+
+    value: Value
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """What a variable was given just before the region. If the model uses that, the export tests it."""
+
+    number: int
+
+
+@dataclass(frozen=True, eq=False)
+class Running:
+    """A variable that has advanced by `offset` since the start of a loop."""
+
+    base: Fact | None  # what was known about it then
+    offset: Value
+    is_pending: bool = True  # generated code has not added the offset to the variable yet
+    is_as_on_entry: bool = False  # at the start of the loop, it had the value that the region found
+    fits_int: bool = False  # every part of the offset does
+
+
+Fact: TypeAlias = Count | Formula | KnownValue | Expected | Running
+# A variable, a function of the counters, a counter, a number, or an operator with two operands.
+Term: TypeAlias = "Symbol | isl.PwAff | Counter | int | tuple[str, Term, Term]"
+
+
+@dataclass(frozen=True, eq=False)
+class Guard:
+    """A test that depends on data, and that has to hold for some code to run."""
+
+    test: Term
+    loop: DataLoop | None = None  # the loop whose superset it narrows
+
+
+def leaves_of(term: Term) -> list[Term]:
+    return [*leaves_of(term[1]), *leaves_of(term[2])] if isinstance(term, tuple) else [term]
+
+
+@dataclass(frozen=True, eq=False)
 class CScope:
     """The iterations in which some code runs, and the known values of variables there."""
 
     where: isl.Set  # one coordinate for each loop around
-    known: Mapping[Symbol, Count | Formula] = field(default_factory=dict)
+    known: Mapping[Symbol, Fact] = field(default_factory=dict)
     certain: bool = True  # False: only some points of `where` get here, depending on data
     entered: isl.Set | None = None  # in a loop's test: where the loop is started
+    guards: tuple[Guard, ...] = ()
 
     @property
     def depth(self) -> int:
@@ -50,13 +99,31 @@ class CScope:
     def perhaps(self) -> CScope:
         return replace(self, certain=False)
 
+    def under(self, *guards: Guard) -> CScope:
+        return replace(self, certain=False, guards=(*self.guards, *guards)) if guards else self
+
+    @property
+    def has_running(self) -> bool:
+        return any(map(_is_pending, self.known.values()))
+
     def forgetting(self, variables: Collection[Symbol]) -> CScope:
+        """Running variables stay, because all their changes are accounted for."""
         if not any(variable in self.known for variable in variables):
             return self
-        return replace(self, known={v: fact for v, fact in self.known.items() if v not in variables})
+        kept = {v: fact for v, fact in self.known.items() if v not in variables or _is_pending(fact)}
+        return replace(self, known=kept)
 
-    def knowing(self, variable: Symbol, fact: Count | Formula) -> CScope:
+    def knowing(self, variable: Symbol, fact: Fact | None) -> CScope:
+        if fact is None:
+            return replace(self, known={v: old for v, old in self.known.items() if v is not variable})
         return replace(self, known={**self.known, variable: fact})
+
+    def advancing(self, variable: Symbol, gain: Value) -> CScope:
+        """After a running variable has gained so much."""
+        fact = self.known[variable]
+        assert isinstance(fact, Running)
+        offset = fact.offset.at_depth(self.depth).plus(gain.at_depth(self.depth))
+        return self.knowing(variable, replace(fact, offset=offset))
 
     def defining(self, variable: Symbol, node: CNode, before: CScope) -> CScope:
         """After `variable = node`, which was evaluated in the scope `before`."""
@@ -68,6 +135,10 @@ class CScope:
         if size > _LONGEST_CHAIN:
             return self.forgetting([variable])
         return self.knowing(variable, Formula(node, replace(before, known=used), size))
+
+
+def _is_pending(fact: Fact) -> bool:
+    return isinstance(fact, Running) and fact.is_pending
 
 
 @lru_cache(maxsize=4096)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from ...ir.expressions import Compound, Counter, Expression, Opaque, Reference, separated
+from ...ir.expressions import Compound, Counter, Expression, Identifier, Opaque, Reference, separated
 from ...ir.statements import Access
 from ..parse.source import Directive, readable
 from ..parse.syntax import CNode, CType, Symbol
@@ -15,7 +15,8 @@ from .drafts import StatementDraft
 from .effects import Touch
 from .extremes import selected_by
 from .pragmas import lines_in
-from .scope import Count
+from .scope import Count, Running
+from .terms import TermSpeller
 from .typed_tree import Hole, TreeTranslator, value_type
 from .understood import is_pure
 
@@ -43,6 +44,7 @@ class Speller:
         draft: StatementDraft,
         accesses: Sequence[tuple[Touch, Access]],
         counter: Callable[[Symbol, Count], Counter],
+        terms: TermSpeller,
     ) -> tuple[Expression, tuple[Counter, ...]]:
         """The statement's tree, and the counters that only macros spell."""
         holes: dict[int, Hole] = {}
@@ -63,6 +65,8 @@ class Speller:
                     hidden[node.symbol] = part
         pragmas = lines_in(self._unit, draft.begin, draft.end) if draft.reason else []
         holes |= self._references(accesses) | self._loop_directives(draft, pragmas)
+        if draft.scope.has_running:
+            self._add_running(draft, holes, terms)
         margin = len(self._source.indentation(draft.begin))
         newline = "\n  " if draft.opening else "\n"
         by_node: dict[CNode, tuple[int, ...]] = {}
@@ -86,6 +90,22 @@ class Speller:
         if any(line.begin not in holes for line in pragmas):
             return Opaque(text, operands, extent=span), tuple(hidden.values())
         return Compound(text, operands, extent=span), tuple(hidden.values())
+
+    def _add_running(self, draft: StatementDraft, holes: dict[int, Hole], terms: TermSpeller) -> None:
+        """Put its closed form in the place of each use of a running variable."""
+        names = {node.at: node for outer in draft.nodes for node in outer.walk() if node.kind == "name"}
+        for at, node in names.items():
+            fact = draft.scope.known.get(node.symbol) if node.symbol else None
+            if node.symbol and isinstance(fact, Running) and fact.is_pending:
+                end, old, name = (
+                    self._source.end_of(self._source.index(at)),
+                    holes.pop(at, None),
+                    node.symbol.name,
+                )
+                start = old.part if old and old.end == end else None
+                start = start or Identifier((name,), (), value_type(node.type), name=name)
+                begin, end = (at, end) if node.in_macro else (node.begin, node.end)
+                holes[begin] = Hole(begin, end, _atom(terms.moved(start, node.symbol, fact)))
 
     def _loop_directives(self, draft: StatementDraft, pragmas: list[Directive]) -> dict[int, Hole]:
         """Those inside a statement could name a counter that is gone, or clash with those around it."""
@@ -169,6 +189,11 @@ class Speller:
                 return None
             subscripts.append(range(source.end_of(opening), source.starts[last]))
         return Hole(node.at, source.end_of(last), _named(name, c_type), tuple(subscripts))
+
+
+def _atom(node: Expression) -> Expression:
+    """So that a hole with a plain reference is not filled anew."""
+    return Opaque(("", ""), (node,), node.type, has_memory=False)
 
 
 def _named(name: str, c_type: CType) -> Reference:

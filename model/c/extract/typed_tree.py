@@ -42,7 +42,7 @@ class Hole:
 
     begin: int
     end: int
-    part: Counter | Reference | None
+    part: Expression | None
     subscripts: tuple[range, ...] = ()  # the text inside each of a reference's brackets
 
 
@@ -144,10 +144,10 @@ class TreeTranslator:
         controlled = (0 if kind == "do" else len(operands) - 1) if kind in _CONTROLLING and operands else None
         return Opaque(*common, has_memory=not (is_scalar or kind in _WITHOUT_MEMORY), controlled=controlled)
 
-    def _filled(self, hole: Hole, node: CNode | None, depth: int) -> Counter | Reference:
+    def _filled(self, hole: Hole, node: CNode | None, depth: int) -> Expression:
         """A hole's node. Its subscripts are typed if `node` tells what they are."""
         assert hole.part
-        if isinstance(hole.part, Counter):
+        if not isinstance(hole.part, Reference):
             return hole.part
         indices: list[CNode] = []
         while node and node.kind == "subscript":
@@ -180,7 +180,7 @@ class TreeTranslator:
         for hole in self._holes_in(span):
             if hole.begin >= position and hole.end <= span.stop:
                 pieces.append(self._text(position, hole.begin))
-                pieces += [self._filled(hole, None, 0)] if hole.part else []
+                pieces += self._filled(hole, None, 0).pieces if hole.part else ()
                 position = hole.end
         return [*pieces, self._text(position, span.stop)]
 

@@ -7,13 +7,25 @@ from dataclasses import replace
 import islpy as isl
 
 from ...support.isltools import IN, value_of
-from ..parse.syntax import CNode, CType
+from ..parse.syntax import CNode, CType, Symbol
 from ..parse.unit import Unit
 from .calls import Calls, entered
 from .invariants import Invariants
 from .parameters import Invariant, Parameters, has_huge_numbers
 from .polynomials import Value, multiply
-from .scope import Count, CScope, Formula, as_number, deepened, number, parameter, varies
+from .scope import (
+    Count,
+    CScope,
+    Expected,
+    Formula,
+    KnownValue,
+    Running,
+    as_number,
+    deepened,
+    number,
+    parameter,
+    varies,
+)
 from .understood import CUSTOMARY
 
 _COMPARISONS = {"<": "lt_set", "<=": "le_set", ">": "gt_set", ">=": "ge_set", "==": "eq_set", "!=": "ne_set"}
@@ -105,6 +117,30 @@ class Values:
             return self._of(whole or self._if_reached(node, scope), scope)
         return found if found is None or found.affine.n_piece() <= _MOST_PIECES else None
 
+    def known(self, variable: Symbol, scope: CScope) -> Value | None:
+        """The value of an integer variable that the region changes, if the scope tells it."""
+        fact = scope.known.get(variable)
+        if isinstance(fact, Count):
+            return Value(deepened(fact.value, scope.depth))
+        if isinstance(fact, Formula):
+            postponed, self.postponed = self.postponed, None
+            value = self.value(fact.node, fact.scope)
+            self.postponed = postponed
+            return value and value.at_depth(scope.depth)
+        if isinstance(fact, Expected):
+            return (
+                Value(number(fact.number, scope.depth))
+                if self._invariants.expect(variable, fact.number)
+                else None
+            )
+        if isinstance(fact, Running):
+            base = self.known(variable, scope.knowing(variable, fact.base))
+            if base is None and fact.is_as_on_entry:
+                base = self._of(self._invariants.on_entry(variable), scope)
+            total = base and base.plus(fact.offset.at_depth(scope.depth))
+            return self._converted(total, variable.type, scope) if total and variable.type.wraps else total
+        return fact.value.at_depth(scope.depth) if isinstance(fact, KnownValue) else None
+
     @staticmethod
     def wrapped(value: isl.PwAff, c_type: CType) -> isl.PwAff:
         least = number(c_type.least, value.dim(IN))
@@ -174,14 +210,8 @@ class Values:
 
     def _name(self, node: CNode, scope: CScope) -> Value | None:
         symbol = node.symbol
-        fact = scope.known.get(symbol) if symbol else None
-        if isinstance(fact, Count):
-            return Value(deepened(fact.value, scope.depth))
-        if isinstance(fact, Formula):
-            postponed, self.postponed = self.postponed, None
-            value = self.value(fact.node, fact.scope)
-            self.postponed = postponed
-            return value and value.at_depth(scope.depth)
+        if symbol and symbol in scope.known:
+            return self.known(symbol, scope)
         if symbol and symbol.kind == "enumerator":
             settled = not any(part.in_macro for part in self._unit.enumeration(symbol).walk())
             if settled and not self._unit.errors and (known := self._unit.constant(node)) is not None:

@@ -28,3 +28,8 @@ class ReaderRules:
     def lifts_aligned(self) -> bool:
         """Whether a local variable with an alignment can be a temporary."""
         return self.number >= 2
+
+    @property
+    def follows_data(self) -> bool:
+        """Whether conditions and bounds from data become guards, and running variables get closed forms."""
+        return self.number >= 2

@@ -109,7 +109,7 @@ NOT_REDUCTIONS = [
     "s = s * 2 + v[i];",
     "s += s & v[i];",
     "b ^= v[i];",
-    "h[i] = k++;",
+    "if (i % 3) h[i] = k++;",
     "while (k++ < v[i]) h[i]++;",
     "if (v[i] > s) s = c[i];",
     "if (v[i] > s) { s = v[i]; k = i; }",

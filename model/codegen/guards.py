@@ -1,0 +1,280 @@
+"""The pass that moves guards out of statements: in front of loops, or into their bounds and steps.
+
+A guard is right where it stands, so this only saves time. But the domain of a loop with bounds from data is
+practically endless, so code in which such a loop does not get its real bounds back is refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ..ir.expressions import Constant, Counter, Expression, Operation, Reference
+from ..ir.guards import DataLoop, guards_of, unguarded
+from ..ir.program import Program
+from ..support.errors import SchedtreeError
+from ..support.memo import memo
+from .expressions import mentions, names_in
+from .syntax import Block, Expr, For, If, Item, Op, Run, all_items, items_inside, runs, with_blocks
+
+_FAR = 1 << 20  # a tile loop that starts or ends this far from 0 has come from the limit of a type
+
+
+class LostBounds(SchedtreeError):
+    """Code would have to try all values of a counter."""
+
+    def __init__(self, names: str) -> None:
+        super().__init__(
+            f"data decides where loop {names} starts or ends, so it has to stay one loop, in its direction, "
+            "inside the loops that it depends on; the loops inside it and around it can still be changed"
+        )
+
+
+@dataclass(frozen=True)
+class _Test:
+    """A guard in terms of the generated loops."""
+
+    value: Expr
+    loop: DataLoop | None = field(compare=False)
+    variables: frozenset[str]  # the control variables that it reads
+    is_signed: bool
+    # Whether it reads one of many copies. That copy need not exist where no statement runs.
+    reads_element: bool
+
+
+class _Part(NamedTuple):
+    """Code that does nothing if one of the tests fails, and takes for granted that they all hold."""
+
+    tests: tuple[_Test, ...]
+    item: Item
+
+
+@memo
+def open_loops(program: Program) -> tuple[DataLoop, ...]:
+    """The loops whose domain has no end."""
+    found = (guard.loop for statement in program.statements for guard in guards_of(statement.body))
+    return tuple(loop for loop in dict.fromkeys(found) if loop and loop.spacing is None)
+
+
+@memo
+def has_guards(program: Program) -> bool:
+    return any(True for statement in program.statements for _ in guards_of(statement.body))
+
+
+def with_guards_placed(block: Block) -> Block:
+    return _grouped([*map(_part, block)], ())
+
+
+def counted_by(loop: For) -> DataLoop | None:
+    """The loop with bounds from data whose counter is the variable of this one."""
+    for run in runs(loop.body):
+        for test in _tests(run):
+            if test.loop and test.loop.counter_type and _compared(test, loop.variable):
+                return test.loop
+    return None
+
+
+def is_counter_unused(loop: For) -> bool:
+    """Whether nothing inside an endless loop needs its variable."""
+    if loop.test != 1:
+        return False
+    return not any(
+        mentions(value, loop.variable) for item in all_items(loop.body) for value in _printed(item)
+    )
+
+
+def _printed(item: Item) -> Iterator[Expr]:
+    if isinstance(item, For):
+        yield from (item.start, item.test or 0, item.stride or 0)
+    elif isinstance(item, If):
+        yield item.test
+    elif isinstance(item, Run):
+        if item.statement is None or item.body is None:
+            yield from item.coordinates
+        else:
+            yield from (*item.values_in(item.body), *map(item.value, item.statement.hidden_counters))
+
+
+def _part(item: Item) -> _Part:
+    if isinstance(item, Run):
+        return _Part(_tests(item), replace(item, body=item.body and unguarded(item.body)))
+    if isinstance(item, If):
+        then, otherwise = [*map(_part, item.then)], [*map(_part, item.otherwise)]
+        common = _of_variables(_common(then + otherwise))
+        return _Part(common, If(item.test, _grouped(then, common), _grouped(otherwise, common)))
+    parts = [*map(_part, items_inside(item))]
+    if isinstance(item, For):
+        return _loop_part(item, parts)
+    common = _of_variables(_common(parts))
+    return _Part(common, with_blocks(item, lambda _: _grouped(parts, common)))
+
+
+def _loop_part(original: For, parts: list[_Part]) -> _Part:
+    loop, written = original, _written(original)
+    hoisted: list[_Test] = []
+    absorbed: list[_Test] = []
+    for test in _common(parts):
+        is_fixed = written.isdisjoint(test.variables) and not mentions(test.value, loop.variable)
+        if is_fixed and not absorbed and not test.reads_element:
+            hoisted.append(test)
+        elif (tighter := _absorbing(loop, test, written)) is not None:
+            loop = tighter
+            absorbed.append(test)
+        else:
+            break
+    _require_bounds(loop)
+    loop = replace(loop, body=_grouped(parts, (*hoisted, *absorbed)))
+    if absorbed and is_counter_unused(replace(loop, test=original.test)) and loop.bound is None:
+        loop = replace(loop, is_while=not mentions(loop.test or 0, loop.variable))
+    return _Part(tuple(hoisted), loop)
+
+
+def _absorbing(loop: For, test: _Test, written: set[str]) -> For | None:
+    """The loop with a header that makes the test needless."""
+    variable, rising = loop.variable, loop.step > 0
+    # Such a loop is entered only where its statement runs.
+    is_reached = loop.test == 1 and any(isinstance(item, Run) for item in loop.body)
+    if loop.test is None or (test.reads_element and not is_reached):
+        return None
+    if not mentions(test.value, variable):
+        # Once a flag is false, no statement here can set it again.
+        return replace(loop, test=_both(loop.test, test.value)) if not loop.tags else None
+    if not written.isdisjoint(test.variables):
+        return None
+    if comparison := _compared(test, variable):
+        op, bound = comparison
+        if op.startswith("<") == rising:
+            if (
+                test.is_signed
+                and isinstance(old := loop.test, Op)
+                and old.op == op
+                and loop.bound is not None
+            ):
+                return replace(
+                    loop, test=Op(op, (variable, Op("min" if rising else "max", (loop.bound, bound))))
+                )
+            return replace(loop, test=_both(loop.test, test.value))
+        if op.endswith("=") and abs(loop.step) == 1 and loop.stride is None:
+            is_limit = test.loop is not None and loop.start == test.loop.start
+            return replace(
+                loop, start=bound if is_limit else Op("max" if rising else "min", (loop.start, bound))
+            )
+        return None
+    match test.value:
+        case Op("==", (Op("%", (Op("-", (loop.variable, start)), stride)), 0)):
+            if (
+                start == loop.start
+                and abs(loop.step) == 1
+                and not loop.stride
+                and not mentions(stride, variable)
+            ):
+                return replace(loop, stride=stride)
+    return None
+
+
+def _compared(test: _Test, variable: str) -> tuple[str, Expr] | None:
+    match test.value:
+        case Op("<" | "<=" | ">" | ">=" as op, (left, bound)) if left == variable:
+            return None if mentions(bound, variable) else (op, bound)
+    return None
+
+
+def _both(first: Expr, second: Expr) -> Expr:
+    return second if first == 1 else Op("&&", (first, second))
+
+
+def _require_bounds(loop: For) -> None:
+    inside = [(run, [guard.loop for guard in guards_of(run.body) if guard.loop]) for run in runs(loop.body)]
+    endless = [each for _, own in inside for each in own if each.spacing is None]
+    if not endless or loop.test is None:
+        return
+    if loop.test == 1:
+        # Unless the source has an endless loop of its own around them.
+        is_lost = all(own or not run.statement or run.statement.domain.is_bounded() for run, own in inside)
+    else:
+        is_far = any(isinstance(end, int) and abs(end) >= _FAR for end in (loop.start, loop.bound))
+        is_tile = all(loop.variable not in names_in(value) for run, _ in inside for value in run.coordinates)
+        is_open = all(any(each.start is not None for each in own) for _, own in inside)
+        is_lost = is_far and (
+            (is_tile and is_open)
+            or any(abs(each.start or 0) >= _FAR and _reaches(loop, each) for each in endless)
+        )
+    if is_lost:
+        raise LostBounds((counted_by(loop) or endless[-1]).name)
+
+
+def _reaches(loop: For, source: DataLoop) -> bool:
+    """Whether a loop starts or ends near the limit at which the domain of `source` starts."""
+    ends = (end for end in (loop.start, loop.bound) if isinstance(end, int))
+    return any(abs(abs(end) - abs(source.start or 0)) < _FAR for end in ends)
+
+
+def _grouped(parts: Sequence[_Part], known: Sequence[_Test]) -> Block:
+    """Neighbours share an `if` until one of them changes what it tests. The `known` tests hold at the start."""
+    block: list[Item] = []
+    at = 0
+    while at < len(parts):
+        test, end = _first_open(parts[at], known), at + 1
+        if test is None:
+            block.append(parts[at].item)
+        else:
+            held = {name for each in (*known, test) for name in each.variables}
+            while (
+                end < len(parts)
+                and _first_open(parts[end], known) == test
+                and held.isdisjoint(_written(parts[end - 1].item))
+            ):
+                end += 1
+            block.append(If(test.value, _grouped(parts[at:end], (*known, test)), ()))
+        written = _written(block[-1]) if known else set()
+        known, at = [each for each in known if written.isdisjoint(each.variables)], end
+    return tuple(block)
+
+
+def _first_open(part: _Part, known: Sequence[_Test]) -> _Test | None:
+    return next((test for test in part.tests if test not in known), None)
+
+
+def _common(parts: Sequence[_Part]) -> list[_Test]:
+    """The tests that all parts start with."""
+    common = []
+    for first, *others in zip(*(part.tests for part in parts), strict=False):
+        if any(other != first for other in others):
+            break
+        common.append(first)
+    return common
+
+
+def _of_variables(tests: list[_Test]) -> tuple[_Test, ...]:
+    """The leading tests that are safe to make anywhere."""
+    return tuple(tests[: next((at for at, test in enumerate(tests) if test.reads_element), len(tests))])
+
+
+def _written(item: Item) -> set[str]:
+    statements = (run.statement for run in runs((item,)) if run.statement)
+    return {access.array for statement in statements for access in statement.accesses or () if access.writes}
+
+
+def _tests(run: Run) -> tuple[_Test, ...]:
+    tests = []
+    for guard in guards_of(run.body):
+        references = [hole for hole in guard.test.holes if isinstance(hole, Reference)]
+        variables = frozenset(reference.name for reference in references)
+        is_signed = all(reference.type.signed for reference in references)
+        reads_element = any(map(run.generated_subscripts, references))
+        tests.append(_Test(_value(guard.test, run), guard.loop, variables, is_signed, reads_element))
+    return tuple(tests)
+
+
+def _value(node: Expression, run: Run) -> Expr:
+    node = node.bare
+    if isinstance(node, Counter):
+        return run.value(node)
+    if isinstance(node, Reference):
+        subscripts = run.generated_subscripts(node)
+        return Op("[]", (node.name, *subscripts)) if subscripts else node.name
+    if isinstance(node, Constant) and node.integer is not None:
+        return node.integer
+    assert isinstance(node, Operation)
+    return Op(node.operator, tuple(_value(operand, run) for operand in node.operands))
