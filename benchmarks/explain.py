@@ -33,7 +33,7 @@ def polly_schedules(*logs: str) -> Cases:
     """Each region of the logs for which Polly computed a schedule."""
     for log in logs:
         for region, title in enumerate(schedtree.load(log).state.document.titles):
-            session = schedtree.load(log, scop=region) if "computed" not in title else None
+            session = schedtree.load(log, scop=region) if "as Polly scheduled" not in title else None
             try:
                 if session:
                     session.apply(f"use-tree {log}", force=True)
