@@ -10,7 +10,7 @@ import islpy as isl
 from ...support.errors import SchedtreeError
 from ...support.memo import cached_property, memo
 from ...tree.cursor import Loop
-from .parts import TreePart, equalities_of, grouped
+from .parts import TreePart, equalities_of, grouped, overlap
 from .rows import ONE, Number, Quotient, Row, RowSpan, denominator, plus, quotients, substituted, times
 
 
@@ -84,15 +84,12 @@ class MatchCell:
 def cells_of(now: Iterable[TreePart], goal: Iterable[TreePart]) -> list[MatchCell]:
     """In the order of the present tree."""
     by_name = {group[0].statement: group for group in grouped(goal, lambda part: part.statement)}
-    cells = []
-    for part in now:
-        for other in by_name.get(part.statement, ()):
-            mine, theirs = part.instances, other.instances
-            if mine is theirs or mine.is_subset(theirs):
-                cells.append(MatchCell(part, other, mine))
-            elif not (both := mine.intersect(theirs)).is_empty():
-                cells.append(MatchCell(part, other, both))
-    return cells
+    return [
+        MatchCell(part, other, both)
+        for part in now
+        for other in by_name.get(part.statement, ())
+        if (both := overlap(part.instances, other.instances)) is not None
+    ]
 
 
 def shared_loops(cells: Sequence[MatchCell]) -> list[Loop]:

@@ -22,6 +22,7 @@ from ..state import State
 from .cells import NoLoopSteps
 from .matching import GoalMatcher
 from .parts import TreePart, parts_of, permuted, untiled, without_tile_offsets, without_zero_loops
+from .pieces import with_whole_expressions
 from .trail import ExplainedStep, StepTrail
 
 _MOST_PERMUTATIONS = 10
@@ -108,7 +109,7 @@ def explain(before: State, after: State) -> Explanation:
             t.instances.intersect_params(before.program.valid_parameters) for t in (before.tree, tree)
         )
         if own.is_equal(other):
-            tree = Domain(tree.child, before.tree.instances)
+            tree = with_whole_expressions(Domain(tree.child, before.tree.instances))
         steps = next((found for found in _scripts(before, tree) if _arrives(before, found, tree)), None)
         if steps is None:
             raise SchedtreeError("no steps were found that give the second tree's order")

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations, count, permutations
+from itertools import count, permutations
 from typing import TypeVar
 
 import islpy as isl
 
-from ...support.isltools import SET, pieces_of, sets_by_name, tuple_name, value_of
-from ...support.memo import memo
+from ...support.isltools import pieces_of, sets_by_name, tuple_name
+from ...support.memo import memo, recent_memo
 from ...tree.cursor import Cursor, Loop
 from ...tree.nodes import Band, Branching, Context, Domain, Filter, Leaf, Mark
 from .rows import ONE, Row, RowSpan, constraints_of, floor_of, plus, quotients, row_of, times
@@ -134,6 +134,16 @@ def tile_sizes(tile: Row, point: Row) -> list[int]:
     return sorted(size for size in found if size > 1)
 
 
+@recent_memo
+def overlap(instances: isl.Set, other: isl.Set) -> isl.Set | None:
+    """The intersection, or None if it is empty. It is the first set itself if that lies in the second."""
+    if instances is other or other.plain_is_universe():
+        return instances
+    if (both := instances.intersect(other)).is_empty():
+        return None
+    return instances if instances.is_subset(other) else both
+
+
 @memo
 def equalities_of(instances: isl.Set) -> list[Row]:
     """Rows that are zero for all of the instances."""
@@ -152,7 +162,7 @@ def _parts(cursor: Cursor, parts: list[TreePart], places: Iterator[int]) -> Iter
     elif isinstance(node, Band):
         for loop in cursor.loops:
             values, place, places = (
-                _rows_of(loop.member.schedule, cursor.tree.instances),
+                _rows_of(loop.member.schedule),
                 (next(places),),
                 count(),
             )
@@ -172,39 +182,17 @@ def _parts(cursor: Cursor, parts: list[TreePart], places: Iterator[int]) -> Iter
 
 
 def _within(part: TreePart, where: isl.Set) -> list[TreePart]:
-    if where.plain_is_universe() or part.instances.is_subset(where):
-        return [part]
-    instances = part.instances.intersect(where)
-    return [] if instances.is_empty() else [replace(part, instances=instances)]
+    instances = overlap(part.instances, where)
+    return [] if instances is None else [replace(part, instances=instances)]
 
 
 @memo
-def _rows_of(schedule: isl.UnionPwAff, instances: isl.UnionSet) -> dict[str, list[tuple[isl.Set, Row]]]:
+def _rows_of(schedule: isl.UnionPwAff) -> dict[str, list[tuple[isl.Set, Row]]]:
     """For each statement, the pieces of a loop's value, each with where it holds."""
-    found = {}
-    for value in pieces_of(schedule):
-        name = tuple_name(value.get_domain_space())
-        pieces = [(where, row_of(piece)) for where, piece in value.get_pieces()]
-        for domain in sets_by_name(instances).get(name, ()) if len(pieces) > 1 else ():
-            pieces = _as_one_piece(value, pieces, domain) or pieces
-        found[name] = pieces
-    return found
-
-
-def _as_one_piece(
-    value: isl.PwAff, pieces: list[tuple[isl.Set, Row]], domain: isl.Set
-) -> list[tuple[isl.Set, Row]]:
-    """The value as `floor((i mod size) / step)`, if it is. Polly prints such tiles within tiles in pieces."""
-    divisors = {1} | {q.divisor for _, row in pieces for q in quotients(row)}
-    space = isl.LocalSpace.from_space(value.get_domain_space())
-    for position in range(domain.n_dim()):
-        if any(position in q.numerator for _, row in pieces for q in quotients(row)):
-            counter = isl.Aff.var_on_domain(space, SET, position)
-            for step, size in combinations(sorted(divisors), 2):
-                guess = counter.mod_val(value_of(size)).scale_down_val(value_of(step)).floor()
-                if value.ne_set(isl.PwAff.from_aff(guess)).is_disjoint(domain):
-                    return [(domain, row_of(guess))]
-    return []
+    return {
+        tuple_name(piece.get_domain_space()): [(where, row_of(value)) for where, value in piece.get_pieces()]
+        for piece in pieces_of(schedule)
+    }
 
 
 def plain_rows(group: list[TreePart], depth: int) -> list[Row]:

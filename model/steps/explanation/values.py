@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from fractions import Fraction
 from itertools import product
+from math import gcd
 
 from ...tree.cursor import Loop
 from ..call import quote
@@ -33,6 +34,16 @@ def align(trail: StepTrail, nest: Nest, wanted: list[Row], depth: int) -> Progre
         if _are_equal(nest, rows, wanted):
             return _combine(trail, nest, {at: 1}, depth)
     factors = common_factors(nest, wanted, offered, depth)
+    if (
+        factors
+        and factors.keys() == {depth}
+        and (divisor := denominator(factors)) > 1
+        and factors[depth] * divisor == 1
+    ):
+        # The division is exact only once the loop has its offset.
+        if not offset(trail, nest, [times(row, divisor) for row in wanted], depth):
+            trail.take(f"scale-down {name_of(loops[depth])} factor={divisor}")
+        return Progress.STEPPED
     if factors:
         return _combine(trail, nest, factors, depth)
     if factors is not None:
@@ -113,12 +124,17 @@ def _combine(trail: StepTrail, nest: Nest, factors: Row, depth: int) -> Progress
     pivot = min(used, key=lambda at: (cell.rows[at] in cell.wanted[depth + 1 :], abs(factors[at]) != 1))
     others, own, name = [at for at in used if at != pivot], Fraction(factors[pivot]), name_of(loops[pivot])
     whole = times(factors, denominator(factors))
+    sizes = {at: abs(int(whole[at])) for at in used}
     if depth not in factors and _is_spare(nest, depth):
         line = f"remove-loop {name_of(loops[depth])}"
-    elif not others and own == 1:
-        line = permutation([name_of(loop) for loop in (loops[pivot], *loops[depth:pivot])])
     elif not others and own.numerator == 1:
-        line = f"scale-down {name} factor={own.denominator}"
+        line = permutation([name_of(loop) for loop in (loops[pivot], *loops[depth:pivot])])
+    elif len(used) > 1 and min(sizes.values()) > 1 and gcd(*sizes.values()) == 1:
+        # Euclid's algorithm: skews alone get there, where scaling a loop would leave gaps in it.
+        small, *_, large = sorted(used, key=sizes.__getitem__)
+        line = (
+            f"skew {name_of(loops[small])} {name_of(loops[large])} factor={int(whole[large] / whole[small])}"
+        )
     elif others and own > 0 and all(at > pivot and whole[at] == 1 for at in others):
         factor = f" factor={whole[pivot]}" if whole[pivot] > 1 else ""
         line = f"wavefront {' '.join(name_of(loops[at]) for at in used)}{factor}"

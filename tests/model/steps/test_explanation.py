@@ -79,6 +79,15 @@ def test_one_step_comes_back_as_itself(load, code, step):
     assert steps_of(load(code, step)) == [step]
 
 
+@pytest.mark.parametrize("values", ["3*i + 2*j, i + j", "2*i + 2*j, i", "2*i - 5*j, 3*j - i", "i + j, i - j"])
+def test_any_invertible_combination_of_loops_is_loop_steps(load, values):
+    session = load(GRID, f'set-members i j to="{values}"')
+    assert steps_of(session) and not session.explain().raw_edits
+    start = session.history[0].state
+    back = explain(session.state, start)
+    assert checked(back, start) and not back.raw_edits
+
+
 def test_the_same_order_needs_no_step(load):
     assert steps_of(load(GRID, "reverse j", "reverse j", "insert-mark j m")) == []
 
