@@ -34,12 +34,7 @@ def align(trail: StepTrail, nest: Nest, wanted: list[Row], depth: int) -> Progre
         if _are_equal(nest, rows, wanted):
             return _combine(trail, nest, {at: 1}, depth)
     factors = common_factors(nest, wanted, offered, depth)
-    if (
-        factors
-        and factors.keys() == {depth}
-        and (divisor := denominator(factors)) > 1
-        and factors[depth] * divisor == 1
-    ):
+    if factors and factors == {depth: Fraction(1, divisor := denominator(factors))} and divisor > 1:
         # The division is exact only once the loop has its offset.
         if not offset(trail, nest, [times(row, divisor) for row in wanted], depth):
             trail.take(f"scale-down {name_of(loops[depth])} factor={divisor}")
