@@ -16,7 +16,10 @@ def direct_flow(program: Program, conflict: Conflict, meetings: isl.Map) -> isl.
     """The part of `meetings`, a map `[write -> read] -> element`, where the read can see that write."""
     dependences = dependences_of(program)
     nest = dependences.nests[dependences.nest_number[conflict.source.name]]
-    flows = _flows_into(program, conflict.sink, conflict.second, nest)
+    try:
+        flows = _flows_into(program, conflict.sink, conflict.second, nest)
+    except isl.Error:  # its dataflow analysis fails on some strided loops; the pairs conflict all the same
+        return meetings
     direct = maps_of(flows.intersect(isl.UnionMap.from_map(meetings)))
     return direct[0] if direct else isl.Map.empty(meetings.get_space())
 

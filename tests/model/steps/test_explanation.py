@@ -148,6 +148,13 @@ def test_an_illegal_schedule_is_blamed_on_a_step(load):
     assert load(STENCIL, "skew x t").explain().illegal_from is None
 
 
+def test_the_witness_is_shown_where_isl_s_dataflow_fails(load):
+    code = """for (int i = -1; i <= n + 1; i += 2) {
+      for (int j = 0; j <= i + 1; j += 2) u[0] += j;
+      for (int j = 1; j <= n; j++) u[0] = j; }"""
+    assert "writes u[0]" in str(load(code, "parallel i").explain())
+
+
 def test_only_the_part_without_loop_steps_is_a_raw_edit(load):
     session = load(GRID + STENCIL, "interchange i j", 'insert-guard x "[n] -> { : n > 2 }"')
     found = session.explain()
