@@ -25,7 +25,7 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/explain.md"])
 def test_console_sessions(checkout, page):
     commands = [part.partition("\n") for block in blocks(page, "console") for part in block.split("$ ")[1:]]
     assert commands
