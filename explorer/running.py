@@ -21,13 +21,15 @@ from .progress import progress_line
 _OPTIONS = (
     click.option("--param", "params", multiple=True, metavar="NAME=NUMBER", help="A size; repeatable."),
     click.option("--cc", "compiler", metavar="COMPILER", help="By default $CC, else clang, gcc or cc."),
+    click.option(
+        "--threads", type=int, metavar="N", help="By default 1, or all processors if the source has threads."
+    ),
     *(
         click.option(
             f"--{name}", default=getattr(DEFAULTS, name), show_default=True, metavar=metavar, help=text
         )
         for name, metavar, text in (
             ("flags", "FLAGS", "The compiler's flags."),
-            ("threads", "N", "Threads for parallel loops."),
             ("repeats", "N", "Runs of each version in a timing."),
             ("timeout", "SECONDS", "The limit for one compilation or run."),
             ("memory", "MB", "The limit for one process; 0 for none."),

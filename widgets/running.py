@@ -15,7 +15,7 @@ class RunView(WidgetPane):
 
     def draw(self) -> Content:
         point, usual = self.session.history.current, Settings()
-        hints = {**_HINTS, "flags": usual.flags, "threads": usual.threads}
+        hints = {**_HINTS, "flags": usual.flags, "threads": usual.thread_count}
         fields = [
             (
                 element("span", name),

@@ -15,6 +15,7 @@ from ..tree.cursor import Cursor
 from ..tree.nests import Nest, nests_of
 from ..tree.nodes import Band, Context, Domain, Expansion, Extension, Guard, Leaf
 from .dependences import dependences_of
+from .races import PragmaFindings, check_pragmas
 from .scope import plain_nest, top_scope
 from .unrolling import require_bounded_unrolling
 from .verdict import Verdict, Violation
@@ -31,8 +32,9 @@ from .witness import instance_witness
 
 class _NestResult(NamedTuple):
     is_legal: bool
-    of_instances: Violations  # the violations that are not about order
+    of_instances: Violations  # the violations that the walk does not find
     doubts: tuple[str, ...]
+    trusted: tuple[str, ...]
 
 
 def verdict_of(program: Program, tree: Domain) -> Verdict:
@@ -45,9 +47,9 @@ def verdict_of(program: Program, tree: Domain) -> Verdict:
     else:
         doubts.append("there are no accesses to check the order against")
     if all(each.is_legal for each in checked) and not any(_check_order_of_nests(program, nests)):
-        return Verdict(
-            tuple(doubts), independent=tuple(dict.fromkeys(each.loop for each in program.independent))
-        )
+        independent = tuple(dict.fromkeys(each.loop for each in program.independent))
+        trusted = tuple(text for each in checked for text in each.trusted)
+        return Verdict(tuple(doubts), trusted=trusted, independent=independent)
     return Verdict(tuple(doubts), partial(_violations, program, nests))
 
 
@@ -146,7 +148,9 @@ def _check_nest(nest: Nest, program: Program) -> _NestResult:
         wanted = dependences_of(program).instances(_accounted_for(nest))
         violations += _compare_instances(program, wanted.subtract(excused), wanted, tree.instances)
     is_nest_legal = not violations and is_legal(tree.child, top_scope(nest, program))
-    return _NestResult(is_nest_legal, tuple(violations), tuple(doubts))
+    # An order that is wrong is the better thing to report.
+    races, trusted = check_pragmas(program, nest) if is_nest_legal else PragmaFindings()
+    return _NestResult(is_nest_legal and not races, (*violations, *races), tuple(doubts), trusted)
 
 
 @recent_memo

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Literal
 
@@ -17,7 +17,18 @@ from ..support.refusal import Refusal
 from ..tree.cursor import path_text
 from .witness import INDIRECT, Witness, dependence_witness, instance_witness
 
-Kind = Literal["order", "unordered", "parallel", "vectorize", "dropped", "repeated", "added", "context"]
+Kind = Literal[
+    "order",
+    "unordered",
+    "parallel",
+    "vectorize",
+    "race",
+    "sharing",
+    "dropped",
+    "repeated",
+    "added",
+    "context",
+]
 
 _REVERSED = {
     "flow": "a read would run before the write that it needs",
@@ -38,6 +49,10 @@ class Violation:
     positions: tuple[int, ...] = ()
     member: int | None = None
     loop: str | None = None
+    message: str = ""  # the reason, where the kind does not tell it
+    arrays: frozenset[str] | None = None  # those that the witness has to be about, if not all are at fault
+    counter: str | None = None  # a loop variable that the pairs share; it is no array of the model
+    repair: str = ""  # a step that ends a race in the source
 
     def __getstate__(self) -> dict[str, object]:
         """Pickle the witness in place of the whole program."""
@@ -53,12 +68,17 @@ class Violation:
 
     @cached_property
     def witness(self) -> Witness:
+        if isinstance(self.culprits, isl.UnionMap) and self.counter:
+            pair = dependence_witness(self.program, self.culprits, frozenset())
+            return replace(pair, kind="output", element=self.counter)
         if isinstance(self.culprits, isl.UnionMap):
-            return dependence_witness(self.program, self.culprits)
+            return dependence_witness(self.program, self.culprits, self.arrays)
         return instance_witness(self.program, self.culprits)
 
     @property
     def reason(self) -> str:
+        if self.message:
+            return self.message
         match self.kind:
             case "order":
                 return _REVERSED[self.witness.kind or ""]
@@ -84,6 +104,7 @@ class Verdict(ShownAsHtml):
 
     doubts: tuple[str, ...] = ()
     _search: Callable[[], tuple[Violation, ...]] | None = None  # given once there is known to be a violation
+    trusted: tuple[str, ...] = ()  # what rests on the source's pragmas, and is not proved
     independent: tuple[str, ...] = ()  # the loops whose iterations are independent on the user's word
 
     def __getstate__(self) -> dict[str, object]:
@@ -126,13 +147,14 @@ class Verdict(ShownAsHtml):
         if self.doubts:
             return f"unknown: {'; '.join(self.doubts)}"
         loops = " and of ".join(self.independent)
-        return f"legal, assuming that the iterations of {loops} are independent" if loops else "legal"
+        word = f"legal, assuming that the iterations of {loops} are independent" if loops else "legal"
+        return "; ".join([word, *self.trusted])
 
     def __str__(self) -> str:
         found = self.violation
-        return "\n  ".join(
-            [self.summary, *((*found.witness.lines, f"in the tree at {found.place}") if found else ())]
-        )
+        lines = [*found.witness.lines, f"in the tree at {found.place}"] if found else []
+        repair = [f"try: {found.repair}"] if found and found.repair else []
+        return "\n  ".join([self.summary, *lines, *repair])
 
     def __repr__(self) -> str:
         return f"<Verdict {self.summary}>"

@@ -12,6 +12,7 @@ from ..support.errors import SchedtreeError
 from ..support.isltools import IN, NO_INSTANCES, NO_PAIRS, OUT, is_whole, maps_of, names_of, union_all
 from ..support.memo import RECENT_RESULTS, memo, recent_memo
 from ..tree.nodes import Band, Branching, Filter, Leaf, Member, Node, Parent, Sequence
+from ..tree.tags import Clauses, Parallel
 from .dependences import dependences_of
 from .scope import Crossing, Scope, narrowed
 from .verdict import Kind, Violation
@@ -73,12 +74,20 @@ def _check_loop(crossing: Crossing, member: Member, index: int) -> Violation | N
     scope = crossing.above
     if not crossing.is_forward:
         return Violation("order", scope.program, crossing.backward, (), index, member.name)
-    if member.tags.is_concurrent:
+    if any(
+        tag and not has_fixed_clauses(scope.program, tag)
+        for tag in (member.tags.parallel, member.tags.vectorize)
+    ):
         culprits = obstacles_to_concurrency(crossing)
         if not scope.is_empty(culprits):
             kind: Kind = "parallel" if member.tags.parallel else "vectorize"
             return Violation(kind, scope.program, culprits, (), index, member.name)
     return None
+
+
+def has_fixed_clauses(program: Program, tag: Clauses) -> bool:
+    """Whether `races.py` checks a tag. Any other gets the clauses that it needs."""
+    return tag.is_stated or (program.team is not None and isinstance(tag, Parallel))
 
 
 def obstacles_to_concurrency(crossing: Crossing) -> isl.UnionMap:

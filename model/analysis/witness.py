@@ -109,9 +109,11 @@ def instance_witness(program: Program, instances: isl.UnionSet) -> Witness:
     return Witness(_instance(program, first, values), parameters)
 
 
-def dependence_witness(program: Program, pairs: isl.UnionMap) -> Witness:
-    """An example of these dependent pairs."""
-    cause = _best_cause(program, pairs)
+def dependence_witness(
+    program: Program, pairs: isl.UnionMap, arrays: frozenset[str] | None = None
+) -> Witness:
+    """An example of these dependent pairs, through one of `arrays` if they are given."""
+    cause = _best_cause(program, pairs, arrays)
     part = cause.meetings.domain().unwrap() if cause else _parts(program, pairs)[0]
     sources, sinks = part.dim(IN), part.dim(OUT)
     parameters, values = small_point((cause.meetings if cause else part).wrap().flatten())
@@ -136,13 +138,14 @@ class _Cause(NamedTuple):
     meetings: isl.Map  # from a pair of instances to the element that both touch
 
 
-def _best_cause(program: Program, pairs: isl.UnionMap) -> _Cause | None:
+def _best_cause(program: Program, pairs: isl.UnionMap, arrays: frozenset[str] | None) -> _Cause | None:
     """Prefer a certain conflict to a possible one, and then flow, anti, output and indirect, in that order.
 
     Dependences are memory-based, so they include a write and a read with another write between them. Such
     a pair passes no value. It is called indirect, and exact dataflow is computed only here to find it.
     """
-    found = sorted(causes(program, pairs), key=lambda each: _KINDS.index(each[0].kind))
+    wanted = (each for each in causes(program, pairs) if arrays is None or each[0].first.array in arrays)
+    found = sorted(wanted, key=lambda each: _KINDS.index(each[0].kind))
     for is_certain in (True, False):
         indirect = None
         for conflict, part in (each for each in found if each[0].is_certain == is_certain):

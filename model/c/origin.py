@@ -104,6 +104,8 @@ class COrigin(ProgramOrigin):
     comments: Mapping[str, tuple[str, ...]]  # those that go with a statement, by its name
     counters: tuple[str, ...]  # variables from outside that only the original code may use
     checks: Checks
+    open_group: str = ""  # the condition of an `#if` that starts before the region and ends after its pragma
+    is_threaded: bool = False  # whether the source has an OpenMP loop with threads in the region
 
 
 def c_origin(program: Program) -> COrigin:

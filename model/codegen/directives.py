@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from ..analysis.dependences import dependences_of
 from ..analysis.scope import crossing_at
+from ..analysis.walk import has_fixed_clauses
 from ..analysis.witness import causes
 from ..ir.program import Program
+from ..ir.statements import Access
 from ..tree.cursor import Cursor, Loop
 from ..tree.naming import fresh_name
 from ..tree.nests import Nest
+from ..tree.tags import Parallel, are_collapsed
+from .clauses import collapsed_loops, private_clauses, schedule_clause, team_clauses
 from .expressions import has_branches
 from .generate import taken_names
 from .lanes import obstacle_to_lanes
@@ -33,6 +37,7 @@ from .syntax import (
     with_blocks,
     with_items,
 )
+from .worksharing import unchanged_loop
 
 
 def with_directives(program: Program, nest: Nest, block: Block, *, hints: bool) -> Block:
@@ -54,6 +59,8 @@ class _Directives:
     hints: bool
     variables: tuple[str, ...] = ()
     in_lanes: bool = False  # OpenMP allows no threads to start inside a simd loop
+    started: Parallel | None = None  # the tag of the nearest loop that is divided among threads
+    plain: frozenset[str] = frozenset()  # temporaries that are declared as the source has them
     scalars: frozenset[str] = frozenset()  # temporaries that have shrunk to one variable
     stand_ins: Mapping[str, str] = field(default_factory=dict)  # variables for elements, by their array
     locked: frozenset[str] = frozenset()  # arrays whose updates are atomic
@@ -69,40 +76,90 @@ class _Directives:
             return self._tagged(item) if item.tags and item.bound is not None else self._untagged(item)
         if isinstance(item, Declare):
             arrays = self.program.arrays
-            shrunk = {b.array for b in item.buffers if not b.sizes and not arrays[b.array].inner_sizes}
-            return with_blocks(item, replace(self, scalars=self.scalars | shrunk).block)
+            plain = {buffer.array for buffer in item.buffers if not buffer.sizes}
+            shrunk = {name for name in plain if not arrays[name].inner_sizes}
+            return with_blocks(
+                item, replace(self, plain=self.plain | plain, scalars=self.scalars | shrunk).block
+            )
         return with_blocks(item, self.block)
 
     def _tagged(self, loop: For) -> Item:
-        reductions = self._reductions(loop)
+        program, parallel, vectorize = self.program, loop.tags.parallel, loop.tags.vectorize
+        tag, in_team = parallel or vectorize, program.team is not None
+        assert tag
+        found, stated = self._reductions(loop), _stated_reductions(loop)
+        reductions = frozenset(stated) if has_fixed_clauses(program, tag) else found.union(stated)
         variables = {array: array for array in reductions if self._is_scalar(array)} | dict(self.stand_ins)
+        listed = [(operator, variables[array]) for array, operator in stated.items() if array in variables]
+        planned = reductions - self.locked - self.copied - (stated.keys() & variables.keys())
+        privates = private_clauses(program, loop, self.plain)
+        can_run = privates is not None and all(
+            _is_only_updated(loop, array) for array in planned & stated.keys()
+        )
         # The threads of a loop around have rewritten these updates, for themselves.
         is_taken = bool(self.locked or self.copied) and not reductions <= variables.keys()
-        threads = loop.tags.parallel is not None and not self.in_lanes and not is_taken
-        sharing = shared(
-            self.program, loop, reductions - self.locked - self.copied, variables, threads=threads
-        )
+        is_started = self.started is not None and (in_team or are_collapsed(self.started, parallel))
+        threads = parallel is not None and can_run and not (self.in_lanes or is_taken or is_started)
+        sharing = shared(program, loop, planned if can_run else (), variables, threads=threads)
         elements = reductions & (self.copied | sharing.copied | sharing.locked)
-        obstacle = self._obstacle(loop, elements) if loop.tags.vectorize else None
-        lanes = loop.tags.vectorize is not None and obstacle is None
+        obstacle = self._obstacle_to_tag(loop, elements, found - reductions) if vectorize else None
+        lanes = vectorize is not None and obstacle is None and can_run
         if not threads and not lanes:
-            sharing = shared(self.program, loop, (), {}, threads=False)
+            sharing = shared(program, loop, (), {}, threads=False)
+
+        def may_join(inner: For) -> bool:
+            is_reduced = self._reductions(inner) <= (reductions & variables.keys())
+            return is_reduced and not (lanes and self._obstacle(inner, frozenset()))
+
+        joined = collapsed_loops(sharing.loop, may_join) if threads or lanes else [sharing.loop]
         inside = replace(
             self,
-            variables=(*self.variables, loop.variable),
+            variables=(*self.variables, *(each.variable for each in joined)),
             in_lanes=self.in_lanes or lanes,
+            started=parallel if threads else self.started,
             stand_ins={**self.stand_ins, **sharing.stand_ins},
             locked=self.locked | sharing.locked,
             copied=self.copied | sharing.copied,
         )
-        finished = replace(loop, body=inside.block(sharing.loop.body))
+        body = inside.block(joined[-1].body)
+        for inner in reversed(joined[1:]):
+            body = (replace(inner, body=body, pragma=LoopDirective(False, False)),)
+        finished = replace(loop, body=body)
         result: Item = finished
-        if lanes and self.hints and not threads and not reductions and _is_innermost(loop):
+        if lanes and self.hints and not (threads or reductions or loop.tags.stated) and _is_innermost(loop):
             result = self._hinted(finished, "simd")
         elif threads or lanes:
-            directive = LoopDirective(threads, lanes, tuple(sharing.clauses), in_team=bool(sharing.copied))
-            result = sharing.around(replace(finished, pragma=directive))
+            clauses = [f"collapse({len(joined)})"] if joined[1:] else []
+            clauses += (each for each in privates or () if threads or not each.startswith("firstprivate"))
+            clauses += vectorize.others if vectorize and lanes else ()
+            starting = team_clauses(parallel, lanes) if parallel and threads else []
+            if parallel and threads:
+                clauses += schedule_clause(parallel, lambda: self._obstacle(joined[-1], elements) is None)
+                clauses += (
+                    ["nowait"] if parallel.nowait and in_team and unchanged_loop(self.nest, program) else []
+                )
+            guard = program.team.guard if program.team and threads else tag.guard
+            directive = LoopDirective(
+                *(threads, lanes, (*listed, *sharing.clauses)),
+                in_team=bool(sharing.copied) or (in_team and threads),
+                clauses=(*clauses, *(() if sharing.copied else starting)),
+                guard=guard,
+            )
+            result = sharing.around(replace(finished, pragma=directive), starting, guard)
         return Commented(f"Left to the compiler to vectorize: {obstacle}.", (result,)) if obstacle else result
+
+    def _obstacle_to_tag(self, loop: For, elements: frozenset[str], unlisted: frozenset[str]) -> str | None:
+        """Why a loop with a `vectorize` tag gets no `simd`. `unlisted` are reductions that have no clause."""
+        parallel, vectorize = loop.tags.parallel, loop.tags.vectorize
+        assert vectorize
+        inner = (item for item in all_items(loop.body) if isinstance(item, For) and not parallel)
+        if self.program.team and self.started is None and any(each.tags.parallel for each in inner):
+            return "an `omp for` cannot be inside it"
+        if unlisted and not vectorize.source:
+            return f"its pragma has no reduction clause for {self.program.label(min(unlisted))}"
+        if parallel and vectorize.guard not in ("", parallel.guard):
+            return f"the source asks for it only under #if {vectorize.guard}"
+        return self._obstacle(loop, elements)
 
     def _untagged(self, loop: For) -> Item:
         if not _is_innermost(loop):
@@ -114,7 +171,7 @@ class _Directives:
     def _gains_from_hint(self, loop: For) -> bool:
         if loop.member is None or loop.bound is None or self.in_lanes:
             return False
-        accesses = (a for run in runs(loop.body) if run.statement for a in run.statement.accesses or ())
+        accesses = _accesses(loop)
         if len({access.array for access in accesses if self.program.arrays[access.array].rank}) < 2:
             return False
         crossing, _ = crossing_at(self.program, self._in_tree(loop))
@@ -140,7 +197,7 @@ class _Directives:
 
     def _reductions(self, loop: For) -> frozenset[str]:
         """The arrays that several iterations of the loop accumulate into."""
-        accesses = (a for run in runs(loop.body) if run.statement for a in run.statement.accesses or ())
+        accesses = _accesses(loop)
         used = frozenset(access.array for access in accesses if self.program.may_reorder(access))
         if not used or loop.member is None:
             return frozenset()
@@ -157,6 +214,22 @@ class _Directives:
     def _in_tree(self, loop: For) -> Loop:
         assert loop.member is not None
         return Loop(Cursor(self.nest.tree).descend(loop.positions), loop.member)
+
+
+def _stated_reductions(loop: For) -> dict[str, str]:
+    """The operator for each array of the loop's `reduction` clauses that its code uses."""
+    used = {access.array for access in _accesses(loop)}
+    return {
+        each.array: each.operator for tag in loop.tags.stated for each in tag.reductions if each.array in used
+    }
+
+
+def _is_only_updated(loop: For, array: str) -> bool:
+    return all(access.reduction for access in _accesses(loop) if access.array == array)
+
+
+def _accesses(loop: For) -> Iterator[Access]:
+    return (access for run in runs(loop.body) if run.statement for access in run.statement.accesses or ())
 
 
 def _accumulated(run: Run, arrays: frozenset[str]) -> str | None:

@@ -11,6 +11,7 @@ from .scopes import with_scopes
 from .sharing import with_wrapping
 from .storage import users_of_temporaries
 from .syntax import Block, For, all_items
+from .worksharing import with_singles, with_source_iterations
 
 
 def lowered(
@@ -26,10 +27,14 @@ def lowered(
 
     `reordered` are the statements whose signed sums and products have to wrap.
     """
+    if program.team:
+        block = with_source_iterations(program, nest, block)
     if has_guards(program):
         block = with_guards_placed(block)
     if optimize or any(isinstance(item, For) and item.tags for item in all_items(block)):
         block = with_directives(program, nest, block, hints=optimize)
+    if program.team:
+        block = with_singles(block, program.team.guard)
     if reordered:
         block = with_wrapping(program, block, reordered)
     if optimize:

@@ -52,7 +52,13 @@ def with_registers(program: Program, block: Block, variables: tuple[str, ...] = 
         # A reduction clause gives each thread a copy, which a register loaded before the loop would bypass.
         if isinstance(item, For) and isinstance(item.pragma, LoopDirective) and item.pragma.reductions:
             return item
-        if isinstance(item, For) and item.bound is not None:
+        # Loads around a loop would come between collapsed loops, or past the clauses of the source's pragma.
+        is_bound = (
+            isinstance(item, For)
+            and isinstance(item.pragma, LoopDirective)
+            and (item.tags.stated or item.pragma.in_team or not (item.pragma.threads or item.pragma.lanes))
+        )
+        if isinstance(item, For) and item.bound is not None and not is_bound:
             body = [run for run in item.body if isinstance(run, Run)]
             is_unrolled = len({run.name for run in body}) < len(body) == len(item.body) <= _MOST_RUNS
             if is_unrolled and all(map(_is_plain, body)):

@@ -61,8 +61,10 @@ class Sharing:
     thread_start: list[Item] = field(default_factory=list)
     thread_end: list[Item] = field(default_factory=list)
 
-    def around(self, loop: For) -> Item:
-        inner: Item = Team((*self.thread_start, loop, *self.thread_end)) if self.copied else loop
+    def around(self, loop: For, clauses: Sequence[str], guard: str) -> Item:
+        """`clauses` and `guard` are for the directive that starts the threads."""
+        team = Team((*self.thread_start, loop, *self.thread_end), " ".join(["parallel", *clauses]), guard)
+        inner: Item = team if self.copied else loop
         return Braces((*self.before, inner, *self.after)) if self.before else inner
 
 

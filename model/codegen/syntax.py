@@ -30,12 +30,14 @@ Positions: TypeAlias = tuple[int, ...]  # of a node in its nest's tree
 
 @dataclass(frozen=True, slots=True)
 class LoopDirective:
-    """An OpenMP directive on a loop."""
+    """An OpenMP directive on a loop. One without threads or lanes marks a loop that an outer one collapses."""
 
     threads: bool
     lanes: bool
     reductions: tuple[tuple[str, str], ...] = ()  # (operator, variable)
-    in_team: bool = False  # the threads were started by a `Team` around it
+    in_team: bool = False  # the threads were started by a `Team` around it, or outside the region
+    clauses: tuple[str, ...] = ()  # all others, as C
+    guard: str = ""  # the condition of an `#if` around it
 
 
 # What compilers are told about a loop without OpenMP: that it carries no dependence, or to vectorize it.
@@ -143,9 +145,14 @@ class Braces:
 
 @dataclass(frozen=True, slots=True)
 class Team:
-    """Code that every thread runs, with a loop in it whose iterations they divide among them."""
+    """Code that every thread runs, with a loop in it whose iterations they divide among them.
+
+    With the directive `single`, it is code that one thread of a team runs.
+    """
 
     body: Block
+    directive: str = "parallel"
+    guard: str = ""
 
 
 @dataclass(frozen=True, slots=True)

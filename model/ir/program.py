@@ -14,6 +14,7 @@ from ..tree.cursor import Cursor
 from ..tree.nodes import Context, Domain, Expansion
 from .origin import ProgramOrigin
 from .statements import Access, Span, Statement
+from .team import ThreadTeam
 from .types import UNKNOWN_TYPE, ValueType
 
 
@@ -80,6 +81,7 @@ class Program:
     changes: tuple[str, ...] = ()  # how steps changed the instances on purpose
     notes: tuple[str, ...] = ()  # what a user should know about how the file was read
     span: Span | None = None
+    team: ThreadTeam | None = None  # if the region consists of `omp for` loops
     origin: ProgramOrigin = field(default_factory=ProgramOrigin)
 
     def __getstate__(self) -> dict[str, object]:

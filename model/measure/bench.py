@@ -149,7 +149,7 @@ class Bench:
         seconds: float | None = None,
     ) -> RunReport:
         """The digits of `versions` name those to compare with the first. `inexact` allows other rounding."""
-        report, threads, driver = self.folder / "report", self.settings.threads, program.driver
+        report, threads, driver = self.folder / "report", self.settings.thread_count, program.driver
         report.write_text("")
         limits = driver.index_limits
         indices = 0 if limits is None else min([64, *(sizes[name] for name in limits if sizes[name] > 0)])

@@ -283,7 +283,9 @@ def _with_concurrent_loops_reversed(state: State) -> State | None:
     result = state
     for at, loop in enumerate(all_loops(state.root)):
         tags = loop.member.tags
-        if tags.parallel or (tags.vectorize and state.verdict.legal is not True):
+        # Made-up data need not keep the word of a source's pragma, and its clauses rely on the order.
+        is_authors = state.verdict.legal is True and any(tag.source for tag in tags.stated)
+        if not is_authors and (tags.parallel or (tags.vectorize and state.verdict.legal is not True)):
             current = list(all_loops(result.root))[at]
             result = result.at(current.replace(replace(current.member, tags=NO_TAGS)))
             result = result.at(reverse(result, list(all_loops(result.root))[at]))

@@ -29,7 +29,7 @@ def compiler_and_flags(settings: Settings) -> tuple[list[str], list[str]]:
     if not shutil.which(compiler[0]):
         raise SchedtreeError(f"the compiler {compiler[0]!r} is not installed; name another with --cc")
     # Where a compiler fuses a*b+c depends on the code around it, and each fusion changes the rounding.
-    own = ["-ffp-contract=off", "-fopenmp" if settings.threads > 1 else "-fopenmp-simd"]
+    own = ["-ffp-contract=off", "-fopenmp" if settings.thread_count > 1 else "-fopenmp-simd"]
     return compiler, own + flags
 
 

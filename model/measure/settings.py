@@ -13,14 +13,18 @@ class Settings:
     params: Mapping[str, int] = field(default_factory=dict)  # sizes that are left out are chosen
     compiler: str | None = None  # by default $CC, else the first that is installed
     flags: str = "-O3 -march=native"
-    threads: int = 1
+    threads: int | None = None  # by default 1, or one for each processor if the source has threads
     repeats: int = 5
     timeout: float = 60.0  # seconds for one compilation or one run of the region
     memory: int = 8192  # megabytes for one process; 0 for no limit
 
+    @property
+    def thread_count(self) -> int:
+        return 1 if self.threads is None else self.threads
+
     def __post_init__(self) -> None:
         for name, least, most in (("threads", 1, 4096), ("repeats", 1, 10_000), ("memory", 0, 2**30)):
-            value = getattr(self, name)
+            value = self.thread_count if name == "threads" else getattr(self, name)
             if not isinstance(value, int) or not least <= value <= most:
                 raise SchedtreeError(f"{name} has to be a whole number from {least} to {most}, not {value!r}")
         if not self.timeout > 0:

@@ -124,6 +124,10 @@ class _Sweeper:
             self.rows[at] = replace(self.rows[at], failure=str(outcome))
             return
         timing = Timing(
-            outcome.baseline, outcome.candidate, self.sizes, shlex.join(bench.command), bench.settings.threads
+            outcome.baseline,
+            outcome.candidate,
+            self.sizes,
+            shlex.join(bench.command),
+            bench.settings.thread_count,
         )
         self.rows[at] = replace(self.rows[at], timing=timing, failure="")

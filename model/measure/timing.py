@@ -10,6 +10,7 @@ from .results import Measurement, Timing
 from .settings import DEFAULTS, UNWATCHED, Settings, Watch, params_text
 from .sizes import Sizes
 from .subject import Subject
+from .threads import for_timing
 
 _WANTED_SECONDS = 0.1
 _ENOUGH_BYTES = 2**28
@@ -18,7 +19,7 @@ _ENOUGH_BYTES = 2**28
 def time_state(state: State, settings: Settings = DEFAULTS, watch: Watch = UNWATCHED) -> Timing:
     require_legal(state)
     subject = Subject(state)
-    with open_bench(settings, watch) as bench:
+    with open_bench(for_timing(settings, state), watch) as bench:
         return time_at(subject, state, bench, sizes_to_time(subject, bench))
 
 
@@ -40,7 +41,7 @@ def time_at(subject: Subject, state: State, bench: Bench, sizes: Sizes) -> Timin
         for program, found in zip(programs, seconds, strict=True):
             found += bench.time(program, sizes, min(repeats - done, (repeats + 1) // 2)).seconds
     original, current = (Measurement(tuple(found)) for found in seconds)
-    return Timing(original, current, sizes, shlex.join(bench.command), bench.settings.threads)
+    return Timing(original, current, sizes, shlex.join(bench.command), bench.settings.thread_count)
 
 
 def sizes_to_time(subject: Subject, bench: Bench) -> Sizes:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..steps.selectors import all_loops
 from ..steps.state import State
 from .bench import open_bench
 from .comparison import Comparison
@@ -12,8 +11,7 @@ from .order import verify_order
 from .results import CouldNotCheck, Verification
 from .settings import DEFAULTS, UNWATCHED, Settings, Watch
 from .subject import Subject, has_text
-
-_THREADS = 4
+from .threads import for_verifying, has_reduction_clause
 
 
 def verify(state: State, settings: Settings = DEFAULTS, watch: Watch = UNWATCHED) -> Verification:
@@ -54,11 +52,17 @@ def _verify_region(state: State, settings: Settings, watch: Watch) -> Verificati
 def verify_subject(
     subject: Subject, given: Mapping[str, int], settings: Settings, watch: Watch
 ) -> Verification:
+    settings, note = for_verifying(settings, subject.state)
+    result = _verify_with_flags(subject, given, settings, watch)
+    return replace(result, details=(*result.details, note)) if note else result
+
+
+def _verify_with_flags(
+    subject: Subject, given: Mapping[str, int], settings: Settings, watch: Watch
+) -> Verification:
     """Under flags that let the compiler reorder arithmetic, the steps are first held to the bits without them."""
-    state = subject.state
-    if settings.threads == 1 and any(loop.member.tags.parallel for loop in all_loops(state.root)):
-        settings = replace(settings, threads=_THREADS)  # one thread would hide every race
-    inexact, flag = "reassociate" in state.program.assumed, reordering_flag(settings)
+    state, flag = subject.state, reordering_flag(settings)
+    inexact = "reassociate" in state.program.assumed or has_reduction_clause(state)
     if inexact or not flag:
         return _compare(subject, given, settings, watch, inexact=inexact)
     strict = replace(settings, flags=f"{settings.flags} {STRICT_MATH}")

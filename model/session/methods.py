@@ -29,7 +29,9 @@ def _method(step: Step) -> Callable[..., object]:
             words += (options.pop(parameter.python_name),)
         require_of_tree(self.tree, *words, *options.values())
         named = tuple(
-            (key.replace("_", "-"), spell(value)) for key, value in options.items() if value is not None
+            (key.removesuffix("_").replace("_", "-"), spell(value))
+            for key, value in options.items()
+            if value is not None
         )
         call = Call(step.name, tuple(spell(word) for word in words if word is not None), named)
         return self.apply(call.located(Path()), force=force)

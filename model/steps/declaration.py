@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from keyword import iskeyword
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, TypedDict, get_args, get_type_hints
 
@@ -60,7 +61,7 @@ class StepParameter:
 
     @property
     def python_name(self) -> str:
-        return self.name.replace("-", "_")
+        return f"{self.name}_" if iskeyword(self.name) else self.name.replace("-", "_")
 
     @property
     def usage(self) -> str:
@@ -205,7 +206,7 @@ def _parameter(declared: inspect.Parameter, names: dict[str, Any]) -> StepParame
         raise SchedtreeError(f"the annotation of {declared.name}: {error}") from None
     required = declared.default is declared.empty
     return StepParameter(
-        declared.name.replace("_", "-"),
+        declared.name.removesuffix("_").replace("_", "-"),
         kind,
         is_option=declared.kind is declared.KEYWORD_ONLY,
         is_repeated=declared.kind is declared.VAR_POSITIONAL,

@@ -36,7 +36,9 @@ from .state import State
 
 
 def require_legal(state: State) -> None:
-    if state.verdict.legal is False or not state.program.has_accesses or state.program.validity is not None:
+    # A race in the source's pragmas leaves the order right, and changing the storage may be its repair.
+    is_wrong = any(violation.kind != "race" for violation in state.verdict.violations)
+    if is_wrong or not state.program.has_accesses or state.program.validity is not None:
         raise SchedtreeError("storage can be changed only in a legal state whose accesses are known")
     program = state.program
     running = union_all((plain_nest(nest, program).instances for nest in nests_of(state.tree)), NO_INSTANCES)

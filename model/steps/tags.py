@@ -9,7 +9,7 @@ from ..support.errors import SchedtreeError
 from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import Band, LoopType
 from ..tree.reader import with_options
-from ..tree.tags import Parallel, Tags, Vectorize
+from ..tree.tags import Tags, Vectorize
 from .arguments import BandAt, Name
 from .declaration import Topic
 from .registry import step
@@ -18,20 +18,6 @@ from .state import State
 from .surgery import new_loop_name
 
 TOPIC = Topic(50, "Tags and names")
-
-
-def _not_parallel(_: State, loop: Loop) -> Iterator[str]:
-    if not loop.member.tags.parallel and loop.member.loop_type != "unroll":
-        yield selector(loop)
-
-
-@step("grid", "parallel i", candidates=_not_parallel, effect="concurrent", rank=3)
-def parallel(state: State, loop: Loop, *, off: bool = False) -> Cursor:
-    """Run a loop's iterations on several threads, with OpenMP.
-
-    The tag follows the loop, and every later state is checked against it. `off=true` removes it.
-    """
-    return _tagged(loop, replace(loop.member.tags, parallel=None if off else Parallel()))
 
 
 def _innermost(_: State, loop: Loop) -> Iterator[str]:
@@ -48,7 +34,9 @@ def vectorize(state: State, loop: Loop, *, off: bool = False) -> Cursor:
     needs `-fopenmp-simd` or `-fopenmp`. Where the promise would let a compiler make wrong code, as with a local
     array in the body, a comment gives the reason in place of the pragma. `off=true` removes the tag.
     """
-    return _tagged(loop, replace(loop.member.tags, vectorize=None if off else Vectorize()))
+    return _tagged(
+        loop, replace(loop.member.tags, vectorize=None if off else loop.member.tags.vectorize or Vectorize())
+    )
 
 
 @step("grid", "rename i row")

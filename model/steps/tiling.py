@@ -181,10 +181,18 @@ def _tiled(loops: list[Loop], numbers: list[Member]) -> tuple[Cursor, list[Loop]
         aliases = tuple(
             (statement, alias + name.removeprefix(loop.name)) for statement, alias in loop.member.aliases
         )
-        tiles.append(replace(number, name=name, aliases=aliases))
+        # Threads that the source starts for the outermost loops go on dividing the outermost ones.
+        tags, tag = loop.member.tags, loop.member.tags.parallel
+        rises = (
+            bool(tag and tag.source)
+            and loop.depth == outermost.depth + len(tiles)
+            and all(t.tags for t in tiles)
+        )
+        tiles.append(replace(number, name=name, aliases=aliases, tags=Tags(tag) if rises else number.tags))
+        member = replace(loop.member, tile_loop=name, tags=replace(tags, parallel=None) if rises else tags)
         point = _nth_loop(top, loop.depth - outermost.depth)
         positions = point.cursor.child_positions[top.depth :]
-        body = with_member(body, positions, point.index, replace(loop.member, tile_loop=name))
+        body = with_member(body, positions, point.index, member)
     top = top.replace(Band(body if claimed else without_claims(body), tuple(tiles), permutable=claimed))
     return top, [_nth_loop(top.child(), loop.depth - outermost.depth) for loop in loops]
 

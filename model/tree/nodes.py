@@ -54,6 +54,7 @@ class Summary(NamedTuple):
     is_anchored: bool
     may_unroll: bool
     has_claims: bool
+    has_stated_clauses: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +84,13 @@ class Node:
     def summary(self) -> Summary:
         height, is_plain = 0, not isinstance(self, (Condition, Expansion, Extension))
         is_anchored, may_unroll, has_claims = self.is_anchored, False, False
+        has_stated_clauses = False
         if isinstance(self, Band):
             may_unroll, has_claims = self.options is not None, self.permutable
             for member in self.members:
                 may_unroll |= member.loop_type == "unroll"
                 has_claims |= member.coincident
+                has_stated_clauses |= member.tags is not NO_TAGS and bool(member.tags.stated)
         for child in self.children:
             below = child.summary
             height = max(height, below.height)
@@ -95,7 +98,8 @@ class Node:
             is_anchored |= below.is_anchored
             may_unroll |= below.may_unroll
             has_claims |= below.has_claims
-        return Summary(height + 1, is_plain, is_anchored, may_unroll, has_claims)
+            has_stated_clauses |= below.has_stated_clauses
+        return Summary(height + 1, is_plain, is_anchored, may_unroll, has_claims, has_stated_clauses)
 
 
 @dataclass(frozen=True, eq=False)

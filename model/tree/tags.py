@@ -4,15 +4,69 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import TypeVar
+
+_Tag = TypeVar("_Tag", bound="Clauses")
 
 
 @dataclass(frozen=True)
-class Parallel:
+class Private:
+    """A variable of which each thread or lane has one copy for all its iterations."""
+
+    clause: str  # `private`, `firstprivate` or `lastprivate`; empty if the variable is so without a clause
+    variable: str
+    arrays: frozenset[str]  # the model's arrays for it
+    is_read_only: bool = False
+
+
+@dataclass(frozen=True)
+class ClauseReduction:
+    """One variable of a `reduction` clause."""
+
+    operator: str
+    array: str
+
+
+@dataclass(frozen=True)
+class SourceLoop:
+    """A loop as it stands under an OpenMP pragma in the source. The author's word is about just this loop."""
+
+    line: int
+    statements: frozenset[str]
+    directions: tuple[int, ...]  # 1 or -1, for each loop around it and for itself
+    privates: tuple[Private, ...] = ()
+    may_be_ordered: bool = False  # locks or an `if` clause could keep the iterations apart
+
+
+@dataclass(frozen=True)
+class Clauses:
+    """What `Parallel` and `Vectorize` have in common. Loops that are collapsed each have the tag."""
+
+    collapse: int = 1
+    reductions: tuple[ClauseReduction, ...] = ()
+    others: tuple[str, ...] = ()  # clauses that only tune, such as `simdlen(8)`
+    guard: str = ""  # the condition of an `#if` around the pragma
+    source: SourceLoop | None = None
+
+    @property
+    def is_stated(self) -> bool:
+        """Whether the user has said what is private and what is reduced, so that nothing is added."""
+        return self.source is not None or bool(self.reductions)
+
+
+@dataclass(frozen=True)
+class Parallel(Clauses):
     """The iterations run on several threads."""
 
+    schedule: str = ""
+    condition: str = ""  # of an `if` clause
+    num_threads: str = ""
+    nowait: bool = False
+    shared_counters: tuple[tuple[str, frozenset[str]], ...] = ()  # of inner loops, each with its statements
+
 
 @dataclass(frozen=True)
-class Vectorize:
+class Vectorize(Clauses):
     """The iterations run in SIMD lanes."""
 
 
@@ -29,8 +83,14 @@ class Tags:
 
     def __or__(self, other: Tags) -> Tags:
         return Tags(
-            self.parallel or other.parallel, self.vectorize or other.vectorize, self.isolate or other.isolate
+            _joined(self.parallel, other.parallel),
+            _joined(self.vectorize, other.vectorize),
+            self.isolate or other.isolate,
         )
+
+    @property
+    def stated(self) -> list[Clauses]:
+        return [tag for tag in (self.parallel, self.vectorize) if tag and tag.is_stated]
 
     @property
     def is_concurrent(self) -> bool:
@@ -58,3 +118,19 @@ class Tags:
 
 
 NO_TAGS = Tags()
+
+
+def are_collapsed(one: Clauses | None, other: Clauses | None) -> bool:
+    """Whether the tags of two loops stand for one directive."""
+    if one is None or other is None or one.collapse == 1:
+        return False
+    lines = {tag.source.line for tag in (one, other) if tag.source}
+    return len(lines) < 2 and replace(one, source=None) == replace(other, source=None)
+
+
+def _joined(one: _Tag | None, other: _Tag | None) -> _Tag | None:
+    if one is None or other is None:
+        return one or other
+    reduced = {each.array for each in one.reductions}
+    added = tuple(each for each in other.reductions if each.array not in reduced)
+    return replace(one, reductions=one.reductions + added)

@@ -42,7 +42,9 @@ class Position:
             try:
                 call = Call.parse(step)
                 state = call.apply(self.state)
-                legal = state.verdict.legal is True and _has_names(state)
+                legal = (
+                    state.verdict.legal is True and _has_names(state) and _keeps_threads(self.state, state)
+                )
                 self.known[step] = Position(state, (*self.steps, str(call)), {}) if legal else None
             except SchedtreeError:
                 self.known[step] = None
@@ -55,6 +57,21 @@ def _selectors(statement: str, loops: Sequence[Loop]) -> list[str]:
     names = [loop.member.name_for(statement) for loop in loops]
     pairs = zip(names, loops, strict=True)
     return [f"{statement}.{name}" if names.count(name) == 1 else selector(loop) for name, loop in pairs]
+
+
+def _keeps_threads(before: State, after: State) -> bool:
+    """Whether each statement that the source runs on threads still does, with no more loops around those."""
+    old, new = _depths_of_threads(before), _depths_of_threads(after)
+    return all(name in new and new[name] <= depth for name, depth in old.items())
+
+
+def _depths_of_threads(state: State) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for leaf in state.root.leaves if state.tree.summary.has_stated_clauses else ():
+        tagged = (loop for loop in leaf.outer_loops if (tag := loop.member.tags.parallel) and tag.source)
+        if (loop := next(tagged, None)) is not None:
+            found |= {name: max(loop.depth, found.get(name, 0)) for name in leaf.statements}
+    return found
 
 
 def _has_names(state: State) -> bool:

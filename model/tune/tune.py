@@ -14,6 +14,7 @@ from ..measure.results import CouldNotCheck, Tuning
 from ..measure.settings import DEFAULTS, UNWATCHED, Cancelled, Settings, Watch
 from ..measure.sizes import Sizes
 from ..measure.subject import Subject
+from ..measure.threads import for_timing
 from ..measure.timing import require_legal, sizes_to_time, time_at
 from ..measure.trials import Trial, Trials, TrialTimes
 from ..measure.verify import verify_subject
@@ -42,7 +43,7 @@ def tune(
         raise SchedtreeError(f"the budget has to be a positive number of seconds, not {budget!r}")
     require_legal(state)
     subject = Subject(state)
-    with open_bench(settings, watch) as bench:
+    with open_bench(for_timing(settings, state), watch) as bench:
         tuner = _Tuner(subject, bench, budget)
         interrupted = True
         with suppress(Cancelled, KeyboardInterrupt):
@@ -112,7 +113,7 @@ class _Tuner:
     def draft(self, choices: Choices) -> tuple[tuple[str, ...], tuple[Decision, ...]]:
         draft = Draft(self.start, choices)
         with suppress(SchedtreeError):  # the steps so far are a candidate too
-            plan(draft, self.profile, self.bench.settings.threads)
+            plan(draft, self.profile, self.bench.settings.thread_count)
         return draft.position.steps, tuple(draft.decisions.values())
 
     def driver(self, steps: tuple[str, ...]) -> Driver:

@@ -20,6 +20,7 @@ from .changes import ChangedParts, changed_parts
 from .code import Code, code_of_nests
 from .printer import Printer, _comment
 from .runtime_tests import RuntimeTests
+from .vote import Vote
 
 _WIDTH = 100
 _HELPERS = {
@@ -110,7 +111,13 @@ class _RegionWriter:
             return []
         if changing := changing_constants(self._program):
             notice = (0, f"/* Not rewritten: {', '.join(changing)} may change while this runs. */")
-            return [self._edit(origin.begin, origin.end, [notice, self._kept(origin.begin, origin.end)])]
+            return [
+                self._edit(
+                    origin.begin,
+                    origin.end,
+                    [*self._closing(origin.begin), notice, self._kept(origin.begin, origin.end)],
+                )
+            ]
         is_whole = len(changes[0].parts) == len(origin.parts)
         spans = [(c.parts[0].begin, c.parts[-1].end) for c in changes]
         spans = [(origin.begin, origin.end)] if is_whole else spans
@@ -127,7 +134,7 @@ class _RegionWriter:
         if origin.begin != origin.first and not is_whole and used:
             spans = [(origin.begin, origin.first), *spans, (origin.last, origin.end)]
             bodies = [[self._text(*spans[0])], *bodies, [self._text(*spans[-1])]]
-        bodies[0][:0] = definitions
+        bodies[0][:0] = [*self._closing(spans[0][0]), *definitions]
         bodies[-1] += removals
         return [self._edit(*span, body) for span, body in zip(spans, bodies, strict=True)]
 
@@ -153,8 +160,16 @@ class _RegionWriter:
     def _text(self, begin: int, end: int) -> _Verbatim:
         return _Verbatim(_decode(self._data[begin:end]))
 
+    def _closing(self, begin: int) -> list[_Piece]:
+        """Ends the `#if` that the region's first pragma is in, which the original text then has to reopen."""
+        return [_Verbatim("#endif")] if self._reopening(begin) else []
+
+    def _reopening(self, begin: int) -> str:
+        group = self._origin.open_group
+        return f"#if {group}\n" if group and begin == self._origin.begin else ""
+
     def _kept(self, begin: int, end: int) -> _Piece:
-        text = self._fallback or self._text(begin, end).text
+        text = self._fallback or self._reopening(begin) + self._text(begin, end).text
         return _Verbatim(text) if text.startswith("#") else (0, text)
 
     def _script(self, steps: Sequence[str]) -> list[_Piece]:
@@ -184,12 +199,17 @@ class _RegionWriter:
         macros = origin.checks.macros if self._fallback is None else ()
         conditions = [*map(self._macro_test, macros), *tests.conditions]
         self._used |= printer.used_helpers | tests.used_helpers | {test.helper for test in macros}
-        if conditions:
-            original = self._original(parts, is_whole)
-            body = [*self._test(conditions), *_deeper(body), (0, "} else {"), *original, (0, "}")]
+        vote = Vote(program, code.nests, conditions)
+        if conditions or vote.is_needed:
+            test = self._test([vote.result] if vote.is_needed else conditions)
+            body = [*test, *_deeper(body), (0, "} else {"), *self._original(parts, is_whole), (0, "}")]
+            if vote.is_needed:
+                ballot: list[_Piece] = [*vote.before_test(), *self._test(vote.conditions), *vote.after_test()]
+                body = [(0, "{"), *_deeper([*ballot, *body]), (0, "}")]
         else:
             unused = dict.fromkeys(name for part in parts for name in part.counters)
-            body = [*((0, f"(void){name};") for name in unused), *body]
+            # A `default(none)` around the region need not list what was private to its loops.
+            body = [*((0, f"(void){'sizeof ' if program.team else ''}{name};") for name in unused), *body]
         declarations: list[_Piece] = [(0, text) for part in parts for text in part.declarations]
         return declarations + ([(0, "{"), *_deeper(body), (0, "}")] if origin.is_body else body)
 
@@ -203,8 +223,8 @@ class _RegionWriter:
     def _body(self, code: Code, printer: Printer, is_marked: bool) -> list[_Piece]:
         block = with_comments(code.lowered(printer.loop_type, optimize=True), self._origin.comments)
         lines: list[_Piece] = [(line.level, line.text) for line in printer.lines(block)]
-        # Loading it again would take the allocations for unknown calls.
-        if not is_marked or any(isinstance(item, Release) for item in all_items(block)):
+        # Loading it again would take the allocations for unknown calls, and refuse a team's barriers.
+        if not is_marked or self._program.team or any(isinstance(item, Release) for item in all_items(block)):
             return lines
         return [_Verbatim("#pragma scop"), *lines, _Verbatim("#pragma endscop")]
 
@@ -224,7 +244,9 @@ class _RegionWriter:
             yield 1, self._fallback
             return
         span = range(origin.first, origin.last) if is_whole else range(parts[0].begin, parts[-1].end)
-        text = _edited(self._data, span, [edit for part in parts for edit in part.replacements])
+        text = self._reopening(span.start) + _edited(
+            self._data, span, [edit for part in parts for edit in part.replacements]
+        )
         if not (is_whole and origin.begin != origin.first) and not text.startswith("#"):
             text = origin.indentation + text
         continued = False

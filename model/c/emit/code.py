@@ -14,6 +14,7 @@ from ...codegen.passes import lowered
 from ...codegen.proof import WRONG_CODE, is_exact
 from ...codegen.storage import shared_layout, users_of_temporaries
 from ...codegen.syntax import Block, Braces, Buffer, Declare, Positions, Run
+from ...codegen.worksharing import with_barriers
 from ...ir.program import Program
 from ...support.errors import SchedtreeError
 from ...support.isltools import isl_errors
@@ -43,11 +44,11 @@ class Code:
         program = self.program
         parts = ((nest, _nest_code(nest, program).block) for nest in self.nests)
         reordered = reordered_reductions(program, self.nests) if optimize else frozenset()
-        block = tuple(
-            item
+        blocks = [
+            lowered(program, nest, own, loop_type, optimize=optimize, reordered=reordered)
             for nest, own in parts
-            for item in lowered(program, nest, own, loop_type, optimize=optimize, reordered=reordered)
-        )
+        ]
+        block = tuple(with_barriers(program, self.nests, blocks) if program.team else chain(*blocks))
         before, after = allocations(program, self.buffers, ())
         return (Braces((*before, *block, *after)),) if self.buffers else block
 

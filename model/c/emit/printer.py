@@ -26,6 +26,7 @@ from ...codegen.syntax import (
     opened,
     shared_positions,
 )
+from ...codegen.worksharing import guarded
 from ...ir.expressions import Branch, Constant, Counter, Expression, Operation, Reference
 from ...ir.program import Program
 from ...support.memo import memo
@@ -116,7 +117,8 @@ class Printer:
         elif isinstance(item, Braces):
             yield from self._braced("", (item,), level, shared_positions(item.body))
         elif isinstance(item, Team):
-            yield Line(level, "#pragma omp parallel", shared_positions(item.body))
+            for text in guarded(f"#pragma omp {item.directive}", item.guard):
+                yield Line(level, text, shared_positions(item.body))
             yield from self._braced("", item.body, level, shared_positions(item.body))
         elif isinstance(item, Text):
             for text in self._source(item.content, item.run, 0).split("\n"):
@@ -182,8 +184,8 @@ class Printer:
             )
             return
         if pragma := loop.pragma:
-            text = _directive(pragma) if isinstance(pragma, LoopDirective) else self._helper(pragma)
-            yield Line(level, text, at, loop.member)
+            texts = _directive(pragma) if isinstance(pragma, LoopDirective) else [self._helper(pragma)]
+            yield from (Line(level, text, at, loop.member) for text in texts)
         sign = "+" if loop.step > 0 else "-"
         advance = f"{name}{sign}{sign}" if abs(loop.step) == 1 else f"{name} {sign}= {abs(loop.step)}"
         if loop.stride is not None:
@@ -284,11 +286,11 @@ def _is_long(statement: Expression) -> bool:
     return has_else or any(isinstance(piece, str) and "\n" in piece for piece in statement.pieces)
 
 
-def _directive(directive: LoopDirective) -> str:
+def _directive(directive: LoopDirective) -> list[str]:
     start = "for" if directive.in_team else "parallel for"
     words = [word for word, used in ((start, directive.threads), ("simd", directive.lanes)) if used]
     words += (f"reduction({operator}: {name})" for operator, name in directive.reductions)
-    return f"#pragma omp {' '.join(words)}"
+    return guarded(f"#pragma omp {' '.join([*words, *directive.clauses])}", directive.guard) if words else []
 
 
 def _comment(text: str) -> str:

@@ -14,6 +14,7 @@ from ...ir.statements import Mode, Span, Statement
 from ...support.isltools import IN, SET, union_of_sets
 from ...tree import nodes
 from ...tree.naming import fresh_name
+from ...tree.tags import NO_TAGS
 from ..origin import Checks
 from ..parse.syntax import Symbol
 from ..parse.unit import Problem, Unit, refusal
@@ -32,6 +33,7 @@ from .leftovers import with_last_values, without_unread
 from .loops import Loops
 from .memory import Memory, Store
 from .notes import notes_on
+from .openmp.tagging import RegionPragmas
 from .overlap import Overlap
 from .parameters import Invariant, Parameters, isl_name, parameter_names
 from .pragmas import name_of
@@ -78,7 +80,7 @@ class _Assembly:
         self._parameters = context.values.parameters
         self._control = control = (DataLoops if context.unit.rules.follows_data else Control)(context, region)
         items = control.region()
-        if lost := [*control.barriers.lost([*drafts_in(items)])]:
+        if lost := [*control.barriers.lost(items)]:
             message = "{} applies to more than a statement of the region; put braces around what it is for"
             raise refusal(
                 [Problem(x.begin, self._source.place(x.begin), message.format(name_of(x))) for x in lost]
@@ -87,8 +89,10 @@ class _Assembly:
         wholes = (node for draft in drafts_in(items) if draft.reason for node in draft.nodes)
         kept = {inner.symbol for node in wholes for inner in node.walk() if inner.kind == "variable"}
         self._temporaries = {v: t for v, t in control.temporaries.items() if v not in kept}
-        self._items = with_last_values(without_unread(items, self._temporaries), self._is_live_out)
+        self._pragmas = RegionPragmas(context, region, control.barriers.marked, items)
+        self._items = with_last_values(without_unread(items, self._temporaries), self._needs_last_value)
         with_sure_writes(self._items, self._is_live_out)
+        self._temporaries |= self._pragmas.privatize(self._items, self._temporaries)
         self._drafts = list(drafts_in(self._items))
         reads = self._parameter_reads()
         self._memory = Memory(context, self._drafts, reads, self._temporaries)
@@ -103,6 +107,7 @@ class _Assembly:
         self._speller, self._temporary_names = Speller(context.unit, named), named
         self._taken = {*self._parameters.by_name, *(store.name for store in stores)}
         self._names = self._statement_names()
+        self._tags = self._pragmas.tags(self._items, self._names, self._memory, control.private)
         self._statements: list[Statement] = []
 
     def modelled(self, name: str) -> ModelledRegion:
@@ -146,6 +151,7 @@ class _Assembly:
             reserved=self._reserved(counters),
             notes=tuple(notes_on(self._context, bounds, self._names, statements, self._overlap, checks)),
             span=Span(self._source.name, self._source.line(bounds.begin), self._source.line(bounds.end - 1)),
+            team=self._pragmas.team(self._memory),
             origin=origin_of(
                 self._context.unit, self._context.usage, self._region, statements, self._unused(), checks
             ),
@@ -163,6 +169,9 @@ class _Assembly:
             if any([invariant.name] in bracketed(array, context.unit) for array in arrays):
                 least = max(least, _NO_SIZE)
         return least, most
+
+    def _needs_last_value(self, counter: Symbol) -> bool:
+        return self._is_live_out(counter) and not self._pragmas.is_dead(counter)
 
     def _is_live_out(self, variable: Symbol) -> bool:
         bounds = self._region.bounds
@@ -249,7 +258,17 @@ class _Assembly:
                     f"{{ {'; '.join(f'{instance} -> {value}' for instance in inside)} }}"
                 )
                 children.append(
-                    (nodes.Band(child, (nodes.Member(schedule, name, descending=descending),)), inside)
+                    (
+                        nodes.Band(
+                            child,
+                            (
+                                nodes.Member(
+                                    schedule, name, self._tags.get(item, NO_TAGS), descending=descending
+                                ),
+                            ),
+                        ),
+                        inside,
+                    )
                 )
         if len(children) < 2:
             return children[0] if children else (nodes.LEAF, [])
@@ -332,7 +351,7 @@ class _Assembly:
             symbol.name
             for symbol in self._context.invariants.assigned - read
             if symbol.kind != "static"
-            and symbol.type.kind == "integer"
+            and (symbol.type.kind == "integer" or symbol in self._pragmas.copied)
             and (symbol in top or not bounds.begin <= symbol.at < bounds.end)
         )
 

@@ -7,19 +7,27 @@ from collections.abc import Iterator, Sequence
 from ...ir.statements import Mode
 from ..parse.source import Directive
 from ..parse.syntax import CNode
-from .drafts import StatementDraft
+from .drafts import Item, StatementDraft, drafts_in, loops_in
 from .effects import ORDER, RegionFacts, Touch
+from .openmp.placement import marked_loops
 from .pragmas import lines_in, name_of, start_with_pragmas
-from .regions import Bounds
+from .regions import Region
 from .understood import PragmaKind, pragma_kind, unlisted
 
 
 class Barriers:
     """Finds them among the statements of one region."""
 
-    def __init__(self, facts: RegionFacts, bounds: Bounds) -> None:
+    def __init__(self, facts: RegionFacts, region: Region) -> None:
         self._unit, self._calls = facts.unit, facts.values.calls
-        lines = lines_in(self._unit, bounds.first, bounds.last)
+        lines = lines_in(self._unit, region.bounds.first, region.bounds.last)
+        self.marked = marked_loops(self._unit, region.statements)
+        owned = {line for pragma in self.marked.values() for line in pragma.lines}
+        self._on_loops = [
+            x
+            for x in lines
+            if x in owned or (self._unit.rules.reads_openmp and pragma_kind(x) is PragmaKind.OPENMP_LOOP)
+        ]
         self._synchronizing = [line for line in lines if pragma_kind(line) is PragmaKind.SYNCHRONIZING]
         self._floating = [line for line in lines if pragma_kind(line) is PragmaKind.FLOATING_POINT]
 
@@ -34,9 +42,17 @@ class Barriers:
             return next((line for line in self._floating if node.begin <= line.begin <= end), None)
         return None
 
+    def reason_to_keep(self, node: CNode) -> str | None:
+        """Why a pragma makes a statement stay whole."""
+        if node in self.marked and self.marked[node].problem:
+            return self.marked[node].problem
+        if any(line.begin == node.begin for line in self._on_loops):
+            return "a macro holds it with its OpenMP pragma"
+        return f"it is under {name_of(pragma)}" if (pragma := self.pragma_on(node)) else None
+
     def start_of(self, node: CNode) -> int:
         """Where a statement's text starts, with a pragma that has to stay on it."""
-        line = self.pragma_on(node)
+        line = self.marked[node].lines[0] if node in self.marked else self.pragma_on(node)
         return start_with_pragmas(self._unit, node.begin) if line and line.begin < node.begin else node.begin
 
     def order(self, draft: StatementDraft) -> None:
@@ -56,10 +72,13 @@ class Barriers:
         ):
             draft.touches.append(Touch(ORDER, Mode.MAY_WRITE, where, certain=False, callee=state))
 
-    def lost(self, drafts: Sequence[StatementDraft]) -> Iterator[Directive]:
-        """The pragmas that have to be kept, but are in no statement's text."""
-        for line in (*self._synchronizing, *self._floating):
-            if not any(draft.begin <= line.begin < draft.end for draft in drafts):
+    def lost(self, items: Sequence[Item]) -> Iterator[Directive]:
+        """The pragmas that have to be kept, but are in no statement's text and on no loop."""
+        drafts = [*drafts_in(items)]
+        pragmas = (self.marked.get(loop.node) for loop in loops_in(items))
+        tags = {line for pragma in pragmas if pragma for line in pragma.lines}
+        for line in (*self._synchronizing, *self._floating, *self._on_loops):
+            if line not in tags and not any(draft.begin <= line.begin < draft.end for draft in drafts):
                 yield line
 
     def _causes(self, draft: StatementDraft, nodes: Sequence[CNode]) -> Iterator[str]:

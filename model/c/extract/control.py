@@ -17,7 +17,6 @@ from .effects import ORDER, Effects, RegionFacts, Touch
 from .lifting import Lifting, has_lasting_literal, private_counters
 from .loops import Header, header_of
 from .parameters import has_huge_numbers
-from .pragmas import name_of
 from .regions import Region
 from .scope import CScope
 
@@ -63,7 +62,7 @@ class Control:
         self.unknown_calls: set[str] = set()
         self._is_probing = False
         self._statements, self._lifting = statements, Lifting(context, statements)
-        self.barriers = Barriers(context, region.bounds)
+        self.barriers = Barriers(context, region)
         self._may_leave = any(map(self._values.calls.has_barrier, statements))
 
     def region(self) -> list[Item]:
@@ -154,8 +153,8 @@ class Control:
 
     def _statement(self, node: CNode, scope: CScope) -> Modelled:
         kind = node.kind
-        if pragma := self.barriers.pragma_on(node):
-            return self._whole([node], scope, f"it is under {name_of(pragma)}")
+        if reason := self.barriers.reason_to_keep(node):
+            return self._whole([node], scope, reason)
         if kind == "empty" or (kind == "call" and self._is_hint(node, scope)):
             return Modelled([], scope)
         if kind in LOOPS and self._is_probing:

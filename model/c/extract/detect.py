@@ -52,7 +52,7 @@ class Detector:
             return None
         control = Control(context_of(self._unit, self._calls, self._usage, region), region)
         items = control.region()
-        if any(control.barriers.lost([*drafts_in(items)])):
+        if any(control.barriers.lost(items)):
             return None
         wholes = [draft for draft in drafts_in(items) if draft.reason]
         if any(loop.body for loop in loops_in(items)):

@@ -11,8 +11,10 @@ from ..parse.source import CSource
 from ..parse.syntax import LOOPS, CNode, assigned
 from ..parse.unit import Unit
 from .declarations import declarator, is_split
+from .openmp.guards import guard_of
+from .openmp.placement import marked_loops
 from .pragmas import start_with_pragmas
-from .regions import Region, has_gap
+from .regions import Region, has_gap, open_group
 from .usage import Usage
 
 
@@ -42,6 +44,8 @@ def origin_of(
         },
         tuple(counters),
         checks,
+        (guard_of(unit, lines[0], start) or "") if (lines := open_group(unit, region)) else "",
+        any(pragma.has_threads for pragma in marked_loops(unit, region.statements).values()),
     )
 
 
@@ -90,6 +94,7 @@ def _part(
     begin, end = bounds.first, bounds.last
     if nodes:
         begin, end = max(start_with_pragmas(unit, nodes[0].begin), begin), nodes[-1].end
+        begin = bounds.first if nodes[0] is region.statements[0] and open_group(unit, region) else begin
         end = end if source.raw[end - 1] == ";" else source.with_semicolon(end)
     declarations: list[str] = []
     replacements = []

@@ -41,7 +41,7 @@ def notes_on(
     for name in sorted({access.array for access in accesses if access.writes} & checks.constants):
         yield f"exported C keeps the original code as long as a call or a pointer may change {name}"
     lines = lines_in(unit, bounds.first, bounds.last)
-    if any(pragma_kind(line) is PragmaKind.OPENMP_LOOP for line in lines):
+    if not unit.rules.reads_openmp and any(pragma_kind(line) is PragmaKind.OPENMP_LOOP for line in lines):
         yield "the region's OpenMP pragmas on loops are not carried over; `parallel` and `vectorize` add new ones"
     for line in (line for line in lines if pragma_kind(line) is PragmaKind.HINT):
         if not any(draft.begin < line.begin < draft.end for draft in names):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import islice
 
 from ..parse.source import CSource, Directive, header_source, is_name, tokens_of
@@ -88,16 +88,16 @@ def start_with_pragmas(unit: Unit, offset: int) -> int:
     return offset
 
 
-def lost_lines(unit: Unit, begin: int, end: int) -> Iterator[tuple[int, str]]:
-    """The directives of a region that are not understood."""
+def lost_lines(unit: Unit, begin: int, end: int, kept: Container[Directive]) -> Iterator[tuple[int, str]]:
+    """The directives of a region that are not understood, apart from `kept`."""
     for line in lines_in(unit, begin, end):
         first, kind = "".join(line.words[:1]), pragma_kind(line)
-        if not first or line in unit.source.pragma_guards:
+        if not first or line in unit.source.pragma_guards or line in kept:
             continue
         if kind is None:
             name = name_of(line) if first == "pragma" else f"#{first}"
             yield line.begin, f"{name} cannot be kept inside a region; move it outside"
-        elif kind is PragmaKind.OPENMP_LOOP:
+        elif kind is PragmaKind.OPENMP_LOOP and not unit.rules.reads_openmp:
             for clause in _clauses(unit, line) - OPENMP_LOOP_WORDS:
                 yield (
                     line.begin,

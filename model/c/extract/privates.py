@@ -1,11 +1,11 @@
-"""Variables that an OpenMP pragma in a region makes private. Without the pragma, the loop would change them."""
+"""Variables that an OpenMP pragma in a region makes private. Without OpenMP, the loop changes them."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 
-from ..parse.syntax import LOOPS, CNode, Symbol, assigned, operands
+from ..parse.syntax import LOOPS, CNode, Symbol, assigned, jumps, operands
 from ..parse.unit import Unit
 from .pragmas import lines_before
 from .usage import Usage
@@ -25,7 +25,7 @@ def leaking_privates(
                 at < loop.begin and _is_original(unit, function, at, variable) for at in escapes
             ):
                 cause = "other code can reach it"
-            elif _Reads(unit, variable).after(loop, function) or (
+            elif ValueReads(unit, variable).after(loop, function) or (
                 usage.has_goto and usage.is_read_after(variable, loop.begin, loop.end)
             ):
                 cause = "read after it"
@@ -40,6 +40,16 @@ def leaking_privates(
             variable.name for variable in assigned(loop)
         }:
             yield loop.begin, f"{name} is linear in this OpenMP loop, but the loop does not step it"
+
+
+def is_read_later(unit: Unit, usage: Usage, function: CNode, loop: CNode, variable: Symbol) -> bool:
+    """Whether other code may read the value that a loop leaves in a variable."""
+    if not usage.is_read_after(variable, loop.begin, loop.end) and not usage.repeats(loop.begin, variable):
+        return False
+    skipped = (each for each in unit.skipped if function.begin < each.start < function.end)
+    is_hidden = any(variable.name in unit.source.between(each.start, each.stop) for each in skipped)
+    is_unclear = usage.is_shared(variable) or usage.has_goto or is_hidden
+    return is_unclear or ValueReads(unit, variable).after(loop, function)
 
 
 def _is_original(unit: Unit, function: CNode, offset: int, variable: Symbol) -> bool:
@@ -87,7 +97,7 @@ def _changed(loop: CNode) -> list[Symbol]:
     return [variable for variable in dict.fromkeys(named) if variable and variable not in own]
 
 
-class _Reads:
+class ValueReads:
     """Looks for a read of a variable that no assignment is sure to precede."""
 
     def __init__(self, unit: Unit, variable: Symbol) -> None:
@@ -96,27 +106,38 @@ class _Reads:
     def after(self, loop: CNode, around: CNode) -> bool:
         if around is loop:
             return False
-        at = next(at for at, child in enumerate(around.children) if loop in child.walk())
+        inside = (at for at, child in enumerate(around.children) if child.begin <= loop.begin < child.end)
+        at = next(at for at in inside if loop in around.children[at].walk())
         rest = around.children[at + 1 :] if around.kind == "block" else ()
         again = around.kind in LOOPS and around.begin > self._variable.at and self._within(around)
-        return again or self._in_order(rest) or self.after(loop, around.children[at])
+        return again or self.in_order(rest) or self.after(loop, around.children[at])
 
-    def _in_order(self, nodes: Sequence[CNode]) -> bool:
+    def in_order(self, nodes: Sequence[CNode]) -> bool:
         for node in (part for whole in nodes for part in operands(whole, ",")):
             if (found := node.bare.definition) and found[0] is self._variable:
                 return self._within(found[1])
             if self._within(node):
                 return True
+            if self._assigns(node):
+                return False
         return False
+
+    def _assigns(self, node: CNode) -> bool:
+        """Whether every way through a statement assigns the variable."""
+        if node.kind == "if":
+            return len(node.children) == 3 and all(map(self._assigns, node.children[1:]))
+        if node.kind == "block":
+            return not jumps(node) and any(map(self._assigns, node.children))
+        return bool((found := node.bare.definition) and found[0] is self._variable)
 
     def _within(self, node: CNode) -> bool:
         if node.kind == "for" and self._variable.name in _hidden(self._unit, node, "private"):
             return False
-        if node.kind == "name":
-            return node.symbol is self._variable
+        if node.kind in ("name", "switch"):  # a `case` can jump past an assignment
+            return node.mentions(self._variable)
         if node.kind == "block" or (node.kind == "for" and node.children[0].begin <= self._first(node)):
-            return self._in_order(node.children)
-        return any(self._in_order([child]) for child in node.children)
+            return self.in_order(node.children)
+        return any(self.in_order([child]) for child in node.children)
 
     def _first(self, loop: CNode) -> int:
         """Where the first clause of a `for` starts."""

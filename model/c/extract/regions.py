@@ -12,6 +12,7 @@ from ..parse.syntax import LOOPS, CNode, Symbol, assigned
 from ..parse.unit import Problem, Unit, refusal
 from .declarations import is_split
 from .lifting import has_lasting_literal
+from .openmp.placement import last_in_group, marked_loops, team_obstacles
 from .pragmas import lost_lines, outer_claims, start_with_pragmas
 from .privates import leaking_privates
 from .understood import ASSUMPTIONS, BOUND_TO_FRAME, FLOATING_POINT_STATE, is_pure, returns
@@ -47,9 +48,17 @@ class Region:
 def region_of(unit: Unit, function: CNode, statements: Sequence[CNode], is_body: bool = False) -> Region:
     """The region of some consecutive statements, with the pragmas on the first."""
     begin, end = start_with_pragmas(unit, statements[0].begin), statements[-1].end
+    if lines := last_in_group(unit, statements[0]):
+        begin = lines[0].begin
     if unit.source.raw[end - 1] != ";":
         end = unit.source.with_semicolon(end)
     return Region(Bounds(begin, end, begin, end), function, statements, is_body)
+
+
+def open_group(unit: Unit, region: Region) -> tuple[Directive, Directive] | None:
+    """The pragma that a region starts with and the `#endif` after it, if the `#if` is before the region."""
+    lines = last_in_group(unit, region.statements[0]) if region.statements else None
+    return lines if lines and lines[0].begin == region.bounds.begin else None
 
 
 def statements_in(parent: CNode) -> Sequence[CNode]:
@@ -147,7 +156,11 @@ def _obstacles(unit: Unit, usage: Usage, region: Region) -> Iterator[tuple[int, 
         offset = unit.source.starts[previous]
         if any(offset in skipped for skipped in unit.skipped):
             yield offset, "with other -D flags this controls the region's first statement; add braces"
-    yield from lost_lines(unit, first, last)
+    marked = marked_loops(unit, statements)
+    yield from team_obstacles(statements, marked)
+    kept = {line for pragma in marked.values() for line in pragma.lines}
+    kept.update(open_group(unit, region) or ())
+    yield from lost_lines(unit, first, last, kept)
     tokens = unit.source.between(first, last)
     if "__COUNTER__" in (*tokens, *unit.macros.bodies(tokens)):
         yield first, "__COUNTER__ would count each copy of the region's code"

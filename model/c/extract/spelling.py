@@ -21,6 +21,7 @@ from .typed_tree import Hole, TreeTranslator, value_type
 from .understood import is_pure
 
 _DEEPEST_CALL = 4
+_LOOP_DIRECTIVES = (("pragma", "omp", "parallel"), ("pragma", "omp", "simd"))
 
 
 def is_spelled(name: CNode, unit: Unit) -> bool:
@@ -50,6 +51,11 @@ class Speller:
         holes: dict[int, Hole] = {}
         counters: dict[Symbol, Counter] = {}
         hidden: dict[Symbol, Counter] = {}
+        pragmas = lines_in(self._unit, draft.begin, draft.end) if draft.reason else []
+        # An OpenMP loop's clauses name variables, so the code under it has to keep those names.
+        keeps_names = self._unit.rules.reads_openmp and any(
+            line.words[:3] in _LOOP_DIRECTIVES for line in pragmas
+        )
         for node in (inner for outer in draft.nodes for inner in outer.walk()):
             if node.kind == "label":
                 holes[node.begin] = Hole(node.begin, node.children[0].begin, None)
@@ -59,12 +65,20 @@ class Speller:
                 and isinstance(fact := draft.scope.known.get(node.symbol), Count)
             ):
                 part = counters[node.symbol] = counters.get(node.symbol) or counter(node.symbol, fact)
-                if is_spelled(node, self._unit):
+                if is_spelled(node, self._unit) and not keeps_names:
                     holes[node.at] = Hole(node.at, self._source.end_of(self._source.index(node.at)), part)
                 else:
                     hidden[node.symbol] = part
-        pragmas = lines_in(self._unit, draft.begin, draft.end) if draft.reason else []
-        holes |= self._references(accesses) | self._loop_directives(draft, pragmas)
+        references = self._references(accesses)
+        if keeps_names:
+            names = self._temporaries.values()
+            holes |= {
+                at: hole
+                for at, hole in references.items()
+                if isinstance(hole.part, Reference) and hole.part.name in names
+            }
+        else:
+            holes |= references | self._loop_directives(draft, pragmas)
         if draft.scope.has_running:
             self._add_running(draft, holes, terms)
         margin = len(self._source.indentation(draft.begin))
@@ -108,12 +122,11 @@ class Speller:
                 holes[begin] = Hole(begin, end, _atom(terms.moved(start, node.symbol, fact)))
 
     def _loop_directives(self, draft: StatementDraft, pragmas: list[Directive]) -> dict[int, Hole]:
-        """Those inside a statement could name a counter that is gone, or clash with those around it."""
+        """Rules 1 leave them out, since they could name a counter that is gone."""
         if not pragmas:
             return {}
         code = {inner.begin for outer in draft.nodes for inner in outer.walk() if inner.in_macro}
-        directives = (("pragma", "omp", "parallel"), ("pragma", "omp", "simd"))
-        lines = (line for line in pragmas if line.begin not in code and line.words[:3] in directives)
+        lines = (line for line in pragmas if line.begin not in code and line.words[:3] in _LOOP_DIRECTIVES)
         return {line.begin: Hole(line.begin, line.end, None) for line in lines}
 
     def _is_arithmetic(self, call: CNode, depth: int = 0) -> bool:
@@ -157,7 +170,7 @@ class Speller:
             name = self._temporaries.get(variable, variable.name)
             return Hole(variable.at, source.end_of(source.index(variable.at)), _named(name, variable.type))
         if variable in self._temporaries:
-            at = next(inner.at for inner in node.walk() if inner.symbol is variable)
+            at = next(inner.at for inner in node.walk() if inner.symbol is (variable.original or variable))
             alone = _named(self._temporaries[variable], variable.type)
             return self._subscripted(node, variable) or Hole(at, source.end_of(source.index(at)), alone)
         return None if touch.place.vague else self._subscripted(node, variable)
@@ -173,7 +186,7 @@ class Speller:
         while node.kind == "member" and node.symbol:
             members.insert(0, node.symbol.name)
             node = node.children[0].bare
-        if node.variable is not variable or not is_spelled(node, self._unit):
+        if node.variable is not (variable.original or variable) or not is_spelled(node, self._unit):
             return None
         first = source.index(node.at)
         last = first + 2 * len(members)

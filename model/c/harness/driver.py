@@ -10,6 +10,7 @@ from functools import cache, reduce
 from ...codegen.syntax import Expr
 from ...ir.program import Program
 from ...support.files import encode
+from ..origin import c_origin
 from . import RUNTIME
 from .footprints import ArrayFootprint, Subscript, footprints_of
 from .surroundings import DataShape, FileParts, OuterVariable, Surroundings
@@ -34,6 +35,8 @@ class DriverWriter:
     def __init__(self, program: Program, around: Surroundings, dead: Collection[str]) -> None:
         self._around, self._dead, self._footprints = around, dead, footprints_of(program)
         self._locals = [variable for variable in around.variables if variable.scope == "function"]
+        self._team, group = program.team, c_origin(program).open_group
+        self._reopening = f"\n#if {group}" if group else ""  # the region's text has the `#endif`
         self._parameters = {
             size.parameter: _slot(at) for at, size in enumerate(around.sizes) if size.parameter
         }
@@ -85,7 +88,16 @@ class DriverWriter:
             if v.needs_array
         )
         function = f"schedtree_version_{version}({', '.join(arguments) or 'void'})"
-        return f"__attribute__((noinline)) void {function} {{{copies}{{"
+        return (
+            f"__attribute__((noinline)) void {function} {{{copies}{self._start_of_team()}{{{self._reopening}"
+        )
+
+    def _start_of_team(self) -> str:
+        """A region of `omp for` loops needs the threads that its callers would start."""
+        if self._team is None:
+            return ""
+        own = ", ".join(v.name for v in self._locals if v.name in self._team.variables)
+        return f'_Pragma("omp parallel{f" firstprivate({own})" if own else ""}") '
 
     def _tail(self) -> str:
         results = (variable.name for variable in self._locals if variable.is_changed or variable.needs_array)

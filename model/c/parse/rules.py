@@ -33,3 +33,8 @@ class ReaderRules:
     def follows_data(self) -> bool:
         """Whether conditions and bounds from data become guards, and running variables get closed forms."""
         return self.number >= 2
+
+    @property
+    def reads_openmp(self) -> bool:
+        """Whether OpenMP's loop directives become tags. Otherwise a rewritten loop loses its own."""
+        return self.number >= 2

@@ -73,6 +73,7 @@ class Symbol:
     is_system: bool = False  # a system header declares it
     attributes: frozenset[str] = frozenset()  # from all of the user's declarations; `asm` for an asm label
     shares_storage: bool = False  # a member of a union, or a bit-field
+    original: Symbol | None = None  # the variable of which this is an OpenMP loop's private copy
 
     @property
     def is_variable(self) -> bool:

@@ -103,7 +103,7 @@ class FileSurvey:
         found, program = {}, self._region(function, region).program
         for node, loop, selector in self._tree_loops(function, region):
             at = self._nodes[function][node]
-            parallel, reason = parallelism_of(program, loop, self._listed[at].loop.pragma)
+            parallel, reason = parallelism_of(program, loop)
             found[at] = self._with(at, in_tree=True, selector=selector, parallel=parallel, reason=reason)
         return Findings(found)
 

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection
 from functools import cache
 from typing import NamedTuple
 
-import islpy as isl
-
 from ...analysis.dependences import Conflict, dependences_of
 from ...analysis.privacy import can_be_private
+from ...analysis.races import deciding_parameters, is_sure_race, private_arrays, shared_counter
 from ...analysis.scope import crossing_at
 from ...analysis.walk import unshareable_reductions
 from ...analysis.witness import causes
 from ...ir.program import Program
 from ...ir.statements import NO_ALIAS, Access, Statement
-from ...support.isltools import PARAM, maps_of
 from ...tree.cursor import Loop
 
 
@@ -25,28 +21,28 @@ class Parallelism(NamedTuple):
     reason: str
 
 
-def parallelism_of(program: Program, loop: Loop, pragma: str | None) -> Parallelism:
-    """`pragma` is the source's directive on the loop, whose clauses count."""
+def parallelism_of(program: Program, loop: Loop) -> Parallelism:
+    """The clauses of the source's directive on the loop count."""
     crossing, plain = crossing_at(program, loop)
     carried = crossing.carried.union(crossing.carried_reductions)
-    private = _listed(pragma, r"(?:first|last)?private\s*\(")
-    reduced = _listed(pragma, r"reduction\s*\([^:)]*:")
+    tag = loop.member.tags.parallel or loop.member.tags.vectorize
+    apart = private_arrays(program, tag).union(each.array for each in (tag.reductions if tag else ()))
     doubt = None
     # Without a directive, the question is whether `parallel` can be taken, after `privatize` if need be.
-    shares = pragma is None and crossing.above.is_empty(unshareable_reductions(crossing))
-    is_reused = cache(lambda array: pragma is None and can_be_private(program, loop, array))
+    shares = tag is None and crossing.above.is_empty(unshareable_reductions(crossing))
+    is_reused = cache(lambda array: tag is None and can_be_private(program, loop, array))
     reused = set()
     for conflict, pairs in causes(program, carried):
         name = program.label(conflict.first.array)
-        if name in private or name in reduced:
+        if conflict.first.array in apart:
             continue
         if shares and dependences_of(program).commutes(conflict):
             continue
         if is_reused(conflict.first.array):
             reused.add(name)
-        elif not _is_certain(conflict):
+        elif not is_sure_race(program, tag, conflict):
             doubt = doubt or _doubt(program, conflict)
-        elif unknown := _deciding_parameters(program, plain, conflict, pairs):
+        elif unknown := deciding_parameters(program, plain, conflict, pairs):
             values = ", ".join(program.parameters[p].text if p in program.parameters else p for p in unknown)
             doubt = (
                 doubt
@@ -54,50 +50,15 @@ def parallelism_of(program: Program, loop: Loop, pragma: str | None) -> Parallel
             )
         else:
             return Parallelism(False, _clash(program, conflict) + _remedy(program, conflict))
+    if found := shared_counter(program, plain, tag):
+        return Parallelism(
+            False, f"all threads count with one {found[0]}; add private({found[0]}) to the pragma"
+        )
     if doubt:
         return Parallelism(None, doubt)
     return Parallelism(
         True, f"with a copy of {', '.join(sorted(reused))} for each iteration" if reused else ""
     )
-
-
-def _listed(pragma: str | None, opening: str) -> set[str]:
-    lists = re.findall(rf"\b{opening}([^)]*)", pragma or "")
-    return set(re.findall(r"\w+", re.sub(r"\[[^]]*]", "", " ".join(lists))))
-
-
-def _is_certain(conflict: Conflict) -> bool:
-    return conflict.is_certain and conflict.first.evaluated and conflict.second.evaluated
-
-
-def _deciding_parameters(program: Program, loop: Loop, conflict: Conflict, pairs: isl.Map) -> list[str]:
-    """The parameters of the subscripts, if they have values for which the conflict never happens.
-
-    The others only bound loops, and count as large enough.
-    """
-    used = {name for access in (conflict.first, conflict.second) for name in _parameters(access.relation)}
-    if not used:
-        return []
-    values = loop.values.intersect_domain(conflict.source.domain)
-    times = maps_of(values)[0].range()
-    later = isl.Map.lex_lt(times.get_space()).intersect_domain(times).intersect_range(times)
-    for outer in range(loop.depth):
-        later = later.equate(isl.dim_type.in_, outer, isl.dim_type.out, outer)
-    repeats = later.intersect_params(program.valid_parameters).params()
-    clashes = pairs.params()
-    for position in reversed(range(clashes.dim(PARAM))):
-        if clashes.get_dim_name(PARAM, position) not in used:
-            clashes = clashes.project_out(PARAM, position, 1)
-    return [] if repeats.is_subset(clashes) else sorted(used)
-
-
-def _parameters(relation: isl.Map) -> Collection[str]:
-    moving = relation.gist_domain(relation.domain())
-    return [
-        moving.get_dim_name(PARAM, at) or ""
-        for at in range(moving.dim(PARAM))
-        if moving.involves_dims(PARAM, at, 1)
-    ]
 
 
 def _clash(program: Program, conflict: Conflict) -> str:
@@ -128,6 +89,8 @@ def _doubt(program: Program, conflict: Conflict) -> str:
         if access.callee:
             name = access.callee
             return f"{name}(){_line(statement)} may have side effects; if it has none, `assume pure {name}`"
+    if program.team and conflict.first.array in program.team.behind_pointers and conflict.is_certain:
+        return f"unless each thread has its own {program.label(conflict.first.array)}, {_clash(program, conflict)}"
     for statement, access in sides:
         if not access.exact:
             return f"which elements {_spelled(program, statement, access)} touches is not known"

@@ -50,10 +50,10 @@ def test_a_loops_own_pragma_stays_with_the_original_loop(tmp_path, pragma, marke
 @pytest.mark.parametrize(
     ("before", "region", "message"),
     [
-        ("", f"OMP(for)\n{LOOP}", "#pragma omp for cannot be kept"),
+        ("", f"OMP(for ordered)\n{LOOP}", "clause ordered is not modelled"),
         ("", f'_Pragma("omp single") {LOOP}', "#pragma omp single cannot be kept"),
         ("", "SHARED_LOOP(i) A[i] = 0;", "cannot be kept"),
-        ("", f"#ifdef _OPENMP\n#pragma omp for\n#endif\n{LOOP}", "#pragma omp for cannot be kept"),
+        ("", f"#ifdef _OPENMP\n#pragma omp for\n#endif\n{LOOP} A[0] = 1;", "every thread runs this"),
         ("#pragma omp parallel for", LOOP, "applies to the region's first statement"),
         ("OMP(single)", LOOP, "applies to the region's first statement"),
         ("#pragma omp simd\nfor (int t = 0; t < n; t++)", LOOP, "inside an `omp simd` loop"),
@@ -109,7 +109,7 @@ def test_a_private_variable_that_gets_a_new_value_is_no_obstacle(tmp_path, claus
 
 
 @pytest.mark.parametrize("pragma", ["#pragma omp parallel for shared(t)", "OMP(parallel for shared(t))"])
-def test_a_pragma_inside_a_whole_statement_is_dropped(tmp_path, pragma):
+def test_a_pragma_inside_a_whole_statement_is_kept(tmp_path, pragma):
     region = (
         f"for (int t = 0; t < 3; t++) if (B[t] > 4) {{\n{pragma}\nfor (int j = 0; j < n; j++) A[j] += t;\n}}"
     )

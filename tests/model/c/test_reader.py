@@ -34,7 +34,7 @@ def test_every_reason_comes_with_line_and_column():
         (function("A[0] = x;", top='#include "lost.h"'), "name its folder with -I"),
         (function("B[0] = 1;", top="real B[4];"), "the declaration of B has an error"),
         (function("break;", before="while (n) {", after="}"), "belongs to a statement outside"),
-        (function("#pragma omp for\n" + LOOP), "#pragma omp for cannot be kept"),
+        (function("#pragma omp single\n" + LOOP), "#pragma omp single cannot be kept"),
         (function(LOOP, before="#ifdef X\nif (n > 2)\n#endif"), "controls the region's first statement"),
         (function("{ static int calls; calls++; }"), "declare the static variable calls"),
         (function("fesetround(0);", top="int fesetround(int);"), "floating-point state"),

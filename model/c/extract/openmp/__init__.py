@@ -1,0 +1,1 @@
+"""Reads the source's OpenMP loops as tags and private storage."""

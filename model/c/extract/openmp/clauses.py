@@ -1,0 +1,140 @@
+"""The OpenMP directive on a loop, taken apart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ...parse.source import Directive, is_name, readable
+from ...parse.syntax import CNode
+from ...parse.unit import Unit
+from ..pragmas import lines_before
+from .guards import guard_of
+
+_FORMS = ("parallel for simd", "parallel for", "for simd", "for", "simd")
+_SHARING = ("private", "firstprivate", "lastprivate", "shared")
+_OPERATORS = frozenset({"+", "-", "*", "&", "|", "^", "&&", "||", "min", "max"})
+_EXPRESSIONS = ("schedule", "if", "num_threads", "proc_bind", "simdlen", "aligned")
+_HARMLESS_CALLS = ("sizeof", "omp_get_max_threads", "omp_get_num_procs")
+
+
+@dataclass
+class LoopPragma:
+    """`problem` says why it cannot become a tag."""
+
+    lines: list[Directive]  # `omp parallel` and `omp for` can be two
+    form: list[str] = field(default_factory=list)  # such as `parallel`, `for`
+    variables: dict[str, list[str]] = field(default_factory=dict)  # the data-sharing clauses of each
+    reductions: dict[str, str] = field(default_factory=dict)  # the operator for each variable
+    expressions: dict[str, str] = field(default_factory=dict)  # the text of other clauses, by their name
+    names: set[str] = field(default_factory=set)  # what those use
+    collapse: int = 1
+    nowait: bool = False
+    guard: str = ""
+    problem: str | None = None
+
+    @property
+    def has_threads(self) -> bool:
+        return "for" in self.form
+
+    @property
+    def is_worksharing(self) -> bool:
+        """Whether it divides the loop among threads that were started before."""
+        return self.has_threads and "parallel" not in self.form
+
+    def privatizes(self, name: str) -> bool:
+        return any(clause != "shared" for clause in self.variables.get(name, ()))
+
+
+def openmp_lines(unit: Unit, statement: CNode) -> list[Directive]:
+    """The OpenMP directives that apply to a statement, in the file's order."""
+    lines = lines_before(unit, statement.begin) if statement.begin >= 0 else ()
+    standalone = (("barrier",), ("flush",), ("taskwait",), ("taskyield",), ("threadprivate",))
+    found = [x for x in lines if x.words[:2] == ("pragma", "omp") and x.words[2:3] not in standalone]
+    return found[::-1]
+
+
+def pragma_of(unit: Unit, loop: CNode) -> LoopPragma | None:
+    """The `parallel for`, `for` or `simd` on a loop."""
+    lines = openmp_lines(unit, loop) if loop.kind == "for" else []
+    own = [line for line in lines if _form(line.words[2:])]
+    if not own:
+        return None
+    words = own[-1].words[2:]
+    pragma = LoopPragma(own, _form(words))
+    pragma.problem = _read(unit, pragma, words[len(pragma.form) :])
+    guard = guard_of(unit, own[-1], loop.begin)
+    if pragma.is_worksharing and lines[-2:-1] and lines[-2].words[2:3] == ("parallel",) and len(own) == 1:
+        pragma.lines, pragma.form, pragma.nowait = lines[-2:], ["parallel", *pragma.form], False
+        pragma.problem = pragma.problem or _read(unit, pragma, lines[-2].words[3:])
+        guard = guard if guard == guard_of(unit, lines[-2], loop.begin) else None
+    if len(own) > 1 or guard is None:
+        pragma.problem = "other flags choose another pragma for it"
+    pragma.guard = guard or ""
+    return pragma
+
+
+def clauses_in(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each clause's name, with the tokens between its brackets."""
+    depth, found = 0, list[tuple[str, list[str]]]()
+    for word in words:
+        depth -= word == ")"
+        if depth > 0 and found:
+            found[-1][1].append(word)
+        elif word not in ("(", ")", ","):
+            found.append((word, []))
+        depth += word == "("
+    yield from found
+
+
+def _form(words: Sequence[str]) -> list[str]:
+    return next((form for form in map(str.split, _FORMS) if [*words[: len(form)]] == form), [])
+
+
+def _read(unit: Unit, pragma: LoopPragma, words: Sequence[str]) -> str | None:
+    """Add clauses to a pragma. Gives the first that is not modelled, in words."""
+    for name, tokens in clauses_in(words):
+        before, _, after = " ".join(tokens).rpartition(":")
+        listed = [readable(each.strip()) for each in after.split(",")]
+        is_list = all(is_name(each) and not unit.macros.is_own(each) for each in listed)
+        if name in _SHARING and is_list and not before:
+            for variable in listed:
+                pragma.variables.setdefault(variable, []).append(name)
+        elif name == "reduction" and is_list and before.replace(" ", "") in _OPERATORS:
+            pragma.reductions |= dict.fromkeys(listed, before.replace(" ", ""))
+        elif name == "collapse" and re.fullmatch(r"[1-9][0-9]?", "".join(tokens)):
+            pragma.collapse = int(tokens[0])
+        elif name == "nowait" and not tokens:
+            pragma.nowait = True
+        elif (
+            name in _EXPRESSIONS and name not in pragma.expressions and _is_plain(unit, pragma, name, tokens)
+        ):
+            pragma.expressions[name] = _text(name, tokens)
+            pragma.names.update(filter(is_name, (*tokens, *unit.macros.bodies(tokens))))
+        elif (name, tokens) not in (("default", ["shared"]), ("default", ["none"])):
+            return f"the OpenMP clause {name}{f'({_joined(tokens)})' if tokens else ''} is not modelled"
+    return None
+
+
+def _is_plain(unit: Unit, pragma: LoopPragma, name: str, tokens: list[str]) -> bool:
+    """Whether the clause may be computed at another time, and more or less often."""
+    words = [*tokens, *unit.macros.bodies(tokens)]
+    calls = (word for word, after in pairwise(words) if is_name(word) and after == "(")
+    if any(word not in _HARMLESS_CALLS and not unit.macros.is_own(word) for word in calls):
+        return False
+    text = _text(name, tokens)
+    if name == "if" and ("simd" in pragma.form or not pragma.has_threads):
+        return False
+    return bool(tokens) and not re.search(r"\[|->|\+\+|--|(?<![<>=!])=(?!=)|(^|[^\w) ]) *\*", text)
+
+
+def _text(name: str, tokens: list[str]) -> str:
+    return _joined(tokens[2:] if name == "if" and tokens[:2] == ["parallel", ":"] else tokens)
+
+
+def _joined(tokens: Sequence[str]) -> str:
+    """The reader splits operators such as `<=`, so their halves are put together again."""
+    text = re.sub(r"([<>=!]) =|([<>&|]) \2", lambda found: found[0].replace(" ", ""), " ".join(tokens))
+    return readable(re.sub(r" (?=[,:)])|(?<=\() |(?<=\w) (?=\()", "", text))

@@ -1,0 +1,267 @@
+"""From a region's marked loops to the tags of its tree."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NoReturn
+
+import islpy as isl
+
+from ....ir.statements import Mode
+from ....ir.team import ThreadTeam
+from ....tree.tags import ClauseReduction, Parallel, Private, SourceLoop, Tags, Vectorize
+from ...parse.syntax import CNode, Symbol, assigned
+from ...parse.unit import Problem, refusal
+from ..control import Temporary
+from ..drafts import Item, LoopDraft, StatementDraft, drafts_in, loops_in
+from ..effects import RegionFacts
+from ..memory import Memory
+from ..pragmas import lines_in
+from ..regions import Region
+from .clauses import LoopPragma
+from .variables import ThreadVariables
+
+
+class RegionPragmas:
+    """The marked loops of one region that are loops of its model. Call `privatize`, and then `tags`."""
+
+    def __init__(
+        self, facts: RegionFacts, region: Region, marked: Mapping[CNode, LoopPragma], items: Sequence[Item]
+    ) -> None:
+        self._facts, self._region, self._source = facts, region, facts.unit.source
+        modelled = {loop.node for loop in loops_in(items) if any(drafts_in(loop.body))}
+        self._marked = {loop: pragma for loop, pragma in marked.items() if loop in modelled}
+        self._all_marked = marked
+        self._variables = {
+            loop: ThreadVariables(facts, region.function, loop, pragma)
+            for loop, pragma in self._marked.items()
+        }
+        self._shared_out = [loop for loop, pragma in marked.items() if pragma.is_worksharing]
+        self._team_loops: dict[SourceLoop, isl.Set] = {}
+        self.copied: set[Symbol] = set()  # variables that temporaries stand for
+        for loop in self._shared_out:
+            if loop not in modelled:
+                reasons = (draft.reason for draft in drafts_in(items) if loop in draft.nodes)
+                self._refuse(
+                    loop.begin, f"this `omp for` is no loop of the model: {next(reasons, 'it is empty')}"
+                )
+
+    def is_dead(self, counter: Symbol) -> bool:
+        """Whether a counter is private to a marked loop wherever it counts, and no code needs its last value."""
+        users = [node for node in self._region.statements if node.mentions(counter)]
+        return bool(self._marked) and all(
+            node in self._marked and self._variables[node].is_dead_afterwards(counter) for node in users
+        )
+
+    def privatize(self, items: Sequence[Item], temporaries: Collection[Symbol]) -> dict[Symbol, Temporary]:
+        """Make temporaries of the private variables that can be."""
+        named = self._named_in_statements(items, temporaries)
+        found: dict[Symbol, Temporary] = {}
+        for draft in reversed([*loops_in(items)]):
+            variables = self._variables.get(draft.node)
+            touched = _touched(draft) if variables else set()
+            for variable in variables.outer if variables else ():
+                if (
+                    variables
+                    and variable in touched
+                    and variables.is_private(variable)
+                    and variable.name not in named
+                ):
+                    copies = variables.copies(draft, variable)
+                    found |= copies
+                    self.copied.update([variable] if copies else [])
+        for item in items if self._shared_out else ():
+            if isinstance(item, StatementDraft):
+                name = item.last_value[0].name if item.last_value else "a counter"
+                self._refuse(self._shared_out[0].begin, f"{name} may be read after this `omp for`")
+        return found
+
+    def tags(
+        self,
+        items: Sequence[Item],
+        names: Mapping[StatementDraft, str],
+        memory: Memory,
+        hidden: Collection[Symbol],
+    ) -> dict[LoopDraft, Tags]:
+        """`hidden` are counters that a statement declares again for itself."""
+        found: dict[LoopDraft, Tags] = {}
+        for draft, directions in _with_directions(items, ()):
+            if (pragma := self._marked.get(draft.node)) is None:
+                continue
+            collapsed = [draft]
+            while len(collapsed) < pragma.collapse and [*map(type, collapsed[-1].body)] == [LoopDraft]:
+                collapsed.append(next(loops_in(collapsed[-1].body)))
+            source = SourceLoop(
+                self._source.line(pragma.lines[-1].begin),
+                frozenset(names[each] for each in drafts_in(draft.body)),
+                directions,
+                tuple(self._privates(draft, memory)),
+                "if" in pragma.expressions or any(map(_may_lock, drafts_in(draft.body))),
+            )
+            counters = tuple(self._shared_counters(draft, names, hidden)) if pragma.has_threads else ()
+            if pragma.is_worksharing:
+                self._team_loops[source] = draft.iterations.scope.where
+            tags = _tags(pragma, source, self._reductions(draft, memory), counters)
+            for each in collapsed:
+                directions += () if each is draft else (_direction(each),)
+                found[each] = _at(tags, replace(source, directions=directions))
+        return found
+
+    def team(self, memory: Memory) -> ThreadTeam | None:
+        if not self._shared_out:
+            return None
+        own = {v for each in self._variables.values() for v in each.outer if each.is_per_thread(v)}
+        changed = self._facts.invariants.assigned | self._facts.invariants.addressed
+        inputs = {
+            variable
+            for variable in own - changed
+            if (variable.is_pointer or variable.type.kind in ("integer", "float"))
+            and not variable.type.volatile
+        }
+        stores = [store for store in memory.stores.values() if store.place.variable in own]
+        behind = {store.name for store in stores if store.place.start}
+        # A struct or an array of pointers that differs among the threads is not compared by the export.
+        per_thread = {store.name for store in stores if store.place.variable not in inputs}
+        return ThreadTeam(
+            self._team_loops,
+            frozenset(per_thread - behind),
+            frozenset(behind),
+            frozenset(variable.name for variable in own),
+            tuple(sorted(variable.name for variable in inputs)),
+            self._marked[self._shared_out[0]].guard,
+            tuple(sorted(self._uncompared(own - inputs, memory))),
+        )
+
+    def _uncompared(self, variables: set[Symbol], memory: Memory) -> set[str]:
+        """Structs and arrays of a thread that give the loops a bound or a pointer."""
+        return {
+            v.name
+            for v in variables
+            if v.type.kind not in ("integer", "float", "pointer")
+            and (
+                any(store.place.variable is v and store.place.start for store in memory.stores.values())
+                or any(p.node and p.node.mentions(v) for p in self._facts.values.parameters.by_name.values())
+            )
+        }
+
+    def _privates(self, draft: LoopDraft, memory: Memory) -> Iterator[Private]:
+        loop = draft.node
+        pragma, variables, usage = self._marked[loop], self._variables[loop], self._facts.usage
+        touches = [touch for each in drafts_in(draft.body) for touch in each.touches]
+        for variable in variables.outer:
+            own = [t for t in touches if t.place and t.place.variable is variable and not t.place.start]
+            arrays = frozenset(memory.uses[touch][0].name for touch in own if touch in memory.uses)
+            is_hidden = usage.is_shared(variable)  # a call or a pointer can change it
+            is_written = is_hidden or any(touch.mode is not Mode.READ for touch in own)
+            clauses = [clause for clause in pragma.variables.get(variable.name, ()) if clause != "shared"]
+            if variable.is_per_thread and pragma.has_threads:
+                yield Private("", variable.name, arrays)
+            elif is_written:
+                yield from (Private(clause, variable.name, arrays) for clause in clauses)
+            elif clauses == ["firstprivate"] and variable not in self._facts.invariants.assigned:
+                yield Private("firstprivate", variable.name, arrays, is_read_only=True)
+
+    def _reductions(self, draft: LoopDraft, memory: Memory) -> tuple[ClauseReduction, ...]:
+        loop = draft.node
+        operators, touched, found = self._marked[loop].reductions, _touched(draft), []
+        for variable in (each for each in self._variables[loop].outer if each.name in operators):
+            stores = [store for store in memory.stores.values() if store.place.variable is variable]
+            if variable not in touched or variable.type.kind not in ("integer", "float") or len(stores) != 1:
+                self._refuse(loop.begin, f"the reduction into {variable.name} is not modelled")
+            found.append(ClauseReduction(operators[variable.name], stores[0].name))
+        return tuple(found)
+
+    def _shared_counters(
+        self, draft: LoopDraft, names: Mapping[StatementDraft, str], hidden: Collection[Symbol]
+    ) -> Iterator[tuple[str, frozenset[str]]]:
+        loop = draft.node
+        variables, found = self._variables[loop], dict[str, set[str]]()
+        users: list[tuple[Symbol | None, CNode, list[StatementDraft]]] = [
+            (inner.counter, inner.node, [*drafts_in(inner.body)]) for inner in loops_in(draft.body)
+        ]
+        for each in drafts_in(draft.body):
+            nodes = (node for outer in each.nodes for node in outer.walk() if node.kind == "for")
+            users += [(v, node, [each]) for node in nodes for v in assigned(node.children[0]) if v in hidden]
+        for counter, node, drafts in users:
+            is_shared = counter in variables.outer and counter and not variables.is_private(counter)
+            if counter and is_shared and not self._is_made_private(loop, node, counter):
+                found.setdefault(counter.name, set()).update(names[each] for each in drafts)
+        return ((name, frozenset(statements)) for name, statements in found.items())
+
+    def _is_made_private(self, outer: CNode, loop: CNode, counter: Symbol) -> bool:
+        """Whether a loop's counter is private by a pragma on it, by `collapse`, or by a pragma further in."""
+        for node, pragma in self._all_marked.items():
+            if outer.begin <= node.begin <= loop.begin < node.end:
+                collapsed = [each for each in node.walk() if each.kind == "for"][: pragma.collapse]
+                if loop in collapsed or pragma.privatizes(counter.name):
+                    return True
+        return False
+
+    def _named_in_statements(self, items: Sequence[Item], temporaries: Collection[Symbol]) -> set[str]:
+        """What the pragmas inside statements name. Generated code could not rename these."""
+        unit, found = self._facts.unit, set[str]()
+        for draft in (draft for draft in drafts_in(items) if draft.reason and self._all_marked):
+            lines = [line for line in lines_in(unit, draft.begin, draft.end) if "omp" in line.words[:2]]
+            words = {word for line in lines for word in (*line.words, *unit.macros.bodies(line.words))}
+            for variable in temporaries:
+                if variable.name in words and any(node.mentions(variable) for node in draft.nodes):
+                    self._refuse(
+                        lines[0].begin, f"this pragma names {variable.name}; declare that before the region"
+                    )
+            found |= words
+        return found
+
+    def _refuse(self, offset: int, message: str) -> NoReturn:
+        raise refusal([Problem(offset, self._source.place(offset), message)])
+
+
+def _tags(
+    pragma: LoopPragma,
+    source: SourceLoop,
+    reductions: tuple[ClauseReduction, ...],
+    counters: tuple[tuple[str, frozenset[str]], ...],
+) -> Tags:
+    texts = pragma.expressions
+
+    def spelled(*names: str) -> tuple[str, ...]:
+        return tuple(f"{name}({texts[name]})" for name in names if name in texts)
+
+    parallel = Parallel(
+        *(pragma.collapse, reductions, spelled("proc_bind"), pragma.guard, source),
+        schedule=texts.get("schedule", ""),
+        condition=texts.get("if", ""),
+        num_threads=texts.get("num_threads", ""),
+        nowait=pragma.nowait,
+        shared_counters=counters,
+    )
+    vectorize = Vectorize(pragma.collapse, reductions, spelled("simdlen", "aligned"), pragma.guard, source)
+    return Tags(parallel if pragma.has_threads else None, vectorize if "simd" in pragma.form else None)
+
+
+def _at(tags: Tags, source: SourceLoop) -> Tags:
+    parallel, vectorize = tags.parallel, tags.vectorize
+    return Tags(
+        parallel and replace(parallel, source=source), vectorize and replace(vectorize, source=source)
+    )
+
+
+def _with_directions(
+    items: Sequence[Item], outer: tuple[int, ...]
+) -> Iterator[tuple[LoopDraft, tuple[int, ...]]]:
+    for item in (item for item in items if isinstance(item, LoopDraft)):
+        yield item, (*outer, _direction(item))
+        yield from _with_directions(item.body, (*outer, _direction(item)))
+
+
+def _direction(loop: LoopDraft) -> int:
+    return -1 if loop.iterations.step < 0 else 1
+
+
+def _touched(loop: LoopDraft) -> set[Symbol]:
+    return {touch.place.variable for draft in drafts_in(loop.body) for touch in draft.touches if touch.place}
+
+
+def _may_lock(draft: StatementDraft) -> bool:
+    """Whether it calls a function that may wait for another thread."""
+    return any(touch.orders_all and touch.callee for touch in draft.touches)

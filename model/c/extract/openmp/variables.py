@@ -1,0 +1,124 @@
+"""Which variables each thread has for itself, and which of them carry no value out of an iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ...parse.syntax import CNode, Symbol
+from ..control import Temporary
+from ..declarations import declarator
+from ..drafts import Item, LoopDraft, drafts_in
+from ..effects import RegionFacts
+from ..privates import ValueReads, is_read_later
+from ..spelling import is_spelled
+from ..understood import unlisted_attribute
+from .clauses import LoopPragma, clauses_in, openmp_lines
+
+
+class ThreadVariables:
+    """The variables of one marked loop."""
+
+    def __init__(self, facts: RegionFacts, function: CNode, loop: CNode, pragma: LoopPragma) -> None:
+        self._facts, self._function, self._loop, self._pragma = facts, function, loop, pragma
+        nodes = [*loop.walk()]
+        declared = {node.symbol for node in nodes if node.kind == "variable"}
+        used = dict.fromkeys(node.variable for node in nodes if node.kind == "name")
+        self.outer = [variable for variable in used if variable and variable not in declared]
+        self._started_at, self._listed = self._parallel_block() if pragma.is_worksharing else (-1, set())
+
+    def is_per_thread(self, variable: Symbol) -> bool:
+        """Whether it is so before the loop starts."""
+        if variable.is_per_thread or not self._pragma.is_worksharing:
+            return variable.is_per_thread
+        return variable.name in self._listed or (
+            variable.kind != "static" and variable.at >= self._started_at
+        )
+
+    def is_private(self, variable: Symbol) -> bool:
+        return self._pragma.privatizes(variable.name) or self.is_per_thread(variable)
+
+    def is_dead_afterwards(self, variable: Symbol) -> bool:
+        facts = self._facts
+        is_kept = "lastprivate" in self._pragma.variables.get(variable.name, ())
+        return not is_kept and not is_read_later(
+            facts.unit, facts.usage, self._function, self._loop, variable
+        )
+
+    def copies(self, draft: LoopDraft, variable: Symbol) -> dict[Symbol, Temporary]:
+        """Make a temporary of a private variable that each iteration assigns first. That changes the drafts."""
+        unit = self._facts.unit
+        spelled = declarator(replace(self._loop, kind="variable", operator="", symbol=variable), unit)
+        if spelled is None or spelled.sizes or variable.type.kind not in ("integer", "float", "pointer"):
+            return {}
+        if not self._is_renamable(variable) or not self.is_dead_afterwards(variable):
+            return {}
+        found = {}
+        for home in self._homes(draft, variable):
+            copy = replace(variable, original=variable.original or variable)
+            found[copy] = Temporary(spelled, home.outer.depth + 1)
+            _rename(home.body, variable, copy)
+        return found
+
+    def _is_renamable(self, variable: Symbol) -> bool:
+        nodes, unit = [*self._loop.walk()], self._facts.unit
+        if unlisted_attribute(variable) or variable.name in self._pragma.reductions:
+            return False
+        if any(node.kind == "sizeof" and node.mentions(variable) for node in nodes):
+            return False
+        words = unit.source.between(variable.begin, variable.at)
+        if any(self._facts.usage.declares(word) for word in words[:1]):
+            return False  # its type may mean something else in the loop
+        return all(
+            is_spelled(node, unit) for node in nodes if node.kind == "name" and node.symbol is variable
+        )
+
+    def _homes(self, draft: LoopDraft, variable: Symbol) -> list[LoopDraft]:
+        """The innermost loops whose iterations pass no value of the variable on. Empty if this one does."""
+        body = draft.header.body
+        if ValueReads(self._facts.unit, variable).in_order(body):
+            return []
+        users = [item for item in draft.body if _uses([item], variable)]
+        inner = [self._homes(item, variable) if isinstance(item, LoopDraft) else [] for item in users]
+        return [home for some in inner for home in some] if users and all(inner) else [draft]
+
+    def _parallel_block(self) -> tuple[int, set[str]]:
+        """Where the threads were started, and what that made private. Without such a block, a caller did it."""
+        found: tuple[int, set[str]] = (0, set())
+        for node in _around(self._function, self._loop):
+            for line in openmp_lines(self._facts.unit, node):
+                if line.words[2:3] == ("parallel",):
+                    clauses = [*clauses_in(line.words[3:])]
+                    lists = (
+                        tokens for name, tokens in clauses if name not in ("shared", "if", "num_threads")
+                    )
+                    words = [word for tokens in lists for word in tokens]
+                    macros = self._facts.unit.macros.bodies(line.words)
+                    is_default = not {"private", "firstprivate"}.isdisjoint(words)
+                    found = (0 if is_default else node.begin, {*words, *macros})
+        return found
+
+
+def _around(node: CNode, loop: CNode) -> Iterator[CNode]:
+    while inside := [child for child in node.children if 0 <= child.begin <= loop.begin < child.end]:
+        node = inside[0]
+        if node is loop:
+            return
+        yield node
+
+
+def _uses(items: Sequence[Item], variable: Symbol) -> bool:
+    touches = (touch for draft in drafts_in(items) for touch in draft.touches)
+    return any(touch.place and touch.place.variable is variable for touch in touches)
+
+
+def _rename(items: Sequence[Item], variable: Symbol, copy: Symbol) -> None:
+    for draft in drafts_in(items):
+        draft.touches = [
+            replace(touch, place=replace(touch.place, variable=copy))
+            if touch.place and touch.place.variable is variable
+            else touch
+            for touch in draft.touches
+        ]
+        if draft.last_value and draft.last_value[0] is variable:
+            draft.last_value = copy, draft.last_value[1]
