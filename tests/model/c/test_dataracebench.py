@@ -18,7 +18,11 @@ pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="SCHEDTREE_DRB is no
 def pragma_lines(path):
     """The lines of the OpenMP directives, if all are `parallel for` or `simd`."""
     text = re.sub(r"/\*.*?\*/|//[^\n]*", lambda m: "\n" * m[0].count("\n"), path.read_text(), flags=re.DOTALL)
-    found = {n: m[1] for n, line in enumerate(text.split("\n"), 1) if (m := re.match(r"\s*#\s*pragma\s+omp\s+(.*)", line))}
+    found = {
+        n: m[1]
+        for n, line in enumerate(text.split("\n"), 1)
+        if (m := re.match(r"\s*#\s*pragma\s+omp\s+(.*)", line))
+    }
     return set(found) if all(re.match(r"parallel\s+for|simd", words) for words in found.values()) else set()
 
 
