@@ -107,6 +107,14 @@ LIST = (
     Key("left,h", "← h", "pan(-1)", "scroll left"),
     Key("right,l", "→ l", "pan(1)", "scroll right"),
 )
+# For a list below a field, which takes the letters.
+PICKING = (
+    Key("up", "", "move(-1)", ""),
+    Key("down", "", "move(1)", ""),
+    Key("pageup", "", "move(-10)", ""),
+    Key("pagedown", "", "move(10)", ""),
+    Key("enter", "", "choose", ""),
+)
 OWN: dict[str, tuple[Key | Command, ...]] = {
     "tree": (
         Key("left,h", "← h", "outwards", "the loop outside, or the parent"),

@@ -9,7 +9,6 @@ from ...model.c.survey.results import SurveyedLoop
 from ...model.views.loop_list import STATUS_VERDICTS, aligned, loop_row, matching, survey_summary
 from . import keys
 from .dialogs import Dialog, Menu
-from .keys import Key
 from .paint import Spans
 from .prompt import Field
 from .rows import Bar
@@ -19,13 +18,7 @@ _WIDEST_NAME = 24
 
 
 class LoopPicker(Dialog[SurveyedLoop]):
-    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(
-        Key("up", "", "move(-1)", ""),
-        Key("down", "", "move(1)", ""),
-        Key("pageup", "", "move(-10)", ""),
-        Key("pagedown", "", "move(10)", ""),
-        Key("enter", "", "choose", ""),
-    )
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.PICKING)
 
     def __init__(self, loops: Sequence[SurveyedLoop], cursor: int) -> None:
         self._loops, self._listed, self._typed = loops, list(loops), ""

@@ -12,7 +12,6 @@ from textual.binding import BindingType
 
 from . import keys, status
 from .dialogs import Dialog, Menu
-from .keys import Key
 from .prompt import Field
 from .rows import Bar
 
@@ -27,13 +26,7 @@ class Candidate(NamedTuple):
 
 
 class Picker(Dialog[str]):
-    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(
-        Key("up", "", "move(-1)", ""),
-        Key("down", "", "move(1)", ""),
-        Key("pageup", "", "move(-10)", ""),
-        Key("pagedown", "", "move(10)", ""),
-        Key("enter", "", "choose", ""),
-    )
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.PICKING)
 
     def __init__(self, problem: str, way_out: str) -> None:
         self.field, self.menu = Field("", "type part of a name, or a path"), Menu([], has_keys=False)

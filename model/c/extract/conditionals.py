@@ -65,7 +65,12 @@ def is_surely_defined(unit: Unit, name: str) -> bool:
 
 
 def has_chosen_types(unit: Unit) -> bool:
-    """Whether other flags can change the type that a macro or a typedef stands for."""
+    """Whether other flags can change the type that a macro or a typedef stands for.
+
+    Under -fno-strict-aliasing a pointer's type says just as little, so that counts too.
+    """
+    if not unit.flags.has_strict_aliasing:
+        return True
     macros = unit.macros.own
     if any(
         macro.body and TYPE_WORDS.issuperset(macro.body) and can_change(unit, macro.name) for macro in macros

@@ -24,6 +24,12 @@ class LoadFlags:
     parser_only: tuple[str, ...] = ()  # arguments that `verify` does not compile with, such as -march=
     database: str | None = None  # the compilation database that is named or was used
 
+    @property
+    def has_strict_aliasing(self) -> bool:
+        """Whether a value is used only through its own type, as C demands. The last flag decides."""
+        chosen = (word for word in reversed(self.arguments) if word.endswith("strict-aliasing"))
+        return next(chosen, "") != "-fno-strict-aliasing"
+
 
 def with_database(cflags: Sequence[str], database: str | os.PathLike[str] | None) -> tuple[str, ...]:
     """The flags, with the word that names a compilation database."""

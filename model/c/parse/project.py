@@ -21,6 +21,7 @@ _TAKE_ANOTHER_WORD = frozenset(
 # These change what types or declarations mean, so the compiler of `verify` needs them too.
 _MEANING = re.compile(
     r"-f(no-)?(signed-char|unsigned-char|short-enums|short-wchar|pack-struct(=\d+)?|ms-extensions|gnu89-inline)"
+    r"|-f(no-)?strict-aliasing"
     r"|-m(32|64|x32|long-double-\d+|(no-)?ms-bitfields)|-ansi|-nostdinc|-pthread"
 )
 # These change only predefined macros, or name a machine that `verify` does not run on.

@@ -73,6 +73,7 @@ class Unit:
     ) -> None:
         """For a file that holds only statements, `opening` is the start of a function to put around them."""
         self.source, self.rules, self.is_bare = source, rules, opening is not None
+        self.flags = flags
         self._arguments = (path, flags, rules, opening)
         unsaved = {path: source.raw.encode("latin-1"), COMMAND_LINE: os.fsencode(flags.directives)}
         if opening is not None:

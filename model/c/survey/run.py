@@ -20,6 +20,7 @@ from ..parse.languages import SOURCE_EXTENSIONS
 from ..parse.project import flags_for
 from ..reader import reader_arguments
 from .file_survey import FileSurvey, Findings, SurveyTask
+from .remedies import with_remedy
 from .results import Survey, SurveyedLoop
 
 _FORKING = (
@@ -120,7 +121,7 @@ def _run(subject: FileSurvey, timeout: float, check: Callable[[], None] | None) 
             else:
                 loops |= found.loops
                 pending += found.tasks
-        return list(loops.values())
+        return list(map(with_remedy, loops.values()))
     finally:
         if child:
             child.kill()

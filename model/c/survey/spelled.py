@@ -77,6 +77,11 @@ def _in_definition(source: CSource, line: Directive) -> Iterator[SpelledLoop]:
 def _function_before(source: CSource, brace: int) -> str | None:
     """The name of the function whose body starts at a brace, if it looks like one."""
     at = brace - 1
+    if source.token(at) == ";":  # K&R style has the arguments' declarations after their list
+        while source.token(at) not in ("", "{", "}", ")"):
+            at -= 1
+        if not is_name(source.token(at + 1)):
+            return None
     while source.token(at) in _AFTER_ARGUMENTS:
         at -= 1
     while source.token(at) == ")":

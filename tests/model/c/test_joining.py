@@ -6,6 +6,7 @@ import pytest
 
 import schedtree
 from schedtree.model.c.reader import read_c
+from support import ROOT
 
 HEAD = """#include <stdio.h>
 #include <stdlib.h>
@@ -91,3 +92,9 @@ int main(void) { f(9, x, y, 0); f(5, x, x + 1, 0); for (int i = 0; i < 9; i++) p
         subprocess.run(["gcc", f"{name}.c", "main.c", "-o", name], cwd=tmp_path, check=True)
         outputs.append(subprocess.check_output(tmp_path / name))
     assert outputs[0] == outputs[1]
+
+
+def test_a_script_of_the_first_release_finds_its_region():
+    folder = ROOT / "tests/model/session/format1"
+    assert schedtree.load(folder / "joined.sched").export("isl") == (folder / "joined.txt").read_text()
+    assert len(schedtree.load(folder / "joined.c", scop=1).program.statements) == 3

@@ -159,6 +159,16 @@ def test_a_bad_database_is_refused_with_its_place(text, message):
     assert "no compile_commands.json" in error_of("src/k.c", compile_commands="other")
 
 
+def test_without_strict_aliasing_different_types_may_overlap():
+    Path("src/k.c").write_text(
+        "void f(int *a, float *b, long *p) { for (int i = 0; i < 8; i++) a[i] = b[p[i]]; }"
+    )
+    database("-fno-strict-aliasing -fstrict-aliasing")
+    assert schedtree.loops("src/k.c")[0].parallel
+    database("-fno-strict-aliasing")
+    assert "may overlap" in schedtree.loops("src/k.c")[0].reason
+
+
 def test_verify_compiles_with_the_projects_flags():
     database("-I../include -DSTEP=2 -fopenmp -ffast-math")
     assert schedtree.load("src/k.c").reverse("i").verify().ok

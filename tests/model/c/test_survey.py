@@ -63,7 +63,7 @@ def test_every_loop_is_listed_once_with_a_reason():
         ("plain", 5, "j", ""),
         ("macros", 8, "e", ""),
         ("macros", 9, "z", "macro"),
-        ("search", 12, None, "its test comes last"),
+        ("search", 12, None, "its test comes last; write it as a `for`"),
         ("search", 14, "s", "line 16: a region cannot return"),
         ("search", 15, "t", ""),
         ("search", 19, "off", "`#if 0` (line 18)"),
@@ -129,6 +129,11 @@ def test_loops_outside_pragma_scop_and_in_a_refused_region():
     )
     assert [(loop.in_tree, loop.pragma) for loop in loops] == [(False, None), (False, None), (True, None)]
     assert "outside `#pragma scop`" in loops[0].reason and "cannot return" in loops[1].reason
+
+
+def test_a_function_that_clang_does_not_see_is_named_from_its_tokens():
+    text = "#if 0\nint old(a, n) int *a; int n; { while (n--); }\nint new(void) { for (;;) {} }\n#endif\nint f(void) {}"
+    assert [loop.function for loop in survey(text)] == ["old", "new"]
 
 
 def test_a_file_that_does_not_load_still_has_its_loops_listed():
