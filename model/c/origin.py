@@ -11,6 +11,24 @@ import islpy as isl
 
 from ..ir.origin import ProgramOrigin
 from ..ir.program import Program
+from ..support.isltools import ANY_PARAMETERS
+from .inclusions import Inclusion
+
+
+@dataclass(frozen=True, eq=False)
+class IndexTerm:
+    """A part of a flat subscript: one of `values`, times the factors."""
+
+    values: isl.Set
+    factors: tuple[isl.PwAff, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ScannedCells:
+    """The elements of one array that a test reads."""
+
+    element: tuple[str | int, ...]  # C for one of them; a number stands for that coordinate
+    points: isl.Set
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +38,42 @@ class Stretch:
     pointer: str
     indices: isl.Set | None  # None: `pointer` is the address of a variable, all of which is meant
     sizes: tuple[isl.PwAff, ...] = ()
-    readable: isl.Set | None = None  # parameter values for which it is safe to evaluate `pointer`
+    valid: isl.Set = ANY_PARAMETERS  # parameter values for which `pointer` can be read and the bounds hold
+    terms: tuple[IndexTerm, ...] = ()  # each is added to i
+    rows: ScannedCells | None = (
+        None  # the same is used behind each of these pointers; `pointer` is their name
+    )
+    is_written: bool = False  # said only of `rows`
+
+    @property
+    def sets(self) -> list[isl.Set]:
+        return [] if self.indices is None else [self.indices, *(term.values for term in self.terms)]
+
+
+@dataclass(frozen=True, eq=False)
+class StrideCheck:
+    """The model relies on no two sums of the `inner` terms being as far apart as the product of `stride`."""
+
+    inner: tuple[IndexTerm, ...]
+    stride: tuple[isl.PwAff, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ValueScan:
+    """Finds the least and the greatest of some integers, which the tests know by these two names."""
+
+    cells: ScannedCells
+    least: str
+    most: str
+
+
+@dataclass(frozen=True, eq=False)
+class ScanChecks:
+    """What the model relies on about the contents of memory."""
+
+    tables: tuple[Stretch, ...]  # the rows of each do not overlap one another
+    values: tuple[ValueScan, ...]
+    relied: isl.Set  # about the results of those
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +119,8 @@ class Checks:
     counters: frozenset[str]  # arrays for counters that pointers could reach
     conditions: tuple[str, ...]  # for an `#if`: they choose the macros and declarations that were modelled
     macros: tuple[MacroTest, ...]
+    strides: tuple[StrideCheck, ...]
+    scanned: ScanChecks
 
     def pairs(self) -> Iterator[tuple[Stretch, Stretch]]:
         for some, others in self.apart:
@@ -106,6 +161,7 @@ class COrigin(ProgramOrigin):
     checks: Checks
     open_group: str = ""  # the condition of an `#if` that starts before the region and ends after its pragma
     is_threaded: bool = False  # whether the source has an OpenMP loop with threads in the region
+    inclusions: tuple[Inclusion, ...] = ()  # the offsets count their text
 
 
 def c_origin(program: Program) -> COrigin:

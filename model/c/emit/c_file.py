@@ -15,10 +15,12 @@ from ...support.files import encode
 from ...tree.cursor import Cursor
 from ...tree.naming import fresh_name
 from ...tree.nodes import Domain
+from ..inclusions import places_of, with_inclusions
 from ..origin import COrigin, MacroTest, SourcePart, c_origin
 from .changes import ChangedParts, changed_parts
 from .code import Code, code_of_nests
 from .printer import Printer, _comment
+from .runtime_scans import SCAN_HELPERS, SCAN_NEEDS
 from .runtime_tests import RuntimeTests
 from .vote import Vote
 
@@ -45,8 +47,9 @@ _HELPERS = {
     "simd": '#if defined _OPENMP || !defined __GNUC__\n#define {simd} _Pragma("omp simd")\n'
     '#elif defined __clang__\n#define {simd} _Pragma("clang loop vectorize(assume_safety)")\n'
     '#else\n#define {simd} _Pragma("GCC ivdep")\n#endif',
+    **SCAN_HELPERS,
 }
-_NEEDS = {"apart": ("at", "ordered"), "same": ("text",), "like": ("constant", "same", "text")}
+_NEEDS = {"apart": ("at", "ordered"), "same": ("text",), "like": ("constant", "same", "text")} | SCAN_NEEDS
 
 
 @dataclass(frozen=True)
@@ -65,18 +68,23 @@ def write_c(
     document: Document, regions: Mapping[int, tuple[Program, Domain]], steps: Sequence[str] = ()
 ) -> str:
     """`steps` are those that led to these programs and trees. One comment lists them."""
-    data = encode(document.text)
+    inclusions = next((c_origin(program).inclusions for program, _ in regions.values()), ())
+    data = with_inclusions(encode(document.text), inclusions)
     edits: list[_Edit] = []
     for number, (program, tree) in sorted(regions.items(), key=lambda pair: c_origin(pair[1][0]).begin):
         edits += _RegionWriter(data, program, tree, None).edits(
             document.region(number), () if edits else steps
         )
-    return _edited(data, range(len(data)), edits)
+    for place, inclusion in places_of(inclusions):
+        if not any(begin < place.stop and place.start < end for begin, end, _ in edits):
+            edits.append((place.start, place.stop, _decode(inclusion.line)))
+    return _edited(data, range(len(data)), sorted(edits, key=lambda edit: edit[0]))
 
 
 def region_text(document: Document, number: int, program: Program, tree: Domain, fallback: str) -> str:
     """What takes one region's place, with `fallback` for the original code where a test fails."""
-    data, origin = encode(document.text), c_origin(program)
+    origin = c_origin(program)
+    data = with_inclusions(encode(document.text), origin.inclusions)
     edits = _RegionWriter(data, program, tree, fallback).edits(document.region(number), ())
     return _edited(data, range(origin.begin, origin.end), edits)
 
@@ -236,7 +244,7 @@ class _RegionWriter:
             else:
                 lines.append(f"    && {condition}")
         lines[-1] += ") {"
-        return ((0, line) for line in lines)
+        return ((0, part) for line in lines for part in line.split("\n"))
 
     def _original(self, parts: Sequence[SourcePart], is_whole: bool) -> Iterator[_Piece]:
         origin = self._origin

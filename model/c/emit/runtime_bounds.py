@@ -11,6 +11,7 @@ import islpy as isl
 from ...codegen.expressions import convert
 from ...codegen.syntax import Expr, Op
 from ...support.isltools import PARAM, SET
+from .printer import Printer
 
 _ORDINARY = 8  # a part that is used for all parameters from here on counts as always used
 
@@ -19,6 +20,23 @@ _ORDINARY = 8  # a part that is used for all parameters from here on counts as a
 class Bound:
     value: isl.PwAff
     needed: isl.Set  # it bounds a part of the set, which is empty for other parameter values
+
+
+class WidePrinter(Printer):
+    """Computes in 64 bits, where no sum of `int`s can overflow."""
+
+    def expression(self, expression: Expr, context: int = 0) -> str:
+        if isinstance(expression, Op) and expression.op in ("+", "-", "*", "neg"):
+            expression = Op(expression.op, tuple(map(self._widened, expression.args)))
+        return super().expression(expression, context)
+
+    def _widened(self, operand: Expr) -> Expr:
+        parameter = self.program.parameters.get(operand) if isinstance(operand, str) else None
+        if parameter and parameter.c_type == "int":
+            return f"(long long){parameter.text}"
+        if isinstance(operand, Op) and operand.op not in ("+", "-", "*", "neg"):
+            return Op(operand.op, tuple(map(self._widened, operand.args)))
+        return operand
 
 
 def expression_of(value: isl.PwAff | isl.Set) -> Expr:

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from math import prod
 
 import islpy as isl
 
 from ... import limits
 from ...codegen.allocation import is_on_heap
+from ...codegen.expressions import names_in, tidy
 from ...codegen.syntax import Block, Declare, Expr, Op, all_items
 from ...ir.program import Program
 from ...ir.statements import NO_ALIAS
 from ...support.errors import SchedtreeError
 from ...support.isltools import ANY_PARAMETERS, PARAM, SET, value_of
-from ..origin import Checks, Stretch
-from .printer import Printer, loop_type
-from .runtime_bounds import end_index, ends_where_needed, expression_of, first_index
+from ..origin import Checks, IndexTerm, ScannedCells, Stretch
+from .printer import loop_type
+from .runtime_bounds import WidePrinter, end_index, ends_where_needed, expression_of, first_index
 from .runtime_ranges import INT, LONG, Interval, Ranges, stays_in_range, widest_ranges
+from .runtime_scans import ScanLoops
 
 # Loops count in `long` if `int` would not do for sizes of this many bits.
 _BITS_FOR_INT = 24
 _AND, _RELATION, _OPERAND = 6, 11, 15  # the printer's precedences, plus one
+_EXACT = 1 << 53  # a double holds all integers up to this
+_LOADED = Interval(-(1 << 32), 1 << 32)  # what a scan can find
 
 
 @dataclass(frozen=True)
@@ -33,42 +39,51 @@ class _Test:
     values: tuple[tuple[Expr, int], ...] = ()
 
 
-class _WidePrinter(Printer):
-    """Computes in 64 bits, where no sum of `int`s can overflow."""
-
-    def expression(self, expression: Expr, context: int = 0) -> str:
-        if isinstance(expression, Op) and expression.op in ("+", "-", "*", "neg"):
-            expression = Op(expression.op, tuple(map(self._widened, expression.args)))
-        return super().expression(expression, context)
-
-    def _widened(self, operand: Expr) -> Expr:
-        parameter = self.program.parameters.get(operand) if isinstance(operand, str) else None
-        if parameter and parameter.c_type == "int":
-            return f"(long long){parameter.text}"
-        if isinstance(operand, Op) and operand.op not in ("+", "-", "*", "neg"):
-            return Op(operand.op, tuple(map(self._widened, operand.args)))
-        return operand
-
-
 class RuntimeTests:
     """`conditions` are C, to be joined by `&&` in this order: each is safe once those before it hold."""
 
     def __init__(self, program: Program, checks: Checks, block: Block, helpers: Mapping[str, str]) -> None:
         self._program, self._checks, self._helpers = program, checks, helpers
-        self._printer = _WidePrinter(program, helpers)
+        self._printer = WidePrinter(program, helpers)
         self.used_helpers = self._printer.used_helpers
         known = self._bounded(self._type_ranges(), program.context)
         allowed = self._bounded(known, program.tested)
         rest = program.tested.gist(program.context.intersect(_as_set(allowed))).coalesce()
-        tests = [*_holds(rest), *self._flats(), *self._rows(), *self._overlaps(), *self._heap_sizes(block)]
-        values = [value for test in tests for value, _ in test.values]
+        self._pairs = [pair for pair in checks.pairs() if self._needs_test(*pair)]
+        self._tables = [table for table in checks.scanned.tables if self._needs_test(table, table)]
+        self._extents = {each: _stretch(each) for each in chain(self._tables, *self._pairs)}
+        tests = [
+            *_holds(rest),
+            *self._flats(),
+            *self._strides(),
+            *self._rows(),
+            *_holds(checks.scanned.relied),
+        ]
+        tests += [*self._overlaps(), *self._heap_sizes(block)]
+        values = [value for test in (*tests, *self._extents.values()) for value, _ in test.values]
+        names = {name for value in values for name in names_in(value)}
+        self._scans = [scan for scan in checks.scanned.values if names & {scan.least, scan.most}]
+        self._scanned = {name: _LOADED for scan in self._scans for name in (scan.least, scan.most)}
+        cells = [*(scan.cells for scan in self._scans), *(each.rows for each in self._extents if each.rows)]
+        self._loops = {each: ScanLoops(program, each) for each in cells}
         self.loop_type, ranges = self._safe_ranges(block, values, allowed)
         readable = (test for condition in checks.readable for test in _holds(condition))
-        tests = [*readable, *self._range_tests(known, ranges), *tests]
+        late = [
+            t
+            for t in tests
+            if any(name in self._scanned for value, _ in t.values for name in names_in(value))
+        ]
+        tests = [*readable, *self._range_tests(known, ranges), *(test for test in tests if test not in late)]
         self.conditions = list(dict.fromkeys(map(self._text, tests)))
+        if statements := [*self._value_scans(late), *self._row_scans()]:
+            self.conditions.append("\n      ".join([f"{self._helper('scan')}(", *statements]) + ")")
 
     def _text(self, test: _Test) -> str:
         return test.form.format(*(self._printer.expression(value, context) for value, context in test.values))
+
+    def _needs_test(self, one: Stretch, other: Stretch) -> bool:
+        names = frozenset(stretch.pointer.removeprefix("&") for stretch in (one, other))
+        return NO_ALIAS not in self._program.assumed and names not in self._program.apart
 
     def _type_ranges(self) -> Ranges:
         return {
@@ -96,7 +111,11 @@ class RuntimeTests:
                 continue
 
             def are_safe(ranges: Ranges, limit: int = limit) -> bool:
-                fits = stays_in_range(block, values, ranges, limit)
+                wide = {name: interval._replace(limit=LONG) for name, interval in ranges.items()}
+                fits = stays_in_range(block, values, {**ranges, **self._scanned}, limit)
+                fits = fits and all(
+                    stays_in_range(scan.block, (), wide, LONG) for scan in self._loops.values()
+                )
                 return fits and (unsafe.is_empty() or unsafe.intersect(_as_set(ranges)).is_empty())
 
             if (ranges := widest_ranges(allowed, are_safe, smallest)) is not None:
@@ -119,6 +138,12 @@ class RuntimeTests:
             factors = (end_index(flat.indices), *map(expression_of, flat.sizes))
             form = f"(double){' * '.join(['{}'] * len(factors))} <= {flat.limit}.0"
             yield _Test(form, tuple((factor, _OPERAND) for factor in factors))
+
+    def _strides(self) -> Iterator[_Test]:
+        for check in self._checks.strides:
+            inner, stride = _spread(check.inner), _product(map(expression_of, check.stride), "(double)")
+            yield _Test(f"{inner.form} < {stride.form}", inner.values + stride.values)
+            yield _Test(f"{stride.form} <= {_EXACT}.0", stride.values)
 
     def _heap_sizes(self, block: Block) -> Iterator[_Test]:
         """The original needs no such memory, so it runs where a temporary would be huge."""
@@ -153,18 +178,54 @@ class RuntimeTests:
                     yield _Test(f"({{}} || {fits.form})", ((unused, _AND), *fits.values))
 
     def _overlaps(self) -> Iterator[_Test]:
-        if NO_ALIAS in self._program.assumed:
-            return
-        spelled: dict[Stretch, _Test] = {}
-        for pair in self._checks.pairs():
-            if frozenset(stretch.pointer.removeprefix("&") for stretch in pair) in self._program.apart:
-                continue
-            for stretch in pair:
-                if stretch not in spelled:
-                    spelled[stretch] = _stretch(stretch)
-                    yield from _holds(stretch.readable) if stretch.readable is not None else ()
-            one, other = (spelled[stretch] for stretch in pair)
-            yield _Test(f"{self._helper('apart')}({one.form}, {other.form})", one.values + other.values)
+        """Those that need no scan of rows."""
+        for stretch in self._extents:
+            yield from _holds(stretch.valid)
+            if stretch.terms and stretch.indices is not None:
+                spread = _spread((IndexTerm(stretch.indices, ()), *stretch.terms))
+                yield _Test(f"{spread.form} <= {_EXACT}.0", spread.values)
+        for one, other in self._pairs:
+            if not (one.rows or other.rows):
+                yield self._apart(one.pointer, one, other)
+
+    def _apart(self, pointer: str, one: Stretch, other: Stretch) -> _Test:
+        first, second = self._extents[one], self._extents[other]
+        form = f"{self._helper('apart')}({pointer}, {first.form}, {other.pointer}, {second.form})"
+        return _Test(form, first.values + second.values)
+
+    def _value_scans(self, tests: Sequence[_Test]) -> Iterator[str]:
+        """Statements that find the ranges of indices, and then make the tests that need them."""
+        for scan in self._scans:
+            yield f"long long {scan.least} = {_LOADED.most}, {scan.most} = {_LOADED.least};"
+            call = f"{self._helper('widen')}({scan.least}, {scan.most}, {{}});"
+            yield from self._visit(scan.cells, call.format)
+        yield from (f"{self._helper('require')}({text});" for text in dict.fromkeys(map(self._text, tests)))
+
+    def _row_scans(self) -> Iterator[str]:
+        """Statements that compare each row with the plain arrays, and list it for a comparison with other rows."""
+        listed = {
+            *self._tables,
+            *(each for pair in self._pairs if pair[0].rows and pair[1].rows for each in pair),
+        }
+        lines: list[str] = []
+        for table in self._extents:
+            if table.rows:
+                lines += self._visit(table.rows, partial(self._row_statement, table, table in listed))
+        yield from [f"{self._helper('rows')}(", *(f"  {line}" for line in lines), ")"] if listed else lines
+
+    def _row_statement(self, table: Stretch, is_listed: bool, row: str) -> str:
+        others = (other for pair in self._pairs if table in pair for other in pair if not other.rows)
+        calls = [
+            f"{self._helper('require')}({self._text(self._apart(row, table, other))});" for other in others
+        ]
+        if is_listed:
+            calls.append(
+                f"{self._helper('row')}({row}, {self._text(self._extents[table])}, {table.is_written:d});"
+            )
+        return calls[0] if len(calls) == 1 else f"{{ {' '.join(calls)} }}"
+
+    def _visit(self, cells: ScannedCells, statement: Callable[[str], str]) -> Iterator[str]:
+        return self._loops[cells].lines(self._printer, statement)
 
     def _helper(self, name: str) -> str:
         self.used_helpers.add(name)
@@ -177,16 +238,44 @@ def _holds(condition: isl.Set) -> Iterator[_Test]:
 
 
 def _stretch(stretch: Stretch) -> _Test:
-    """The pointer, the first index and the index after the last."""
+    """The first index and the index after the last."""
     if stretch.indices is None:
-        return _Test(f"{stretch.pointer}, 0, 1")
-    forms, values = [], []
-    for index in (first_index(stretch.indices), end_index(stretch.indices)):
-        factors = [index, *(map(expression_of, stretch.sizes) if index != 0 else ())]
-        # Unsigned, because the product may be out of range where nothing is used.
-        forms.append("(unsigned long long)" * (len(factors) > 1) + " * ".join(["{}"] * len(factors)))
-        values += [(factor, _OPERAND * (len(factors) > 1)) for factor in factors]
-    return _Test(", ".join((stretch.pointer, *forms)), tuple(values))
+        return _Test("0, 1")
+    ends = []
+    for index, extreme in (
+        (first_index(stretch.indices), first_index),
+        (end_index(stretch.indices), _last_index),
+    ):
+        products = [[index, *map(expression_of, stretch.sizes)]]
+        products += [[extreme(term.values), *map(expression_of, term.factors)] for term in stretch.terms]
+        products = [factors for factors in products if factors[0] != 0] or [[0]]
+        if len(products) == len(products[0]) == 1:
+            ends.append(_Test("{}", ((products[0][0], 0),)))
+        else:  # unsigned, because a product may be out of range where nothing is used
+            ends.append(_joined(" + ", [_product(factors, "(unsigned long long)") for factors in products]))
+    return _joined(", ", ends)
+
+
+def _last_index(indices: isl.Set) -> Expr:
+    return tidy(Op("-", (end_index(indices), 1)))
+
+
+def _spread(terms: Iterable[IndexTerm]) -> _Test:
+    """The most by which two sums of these terms differ."""
+    gaps = ((tidy(Op("-", (_last_index(t.values), first_index(t.values)))), t.factors) for t in terms)
+    products = [
+        _product((gap, *map(expression_of, factors)), "(double)") for gap, factors in gaps if gap != 0
+    ]
+    return _joined(" + ", products or [_Test("0")])
+
+
+def _product(factors: Iterable[Expr], cast: str) -> _Test:
+    values = tuple((factor, _OPERAND) for factor in factors)
+    return _Test(cast + " * ".join(["{}"] * len(values)), values)
+
+
+def _joined(separator: str, parts: Sequence[_Test]) -> _Test:
+    return _Test(separator.join(part.form for part in parts), tuple(v for part in parts for v in part.values))
 
 
 def _as_set(ranges: Ranges) -> isl.Set:

@@ -36,6 +36,8 @@ class AccessBuilder:
         for touch in draft.touches:
             mode = Mode.READ if touch.mode is Mode.READ else Mode.MAY_WRITE
             if touch in self._memory.uses:
+                swapped = self._overlap.swapped_by(touch)
+                found |= {(s, each, None): None for s in swapped for each in (Mode.READ, Mode.MAY_WRITE)}
                 others = self._overlap.untested.get(self._memory.uses[touch][0], ())
                 found |= {(s, mode, NO_ALIAS): None for s in others if s.is_written or mode is not Mode.READ}
                 for other in others:

@@ -139,12 +139,14 @@ class _Assembly:
             frozenset(store.name for store in stores if store.place.variable in counters),
             choices.conditions,
             choices.macro_tests,
+            tuple(self._memory.stride_checks),
+            self._overlap.scanned,
         )
         return Program(
             name,
             nodes.Domain(root, instances),
             statements,
-            {s.name: self._memory.array(s, self._is_store_live_out(s), self._size_texts(s)) for s in stores},
+            {s.name: self._memory.array(s, self._is_store_live_out(s)) for s in stores},
             {p.name: p.parameter for p in used},
             context=_non_negative(unsigned),
             tested=parameters.modest(),
@@ -197,9 +199,7 @@ class _Assembly:
         seen: set[int] = set()
         for draft in self._drafts:
             for touch in draft.touches:
-                values = [step.value for step in touch.place.steps if step.value] if touch.place else []
-                parts: list[isl.Set | isl.PwAff] = [touch.where]
-                parts += [part for value in values for part in value.parts]
+                parts: list[isl.Set | isl.PwAff] = [touch.where, *(touch.place.parts if touch.place else ())]
                 used.update(name for part in parts if id(part) not in seen for name in parameter_names(part))
                 seen.update(map(id, parts))
             used.update(parameter_names(draft.scope.where))
@@ -317,9 +317,6 @@ class _Assembly:
         # Where the parts of an object are not told apart, updates of different types could meet.
         is_vague = any(self._memory.uses[touch][1].place.vague for touch, access in direct if access.writes)
         return statement if is_vague or draft.setting else with_reduction(statement)
-
-    def _size_texts(self, store: Store) -> list[str]:
-        return [self._parameters.text(size) for size in store.sizes]
 
     def _reserved(self, counters: set[Symbol]) -> frozenset[str]:
         others = self._context.invariants.named - counters

@@ -10,6 +10,16 @@ from ..parse.unit import Unit
 
 _DROPPED = frozenset({"const", "__const", "register", "auto", "static", "extern", "restrict", "__restrict"})
 _DROPPED |= {"__restrict__", "_Thread_local", "__thread", "volatile"}
+_ALIGNING = frozenset({"aligned", "align", "alignas"})
+_ALIGNMENT_FORMS = [
+    opening.split()
+    for opening in (
+        "_Alignas (",
+        "alignas (",
+        "__attribute__ ( ( aligned (",
+        "__attribute__ ( ( __aligned__ (",
+    )
+]
 
 
 @dataclass(frozen=True)
@@ -19,10 +29,12 @@ class Declarator:
     element: str
     name: str
     sizes: tuple[str, ...]
+    alignment: str = ""  # in bytes, if the declaration asks for one
 
     def __str__(self) -> str:
         blank = "" if self.element.endswith("*") else " "
-        return f"{self.element}{blank}{self.name}{''.join(f'[{size}]' for size in self.sizes)};"
+        aligned = f" __attribute__((aligned({self.alignment})))" if self.alignment else ""
+        return f"{self.element}{blank}{self.name}{''.join(f'[{size}]' for size in self.sizes)}{aligned};"
 
 
 def declarator(variable: CNode, unit: Unit) -> Declarator | None:
@@ -32,7 +44,7 @@ def declarator(variable: CNode, unit: Unit) -> Declarator | None:
         return None
     if variable.initializer and (symbol.type.kind == "array" or variable.initializer.bare.kind == "list"):
         return None
-    at, element = source.index(symbol.at), specifiers(symbol, unit)
+    at = source.index(symbol.at)
     before = at
     while source.token(before - 1) == "*" or source.token(before - 1) in _DROPPED:
         before -= 1
@@ -40,6 +52,12 @@ def declarator(variable: CNode, unit: Unit) -> Declarator | None:
     after = at + 1
     for _ in sizes:
         after = source.closer(after) + 1
+    leading, alignments = _without_alignments(source.between(symbol.begin, symbol.at))
+    if (trailing := _alignment_at(source.tokens, after)) is not None:
+        after, alignments = trailing[0], [*alignments, trailing[1]]
+    if symbol.attributes and not (len(set(alignments)) == 1 and _is_only_aligned(symbol, unit)):
+        return None
+    element = _specifiers(leading, unit) if symbol.attributes else specifiers(symbol, unit)
     if element is None or source.token(after) not in ("=", ",", ";") or source.token(before - 1) == "(":
         return None
     stars = "*" * source.tokens[before:at].count("*")
@@ -57,7 +75,42 @@ def declarator(variable: CNode, unit: Unit) -> Declarator | None:
         while pointee.kind == "pointer" and pointee.target:
             pointee = pointee.target
         element = f"{'const ' * pointee.const}{'volatile ' * pointee.volatile}{element} {stars}"
-    return Declarator(element, symbol.name, tuple(readable(" ".join(size)) for size in sizes))
+    alignment = alignments[0] if symbol.attributes else ""
+    return Declarator(element, symbol.name, tuple(readable(" ".join(size)) for size in sizes), alignment)
+
+
+def _is_only_aligned(symbol: Symbol, unit: Unit) -> bool:
+    """Whether its one attribute is an alignment that no pragma relies on."""
+    if not unit.rules.lifts_aligned or not symbol.attributes <= _ALIGNING or symbol.begin < 0:
+        return False
+    return not any("aligned" in line.words and symbol.name in line.words for line in unit.source.directives)
+
+
+def _without_alignments(tokens: list[str]) -> tuple[list[str], list[str]]:
+    """The other tokens, and the alignments."""
+    at, others, alignments = 0, [], []
+    while at < len(tokens):
+        if found := _alignment_at(tokens, at):
+            at = found[0]
+            alignments.append(found[1])
+        else:
+            others.append(tokens[at])
+            at += 1
+    return others, alignments
+
+
+def _alignment_at(tokens: list[str], at: int) -> tuple[int, str] | None:
+    """Where an alignment by a number or a macro's name ends, and that number or name."""
+    for opening in _ALIGNMENT_FORMS:
+        value = at + len(opening)
+        end = value + 1 + opening.count("(")
+        if tokens[at:value] == opening and tokens[value + 1 : end] == [")"] * opening.count("("):
+            is_number = tokens[value].isdecimal() and tokens[value] != "0"
+            can_be_type = opening[0] != "__attribute__"
+            return (
+                (end, tokens[value]) if is_number or (tokens[value].isupper() and not can_be_type) else None
+            )
+    return None
 
 
 def is_split(declaration: CNode, unit: Unit) -> bool:
@@ -67,10 +120,12 @@ def is_split(declaration: CNode, unit: Unit) -> bool:
 
 def specifiers(symbol: Symbol, unit: Unit) -> str | None:
     """The type that a declaration starts with, without qualifiers."""
-    source = unit.source
     if symbol.begin < 0 or symbol.at <= symbol.begin or symbol.attributes:
         return None
-    tokens = source.between(symbol.begin, symbol.at)
+    return _specifiers(unit.source.between(symbol.begin, symbol.at), unit)
+
+
+def _specifiers(tokens: list[str], unit: Unit) -> str | None:
     size = next((at for at, token in enumerate(tokens) if not is_name(token)), len(tokens))
     if (
         size < len(tokens)
@@ -85,7 +140,7 @@ def specifiers(symbol: Symbol, unit: Unit) -> str | None:
     words = [token for token in tokens[:size] if token not in _DROPPED]
     if not _DROPPED.isdisjoint(bodies := unit.macros.bodies(words)) or not all(map(is_name, bodies)):
         return None
-    if any(map(source.undefines, words)):
+    if any(map(unit.source.undefines, words)):
         return None
     return readable(" ".join(words)) if words and "__auto_type" not in words else None
 

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import gcd
+from typing import NamedTuple, TypeAlias
 
 import islpy as isl
 
 from ...support.isltools import IN
 from .parameters import Parameters, parameter_names
-from .polynomials import Product, Value
-from .scope import as_number, deepened, number, varies
+from .polynomials import Product, Value, factor_name, plain
+from .scans import Scans
+from .scope import as_number, deepened, is_linear, number, parameter, varies
 
 _CARRIES = (0, 1, -1, 2, -2, 3, -3)
+Exclude: TypeAlias = Callable[[isl.Set, isl.Set], bool]  # as `Parameters.exclude`
+
+
+class _Limits(NamedTuple):
+    parameters: Parameters
+    exclude: Exclude
 
 
 @dataclass(frozen=True)
@@ -26,12 +34,12 @@ class Shape:
     subscripts: tuple[tuple[isl.PwAff, ...] | None, ...]  # None for an affine one that runs through rows
 
 
-def delinearize(uses: Sequence[tuple[Value, isl.Set]], parameters: Parameters) -> Shape | None:
+def delinearize(uses: Sequence[tuple[Value, isl.Set]], parameters: Parameters, scans: Scans) -> Shape | None:
     """One shape for all subscripts of an array, each given with the points where it is used."""
     products = [product for value, _ in uses for product in value.products]
-    factors = {_name(factor): _plain(factor) for product in products for factor in product.factors}
+    factors = {factor_name(factor): plain(factor) for product in products for factor in product.factors}
     moving = [product for product in products if varies(product.coefficient)]
-    strides = sorted({tuple(sorted(map(_name, product.factors))) for product in moving}, key=len)
+    strides = sorted({tuple(sorted(map(factor_name, product.factors))) for product in moving}, key=len)
     names: list[str] = []  # innermost first
     for stride in strides:
         extra = Counter(stride) - Counter(names)
@@ -41,70 +49,95 @@ def delinearize(uses: Sequence[tuple[Value, isl.Set]], parameters: Parameters) -
     if not names:
         return None
     # In `2 * (i * m + j) + 1` the rows have 2m elements.
-    common = reduce(gcd, (_content(p.coefficient) for p in products if names[0] in map(_name, p.factors)))
+    common = reduce(
+        gcd, (_content(p.coefficient) for p in products if names[0] in map(factor_name, p.factors))
+    )
+    limits = _Limits(parameters, scans.exclude)
     for scale in dict.fromkeys((1, common)):
-        relied = parameters.relied
+        relied = parameters.relied, scans.relied
         sizes = [factors[name].mul(number(1 if at else scale, 0)) for at, name in enumerate(names)]
-        found = [_subscripts(value, where, names, sizes, scale, parameters) for value, where in uses]
+        found = [_subscripts(value, where, names, sizes, scale, limits) for value, where in uses]
         if all(split or not value.products for split, (value, _) in zip(found, uses, strict=True)):
             return Shape(tuple(sizes[::-1]), tuple(found))
-        parameters.relied = relied
+        parameters.relied, scans.relied = relied
     return None
 
 
 def _subscripts(
-    value: Value, where: isl.Set, names: list[str], sizes: list[isl.PwAff], scale: int, parameters: Parameters
+    value: Value, where: isl.Set, names: list[str], sizes: list[isl.PwAff], scale: int, limits: _Limits
 ) -> tuple[isl.PwAff, ...] | None:
+    parameters, exclude = limits
     depth = value.affine.dim(IN)
-    if not value.products and any(
-        map(
-            parameters.is_product,
-            parameter_names(where.apply(isl.Map.from_pw_aff(value.affine)).gist_params(where.params())),
-        )
-    ):
-        return None  # as in a loop up to n * m
+    if runs_through_rows(value, where, parameters):
+        return None
     levels = [value.affine, *(number(0, depth) for _ in names)]
     for product in value.products:
-        if (placed := _placed(product, names)) is None:
+        if (placed := _placed(product.normalized(), names, parameters)) is None:
             return None
         level, term = placed
         levels[level] = levels[level].add(term.div(number(scale, depth)) if level else term)
-    for level, plain in enumerate(sizes):
-        size = deepened(plain, depth)
-        # `i * m + m - 1` is the end of row i, and `i * m - 1` the end of the row before.
-        for carry in _CARRIES:
-            rest = levels[level].sub(size.mul(number(carry, depth)))
-            if parameters.exclude(rest.lt_set(number(0, depth)).union(rest.ge_set(size)), where):
-                levels[level], levels[level + 1] = rest, levels[level + 1].add(number(carry, depth))
-                break
-        else:
+    for level, size in enumerate(deepened(size, depth) for size in sizes):
+        if (carry := _carry(levels[level], size, where, exclude)) is None:
             return None
-    if value.limit is not None and not parameters.exclude(levels[-1].lt_set(number(0, depth)), where):
+        levels[level], levels[level + 1] = levels[level].sub(size.mul(carry)), levels[level + 1].add(carry)
+    if value.limit is not None and not exclude(levels[-1].lt_set(number(0, depth)), where):
         return None
     return tuple(levels[::-1])
 
 
-def _placed(product: Product, names: list[str]) -> tuple[int, isl.PwAff] | None:
+def _carry(index: isl.PwAff, size: isl.PwAff, where: isl.Set, exclude: Exclude) -> isl.PwAff | None:
+    """The rows that an index moves on: `i * m + m - 1` ends row i, and `i * m - 1` ends the row before."""
+    depth = index.dim(IN)
+    for carry in (number(carry, depth) for carry in _CARRIES):
+        rest = index.sub(size.mul(carry))
+        if exclude(rest.lt_set(number(0, depth)).union(rest.ge_set(size)), where):
+            return carry
+    if index.n_piece() < 2:
+        return None
+    pieces = []  # as in `y == 0 ? c : c - m`
+    for points, affine in index.get_pieces():
+        if (own := _carry(isl.PwAff.from_aff(affine), size, where.intersect(points), exclude)) is None:
+            return None
+        pieces.append(own.intersect_domain(points))
+    return reduce(isl.PwAff.union_add, pieces).coalesce()
+
+
+def runs_through_rows(value: Value, where: isl.Set, parameters: Parameters) -> bool:
+    """Whether a subscript is affine, and counts up to a product such as `n * m`."""
+    if value.products:
+        return False
+    used = where.apply(isl.Map.from_pw_aff(value.affine)).gist_params(where.params())
+    return any(map(parameters.is_product, parameter_names(used)))
+
+
+def affine_product(
+    coefficient: isl.PwAff, factors: Sequence[isl.PwAff], parameters: Parameters
+) -> isl.PwAff | None:
+    """The product as an affine function, for which two factors become one parameter."""
+    if not factors:
+        return coefficient
+    if not coefficient.is_cst() or len(factors) > 2:
+        return None
+    if len(factors) == 1:
+        return coefficient.mul(factors[0])
+    if not all(map(is_linear, factors)):
+        return None
+    return coefficient.mul(parameter(parameters.product(*factors).name, coefficient.dim(IN)))
+
+
+def _placed(product: Product, names: list[str], parameters: Parameters) -> tuple[int, isl.PwAff] | None:
     """The outermost dimension whose stride divides a product, and the quotient."""
-    rest = list(product.factors)
-    coefficient = product.coefficient
-    if not varies(coefficient) and not coefficient.is_cst():
-        rest, coefficient = [*rest, coefficient], number(1, coefficient.dim(IN))
-    level = 0
-    while level < len(names) and names[level] in (left := [*map(_name, rest)]):
+    rest, level = list(product.factors), 0
+    while level < len(names) and names[level] in (left := [*map(factor_name, rest)]):
         del rest[left.index(names[level])]
         level += 1
-    if not rest:
-        return level, coefficient
-    return (level, coefficient.mul(rest[0])) if len(rest) == 1 and coefficient.is_cst() else None
-
-
-def _plain(factor: isl.PwAff) -> isl.PwAff:
-    return factor.drop_dims(IN, 0, factor.dim(IN)).drop_unused_params()
-
-
-def _name(factor: isl.PwAff) -> str:
-    return str(_plain(factor))
+    # A product that is left inside a row is unlikely to fit it.
+    term = (
+        affine_product(product.coefficient, rest, parameters)
+        if len(rest) < 2 or level == len(names)
+        else None
+    )
+    return None if term is None else (level, term)
 
 
 def _content(value: isl.PwAff) -> int:

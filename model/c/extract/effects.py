@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import islpy as isl
 
@@ -16,6 +17,7 @@ from .invariants import Invariants
 from .loops import Header, Loops, header_of
 from .places import UNNAMED, Key, MemoryPlace, Places
 from .scope import Count, CScope
+from .swaps import Swaps
 from .usage import Usage
 from .values import Values
 
@@ -51,6 +53,10 @@ class RegionFacts:
     loops: Loops
     copied_pointers: set[Key]  # a copy of each was taken to point where it does, so it must not change
 
+    @cached_property
+    def swaps(self) -> Swaps:
+        return Swaps(self.invariants.statements, self.usage)
+
     def can_name(self, variable: Symbol) -> bool:
         """Whether code that is generated in the region's place can spell a variable."""
         if variable in self.invariants.named:
@@ -72,7 +78,9 @@ class Effects:
         self._context, self._unit, self._values = context, context.unit, context.values
         self._private = set(private)
         self._moving = set(context.invariants.assigned)
-        self._places = Places(self._values, self._moving, context.copied_pointers, context.can_name)
+        self._places = Places(
+            self._values, self._moving, context.copied_pointers, context.can_name, context.swaps
+        )
         self._callers: list[CNode] = []  # the functions that are being looked into
         self._budget = _MOST_NODES
         self._inner_counters: set[Symbol | None] = set()  # they stay variables in generated code
@@ -154,7 +162,7 @@ class Effects:
             side = node.operator == "||"
             known = self._split(node.children[1], self._split(node.children[0], scope)[side])[side]
             return (scope.perhaps(), known) if side else (known, scope.perhaps())
-        return scope.perhaps(), scope.perhaps()
+        return scope.given(condition, True), scope.given(condition, False)
 
     def _loop(self, node: CNode, scope: CScope) -> None:
         self._values.may_have_left |= self._values.calls.never_ends(node)
@@ -340,7 +348,7 @@ def _distinct(touches: list[Touch]) -> Iterable[Touch]:
 
     def identity(touch: Touch) -> object:
         place = touch.place
-        if place is None:
+        if place is None or any(step.data for step in place.steps):
             return touch
         values = [step.value and (step.value.limit, *map(str, step.value.parts)) for step in place.steps]
         steps = [(step.loose, step.is_arrow) for step in place.steps]

@@ -9,6 +9,8 @@ from ...ir.document import RegionOutline, digest_of
 from ...ir.program import Program
 from ...support.errors import SchedtreeError
 from ...support.memo import cached_property
+from ..inclusions import Inclusion, has_inner_includes, inclusions_in, places_of, with_inclusions
+from ..origin import c_origin
 from ..parse import bare
 from ..parse.flags import LoadFlags
 from ..parse.languages import refuse_by_content, refuse_by_extension
@@ -38,6 +40,11 @@ class File:
             opening = bare.opening(source, {*definitions(source.raw), *definitions(flags.directives)})
         path = os.path.abspath("stdin.c" if name == "-" else name)
         self.unit = Unit(source, path, flags, ReaderRules(rules), opening)
+        self._inclusions = self._included_code()
+        if self._inclusions:
+            self._source = source = CSource(with_inclusions(data, self._inclusions), name)
+            screen(source)
+            self.unit = Unit(source, path, flags, self.unit.rules, opening)
         refuse_by_content(source, self.unit.errors)
         self._marked = marked_bounds(self.unit)
         self._database = flags.database
@@ -56,6 +63,14 @@ class File:
             note = "undeclared names are taken as int if they count or subscript, and as double otherwise"
             arrays = {name: replace(a, live_out=not a.temporary) for name, a in program.arrays.items()}
             program = replace(program, arrays=arrays, notes=(note, *program.notes))
+        if self._inclusions:
+            origin = replace(c_origin(program), inclusions=self._inclusions)
+            inside = (
+                e for at, e in places_of(self._inclusions) if at.start < origin.end and origin.begin < at.stop
+            )
+            names = dict.fromkeys(os.path.basename(each.header) for each in inside)
+            notes = (f"if steps change the code of {name}, the export copies it in" for name in names)
+            program = replace(program, origin=origin, notes=(*notes, *program.notes))
         if self._database:
             program = replace(program, notes=(f"read with the flags in {self._database}", *program.notes))
         return program
@@ -134,9 +149,18 @@ class File:
         function = region.function
         return model_region(self.unit, self._calls, self._usage(function), region, self.name_of(function))
 
+    def _included_code(self) -> tuple[Inclusion, ...]:
+        unit = self.unit
+        if not (unit.rules.reads_included_code and has_inner_includes(unit.source)):
+            return ()
+        first = ((name, lines[0]) for name, lines in unit.includers.items() if lines)
+        return inclusions_in(
+            unit.source, {at: (n, unit.own_files[n]) for n, (file, at) in first if file == unit.path}
+        )
+
     def _usage(self, function: CNode) -> Usage:
         if function not in self._usages:
-            self._usages[function] = Usage(function, self._source, self.unit.macros)
+            self._usages[function] = Usage(function, self._source, self.unit.macros, self._calls.only_borrows)
         return self._usages[function]
 
     def _outline(self, region: Region | Bounds) -> RegionOutline:

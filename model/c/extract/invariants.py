@@ -26,7 +26,7 @@ class Invariants:
         self._unit, self._source, self._macros = unit, unit.source, unit.macros
         self._parameters = parameters
         nodes = [node for statement in statements for node in statement.walk()]
-        self.assigned = assigned(*statements)
+        self.statements, self.assigned = statements, assigned(*statements)
         self.named = {node.symbol for node in nodes if node.symbol}
         # Generated variables must not hide these.
         self.type_names = {name for node in nodes for name in node.type_names}.union(

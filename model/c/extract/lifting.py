@@ -19,12 +19,13 @@ class Lifting:
 
     def __init__(self, facts: RegionFacts, statements: Sequence[CNode]) -> None:
         self._facts = facts
-        self._pinned: set[Symbol | None] = set()  # some use of them cannot be rewritten
+        # Some use of them cannot be rewritten. A callee may rely on an alignment, which copies would not keep.
+        self._pinned = {name.symbol for name in facts.usage.lent if name.symbol and name.symbol.attributes}
         for node in (inner for statement in statements for inner in statement.walk()):
             if node.kind == "name" and node.in_macro and node.variable and not is_spelled(node, facts.unit):
-                self._pinned.add(node.symbol)
+                self._pinned.add(node.variable)
             elif node.kind == "sizeof":
-                self._pinned.update(inner.symbol for inner in node.walk())
+                self._pinned.update(inner.symbol for inner in node.walk() if inner.symbol)
 
     def may_stay(self, statement: CNode) -> bool:
         """Whether the rest of its block may have to be one statement with it."""

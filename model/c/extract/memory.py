@@ -10,8 +10,9 @@ import islpy as isl
 
 from ...ir.program import Array
 from ...ir.statements import Mode
-from ...support.isltools import OUT, SET, union_all
+from ...support.isltools import IN, OUT, SET, union_all
 from ...tree.naming import fresh_name
+from ..origin import StrideCheck
 from ..parse.syntax import NO_TYPE, CType, Symbol
 from .control import Temporary
 from .declarations import specifiers
@@ -19,8 +20,11 @@ from .delinearize import delinearize
 from .drafts import StatementDraft
 from .effects import ORDER, RegionFacts, Touch
 from .parameters import has_huge_numbers, isl_name
-from .places import INDEX, LOAD, Key, MemoryPlace
+from .places import INDEX, LOAD, Key, MemoryPlace, spelled
+from .polynomials import Value
+from .scans import Scans
 from .scope import coordinate, number
+from .strides import find_strides
 from .typed_tree import value_type
 
 
@@ -32,7 +36,7 @@ class PlaceUse:
     touch: Touch
     place: MemoryPlace
     subscripts: list[isl.PwAff | None] = field(default_factory=list)
-    flat: isl.PwAff | None = None  # an affine subscript that does not fit the array's delinearized shape
+    index: tuple[Value, isl.Set] | None = None  # the first subscript after the last pointer, and its points
 
     @cached_property
     def relation(self) -> isl.Map:
@@ -58,7 +62,13 @@ class Store:
     uses: list[PlaceUse] = field(default_factory=list)
     name: str = ""
     sizes: tuple[isl.PwAff, ...] = ()  # of the dimensions that delinearization added
+    strides: tuple[tuple[isl.PwAff, ...], ...] = ()  # in their place, if one is no multiple of the next
     limit: int | None = None
+
+    @property
+    def added(self) -> int:
+        """The number of dimensions that the source does not spell."""
+        return len(self.sizes or self.strides)
 
     @property
     def rank(self) -> int:
@@ -70,7 +80,7 @@ class Store:
         shapes = self.place.key[1]
         steps = [at for at, shape in enumerate(shapes) if shape == INDEX]
         return [
-            position + len(self.sizes) * (position > self.first)
+            position + self.added * (position > self.first)
             for position, at in enumerate(steps)
             if all(_is_arrow(use.place, at) for use in self.uses)
         ]
@@ -100,18 +110,6 @@ def indices(uses: Iterable[PlaceUse], position: int) -> isl.Set:
     return union_all(found.values(), isl.Set("{ [i] : false }"))
 
 
-def spelled(place: MemoryPlace, size: int, index: Iterable[str | int] | None = None) -> tuple[str | int, ...]:
-    """C for the first `size` steps. The indices are 0 unless they are given."""
-    parts: list[str | int] = [place.variable.name]
-    values = iter(index or ())
-    for step in place.steps[:size]:
-        if step.shape == INDEX:
-            parts += ["[", next(values, "0"), "]"]
-        elif step.shape != LOAD:
-            parts.append(f".{step.shape}")
-    return tuple(parts)
-
-
 def text_of(place: MemoryPlace, size: int) -> str:
     return "".join(map(str, spelled(place, size))).replace("[0].", "->")
 
@@ -133,6 +131,7 @@ class Memory:
         owned: list[tuple[StatementDraft | None, Touch]] = [(d, touch) for d in drafts for touch in d.touches]
         owned += [(None, touch) for touch in reads]
         written = {t.place.key for _, t in owned if t.place and t.mode is not Mode.READ}
+        written -= {(pointer, ()) for pointer in context.swaps.rings}
         placed = [
             PlaceUse(draft, touch, self._in_one_piece(touch.place))
             for draft, touch in owned
@@ -147,11 +146,17 @@ class Memory:
             store = self.stores.setdefault(use.place.key, Store(use.place))
             store.uses.append(use)
             self.uses[use.touch] = store, use
+        self.scans = Scans(context, [touch for _, touch in owned])
+        self.stride_checks: list[StrideCheck] = []
         for store in self.stores.values():
             self._find_subscripts(store)
         self._name_stores()
 
-    def array(self, store: Store, live_out: bool, size_texts: Sequence[str]) -> Array:
+    @staticmethod
+    def label(store: Store) -> str:
+        return _label(store.place)
+
+    def array(self, store: Store, live_out: bool) -> Array:
         place = store.place
         if place.variable is ORDER.variable:
             return Array(store.name, 0, label="the world outside")
@@ -173,13 +178,11 @@ class Memory:
         numbers: list[str | int] = []
         for position in range(store.rank + len(store.omitted)):
             numbers.append("0" if position in store.omitted else next(kept))
-        inner = numbers[store.first + 1 : store.first + 1 + len(store.sizes)]
+        inner = numbers[store.first + 1 : store.first + 1 + store.added]
         del numbers[store.first + 1 : store.first + 1 + len(inner)]
         parts = list(spelled(place, len(place.steps), numbers))
         if inner:
-            flat: list[str | int] = ["(" * len(inner) + "(long)(", numbers[store.first], ")"]
-            for index, size in zip(inner, size_texts, strict=True):
-                flat += [f" * {size} + (", index, "))"]
+            flat = self._flat_index(store, [numbers[store.first], *inner])
             position = parts.index(numbers[store.first])
             parts[position : position + 1] = flat
         label = _label(place)
@@ -192,8 +195,21 @@ class Memory:
             tuple(parts),
             live_out=live_out,
             value_type=value_type(place.type),
-            declared_sizes=frozenset() if store.sizes else _declared_sizes(place, numbers),
+            declared_sizes=frozenset() if store.added else _declared_sizes(place, numbers),
         )
+
+    def _flat_index(self, store: Store, dimensions: list[str | int]) -> list[str | int]:
+        """C for the one subscript that the source has in place of these."""
+        text = self._context.values.parameters.text
+        if store.sizes:
+            parts: list[str | int] = ["(" * store.added + "(long)(", dimensions[0], ")"]
+            for index, size in zip(dimensions[1:], store.sizes, strict=True):
+                parts += [f" * {text(size)} + (", index, "))"]
+            return parts
+        parts = []
+        for index, factors in zip(dimensions, store.strides, strict=False):
+            parts += ["(long)(", index, f") * {' * '.join(map(text, factors))} + "]
+        return [*parts, "(", dimensions[-1], ")"]
 
     def _element_type(self, place: MemoryPlace) -> str:
         """C for the type of a place, spelled so that it follows the macros under other flags."""
@@ -231,39 +247,49 @@ class Memory:
                     use.place = use.place.whole()
 
     def _find_subscripts(self, store: Store) -> None:
-        values = self._context.values
-        rows = [[step.value for step in use.place.steps if step.shape == INDEX] for use in store.uses]
-        first, shape = store.first, None
-        known = [
-            (use, value)
-            for use, row in zip(store.uses, rows, strict=True)
-            for value in row[first : first + 1]
-            if value
-        ]
-        is_outermost = store.place.key[1][store.place.start :][:1] == (INDEX,)
-        if (
-            is_outermost
-            and any(value.products for _, value in known)
-            and store.place.variable not in self.temporaries
-        ):
-            shape = delinearize([(value, use.touch.where) for use, value in known], values.parameters)
-        split = dict(zip((use for use, _ in known), shape.subscripts, strict=True)) if shape else {}
-        if shape:
-            store.sizes = shape.sizes
-            store.limit = min((value.limit for _, value in known if value.limit), default=None)
-        temporary = self.temporaries.get(store.place.variable)
-        for use, row in zip(store.uses, rows, strict=True):
+        values, place = self._context.values, store.place
+        temporary = self.temporaries.get(place.variable)
+        if place.key[1][place.start :][:1] == (INDEX,) and not temporary:
+            for use in store.uses:
+                step, where = use.place.steps[place.start], use.touch.where
+                if step.value:
+                    use.index = step.value, where
+                elif step.data:
+                    use.index = self.scans.bounded(step.data, where)
+        split = self._take_apart(store)
+        for use in store.uses:
             depth = use.touch.where.dim(SET)
             use.subscripts = [coordinate(at, depth) for at in range(temporary.depth if temporary else 0)]
-            for at, value in enumerate(row):
-                if shape and at == first:
-                    use.subscripts += split.get(use) or [None] * (len(shape.sizes) + 1)
-                    use.flat = value.affine if value and not split[use] else None
+            for at, value in enumerate(step.value for step in use.place.steps if step.shape == INDEX):
+                if store.added and at == store.first:
+                    found = split.get(use)
+                    use.subscripts += (
+                        [_unless_loaded(s, depth) for s in found] if found else [None] * (store.added + 1)
+                    )
                     continue
                 flat = None if value is None or value.limit else values.flattened(value)
                 use.subscripts.append(
                     None if flat is None or (flat.n_piece() and has_huge_numbers(flat)) else flat
                 )
+
+    def _take_apart(self, store: Store) -> dict[PlaceUse, tuple[isl.PwAff, ...] | None]:
+        """Give a flat array its dimensions. Only one that is written is worth a scan or a guess at its strides."""
+        parameters = self._context.values.parameters
+        bounded = {use: use.index for use in store.uses if use.index}
+        known = {use: index for use, index in bounded.items() if index[1] is use.touch.where}
+        for uses in (bounded, known) if store.is_written and len(bounded) > len(known) else (known,):
+            if not any(value.products for value, _ in uses.values()):
+                return {}
+            if shape := delinearize([*uses.values()], parameters, self.scans):
+                store.sizes = shape.sizes
+                store.limit = min((value.limit for value, _ in uses.values() if value.limit), default=None)
+                return dict(zip(uses, shape.subscripts, strict=True))
+        strided = find_strides([*known.values()], parameters) if store.is_written else None
+        if strided is None:
+            return {}
+        store.strides = strided.strides
+        self.stride_checks += strided.checks
+        return dict(zip(known, strided.subscripts, strict=True))
 
     def _name_stores(self) -> None:
         context = self._context
@@ -284,6 +310,16 @@ class Memory:
                 wanted = fresh_name(wanted, taken, context.unit.source.names, context.unit.macros.names)
             store.name = wanted
             taken.add(wanted)
+
+
+def _unless_loaded(subscript: isl.PwAff, depth: int) -> isl.PwAff | None:
+    """The coordinates from `depth` on stand for loaded values."""
+    loads = subscript.dim(IN) - depth
+    if not loads:
+        return subscript
+    if subscript.involves_dims(IN, depth, loads):
+        return None
+    return subscript.drop_dims(IN, depth, loads).drop_unused_params()
 
 
 def _is_arrow(place: MemoryPlace, at: int) -> bool:

@@ -3,75 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement, product
 
 import islpy as isl
 
+from ...ir.statements import Mode
 from ...support.isltools import SET, union_all
-from ..origin import FlatCheck, RowCheck, Stretch
+from ..origin import FlatCheck, RowCheck, ScanChecks, Stretch
 from ..parse.syntax import CType
 from .conditionals import has_chosen_types
 from .declarations import bracketed
-from .effects import ORDER, RegionFacts
+from .effects import ORDER, RegionFacts, Touch
+from .extents import MemoryObject, is_open_ended
 from .memory import Memory, Store, indices, text_of
 from .places import INDEX, LOAD, Key, MemoryPlace
 from .scope import coordinate, number, parameter
-
-
-@dataclass(eq=False)
-class _Object:
-    """A variable, or what one pointer points into."""
-
-    stores: list[Store]
-    may_leave: bool  # the region has a call that may not return
-
-    @property
-    def place(self) -> MemoryPlace:
-        return self.stores[0].place
-
-    @property
-    def is_written(self) -> bool:
-        return any(store.is_written for store in self.stores)
-
-    @cached_property
-    def is_table(self) -> bool:
-        """Whether the pointer is itself one of many, as in `double **rows`."""
-        start = self.place.start
-        steps = (step for store in self.stores for use in store.uses for step in use.place.steps[:start])
-        return any(step.shape == INDEX and not (step.value and step.value.is_zero) for step in steps)
-
-    @cached_property
-    def stretches(self) -> list[Stretch]:
-        """Ranges of memory that cover all its uses, or none if those have no known bounds."""
-        place, start = self.place, self.place.start
-        if any(_is_open_ended(step.type) for store in self.stores for step in store.place.steps[start:]):
-            return []
-        if not start and not _is_open_ended(place.variable.type):
-            return [Stretch(f"&{place.variable.name}", None)]
-        first, sizes = self.stores[0].first, self.stores[0].sizes
-        if self.is_table or any(str(store.sizes) != str(sizes) for store in self.stores):
-            return []
-        uses = [use for store in self.stores for use in store.uses]
-        shaped = [use for use in uses if use.flat is None]
-        if any(use.subscripts[first] is None for use in shaped) or place.steps[start].type.kind == "other":
-            return []
-        readable = None
-        if place.key[1][:start].count(LOAD) > 1:
-            sure = [use.touch.where.params() for use in uses if use.touch.certain]
-            # A call that cannot reach a `restrict` pointer may still leave before it is followed.
-            if not sure or (self.may_leave and place.variable.type.restrict):
-                return []
-            readable = union_all(sure, sure[0]).coalesce()
-        flat = [use.touch.where.apply(isl.Map.from_pw_aff(use.flat)) for use in uses if use.flat is not None]
-        parts = [
-            (indices(shaped, first), sizes),
-            *([(union_all(flat, flat[0]).remove_divs(), ())] if flat else []),
-        ]
-        if not all(used.is_bounded() for used, _ in parts):
-            return []
-        return [Stretch(text_of(place, start), used, shape, readable) for used, shape in parts]
 
 
 class Overlap:
@@ -79,24 +26,25 @@ class Overlap:
 
     def __init__(self, context: RegionFacts, memory: Memory) -> None:
         self._context, self._usage, self._memory = context, context.usage, memory
-        objects: dict[Key, _Object] = {}
+        objects: dict[Key, MemoryObject] = {}
         for store in memory.stores.values():
             variable, shapes = store.place.key
             if variable is not ORDER.variable and (store.place.start or self._usage.is_shared(variable)):
                 objects.setdefault(
-                    (variable, shapes[: store.place.start]), _Object([], context.values.may_have_left)
+                    (variable, shapes[: store.place.start]), MemoryObject([], context, memory)
                 ).stores.append(store)
         self.apart: list[tuple[tuple[Stretch, ...], tuple[Stretch, ...]]] = []
         self.untested: dict[Store, list[Store]] = {}  # using the key may also use each of these
         self.unbounded: set[str] = set()  # the arrays that are the cause of that
-        self.pointers: set[Store] = set()  # hold the pointers that the tests read
+        self.pointers: set[Store] = set()  # hold the pointers and indices that the tests read
         self._tested: set[Store] = set()
+        self._tables: list[Stretch] = []
         # Objects that are alike are compared once, or a thousand arrays would make a million pairs.
-        groups: dict[object, list[_Object]] = {}
+        groups: dict[object, list[MemoryObject]] = {}
         for found in objects.values():
             groups.setdefault(self._traits(found), []).append(found)
             if found.is_table and found.is_written:
-                self._give_up(found, found)
+                self._separate_rows(found)
         ordered = sorted(
             groups.values(), key=lambda group: (not group[0].place.start, not group[0].is_written)
         )
@@ -105,6 +53,11 @@ class Overlap:
             conflicts = one is not other and one.place.start and (one.is_written or other.is_written)
             if conflicts and self._may_overlap(one.place, other.place):
                 self._separate(some, others)
+        stretches = (*self._tables, *(stretch for pair in self.apart for group in pair for stretch in group))
+        scans = memory.scans.used_by(memory.scans.relied, *(used for each in stretches for used in each.sets))
+        for key in scans:
+            self._keep_constant(key)
+        self.scanned = ScanChecks(tuple(self._tables), tuple(scans.values()), memory.scans.relied)
 
     def is_reachable(self, store: Store, through: CType) -> bool:
         """Whether code that does not name it can use it, as a value of this type."""
@@ -117,19 +70,27 @@ class Overlap:
             return not self._is_restricted(place) or place.variable in self._usage.handed_on
         return self._usage.is_shared(place.variable)
 
+    def swapped_by(self, touch: Touch) -> list[Store]:
+        """The arrays that change places when a pointer is assigned."""
+        place = touch.place
+        ring = self._context.swaps.rings.get(place.variable) if place and not place.steps else None
+        if ring is None or touch.mode is Mode.READ:
+            return []
+        return [s for s in self._memory.stores.values() if s.place.variable in ring and s.place.start]
+
     def rows(self) -> Iterator[RowCheck]:
         found: dict[str, list[isl.Set]] = {}
         for store in self._memory.stores.values():
             place = store.place
             if not (store.is_written or store in self._tested) or place.variable in self._memory.temporaries:
                 continue
-            position = store.first + len(store.sizes) * (place.key[1][place.start :][:1] == (INDEX,)) - 1
+            position = store.first + store.added * (place.key[1][place.start :][:1] == (INDEX,)) - 1
             for at in range(place.start, len(place.steps)):
                 position += place.steps[at].shape == INDEX
                 if (
                     at == place.start
                     or place.steps[at].shape != INDEX
-                    or _is_open_ended(place.steps[at - 1].type)
+                    or is_open_ended(place.steps[at - 1].type)
                 ):
                     continue
                 # A use that depends on data may not happen, and C forbids it to leave the row if it does.
@@ -152,11 +113,17 @@ class Overlap:
     def _types_may_change(self) -> bool:
         return has_chosen_types(self._context.unit)
 
-    def _traits(self, found: _Object) -> object:
+    def _traits(self, found: MemoryObject) -> object:
         """All that decides whether it may overlap another."""
         place, variable = found.place, found.place.variable
         return (
-            *(bool(place.start), found.is_written, variable.kind, variable.type.innermost.const),
+            *(
+                bool(place.start),
+                found.is_table,
+                found.is_written,
+                variable.kind,
+                variable.type.innermost.const,
+            ),
             *(
                 self._is_restricted(place),
                 self._is_as_passed(place),
@@ -168,10 +135,11 @@ class Overlap:
             ),
         )
 
-    def _separate(self, some: list[_Object], others: list[_Object]) -> None:
+    def _separate(self, some: list[MemoryObject], others: list[MemoryObject]) -> None:
         one, other = some[0], others[0]
         is_single = not other.place.start and all(store.rank == 0 for store in other.stores)
-        if is_single and not any(
+        # Scanning rows costs time, so types are asked first.
+        if (is_single or one.is_table or other.is_table) and not any(
             self._may_alias(a.used_as, b.used_as) for a in one.stores for b in other.stores
         ):
             return
@@ -183,13 +151,30 @@ class Overlap:
         if not first or not second or first[0] is second[-1]:
             return
         self.apart.append((_stretches(first), _stretches(second)))
-        for found in (*first, *second):
+        self._note_tested([*first, *second])
+
+    def _separate_rows(self, table: MemoryObject) -> None:
+        if table.stretches:
+            self._tables += table.stretches
+            self._note_tested([table])
+        else:
+            self._give_up(table, table)
+
+    def _note_tested(self, objects: list[MemoryObject]) -> None:
+        for found in objects:
             self._tested.update(found.stores)
             variable, shapes = found.place.key
-            cells = ((variable, shapes[:size]) for size in range(found.place.start))
-            self.pointers.update(self._memory.stores[key] for key in cells if key in self._memory.stores)
+            if variable not in self._context.swaps.rings:
+                self._keep_constant(
+                    (variable, shapes[: found.place.start - 1]) if found.place.start else None
+                )
 
-    def _give_up(self, unbounded: _Object, other: _Object) -> None:
+    def _keep_constant(self, cell: Key | None) -> None:
+        """The tests read this, and the pointers that lead to it."""
+        keys = ((cell[0], cell[1][:size]) for size in range(len(cell[1]) + 1)) if cell else ()
+        self.pointers.update(self._memory.stores[key] for key in keys if key in self._memory.stores)
+
+    def _give_up(self, unbounded: MemoryObject, other: MemoryObject) -> None:
         self.unbounded.update(store.name for store in unbounded.stores)
         for one, two in product(unbounded.stores, other.stores):
             if self._may_alias(one.used_as, two.used_as):
@@ -254,12 +239,8 @@ class Overlap:
         return parameters.is_impossible(used.intersect(coordinate(0, used.dim(SET)).ge_set(size)))
 
 
-def _stretches(objects: list[_Object]) -> tuple[Stretch, ...]:
+def _stretches(objects: list[MemoryObject]) -> tuple[Stretch, ...]:
     return tuple(stretch for found in objects for stretch in found.stretches)
-
-
-def _is_open_ended(c_type: CType) -> bool:
-    return c_type.kind == "array" and ("[]" in c_type.canonical or "[0]" in c_type.canonical)
 
 
 def are_compatible(one: CType, other: CType) -> bool:

@@ -125,18 +125,20 @@ class Parameters:
         reached = where.params().remove_divs()
         good = bad.params().remove_divs().complement().gist(reached).coalesce()
         good = good.gist(self.ranges(parameter_names(good)))
-        usual = box((name, *self._usual(name, small)) for name in parameter_names(good))
+        usual = self.usual(parameter_names(good), small)
         relied = self.relied.intersect(good).coalesce()
         if relied.intersect(reached).intersect(usual).is_empty():
             return False
         self.relied = relied
         return True
 
+    def usual(self, names: Iterable[str], small: bool = False) -> isl.Set:
+        """The ordinary (or `small`) values of these parameters."""
+        return box((name, *self._usual(name, small)) for name in names)
+
     def is_usual(self, condition: isl.Set) -> bool:
         """Whether it holds for all ordinary sizes, as when it only says that loops are not empty."""
-        return box((name, *self._usual(name, False)) for name in parameter_names(condition)).is_subset(
-            condition
-        )
+        return self.usual(parameter_names(condition)).is_subset(condition)
 
     def simplified(self, points: isl.Set) -> isl.Set:
         """The set without traces of modular arithmetic that make no difference for possible parameter values."""
@@ -179,7 +181,7 @@ class Parameters:
         return self.relied.gist(small).union(self.relied).coalesce().drop_unused_params()
 
     def is_product(self, name: str) -> bool:
-        return "*" in self.by_name[name].parameter.text
+        return name in self.by_name and "*" in self.by_name[name].parameter.text
 
     def _usual(self, name: str, small: bool) -> tuple[int, int]:
         known = self.by_name[name].known

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+import islpy as isl
+
 from ..parse.syntax import NO_TYPE, CNode, CType, Symbol
+from .data_indices import DataIndex, DataIndexReader
 from .polynomials import Value
 from .scope import CScope, Formula, Running, number
+from .swaps import Swaps
 from .values import Values
 
 LOAD, INDEX = "*", "[]"  # the other steps are the names of members
@@ -24,6 +28,11 @@ class PathStep:
     value: Value | None = None  # of an index, if it is known
     loose: bool = False  # through a pointer, which people also use to walk from one row into the next
     is_arrow: bool = False  # the index 0 in `p->x`
+    data: DataIndex | None = None  # of an index whose `value` is not known, as it loads integers
+
+    def at_depth(self, depth: int) -> PathStep:
+        data = self.data and self.data.at_depth(depth)
+        return replace(self, value=self.value and self.value.at_depth(depth), data=data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +56,22 @@ class MemoryPlace:
         """The number of steps up to the last pointer that is followed."""
         return max((at + 1 for at, step in enumerate(self.steps) if step.shape == LOAD), default=0)
 
+    @property
+    def indices(self) -> list[Value]:
+        """Those that are known."""
+        return [step.value for step in self.steps if step.value]
+
+    @property
+    def is_affine(self) -> bool:
+        values = [step.value for step in self.steps if step.shape == INDEX]
+        return not self.vague and all(value and not value.products for value in values)
+
+    @property
+    def parts(self) -> Iterator[isl.PwAff]:
+        """All functions that its indices are made of."""
+        for step in self.steps:
+            yield from step.value.parts if step.value else step.data.parts if step.data else ()
+
     def then(self, *steps: PathStep) -> MemoryPlace:
         return self if self.vague else replace(self, steps=self.steps + steps)
 
@@ -68,8 +93,19 @@ class MemoryPlace:
         return place
 
     def at_depth(self, depth: int) -> MemoryPlace:
-        steps = (replace(step, value=step.value and step.value.at_depth(depth)) for step in self.steps)
-        return replace(self, steps=tuple(steps))
+        return replace(self, steps=tuple(step.at_depth(depth) for step in self.steps))
+
+
+def spelled(place: MemoryPlace, size: int, index: Iterable[str | int] | None = None) -> tuple[str | int, ...]:
+    """C for the first `size` steps. The indices are 0 unless they are given."""
+    parts: list[str | int] = [place.variable.name]
+    values = iter(index or ())
+    for step in place.steps[:size]:
+        if step.shape == INDEX:
+            parts += ["[", next(values, "0"), "]"]
+        elif step.shape != LOAD:
+            parts.append(f".{step.shape}")
+    return tuple(parts)
 
 
 # String literals and compound literals: nothing else can name them.
@@ -85,9 +121,11 @@ class Places:
         assigned: Collection[Symbol],
         copied: set[Key],
         can_name: Callable[[Symbol], bool],
+        swaps: Swaps,
     ) -> None:
         """Pointers whose copies are followed to them are added to `copied`."""
         self._values, self._assigned, self._copied, self._can_name = values, assigned, copied, can_name
+        self._swaps, self._data = swaps, DataIndexReader(values, self.lvalue)
         self._accessors: list[Symbol | None] = []  # the calls that are being followed
 
     def lvalue(self, node: CNode, scope: CScope) -> MemoryPlace | None:
@@ -96,7 +134,7 @@ class Places:
             return MemoryPlace(node.symbol) if node.symbol and node.symbol.is_variable else UNNAMED
         if node.kind == "subscript":
             base, index = node.children if node.children[1].type.kind == "integer" else node.children[::-1]
-            return self._moved(self.pointee(base, scope), self._values.value(index, scope))
+            return self._moved(self.pointee(base, scope), self._index(index, scope))
         if node.kind == "member":
             base = node.children[0]
             outer = self.pointee(base, scope) if base.type.target else self.lvalue(base, scope)
@@ -137,13 +175,16 @@ class Places:
             return _loosened(self.lvalue(node.children[0], scope))
         if kind == "binary" and node.operator in ("+", "-"):
             base, offset = node.children if node.children[0].type.target else node.children[::-1]
-            value = self._values.value(offset, scope)
+            value = self._index(offset, scope)
             value = value and value.times(number(1 if node.operator == "+" else -1, scope.depth))
             return self._moved(_loosened(self.pointee(base, scope)), value)
-        if (variable := node.variable) and variable.is_pointer:
+        if (variable := node.variable) and variable.is_pointer and variable not in self._swaps.rings:
             if isinstance(fact := scope.known.get(variable), Formula):
                 place = _loosened(self.pointee(fact.node, fact.scope))
-                if place is not None:
+                if place is not None and place.variable in self._swaps.rings:
+                    if self._swaps.comes_between(fact.node, node) or place.start > 1:
+                        return None
+                elif place is not None:
                     self._copied.update((place.variable, place.key[1][:size]) for size in range(place.start))
                 return place and place.at_depth(scope.depth)
             if isinstance(fact, Running) and fact.base:
@@ -177,16 +218,27 @@ class Places:
         self._accessors.pop()
         return _loosened(place) if place and self._can_name(place.variable) else None
 
-    def _moved(self, place: MemoryPlace | None, by: Value | None) -> MemoryPlace | None:
-        if place is None or (by and by.is_zero):
+    def _index(self, node: CNode, scope: CScope) -> Value | DataIndex | None:
+        return self._values.value(node, scope) or self._data.index(node, scope)
+
+    def _moved(self, place: MemoryPlace | None, by: Value | DataIndex | None) -> MemoryPlace | None:
+        if place is None or (isinstance(by, Value) and by.is_zero):
             return place
         if place.vague or not place.steps or place.steps[-1].shape != INDEX:
             return place if place is UNNAMED else place.whole()
         last = place.steps[-1]
-        value = last.value.plus(by) if last.value and by else None
+        value = last.value.plus(by) if last.value and isinstance(by, Value) else None
+        data = None if value else _data_sum(last.value or last.data, by)
         if last.loose and (value is None or value.products) and len(place.steps) > place.start + 1:
             return place.whole()
-        return replace(place, steps=(*place.steps[:-1], replace(last, value=value)))
+        return replace(place, steps=(*place.steps[:-1], replace(last, value=value, data=data)))
+
+
+def _data_sum(one: Value | DataIndex | None, other: Value | DataIndex | None) -> DataIndex | None:
+    if one is None or other is None:
+        return None
+    first, second = (DataIndex(part) if isinstance(part, Value) else part for part in (one, other))
+    return None if first.known.limit or second.known.limit else first.plus(second)
 
 
 def _loosened(place: MemoryPlace | None) -> MemoryPlace | None:

@@ -17,6 +17,12 @@ class Product:
     coefficient: isl.PwAff
     factors: tuple[isl.PwAff, ...]  # these depend on parameters only
 
+    def normalized(self) -> Product:
+        """With a coefficient that depends on parameters alone among the factors."""
+        if varies(self.coefficient) or self.coefficient.is_cst():
+            return self
+        return Product(number(1, self.coefficient.dim(IN)), (*self.factors, self.coefficient))
+
 
 @dataclass(frozen=True, eq=False)
 class Value:
@@ -33,6 +39,15 @@ class Value:
     @property
     def parts(self) -> list[isl.PwAff]:
         return [self.affine, *(part for p in self.products for part in (p.coefficient, *p.factors))]
+
+    def by_factors(self) -> dict[tuple[str, ...], Product]:
+        """The products, added up where their factors have the same names."""
+        found: dict[tuple[str, ...], Product] = {}
+        for product in (product.normalized() for product in self.products):
+            key = tuple(sorted(map(factor_name, product.factors)))
+            total = product.coefficient.add(found[key].coefficient) if key in found else product.coefficient
+            found[key] = Product(total, product.factors)
+        return found
 
     def plus(self, other: Value) -> Value:
         limits = [limit for limit in (self.limit, other.limit) if limit is not None]
@@ -62,6 +77,31 @@ def repeated(value: Value, count: isl.PwAff) -> Value:
         assert product
         total = total.plus(product)
     return total
+
+
+def plain(factor: isl.PwAff) -> isl.PwAff:
+    """A function of the parameters, on a domain without coordinates."""
+    return factor.drop_dims(IN, 0, factor.dim(IN)).drop_unused_params()
+
+
+def factor_name(factor: isl.PwAff) -> str:
+    return str(plain(factor))
+
+
+def either(holds: isl.Set, chosen: Value, other: Value) -> Value:
+    """The value of `holds ? chosen : other`."""
+    fails, zero = holds.complement(), number(0, chosen.affine.dim(IN))
+
+    def joined(one: isl.PwAff, two: isl.PwAff) -> isl.PwAff:
+        if one.is_equal(two):
+            return one
+        return one.intersect_domain(holds).union_add(two.intersect_domain(fails)).coalesce()
+
+    sides, products = (chosen.by_factors(), other.by_factors()), []
+    for key, product in (sides[0] | sides[1]).items():
+        coefficients = (side[key].coefficient if key in side else zero for side in sides)
+        products.append(Product(joined(*coefficients), product.factors))
+    return Value(joined(chosen.affine, other.affine), tuple(products))
 
 
 def multiply(value: Value, by: Value) -> Value | None:

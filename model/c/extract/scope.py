@@ -88,6 +88,9 @@ class CScope:
     certain: bool = True  # False: only some points of `where` get here, depending on data
     entered: isl.Set | None = None  # in a loop's test: where the loop is started
     guards: tuple[Guard, ...] = ()
+    conditions: tuple[
+        tuple[CNode, CScope, bool], ...
+    ] = ()  # on data, inside its statement, with their outcomes
 
     @property
     def depth(self) -> int:
@@ -105,6 +108,10 @@ class CScope:
     @property
     def has_running(self) -> bool:
         return any(map(_is_pending, self.known.values()))
+
+    def given(self, condition: CNode, holds: bool) -> CScope:
+        """Inside a branch of a condition on data."""
+        return replace(self, certain=False, conditions=(*self.conditions, (condition, self, holds)))
 
     def forgetting(self, variables: Collection[Symbol]) -> CScope:
         """Running variables stay, because all their changes are accounted for."""
@@ -165,6 +172,10 @@ def as_number(value: isl.PwAff) -> int | None:
     if not value.is_cst() or value.n_piece() != 1:
         return None
     return int(str(value.get_pieces()[0][1].get_constant_val()))
+
+
+def is_linear(value: isl.PwAff) -> bool:
+    return value.n_piece() == 1 and not value.get_pieces()[0][1].dim(isl.dim_type.div)
 
 
 def varies(value: isl.PwAff) -> bool:

@@ -20,7 +20,7 @@ class Usage:
         function: CNode,
         source: CSource,
         macros: Macros,
-        borrows: Callable[[CNode, int, bool], bool] = lambda *_: False,
+        borrows: Callable[[CNode, int, bool], bool],
     ) -> None:
         """`borrows` is `Calls.only_borrows`."""
         self.function, self._source, self._macros = function, source, macros

@@ -12,7 +12,7 @@ from ..parse.unit import Unit
 from .calls import Calls, entered
 from .invariants import Invariants
 from .parameters import Invariant, Parameters, has_huge_numbers
-from .polynomials import Value, multiply
+from .polynomials import Value, either, multiply
 from .scope import (
     Count,
     CScope,
@@ -22,6 +22,7 @@ from .scope import (
     Running,
     as_number,
     deepened,
+    is_linear,
     number,
     parameter,
     varies,
@@ -70,7 +71,7 @@ class Values:
         before, total = self.parameters.relied, value.affine
         for product in value.products:
             term, *others = product.coefficient, *product.factors
-            if not varies(term) and len(others) == 1 and all(map(_is_linear, (term, *others))):
+            if not varies(term) and len(others) == 1 and all(map(is_linear, (term, *others))):
                 name = self.parameters.product(term, others[0]).name
                 total = total.add(parameter(name, total.dim(IN)))
                 continue
@@ -201,7 +202,7 @@ class Values:
         if kind == "binary":
             found = self._division(node, scope)
         elif kind == "choice":
-            found = self._choice(node, scope)
+            return self._choice(node, scope)
         elif kind == "call":
             return self._call(node, scope)
         else:
@@ -319,16 +320,22 @@ class Values:
             return left.sub(quotient.scale_val(value_of(abs(right))))
         return quotient if right > 0 else quotient.neg()
 
-    def _choice(self, node: CNode, scope: CScope) -> isl.PwAff | None:
-        condition, first, second = node.children
-        holds = self.truth(condition, scope)
+    def _choice(self, node: CNode, scope: CScope) -> Value | None:
+        holds = self.truth(node.children[0], scope)
         if holds is None:
             return None
-        fails = holds.complement()
-        chosen, other = self.affine(first, scope.within(holds)), self.affine(second, scope.within(fails))
+        sides = list(
+            zip(node.children[1:], (scope.within(holds), scope.within(holds.complement())), strict=True)
+        )
+        chosen = self.value(*sides[0])
+        other = chosen and self.value(*sides[1])
         if chosen is None or other is None:
             return None
-        return chosen.intersect_domain(holds).union_add(other.intersect_domain(fails)).coalesce()
+        if chosen.products or other.products:
+            first, second = (self.affine(*side) for side in sides)
+            if first is not None and second is not None:
+                chosen, other = Value(first), Value(second)
+        return None if chosen.limit or other.limit else either(holds, chosen, other)
 
     def _call(self, node: CNode, scope: CScope) -> Value | None:
         callee, arguments = node.callee, node.children[1:]
@@ -406,7 +413,3 @@ def _is_logic(operator: str) -> bool:
 
 def _is_integer(conversion: CNode) -> bool:
     return conversion.children[0].type.kind == "integer"
-
-
-def _is_linear(value: isl.PwAff) -> bool:
-    return value.n_piece() == 1 and not value.get_pieces()[0][1].dim(isl.dim_type.div)

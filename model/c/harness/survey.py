@@ -11,6 +11,7 @@ from ...ir.document import Document
 from ...ir.program import Program
 from ...support.errors import SchedtreeError
 from ...support.files import encode
+from ..inclusions import with_inclusions
 from ..origin import c_origin
 from ..parse import bare
 from ..parse import libclang as clang
@@ -40,7 +41,7 @@ class _Survey:
         reader, self.program, self.origin = document.read_region, program, c_origin(program)
         assert isinstance(reader, _RegionReader)
         data, name, self.flags = reader._arguments
-        begin = self.origin.begin
+        data, begin = with_inclusions(data, self.origin.inclusions), self.origin.begin
         probes = encode("{" + "".join(f"{p.text};" for p in program.parameters.values()) + "}\n")
         if self.origin.is_body:  # the region has to stay inside its loop, whose counter it may use
             probes = b"if (0) " + probes + b"else "

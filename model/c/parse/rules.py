@@ -25,6 +25,11 @@ class ReaderRules:
         return self.number >= 2
 
     @property
+    def reads_included_code(self) -> bool:
+        """Whether the statements of an `#include` inside a function count as the file's own."""
+        return self.number >= 2
+
+    @property
     def lifts_aligned(self) -> bool:
         """Whether a local variable with an alignment can be a temporary."""
         return self.number >= 2

@@ -20,6 +20,7 @@ FLAT = "int n, int m, int p, double *restrict A"
         ("2 * (i * m + j) + 1", "i, 2j + 1"),
         ("(i * m + j) * p + 3", "i, j, 3"),
         ("i * m * p + j * p", "i, j, 0"),
+        ("i * m + j - 1", "i, j - 1"),
     ],
 )
 def test_delinearization(tmp_path, subscript, element):
@@ -62,7 +63,7 @@ def test_one_row_of_a_flat_array_is_affine(tmp_path):
     assert session.loop("j").parallel and session.program.tested.plain_is_universe()
 
 
-@pytest.mark.parametrize("subscript", ["i * i", "i * m + j - 1", "i * j", "(int)A[i]"])
+@pytest.mark.parametrize("subscript", ["i * i", "i * j", "(int)A[i]"])
 def test_other_subscripts_are_over_approximated(tmp_path, subscript):
     session = load(tmp_path, function(f"{NEST} A[{subscript}] = j;", FLAT))
     assert has_access(session.program.statements[0], "may-write", "{ S0[i, j] -> A[a] }")
@@ -211,7 +212,7 @@ def test_reductions(tmp_path, statement, operator):
 
 def test_an_array_that_another_may_overwrite_cannot_be_copied(tmp_path):
     session = load(
-        tmp_path, function("for (int i = 0; i < n; i++) A[i] = R[1][i];", "int n, int *A, int **R")
+        tmp_path, function("for (int i = 0; i < n; i++) A[i] = R[i][1];", "int n, int *A, int **R")
     )
     with pytest.raises(schedtree.SchedtreeError, match="no-alias"):
         session.apply('remap R "{ R[a, b] -> [b, a] }"')
