@@ -10,6 +10,7 @@ from .model.support.readable import ShownAsHtml as _ShownAsHtml
 
 if TYPE_CHECKING:
     from . import widgets as widgets
+    from .model.analysis.cost.results import Estimate as Estimate
     from .model.analysis.dataflow import Dependence as Dependence
     from .model.analysis.facts import LoopFacts as LoopFacts
     from .model.analysis.verdict import IllegalStep as IllegalStep
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Cursor": "model.tree.cursor",
     "Dependence": "model.analysis.dataflow",
+    "Estimate": "model.analysis.cost.results",
     "IllegalStep": "model.analysis.verdict",
     "Loop": "model.tree.cursor",
     "LoopFacts": "model.analysis.facts",

@@ -16,6 +16,7 @@ _COMMANDS = (
     "deps",
     "diff",
     "explain",
+    "cost",
     "verify",
     "time",
     "tune",

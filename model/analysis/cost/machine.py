@@ -1,0 +1,89 @@
+"""The processor that an estimate is for: its caches and vectors, and how long its basic actions take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+PAGE = 4096
+
+
+@dataclass(frozen=True)
+class CacheLevel:
+    """A data cache. A TLB is described as a cache whose lines are pages."""
+
+    name: str
+    size: int  # bytes
+    line: int = 64
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Nanoseconds for each action. `benchmarks/cost.py fit` finds them; docs/cost.md says on which machine."""
+
+    load: float = 0.13
+    store: float = 0.2
+    operation: float = 0.08
+    division: float = 1.2
+    call: float = 5.0
+    vector: float = 1.5  # a factor: how much longer an action on a whole vector takes
+    issue: float = 0.05  # any instruction, where their number is the limit
+    cycle: float = 0.25  # of a chain of operations that wait for each other
+    window: float = 100.0  # instructions, by which the chains of two runs of a loop overlap
+    loop_start: float = 1.5
+    vector_start: float = 2.0
+    stream: tuple[float, ...] = (0.5, 1.0, 2.2)  # a line into L1, L2 and the last cache, if it is prefetched
+    jump: tuple[float, ...] = (0.2, 1.0, 4.0)  # more for a line that does not follow the one before
+    write_back: float = 0.4  # a share: more for a line that is written
+    page: tuple[float, ...] = (0.3, 3.0)  # a miss in the first and the second TLB
+    usable: float = 0.8  # the share of a cache that a footprint can fill before half of it is lost
+    overlap: float = 2.0  # computing and waiting for data combine as a norm with this exponent
+    fork: float = 1500.0  # to start and join threads; not fitted
+
+
+@dataclass(frozen=True)
+class Machine:
+    caches: tuple[CacheLevel, ...] = (
+        CacheLevel("L1", 32 << 10),
+        CacheLevel("L2", 1 << 20),
+        CacheLevel("L3", 16 << 20),
+    )
+    vector_bytes: int = 16
+    registers: int = 32  # for vectors and floating-point numbers
+    is_detected: bool = False  # False: the figures are assumed or given
+    tlbs: tuple[CacheLevel, ...] = (
+        CacheLevel("TLB1", 96 * PAGE, PAGE),
+        CacheLevel("TLB2", 3072 * PAGE, PAGE),
+    )
+    rates: Rates = Rates()
+
+
+@cache
+def this_machine() -> Machine:
+    """What Linux says of the first processor. Elsewhere, a usual one."""
+    return read_machine(Path("/sys/devices/system/cpu/cpu0/cache"), Path("/proc/cpuinfo"))
+
+
+def read_machine(cache_folder: Path, cpuinfo: Path) -> Machine:
+    try:
+        folders = [path for path in cache_folder.glob("index*") if _entry(path, "type") != "Instruction"]
+        caches = sorted(map(_cache_at, folders), key=lambda level: level.name)
+        with cpuinfo.open() as lines:
+            flags = next((line for line in lines if line.startswith(("flags", "Features"))), "").split()
+    except (OSError, ValueError):
+        return Machine()
+    vector_bytes = 64 if "avx512f" in flags else 32 if "avx" in flags else 16
+    registers = 16 if "sse2" in flags and "avx512f" not in flags else 32
+    if not caches or not all(level.size and level.line for level in caches):
+        return Machine(vector_bytes=vector_bytes, registers=registers)
+    return Machine(tuple(caches), vector_bytes, registers, is_detected=True)
+
+
+def _cache_at(folder: Path) -> CacheLevel:
+    size = int(_entry(folder, "size").removesuffix("K")) << 10
+    return CacheLevel(f"L{_entry(folder, 'level')}", size, int(_entry(folder, "coherency_line_size")))
+
+
+def _entry(folder: Path, name: str) -> str:
+    return (folder / name).read_text().strip()

@@ -1,0 +1,159 @@
+"""Follows each statement down its loops, through a typical iteration of each: the middle one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from math import prod
+
+import islpy as isl
+
+from ...ir.statements import Statement
+from ...support.isltools import IN, SET, maps_of, points_of, sets_of, tuple_name, value_of
+from ...tree.cursor import Cursor, Loop
+from ...tree.nodes import Domain
+from .results import CannotEstimate
+from .sets import Box, Point, at_sizes, box_of, count_of, limited, span_of, stride_of, with_value
+from .uses import GUESSED_TRIPS, ArrayUse, SizedProgram
+
+_ALWAYS_UNROLLED = 4  # compilers unroll an innermost loop with so few iterations
+_MOST_COPIES = 256
+
+
+@dataclass(eq=False)
+class Placement:
+    """A statement at one leaf. Lists with an entry for each depth start outside all loops."""
+
+    statement: Statement
+    uses: dict[int, ArrayUse]
+    loops: tuple[Loop, ...]
+    count: float  # of its instances
+    is_guessed: bool  # whether a loop's length is not known
+    slices: list[isl.Set]  # for each depth: the values of the remaining loops, then the instance
+    boxes: list[Box]  # for each depth: the instances, with the outer loops in their typical iterations
+    values: list[int] = field(default_factory=list)  # the typical iteration of each loop
+    trips: list[int] = field(default_factory=list)
+    strides: list[int] = field(default_factory=list)
+    rolled: int = 0  # how many of the loops remain in the code; the others are unrolled
+    copies: list[Point] = field(default_factory=list)  # the instances in one iteration of the last of those
+    step: Point = ()  # from these to the instances of the next iteration
+    _touched: dict[int, dict[str, set[Box]]] = field(default_factory=dict)
+
+    def runs(self, depth: int) -> float:
+        """How often the loop at `depth` starts, or at the last depth the statement.
+
+        Triangles and partial tiles make typical trips miss the true count. Inner loops make up for that.
+        """
+        share = max(depth - 1, 0) / (len(self.loops) - 1) if len(self.loops) > 1 else depth
+        return float(prod(self.trips[:depth]) * (self.count / prod(self.trips)) ** share)
+
+    def touched(self, depth: int) -> dict[str, set[Box]]:
+        """By array, the elements of a typical run of the loop at `depth`. Scalars are left out."""
+        if depth not in self._touched:
+            found = self._touched[depth] = {}
+            for use in self.uses.values():
+                if use.rows != ():
+                    found.setdefault(use.array, set()).add(use.box(self.boxes[depth]))
+        return self._touched[depth]
+
+
+def placements_in(tree: Domain, sized: SizedProgram) -> list[Placement]:
+    """Those of the statements that have instances, in the tree's order."""
+    found = [placement for leaf in Cursor(tree).leaves for placement in _at_leaf(leaf, sized)]
+    _descend(found, 0)
+    for placement in found:
+        _find_step(placement)
+        placement.slices.clear()
+    return found
+
+
+def by_loop(placements: list[Placement], depth: int) -> list[list[Placement]]:
+    """Those that have a loop at `depth`, grouped by it."""
+    groups: dict[tuple[int, int], list[Placement]] = {}
+    for each in placements:
+        if depth < len(each.loops):
+            loop = each.loops[depth]
+            groups.setdefault((id(loop.cursor), loop.index), []).append(each)
+    return list(groups.values())
+
+
+def _at_leaf(leaf: Cursor, sized: SizedProgram) -> list[Placement]:
+    found = []
+    schedules = {times.get_tuple_name(IN) or "": times for times in maps_of(leaf.prefix_schedule)}
+    for instances in sets_of(leaf.instances):
+        name, instances = tuple_name(instances), at_sizes(instances, sized.parameters)
+        if name not in schedules or instances.is_empty():
+            continue
+        statement = sized.program.by_name.get(name)
+        if statement is None or not statement.domain.get_space().has_equal_tuples(instances.get_space()):
+            raise CannotEstimate(f"cannot estimate: the tree adds {name}, of which nothing is known")
+        times = at_sizes(schedules[name], sized.parameters)
+        if cut := limited(instances, GUESSED_TRIPS, sized.longest):
+            instances, times = cut, times.intersect_domain(cut)
+        points = times.reverse().wrap().flatten()
+        if not points.is_empty():
+            count, boxes = max(count_of(instances), 1), [box_of(instances)]
+            found.append(
+                Placement(statement, sized.uses[name], leaf.outer_loops, count, bool(cut), [points], boxes)
+            )
+    return found
+
+
+def _descend(placements: list[Placement], depth: int) -> bool:
+    """Fill in all loops from `depth` on. Returns whether all of them are unrolled."""
+    all_unrolled = True
+    for group in by_loop(placements, depth):
+        chosen: list[int] = []
+        for placement in sorted(group, key=lambda each: -each.count):
+            chosen.append(_enter(placement, depth, chosen))
+        member, trips = group[0].loops[depth].member, max(each.trips[depth] for each in group)
+        is_short = trips <= (1 if member.tile_loop and not member.tags.isolate else _ALWAYS_UNROLLED)
+        is_unrolled = (member.loop_type == "unroll" or is_short) and not member.tags.parallel
+        is_unrolled = _descend(group, depth + 1) and is_unrolled
+        if not is_unrolled or any(prod(each.trips[depth:]) > _MOST_COPIES for each in group):
+            all_unrolled = False
+            for placement in group:
+                placement.rolled = max(placement.rolled, depth + 1)
+    return all_unrolled
+
+
+def _enter(placement: Placement, depth: int, chosen: list[int]) -> int:
+    """Take a typical iteration of the next loop: if possible, one that was `chosen` for another statement."""
+    points = placement.slices[depth]
+    low, high = span_of(points, 0)
+    stride = 1 if low == high or not with_value(points, 0, low + 1).is_empty() else stride_of(points, 0)
+    trips = (high - low) // stride + 1
+    middle = low + (trips - 1) // 2 * stride
+    for value in (*dict.fromkeys(chosen), middle):
+        if low <= value <= high and not (inside := with_value(points, 0, value)).is_empty():
+            break
+    else:
+        value = span_of(points.lower_bound_val(SET, 0, value_of(middle)), 0)[0]
+        inside = with_value(points, 0, value)
+    inside, first = inside.project_out(SET, 0, 1), len(placement.loops) - depth - 1
+    box = placement.boxes[depth]
+    if trips > 1:
+        box = tuple(
+            ends if ends[0] == ends[1] else span_of(inside, first + at) for at, ends in enumerate(box)
+        )
+    placement.slices.append(inside)
+    placement.boxes.append(box)
+    placement.values.append(value)
+    placement.trips.append(trips)
+    placement.strides.append(stride)
+    return value
+
+
+def _find_step(placement: Placement) -> None:
+    depth = placement.rolled
+    unrolled = len(placement.loops) - depth
+    placement.copies = [
+        point[unrolled:] for point in sorted(points_of(placement.slices[depth], _MOST_COPIES))
+    ]
+    placement.step = (0,) * len(placement.copies[0])
+    if depth and placement.trips[depth - 1] > 1:
+        for sign in (1, -1):
+            value = placement.values[depth - 1] + sign * placement.strides[depth - 1]
+            if others := points_of(with_value(placement.slices[depth - 1], 0, value), _MOST_COPIES):
+                pairs = zip(min(others)[unrolled + 1 :], placement.copies[0], strict=True)
+                placement.step = tuple(sign * (there - here) for there, here in pairs)
+                return

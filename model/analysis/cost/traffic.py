@@ -1,0 +1,143 @@
+"""The lines that each statement loads into each cache, from the footprints of the loops around it.
+
+If what one iteration of a loop touches fits into a cache, a run of the loop loads each line once. If not, each
+iteration loads its lines anew. A sequence of loops is treated like a loop with one iteration for each.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .layouts import ArrayLayout, Extent, merged_boxes
+from .machine import CacheLevel, Machine
+from .placements import Placement, by_loop
+
+_PREFETCHED_STREAMS = 16
+_Extents = dict[int, dict[str, Extent]]  # by line size and array
+
+
+@dataclass(eq=False)
+class Flow:
+    """One statement's use of one array."""
+
+    array: str
+    runs: list[float]  # as `Placement.runs`, by depth
+    is_written: bool
+    misses: list[float]  # lines, for each cache and then each TLB
+    scatter: float | None = None  # the share of its lines that do not follow the one before
+
+
+@dataclass
+class Traffic:
+    machine: Machine
+    layouts: Mapping[str, ArrayLayout]
+    flows: dict[Placement, list[Flow]] = field(default_factory=dict)
+    footprints: dict[tuple[Placement, int], float] = field(
+        default_factory=dict
+    )  # bytes, by a loop's first placement and depth
+
+    def __post_init__(self) -> None:
+        self._levels = (*self.machine.caches, *self.machine.tlbs)
+        self._line = self.machine.caches[0].line
+        self._sizes = {level.line for level in self._levels}
+
+    def follow(self, placements: list[Placement]) -> None:
+        """Fill in the flows of a whole region. Data that fits into a cache is taken to start there."""
+        whole = self._iteration(placements, 0)
+        for at, level in enumerate(self._levels):
+            kept = self._kept(whole, level)
+            for flow in (flow for each in placements for flow in self.flows[each]):
+                flow.misses[at] *= 1 - kept[flow.array]
+
+    def _iteration(self, placements: list[Placement], depth: int) -> _Extents:
+        """One iteration of the loop around `depth`: its statements and inner loops, one after the other."""
+        parts = [self._instance(each) for each in placements if len(each.loops) == depth]
+        parts += [self._loop(group, depth) for group in by_loop(placements, depth)]
+        if len(parts) == 1:
+            return parts[0]
+        extents = self._extents(placements, depth, parts, 1)
+        self._reuse(placements, depth, extents, extents)
+        return extents
+
+    def _instance(self, placement: Placement) -> _Extents:
+        depth, uses = len(placement.loops), placement.uses.values()
+        extents = self._extents([placement], depth, [], 1)
+        runs, self.flows[placement] = [placement.runs(at) for at in range(depth + 1)], []
+        for array in extents[self._line]:
+            own = [use for use in uses if use.array == array]
+            scatter = None
+            if any(use.is_irregular for use in own):  # an instance takes one element of the range
+                count, scatter = len({use.text for use in own}), 1.0
+                for found in extents.values():
+                    found[array] = Extent(count, count, count)
+            misses = [runs[depth] * extents[level.line][array].lines for level in self._levels]
+            self.flows[placement].append(Flow(array, runs, any(use.writes for use in own), misses, scatter))
+        return extents
+
+    def _loop(self, placements: list[Placement], depth: int) -> _Extents:
+        inside = self._iteration(placements, depth + 1)
+        trips = max(each.trips[depth] for each in placements)
+        extents = self._extents(placements, depth, [inside], trips) if trips > 1 else inside
+        self.footprints[placements[0], depth] = self._line * sum(
+            e.lines for e in extents[self._line].values()
+        )
+        self._reuse(placements, depth, extents, inside)
+        return extents
+
+    def _extents(
+        self, placements: list[Placement], depth: int, parts: list[_Extents], trips: int
+    ) -> _Extents:
+        """What is touched with `depth` loops standing still. It is at most `trips` times the `parts`."""
+        boxes: dict[str, set[tuple[tuple[int, int], ...]]] = {}
+        for each in placements:
+            for array in each.touched(depth).keys() & self.layouts.keys():
+                boxes.setdefault(array, set()).update(
+                    each.touched(max(depth, self.layouts[array].home))[array]
+                )
+        found: _Extents = {size: {} for size in self._sizes}
+        for array in sorted(boxes):
+            merged = merged_boxes(boxes[array])
+            for size, extents in found.items():
+                extent = self.layouts[array].extent(merged, size)
+                most = trips * sum(part[size][array].lines for part in parts if array in part[size])
+                if parts and most < extent.lines:  # a diagonal, which fills little of its box
+                    pieces = trips * sum(part[size][array].pieces for part in parts if array in part[size])
+                    extent = Extent(most, pieces, most)
+                extents[array] = extent
+        return found
+
+    def _reuse(self, placements: list[Placement], depth: int, whole: _Extents, between: _Extents) -> None:
+        """Lines of `whole` are loaded only once, in so far as what is touched `between` two uses fits."""
+        flows: dict[str, list[Flow]] = {}
+        for flow in (flow for each in placements for flow in self.flows[each]):
+            flows.setdefault(flow.array, []).append(flow)
+            extent = whole[self._line][flow.array]
+            if flow.scatter is None and extent.pieces > _PREFETCHED_STREAMS:
+                flow.scatter = min(extent.pieces / extent.lines, 1)
+        runs = {array: max(flow.runs[depth] for flow in own) for array, own in flows.items()}
+        for at, level in enumerate(self._levels):
+            kept = self._kept(between, level)
+            for array, own in flows.items():
+                now, least = (
+                    sum([flow.misses[at] for flow in own]),
+                    runs[array] * whole[level.line][array].lines,
+                )
+                if least < now:
+                    factor = 1 - kept[array] * (1 - least / now)
+                    for flow in own:
+                        flow.misses[at] *= factor
+
+    def _kept(self, extents: _Extents, level: CacheLevel) -> dict[str, float]:
+        """By array, the share of its lines that are still in a cache after all of `extents` was touched."""
+        own = extents[level.line]
+        total, room = (
+            sum([extent.lines for extent in own.values()]),
+            self.machine.rates.usable * level.size / level.line,
+        )
+        return {array: _share_kept(max(total, extent.crowding) / room) for array, extent in own.items()}
+
+
+def _share_kept(load: float) -> float:
+    """Real caches lose lines before they are full, and keep some when they overflow."""
+    return min(max(1.5 - load, 0), 1)
