@@ -39,6 +39,7 @@ class Array:
     padding: int = 0  # unused elements at the end of a temporary's rows
     live_out: bool = True  # whether code after the region can read it
     value_type: ValueType = UNKNOWN_TYPE  # of an element
+    alignment: str = ""  # C for the bytes that its declaration asks for. Only its speed depends on that
     is_local: bool = False  # a temporary that the source declares, and not a step
     is_control: bool = False  # a temporary that holds a condition or a bound for guards
     declared_sizes: frozenset[int] = frozenset()  # the dimensions whose lengths `sizeof` can tell

@@ -199,7 +199,9 @@ class Printer:
         element, name, raw = array.element_type or "double", array.name, item.raw_pointer
         if not item.on_heap:
             # A guard may be tested early, before loops that turn out to be empty.
-            return [f"{element} {name}{_brackets(sizes)}{' = 0' if array.is_control and not sizes else ''};"]
+            start = " = 0" if array.is_control and not sizes else ""
+            aligned = f" __attribute__((aligned({array.alignment})))" if array.alignment else ""
+            return [f"{element} {name}{_brackets(sizes)}{aligned}{start};"]
         pointer = f"(*{name}){_brackets(sizes[1:])}" if sizes[1:] else f"*{name}"
         size = f"sizeof *{name} * {self.expression(item.buffer.sizes[0], _OPERAND)}"
         if raw is None:

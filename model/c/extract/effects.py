@@ -22,7 +22,7 @@ from .usage import Usage
 from .values import Values
 
 _DEEPEST_CALL = 4
-_MOST_NODES = 5000  # of the functions that are looked into, for one statement
+_MOST_NODES = 10_000  # of the functions that are looked into, for one statement
 ORDER = MemoryPlace(Symbol("other", "outside", NO_TYPE, -1, -1, None))  # stands for all that no array does
 
 

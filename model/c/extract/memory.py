@@ -171,6 +171,7 @@ class Memory:
                 inner_sizes=declarator.sizes,
                 live_out=False,
                 value_type=value_type(place.variable.type.innermost),
+                alignment=declarator.alignment,
                 is_local=True,
                 is_control=temporary.is_control,
             )

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from support.c_programs.program import HEADER, MARKER, prelude
+from support.c_programs.program import HEADER, INCLUDED, MARKER, prelude
 
 HERE = Path(__file__).parent
 CLANG = "clang-19"
@@ -66,7 +66,8 @@ def environment():
 
 def prepare(folder):
     """Put into `folder` what every batch needs."""
-    (folder / "types.h").write_text(HEADER)
+    for name, text in {"types.h": HEADER, **INCLUDED}.items():
+        (folder / name).write_text(text)
     for name in "harness.c", "kernel.h":
         shutil.copy(HERE / name, folder)
     subprocess.run(["gcc", "-O2", "-c", "harness.c"], cwd=folder, check=True)

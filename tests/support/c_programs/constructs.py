@@ -328,7 +328,35 @@ IDIOMS = [
     Construct("row pointers", 1, NEST, [
         "for (int i = 1; i < n; i++) for (int j = 0; j < m; j++) R[i + 8][j] = R[i - 1][j] + R[i + 1][j + 1];",
         "for (int i = 0; i < n; i++) { unsigned *$t = R[i]; for (int j = 0; j < 20; j++) $t[j] += B[j]; }",
-    ], "parallel vectorize", has_aliases=True),
+        "for (int i = 1; i < 3; i++) for (int j = 0; j < MIN(n, 6); j++) for (int k = 0; k < m; k++) "
+        "cube[i][j][k] += cube[i - 1][j][k + 1] + cube[i + 1][5 - j][k];",
+        "for (int i = 0; i < 4; i += 3) for (int j = 0; j < 6; j++) for (int k = 1; k < m; k++) "
+        "A[k + 8 * j] += cube[i][j][k] + R[j][k - 1];",
+        "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) "
+        "{ if (Q[j] & 1) R[i][j] += R[i + 9][j]; R[i][j] ^= 1; }",
+    ], "parallel vectorize interchange", has_aliases=True),
+    Construct("loaded subscript", 1, NEST, [
+        "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) F[i * ld + pick[j]] += G[j + ld * pick[i]] + j;",
+        "for (int i = 0; i < n; i++) for (int j = 0; j < 9; j++) { int $t = pick[i]; A[j + 9 * i] += B[$t - j + 8]; }",
+        "for (int i = 1; i < n; i++) for (int j = 0; j < 9; j++) "
+        "if (pick[i] - ra <= j) F[i * ld + j] += F[(i - 1) * ld + j - pick[i] + ra];",
+    ], "parallel interchange reverse", has_aliases=True),
+    Construct("buffers swapped from outside", 1, NEST, [
+        "for (int j = 0; j < n; j++) { $L B[i + 1] = A[i] + A[i + 2]; unsigned *$t = A; A = B; B = $t; }",
+        "for (int j = 0; j < n; j++) { unsigned *$u = B + 1, *$t; $L $u[i] += A[i]; "
+        "$t = A; A = B; B = F; F = $t; $L F[i] ^= B[i + 1]; }",
+        "for (int j = 0; j < n; j++) { unsigned *$u = A, *$t = A; A = B; B = $t; $L $u[i + 1] += B[i]; }",
+    ], "parallel vectorize reverse pack distribute", has_aliases=True),
+    Construct("lent array", 1, STATEMENT, [
+        "{ unsigned $t[4]; refill($t, Q[$i]); P[$i] += $t[1] * $t[3]; }",
+        "refill(lent, P[$i]); Q[$i] += lent[2];", "fill(lent + 1, $v); poke(&P[$i]); Q[$i] += lent[1];",
+        "{ unsigned $t[4]; memset($t, 0, 4 * sizeof(unsigned)); $t[key[$i] & 3] = 1; P[$i] += $t[1]; }",
+        "memset(lent, 1, sizeof lent); lent[key[$i] & 3] = 0; P[$i] += lent[1];",
+    ], "distribute privatize vectorize", before="unsigned lent[4] = {0};"),
+    Construct("callee with globals", 1, STATEMENT, ["tally($i);", "tally($j); $S"], "reverse distribute parallel"),
+    Construct("included statements", 1, NEST, [
+        '#include "loop.h"\n$L P[i] += 1;', '$L {\n#include "body.h"\n$S\n}',
+    ], "distribute fuse reverse"),
 ]
 # fmt: on
 CONSTRUCTS = HAZARDS + IDIOMS

@@ -14,7 +14,7 @@
 struct grid { int rows; unsigned sum; unsigned *data; };
 int fell_back, limit, bit, start[161], key[160], signs[160], hist[16];
 unsigned trace, table[600], P[160], Q[160], W[8][160], pairs[8][160][2], blocks[4][2048], scratch, count[4];
-unsigned port[8], *cur;
+unsigned port[8], *cur, **cube[4], tallies[160];
 extern unsigned echo[8] __attribute__((alias("port")));
 _Alignas(64) unsigned lanes[160][8], lines[160][16];
 float IN[160], X[160], Y[160];
@@ -42,7 +42,7 @@ static struct { size_t words; unsigned *data; } memory[] = {
   {600}, {600}, {24 * 48}, {576}, {576}, {13 * 576}, {24 * 15}, {24}, {576}, {32},
   WHOLE(table), WHOLE(P), WHOLE(Q), WHOLE(W), WHOLE(pairs), WHOLE(blocks), WHOLE(scratch), WHOLE(count),
   WHOLE(port), WHOLE(lanes), WHOLE(lines), WHOLE(trace), WHOLE(bit),
-  WHOLE(hist), WHOLE(X), WHOLE(Y), WHOLE(Z), WHOLE(ZB), WHOLE(D)};
+  WHOLE(hist), WHOLE(X), WHOLE(Y), WHOLE(Z), WHOLE(ZB), WHOLE(D), WHOLE(tallies)};
 static unsigned noise[1 << 14], *A, *B, *M, *V, *F, *G, *rows[24];
 static int pick[600], ld;
 static struct grid grid;
@@ -66,6 +66,8 @@ static void fill(int variant) {
   V = memory[3].data, F = memory[4].data, G = memory[5].data;
   grid = (struct grid){call->m, 3, memory[7].data};
   for (int at = 0; at < 24; at++) rows[at] = memory[8].data + 24 * at;
+  for (int at = 0; at < 24 && variant % 2; at++) rows[at] = memory[8].data + 24 * (at * 7 % 24);
+  for (int at = 0; at < 4; at++) cube[at] = rows + 6 * (call->kind == NARROW ? at / 2 : at);
   if (call->kind == OVERLAPPING) {
     A = variant % 2 ? table : G + variant;
     B = variant % 2 ? A : G + 1, M = G + 2, V = G + variant, F = G + 3, grid.data = A + 1;

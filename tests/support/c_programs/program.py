@@ -8,6 +8,10 @@ SIGNATURE = """(int n, int m, size_t z, unsigned u, int ld, int len, int ra, int
   const int *restrict pick, struct cell *cells, struct grid *g, unsigned **R, unsigned *restrict out)"""
 MARKER = "/* original */"  # only the original code of an export keeps this comment
 HEADER = "typedef long index_t;\n#define HALF(i) ((index_t)(i) / 2)\n"  # the text of types.h
+INCLUDED = {  # headers that hold statements
+    "loop.h": "for (int i = 0; i < len; i++) { // a comment\n  P[i] += Q[i + 1];\n  Q[i] ^= 3;\n}\n",
+    "body.h": "/* uses i */\nW[1][i] += P[i];\nP[i] *= 5;\n",
+}
 
 # Each definition, under the words that need it. It may use those above it. harness.c has the data.
 _DEFINITIONS = {
@@ -32,7 +36,7 @@ _DEFINITIONS = {
     "HERE": "#define HERE A[i + 3]",
     "UNUSED": "#define UNUSED __attribute__((unused))",
     "ATOMIC": '#define ATOMIC _Pragma("omp atomic")',
-    "P Q W": "extern unsigned P[160], Q[160], W[8][160];",
+    "P Q W include": "extern unsigned P[160], Q[160], W[8][160];",
     "QUIETLY": '#ifdef OTHER\n#define QUIETLY(at) _Pragma("GCC diagnostic push") P[at + 1] += P[at]\n'
     '#else\n#define QUIETLY(at) _Pragma("GCC diagnostic push") P[at] += 1\n#endif',
     "cell": "struct cell { unsigned x, y, v[12]; union { unsigned whole; unsigned char part[4]; } u; };",
@@ -65,6 +69,11 @@ _DEFINITIONS = {
     "set": "static inline void set(unsigned *p, unsigned x) { *p = x; }",
     "place": "static inline unsigned *place(unsigned *p, int ld, int r, int c) { return p + r * ld + c; }",
     "slot": "static inline unsigned *slot(struct grid *g, int at) { return &g->data[at]; }",
+    "cube": "extern unsigned **cube[4];",
+    "tally": "extern unsigned tallies[160];\n"
+    "static inline void tally(int at) { tallies[at] += 2; tallies[at + 1] ^= 1; }",
+    "fill": "static inline void fill(unsigned *p, unsigned x) { p[0] = x; p[1] = x + 1; }",
+    "refill": "static inline void refill(unsigned p[4], unsigned x) { fill(p, x); fill(&p[2], 2 * x); }",
     "die": "static void die(void) { exit(3); }",
 }
 _NAMES = {text: set(names.split()) for names, text in _DEFINITIONS.items()}

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 
 from support.c_programs.builds import HERE, LINKED, compare, environment, table_of
-from support.c_programs.program import HEADER
+from support.c_programs.program import HEADER, INCLUDED
 from support.c_programs.steps import trial_of
 
 
@@ -37,6 +37,7 @@ def save(finding, folder):
         "steps.sched": "".join(f"{step}\n" for step in trial.steps),
         "finding.txt": f"{finding.kind}\n{finding.command}\n{finding.detail}\n",
         "types.h": HEADER,
+        **INCLUDED,
         "table.c": f"void kernel();\n{table_of([('kernel', trial)])}",
         "run.sh": f"""set -e
 cd "$(dirname "$0")"
