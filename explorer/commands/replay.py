@@ -10,8 +10,8 @@ from ..options import Input, echo_notes, input_options
 @click.option(
     "--emit",
     metavar="KIND",
-    help="c, code, ast, isl, jscop, openscop, script, dot, svg, png or html. By default it follows the "
-    "extension of OUT, else the input's format.",
+    help="c, patch, asm, code, ast, isl, jscop, openscop, script, dot, svg, png or html. By default it "
+    "follows the extension of OUT, else the input's format.",
 )
 @click.option("-o", "--output", metavar="OUT", help="Write here and not to standard output.")
 @click.option("--force", is_flag=True, help="Take illegal steps, and write the result even if it is illegal.")

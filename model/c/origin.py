@@ -44,6 +44,7 @@ class Stretch:
         None  # the same is used behind each of these pointers; `pointer` is their name
     )
     is_written: bool = False  # said only of `rows`
+    arrays: frozenset[str] = frozenset()  # those of the model that lie in it
 
     @property
     def sets(self) -> list[isl.Set]:
@@ -159,6 +160,9 @@ class COrigin(ProgramOrigin):
     comments: Mapping[str, tuple[str, ...]]  # those that go with a statement, by its name
     counters: tuple[str, ...]  # variables from outside that only the original code may use
     checks: Checks
+    loop_lines: tuple[
+        tuple[int, str, str], ...
+    ]  # for each loop, outermost first: line, first statement, name
     open_group: str = ""  # the condition of an `#if` that starts before the region and ends after its pragma
     is_threaded: bool = False  # whether the source has an OpenMP loop with threads in the region
     inclusions: tuple[Inclusion, ...] = ()  # the offsets count their text

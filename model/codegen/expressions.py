@@ -1,6 +1,7 @@
 """isl's AST expressions as `Expr`, and the algebra that lets a downward loop count down."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import islpy as isl
@@ -79,6 +80,30 @@ def substituted(value: Expr, new: Mapping[str, Expr]) -> Expr:
     if isinstance(value, Op):
         return Op(value.op, tuple(substituted(argument, new) for argument in value.args))
     return new.get(value, value) if isinstance(value, str) else value
+
+
+def without_dead_tests(test: Expr) -> Expr:
+    """A condition without the parts that always or never hold. It is 1 or 0 if nothing else is left."""
+    match test:
+        case Op("&&" | "||" as op, parts):
+            kept = [part for part in map(without_dead_tests, parts) if part != int(op == "&&")]
+            if int(op == "||") in kept or not kept:
+                return int((op == "||") == bool(kept))
+            return reduce(lambda left, right: Op(op, (left, right)), kept)
+        case Op(">" | ">=" as op, (left, right)):
+            mirrored = Op(MIRRORED[op], (right, left))
+            simple = without_dead_tests(mirrored)
+            return test if simple == mirrored else simple
+        case Op("<" | "<=" as op, (left, right)):
+            pairs = [(low, high) for low in operands(left, "max") for high in operands(right, "min")]
+            gaps = [tidy(Op("-", (high, low))) for low, high in pairs]
+            if any(isinstance(gap, int) for gap in gaps):
+                tests = [
+                    int(gap >= (op == "<")) if isinstance(gap, int) else Op(op, pair)
+                    for gap, pair in zip(gaps, pairs, strict=True)
+                ]
+                return without_dead_tests(Op("&&", tuple(tests)))
+    return test
 
 
 def has_branches(value: Expr) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import combinations, count
+from itertools import combinations
 
 import islpy as isl
 
@@ -26,10 +26,24 @@ from ..ir.program import Program
 from ..ir.statements import Mode, Statement
 from ..support.isltools import SET
 from ..support.memo import memo
+from ..tree.naming import fresh_name
 from .elements import elements_of, instance_of, where_it_exists
-from .expressions import mentions, terms_of
+from .expressions import mentions, terms_of, without_dead_tests
 from .generate import taken_names
-from .syntax import Assign, Block, Define, For, If, Item, LoopDirective, Op, Run, with_blocks, with_items
+from .syntax import (
+    Assign,
+    Block,
+    Braces,
+    Define,
+    For,
+    If,
+    Item,
+    LoopDirective,
+    Op,
+    Run,
+    with_blocks,
+    with_items,
+)
 
 _MOST_RUNS = 256
 
@@ -119,7 +133,7 @@ def _evaluated(node: Expression, is_certain: bool) -> Iterator[tuple[Reference, 
 
 
 def _promoted(program: Program, loop: For, body: list[Run], variables: tuple[str, ...]) -> Item:
-    names = (f"r{n}" for n in count() if f"r{n}" not in variables and f"r{n}" not in taken_names(program))
+    names = set(variables)
     registers: dict[int, dict[Expression, Expression]] = {}  # for each run, by reference
     loads: tuple[list[Item], list[Item]] = ([], [])  # inside the loop, and around it
     stores: tuple[list[Item], list[Item]] = ([], [])
@@ -129,7 +143,8 @@ def _promoted(program: Program, loop: For, body: list[Run], variables: tuple[str
         element_type = program.arrays[element.array].element_type
         if not (element_type and element.is_certain and (is_fixed or len(element.uses) > 1)):
             continue
-        name = next(names)
+        name = fresh_name(_register_name(run, reference), names, taken_names(program))
+        names.add(name)
         register = Identifier((name,), (), reference.type, name=name)
         for user, use in element.uses:
             registers.setdefault(id(user), {})[use] = register
@@ -141,8 +156,33 @@ def _promoted(program: Program, loop: For, body: list[Run], variables: tuple[str
     if not loads[True]:
         return loop
     assert isinstance(loop.test, Op)
-    is_entered = Op(loop.test.op, (loop.start, loop.test.args[1]))
-    return If(is_entered, (*loads[True], loop, *stores[True]), ())
+    is_entered = without_dead_tests(Op(loop.test.op, (loop.start, loop.test.args[1])))
+    around = (*loads[True], loop, *stores[True])
+    return Braces(around) if is_entered == 1 else If(is_entered, around, ())
+
+
+def _register_name(run: Run, reference: Reference) -> str:
+    """After the element: `A_i1_j` for `A[i + 1][j]`, and `A_im1_j` for `A[i - 1][j]`."""
+    values = [*run.generated_subscripts(reference)]
+    for subscript in reference.operands:
+        match subscript:
+            case Operation(
+                operator="+" | "-", operands=(Counter() as counter, Constant(integer=int() as number))
+            ):
+                values.append(Op(subscript.operator, (run.value(counter), number)))
+            case _:
+                values += run.values_in(subscript)
+    words = [
+        run.statement.accesses[reference.accesses[0]].array
+        if run.statement and run.statement.accesses
+        else "r"
+    ]
+    for value in values:
+        terms = terms_of(value)
+        variable = next((term for term, factor in terms.items() if isinstance(term, str) and factor > 0), "")
+        offset = terms.get(1, 0)
+        words.append(variable + (str(offset).replace("-", "m") if offset or not variable else ""))
+    return "_".join(words)
 
 
 def _using(run: Run, registers: dict[Expression, Expression]) -> Run:

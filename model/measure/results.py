@@ -110,3 +110,26 @@ class Tuning(Readable):
 def duration(seconds: float) -> str:
     unit, scale = ("s", 1) if seconds >= 0.9995 else ("ms", 1e3) if seconds >= 0.9995e-3 else ("µs", 1e6)
     return f"{seconds * scale:.3g} {unit}" if seconds < 999 else f"{seconds:.0f} s"
+
+
+@dataclass(frozen=True)
+class CompiledLoop:
+    """What a compiler made of one loop, with all that is inside it."""
+
+    assembly: tuple[str, ...]
+    remarks: tuple[str, ...]  # the vectorizer's
+    is_vectorized: bool  # whether a remark says that some code in it was
+
+
+@dataclass(frozen=True)
+class CompilerReport:
+    """What a compiler made of a region. `loops` is by selector."""
+
+    command: str
+    assembly: tuple[str, ...]
+    loops: Mapping[str, CompiledLoop]
+
+    def __str__(self) -> str:
+        remarks = (f"# {name}: {remark}" for name, loop in self.loops.items() for remark in loop.remarks)
+        lines = self.assembly or ("# The compiler left no code of this region.",)
+        return "".join(f"{line}\n" for line in (f"# {self.command}", *remarks, *lines))

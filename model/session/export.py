@@ -16,6 +16,7 @@ _SCRIPT = ExportKind("script", ".sched", "the steps, to replay", (".sched",))
 PATCH = ExportKind(
     "patch", ".patch", "the change to the file, for `git apply` or `patch -p1`", (".patch", ".diff")
 )
+ASSEMBLY = ExportKind("asm", ".s", "the region's assembly, with the vectorizer's remarks", (".s",))
 _LOOPS = (
     ExportKind("code", ".code.txt", "the loops alone, as in the code pane"),
     ExportKind("ast", ".ast.txt", "isl's own printout of the loops"),
@@ -39,7 +40,7 @@ def export_kinds() -> dict[str, ExportKind]:
         ExportKind(name, f".out{(*writer.extensions, f'.{name}')[0]}", writer.description, writer.extensions)
         for name, writer in _writers().items()
     )
-    return {kind.name: kind for kind in (*_LOOPS, *written, PATCH, _SCRIPT, *_PICTURES)}
+    return {kind.name: kind for kind in (*_LOOPS, *written, PATCH, ASSEMBLY, _SCRIPT, *_PICTURES)}
 
 
 def offered_kinds(state: State) -> tuple[ExportKind, ...]:
@@ -47,7 +48,11 @@ def offered_kinds(state: State) -> tuple[ExportKind, ...]:
     kinds, writers = export_kinds(), _writers()
     general = (name for name in kinds if name not in writers or not writers[name].needs_own_input)
     names = dict.fromkeys([default_kind(state), _SCRIPT.name, *general])
-    return tuple(kinds[name] for name in names if name != PATCH.name or state.program.origin.is_source_code)
+    return tuple(
+        kinds[name]
+        for name in names
+        if name not in (PATCH.name, ASSEMBLY.name) or state.program.origin.is_source_code
+    )
 
 
 def default_kind(state: State, path: str | PurePath | None = None) -> str:

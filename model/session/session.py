@@ -34,7 +34,7 @@ from ..tree.lowering import lower
 from ..tree.nodes import Domain
 from ..tree.reader import from_isl, read_yaml
 from ..tree.writer import to_isl
-from .export import PATCH, PICTURES, default_kind, export_state
+from .export import ASSEMBLY, PATCH, PICTURES, default_kind, export_state
 from .history import History
 from .interruptible import take_step
 from .matching import record_of
@@ -299,6 +299,11 @@ class Session(TypedSteps):
         if kind == PATCH.name:
             changed = export_state(self.state, "c", force, steps)
             return patch_text(self.source.path if self.source else None, self.state.document.text, changed)
+        if kind == ASSEMBLY.name:
+            from ..measure.assembly import compiler_report
+
+            export_state(self.state, "c", force)  # it refuses what may not be exported
+            return str(compiler_report(self.state))
         if kind == "html":
             from ..views.page import page_html
 

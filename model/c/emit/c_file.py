@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -19,7 +20,8 @@ from ..inclusions import places_of, with_inclusions
 from ..origin import COrigin, MacroTest, SourcePart, c_origin
 from .changes import ChangedParts, changed_parts
 from .code import Code, code_of_nests
-from .printer import Printer, _comment
+from .line_marks import ELSEWHERE, SOURCE, LineMarks, LineOwner, directive
+from .printer import Printer, comment
 from .runtime_scans import SCAN_HELPERS, SCAN_NEEDS
 from .runtime_tests import RuntimeTests
 from .vote import Vote
@@ -81,6 +83,20 @@ def write_c(
     return _edited(data, range(len(data)), sorted(edits, key=lambda edit: edit[0]))
 
 
+def traced_c(
+    document: Document, number: int, program: Program, tree: Domain
+) -> tuple[str, Mapping[tuple[str, int], LineOwner]]:
+    """The export of one region with `#line` directives, and what each line that they name belongs to."""
+    data, original = encode(document.text), document.region(number)
+    marks = LineMarks(original)
+    edits = []
+    for begin, end, text in _RegionWriter(data, program, tree, None, marks).edits(original, ()):
+        resumed = directive(SOURCE, len(data[: end + 1].splitlines()))
+        edits.append((begin, end, f"\n{directive(ELSEWHERE, 1)}\n{text}\n{resumed}\n"))
+    text = _edited(data, range(len(data)), edits).removeprefix("\ufeff")
+    return f"{directive(SOURCE, 1)}\n{text}", marks.owners
+
+
 def region_text(document: Document, number: int, program: Program, tree: Domain, fallback: str) -> str:
     """What takes one region's place, with `fallback` for the original code where a test fails."""
     origin = c_origin(program)
@@ -105,12 +121,20 @@ def changing_constants(program: Program) -> list[str]:
 class _RegionWriter:
     """Makes the edits that turn one region's text into its export."""
 
-    def __init__(self, data: bytes, program: Program, tree: Domain, fallback: str | None) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        program: Program,
+        tree: Domain,
+        fallback: str | None,
+        marks: LineMarks | None = None,
+    ) -> None:
         self._data, self._program, self._tree, self._fallback = data, program, tree, fallback
         self._origin = c_origin(program)
         loops = {loop.name for cursor in Cursor(tree).walk() for loop in cursor.loops}
         self._helpers = {name: fresh_name(f"st_{name}", taken_names(program), loops) for name in _HELPERS}
         self._used: set[str] = set()
+        self._marks = marks
 
     def edits(self, original: Program, steps: Sequence[str]) -> list[_Edit]:
         origin = self._origin
@@ -184,7 +208,7 @@ class _RegionWriter:
         if not steps:
             return []
         shown = (f"{step[:_WIDTH]} ..." if len(step) > 4 * _WIDTH else step for step in steps)
-        text = _comment("\n *   ".join(["Transformed by schedtree with these steps:", *shown]))
+        text = comment("\n *   ".join(["Transformed by schedtree with these steps:", *shown]))
         return [(0, line) for line in text.split("\n")]
 
     def _guarded(self, change: ChangedParts, begin: int, end: int) -> list[_Piece]:
@@ -230,21 +254,25 @@ class _RegionWriter:
 
     def _body(self, code: Code, printer: Printer, is_marked: bool) -> list[_Piece]:
         block = with_comments(code.lowered(printer.loop_type, optimize=True), self._origin.comments)
-        lines: list[_Piece] = [(line.level, line.text) for line in printer.lines(block)]
+        printed = list(printer.lines(block))
+        plain = ((line.level, line.text) for line in printed)
+        lines: list[_Piece] = [*(self._marks.marked(printed, code.nests) if self._marks else plain)]
         # Loading it again would take the allocations for unknown calls, and refuse a team's barriers.
         if not is_marked or self._program.team or any(isinstance(item, Release) for item in all_items(block)):
             return lines
         return [_Verbatim("#pragma scop"), *lines, _Verbatim("#pragma endscop")]
 
     def _test(self, conditions: Sequence[str]) -> Iterator[_Piece]:
+        """The head of the `if`, no wider than the file."""
+        width = _width_of(self._data) - len(self._origin.indentation.expandtabs())
         lines = [f"if ({conditions[0]}"]
         for condition in conditions[1:]:
-            if len(self._origin.indentation.expandtabs() + lines[-1] + condition) + 7 <= _WIDTH:
+            if len(f"{lines[-1]} && {condition}) {{") <= width:
                 lines[-1] += f" && {condition}"
             else:
                 lines.append(f"    && {condition}")
         lines[-1] += ") {"
-        return ((0, part) for line in lines for part in line.split("\n"))
+        return ((0, short) for line in lines for part in line.split("\n") for short in _wrapped(part, width))
 
     def _original(self, parts: Sequence[SourcePart], is_whole: bool) -> Iterator[_Piece]:
         origin = self._origin
@@ -274,6 +302,21 @@ def _edited(data: bytes, span: range, edits: Sequence[_Edit]) -> str:
         pieces += [_decode(data[position:begin]), text]
         position = end
     return "".join(pieces) + _decode(data[position : span.stop])
+
+
+def _width_of(data: bytes) -> int:
+    """The usual width that nearly all of a file's lines keep to."""
+    lengths = sorted(len(line.expandtabs()) for line in data.splitlines())
+    return next((width for width in (80, _WIDTH) if lengths[len(lengths) * 98 // 100] <= width), 120)
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    if '"' in line or "'" in line:
+        return [line]  # a blank may be part of a literal
+    indentation = " " * (len(line) - len(line.lstrip()) + 4)
+    return textwrap.wrap(
+        line, max(width, 40), subsequent_indent=indentation, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def _deeper(pieces: Sequence[_Piece]) -> list[_Piece]:

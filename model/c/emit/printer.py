@@ -112,7 +112,7 @@ class Printer:
         elif isinstance(item, If):
             yield from self._condition(item, level, "if")
         elif isinstance(item, Commented):
-            yield Line(level, _comment(item.comment), shared_positions(item.body))
+            yield Line(level, comment(item.comment), shared_positions(item.body))
             yield from self.lines(item.body, level)
         elif isinstance(item, Braces):
             yield from self._braced("", (item,), level, shared_positions(item.body))
@@ -295,8 +295,8 @@ def _directive(directive: LoopDirective) -> list[str]:
     return guarded(f"#pragma omp {' '.join([*words, *directive.clauses])}", directive.guard) if words else []
 
 
-def _comment(text: str) -> str:
-    """A mark's name is the user's, so it must not end the comment, start another or form a trigraph."""
+def comment(text: str) -> str:
+    """Users' text as a comment. It must not end the comment, start another or form a trigraph."""
     safe = re.sub(r"[*?](?=[/?])|/(?=[*])", r"\g<0> ", text)
     return f"/* {safe} */"
 

@@ -21,6 +21,17 @@ SCAN_HELPERS = {
     "scan": "#define {scan}(...) /* runs the statements, and gives whether no test among them failed */ \\\n"
     "  __extension__({{ int {scan}_ok = 1; __VA_ARGS__ {scan}_ok; }})",
     "require": "#define {require}(test) ({scan}_ok = {scan}_ok && (test))",
+    "range": "#define {range}(r, p, i, j) /* names the bytes of p[i..j) */ \\\n"
+    "  __UINTPTR_TYPE__ r[2] = {{{at}(p, i), {at}(p, j)}}; {require}(r[0] <= r[1])",
+    "extend": "#define {extend}(r, p, i, j) /* takes in p[i..j) too */ do {{ \\\n"
+    "  {range}({extend}_more, p, i, j); \\\n"
+    "  r[0] = {min}(r[0], {extend}_more[0]), r[1] = {max}(r[1], {extend}_more[1]); \\\n"
+    "}} while (0)",
+    "clear": "#define {clear}(r, ...) /* r shares no byte with any of the others */ do {{ \\\n"
+    "  const __UINTPTR_TYPE__ *{clear}_of[] = {{__VA_ARGS__, 0}}, **{clear}_one = {clear}_of; \\\n"
+    "  for (; *{clear}_one; {clear}_one++) \\\n"
+    "    {require}(r[1] <= (*{clear}_one)[0] || (*{clear}_one)[1] <= r[0]); \\\n"
+    "}} while (0)",
     "widen": "#define {widen}(least, most, x) (least = (x) < least ? (x) : least, most = (x) > most ? (x) : most)",
     "row": "#define {row}(p, i, j, written) /* adds p[i..j) to the list of {rows} */ do {{ \\\n"
     "  __UINTPTR_TYPE__ {row}_new[3] = {{{at}(p, i), {at}(p, j), written}}; \\\n"
@@ -56,7 +67,12 @@ SCAN_HELPERS = {
     "  __builtin_free({rows}_list); \\\n"
     "}}",
 }
-SCAN_NEEDS = {"scan": ("require",), "rows": ("row", "at", "min", "max")}
+SCAN_NEEDS = {
+    "range": ("at",),
+    "extend": ("min", "max"),
+    "scan": ("require",),
+    "rows": ("row", "at", "min", "max"),
+}
 
 
 class ScanLoops:

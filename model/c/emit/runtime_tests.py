@@ -12,12 +12,14 @@ import islpy as isl
 
 from ... import limits
 from ...codegen.allocation import is_on_heap
-from ...codegen.expressions import names_in, tidy
-from ...codegen.syntax import Block, Declare, Expr, Op, all_items
+from ...codegen.expressions import names_in, tidy, without_dead_tests
+from ...codegen.generate import taken_names
+from ...codegen.syntax import Block, Declare, Expr, Op, all_items, runs
 from ...ir.program import Program
 from ...ir.statements import NO_ALIAS
 from ...support.errors import SchedtreeError
 from ...support.isltools import ANY_PARAMETERS, PARAM, SET, value_of
+from ...tree.naming import fresh_name
 from ..origin import Checks, IndexTerm, ScannedCells, Stretch
 from .printer import loop_type
 from .runtime_bounds import WidePrinter, end_index, ends_where_needed, expression_of, first_index
@@ -26,6 +28,7 @@ from .runtime_scans import ScanLoops
 
 # Loops count in `long` if `int` would not do for sizes of this many bits.
 _BITS_FOR_INT = 24
+_FEW_PAIRS = 3  # more overlap tests than this go by names for the ranges
 _AND, _RELATION, _OPERAND = 6, 11, 15  # the printer's precedences, plus one
 _EXACT = 1 << 53  # a double holds all integers up to this
 _LOADED = Interval(-(1 << 32), 1 << 32)  # what a scan can find
@@ -49,8 +52,12 @@ class RuntimeTests:
         known = self._bounded(self._type_ranges(), program.context)
         allowed = self._bounded(known, program.tested)
         rest = program.tested.gist(program.context.intersect(_as_set(allowed))).coalesce()
+        self._used = _arrays_that_matter(program, checks, block)
         self._pairs = [pair for pair in checks.pairs() if self._needs_test(*pair)]
         self._tables = [table for table in checks.scanned.tables if self._needs_test(table, table)]
+        self._plain_pairs = [(one, other) for one, other in self._pairs if not (one.rows or other.rows)]
+        # Scanned values exist only after the plain tests, and such pairs are few.
+        self._names_ranges = len(self._plain_pairs) > _FEW_PAIRS and not checks.scanned.values
         self._extents = {each: _stretch(each) for each in chain(self._tables, *self._pairs)}
         tests = [
             *_holds(rest),
@@ -75,7 +82,8 @@ class RuntimeTests:
         ]
         tests = [*readable, *self._range_tests(known, ranges), *(test for test in tests if test not in late)]
         self.conditions = list(dict.fromkeys(map(self._text, tests)))
-        if statements := [*self._value_scans(late), *self._row_scans()]:
+        named = self._named_overlaps() if self._names_ranges else ()
+        if statements := [*named, *self._value_scans(late), *self._row_scans()]:
             self.conditions.append("\n      ".join([f"{self._helper('scan')}(", *statements]) + ")")
 
     def _text(self, test: _Test) -> str:
@@ -83,7 +91,8 @@ class RuntimeTests:
 
     def _needs_test(self, one: Stretch, other: Stretch) -> bool:
         names = frozenset(stretch.pointer.removeprefix("&") for stretch in (one, other))
-        return NO_ALIAS not in self._program.assumed and names not in self._program.apart
+        matters = self._used is None or all(self._used & stretch.arrays for stretch in (one, other))
+        return matters and NO_ALIAS not in self._program.assumed and names not in self._program.apart
 
     def _type_ranges(self) -> Ranges:
         return {
@@ -171,10 +180,14 @@ class RuntimeTests:
         for row in self._checks.rows:
             for bound in ends_where_needed(row.indices):
                 fits = _Test(f"{self._helper('fits')}({{}}, {row.array})", ((expression_of(bound.value), 0),))
-                if bound.needed.plain_is_universe():
+                unused = (
+                    0
+                    if bound.needed.plain_is_universe()
+                    else expression_of(bound.needed.complement().coalesce())
+                )
+                if (unused := without_dead_tests(unused)) == 0:
                     yield fits
-                else:
-                    unused = expression_of(bound.needed.complement().coalesce())
+                elif unused != 1:
                     yield _Test(f"({{}} || {fits.form})", ((unused, _AND), *fits.values))
 
     def _overlaps(self) -> Iterator[_Test]:
@@ -184,9 +197,24 @@ class RuntimeTests:
             if stretch.terms and stretch.indices is not None:
                 spread = _spread((IndexTerm(stretch.indices, ()), *stretch.terms))
                 yield _Test(f"{spread.form} <= {_EXACT}.0", spread.values)
-        for one, other in self._pairs:
-            if not (one.rows or other.rows):
-                yield self._apart(one.pointer, one, other)
+        if not self._names_ranges:
+            yield from (self._apart(one.pointer, one, other) for one, other in self._plain_pairs)
+
+    def _named_overlaps(self) -> Iterator[str]:
+        """Statements that name the bytes behind each pointer once, and then compare the names."""
+        names: dict[str, str] = {}
+        for stretch in dict.fromkeys(chain(*self._plain_pairs)):
+            helper = "extend" if stretch.pointer in names else "range"
+            wanted = f"{min(stretch.arrays)}_range"
+            name = names.get(stretch.pointer) or fresh_name(
+                wanted, taken_names(self._program), names.values()
+            )
+            names[stretch.pointer] = name
+            yield f"{self._helper(helper)}({name}, {stretch.pointer}, {self._text(self._extents[stretch])});"
+        others: dict[str, dict[str, None]] = {}
+        for one, other in self._plain_pairs:
+            others.setdefault(names[one.pointer], {})[names[other.pointer]] = None
+        yield from (f"{self._helper('clear')}({name}, {', '.join(some)});" for name, some in others.items())
 
     def _apart(self, pointer: str, one: Stretch, other: Stretch) -> _Test:
         first, second = self._extents[one], self._extents[other]
@@ -233,8 +261,22 @@ class RuntimeTests:
 
 
 def _holds(condition: isl.Set) -> Iterator[_Test]:
-    if not ANY_PARAMETERS.is_subset(condition):
-        yield _Test("{}", ((expression_of(condition), _AND - 1),))
+    if (
+        not ANY_PARAMETERS.is_subset(condition)
+        and (test := without_dead_tests(expression_of(condition))) != 1
+    ):
+        yield _Test("{}", ((test, _AND - 1),))
+
+
+def _arrays_that_matter(program: Program, checks: Checks, block: Block) -> frozenset[str] | None:
+    """The arrays whose overlap could make this code differ from the text that it replaces; None for all.
+
+    New storage rests on dataflow through the whole region, also through the parts that keep their text.
+    """
+    if any(array.temporary and not array.is_local for array in program.arrays.values()):
+        return None
+    accesses = (access for run in runs(block) if run.statement for access in run.statement.accesses or ())
+    return checks.constants | checks.counters | {access.array for access in accesses}
 
 
 def _stretch(stretch: Stretch) -> _Test:

@@ -109,6 +109,7 @@ class _Assembly:
         self._names = self._statement_names()
         self._tags = self._pragmas.tags(self._items, self._names, self._memory, control.private)
         self._statements: list[Statement] = []
+        self._loop_lines: list[tuple[int, str, str]] = []
 
     def modelled(self, name: str) -> ModelledRegion:
         return ModelledRegion(self._program(name), self._items, self._names)
@@ -155,7 +156,13 @@ class _Assembly:
             span=Span(self._source.name, self._source.line(bounds.begin), self._source.line(bounds.end - 1)),
             team=self._pragmas.team(self._memory),
             origin=origin_of(
-                self._context.unit, self._context.usage, self._region, statements, self._unused(), checks
+                self._context.unit,
+                self._context.usage,
+                self._region,
+                statements,
+                self._unused(),
+                checks,
+                self._loop_lines,
             ),
         )
 
@@ -250,8 +257,11 @@ class _Assembly:
                 continue
             wanted = isl_name(item.counter.name if item.counter else "t")
             name = fresh_name(wanted, outer, self._parameters.by_name)
+            position = len(self._loop_lines)
             child, inside = self._tree(item.body, (*outer, name))
             if inside:
+                first = inside[0].partition("[")[0]
+                self._loop_lines.insert(position, (self._source.line(item.node.begin), first, name))
                 descending = item.iterations.step < 0
                 value = f"[({'-' if descending else ''}{name})]"
                 schedule = isl.UnionPwAff(

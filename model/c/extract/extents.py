@@ -43,6 +43,10 @@ class MemoryObject:
     @cached_property
     def stretches(self) -> list[Stretch]:
         """Ranges of memory that cover all its uses, or none if those have no known bounds."""
+        arrays = frozenset(store.name for store in self.stores)
+        return [replace(each, arrays=arrays) for each in self._stretches()]
+
+    def _stretches(self) -> list[Stretch]:
         place, start = self.place, self.place.start
         if any(is_open_ended(step.type) for store in self.stores for step in store.place.steps[start:]):
             return []

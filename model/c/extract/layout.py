@@ -25,6 +25,7 @@ def origin_of(
     statements: Sequence[Statement],
     counters: Sequence[str],
     checks: Checks,
+    loop_lines: Sequence[tuple[int, str, str]],
 ) -> COrigin:
     """`counters` are the variables that only the original code may use."""
     source, bounds = unit.source, region.bounds
@@ -44,6 +45,7 @@ def origin_of(
         },
         tuple(counters),
         checks,
+        tuple(loop_lines),
         (guard_of(unit, lines[0], start) or "") if (lines := open_group(unit, region)) else "",
         any(pragma.has_threads for pragma in marked_loops(unit, region.statements).values()),
     )

@@ -221,7 +221,7 @@ def test_an_export_loads_again(tmp_path):
     )
     again = load(tmp_path, session.export("c"))
     assert [loop.parallel for loop in again.loops()] == [True, True]
-    assert "omp" not in again.export("c").split("else {")[0]
+    assert "#pragma omp parallel for" in again.export("c").split("else {")[0]
 
 
 @pytest.mark.parametrize("path", sorted(CASES.glob("*.c")), ids=lambda path: path.stem)

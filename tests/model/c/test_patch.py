@@ -1,11 +1,12 @@
 """An export changes only what steps have touched, and comes as a patch too."""
 
+import re
 import subprocess
 
 import pytest
 
 import schedtree
-from support.c_files import SANITIZED, STRICT, function, load, output_of
+from support.c_files import SANITIZED, STRICT, announcing, function, load, output_of
 
 pytestmark = pytest.mark.keeps_text
 
@@ -95,3 +96,39 @@ def test_a_file_outside_the_working_folder_has_no_patch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "elsewhere")
     with pytest.raises(schedtree.SchedtreeError, match="outside it"):
         load(tmp_path, FILE).export("patch")
+
+
+def test_many_overlap_tests_name_their_ranges_and_fit_the_file(tmp_path):
+    names = [f"field{k}" for k in range(9)]
+    body = "".join(
+        f"\n    {names[k]}[i * m + j] = {names[k + 3]}[i * m + j] + {names[k + 6]}[j];" for k in range(3)
+    )
+    region = f"for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) {{{body}\n}}"
+    text = function(region, "int n, int m,\n" + ",\n".join(f"double *{name}" for name in names))
+    text += f"""int main(void) {{
+  for (int moved = 0; moved < 9; moved++) for (int by = -7; by < 8; by += 7) {{
+    double M[200], *p[9];
+    for (int i = 0; i < 200; i++) M[i] = i * i;
+    for (int k = 0; k < 9; k++) p[k] = M + 20 + 12 * k + (k == moved) * by;
+    kernel(3, 4, {", ".join(f"p[{k}]" for k in range(9))});
+    for (int i = 0; i < 200; i++) __builtin_printf("%g ", M[i]);
+    __builtin_puts("");
+  }}
+}}"""
+    code = load(tmp_path, text).apply_all(["reverse i", "reverse j"]).export("c")
+    guard = code[code.index("if (") : code.index("#pragma scop")]
+    assert guard.count("st_range(") == 9 and max(map(len, guard.splitlines())) <= 80
+    found = output_of(tmp_path, announcing(code), *SANITIZED, *STRICT)
+    assert found.replace("!", "") == output_of(tmp_path, text)
+    assert ["!" in line for line in found.splitlines()[:6]] == [False, False, True, True, False, True]
+
+
+def test_arrays_of_untouched_nests_are_not_tested(tmp_path):
+    assert "(c, " not in load(tmp_path, FILE).apply("interchange S2.i j").export("c")
+
+
+def test_tests_that_always_hold_are_left_out(tmp_path):
+    region = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) A[i][j] += B[i] * B[j];"
+    session = load(tmp_path, function(region, "int n, double A[restrict n][n], double *restrict B"))
+    code = session.apply_all(["tile j sizes=256", "unroll-jam i factor=2"]).export("c")
+    assert "double B_i1 = B[i + 1];" in code and not re.search(r"if \(.*\+ 255", code)
