@@ -10,10 +10,22 @@ import islpy as isl
 
 from ..ir.program import Program
 from ..ir.statements import NO_ALIAS, Access
-from ..support.isltools import IN, NO_INSTANCES, NO_PAIRS, OUT, PARAM, maps_of, union_all
+from ..support.isltools import (
+    IN,
+    NO_INSTANCES,
+    NO_PAIRS,
+    OUT,
+    PARAM,
+    SET,
+    maps_of,
+    parameters_of,
+    sets_of,
+    union_all,
+    value_of,
+)
 from ..tree.cursor import Cursor, Loop
 from ..tree.nests import Nest
-from ..tree.tags import Clauses, Parallel, SourceLoop
+from ..tree.tags import Clauses, Parallel, SourceLoop, Vectorize
 from .dependences import Conflict
 from .scope import crossing_at
 from .verdict import Kind, Violation
@@ -163,6 +175,9 @@ class _LoopCheck:
         self._is_whole = self._is_unchanged or _keeps_iterations_whole(program, loop, tag.source)
         self._is_shared_out = program.team is not None and isinstance(tag, Parallel)
         self._word: Kind = "parallel" if isinstance(tag, Parallel) else "vectorize"
+        constants = dict(tag.source.constants if tag.source else ())
+        values = " and ".join(f"{name} = {value}" for name, value in constants.items())
+        self._known = isl.Set(f"[{', '.join(constants)}] -> {{ : {values} }}")
         self.is_trusted = False
 
     def violation(self) -> Violation | None:
@@ -226,7 +241,8 @@ class _LoopCheck:
         apart = {each.array for each in self._tag.reductions}
         apart |= private_arrays(program, self._tag) if self._is_whole else set()
         found = []
-        for conflict, pairs in causes(program, crossing.carried.union(crossing.carried_reductions)):
+        carried = self._within_safelen(crossing.carried.union(crossing.carried_reductions))
+        for conflict, pairs in causes(program, carried.intersect_params(self._known)):
             if conflict.first.array in apart:
                 continue
             if self._is_whole and self._is_covered_by_word(conflict, pairs):
@@ -242,6 +258,16 @@ class _LoopCheck:
             return violation
         return self._race(violation, self._repair(violation))
 
+    def _within_safelen(self, pairs: isl.UnionMap) -> isl.UnionMap:
+        if not isinstance(self._tag, Vectorize) or self._tag.safelen is None or pairs.is_empty():
+            return pairs
+        values = self._plain.values
+        (times,) = sets_of(values.range())
+        last = times.n_dim() - 1
+        reach = times.get_stride(last).mul(value_of(self._tag.safelen))
+        far = isl.Set.universe(times.get_space()).lower_bound_val(SET, last, reach).translation()
+        return pairs.subtract(values.apply_range(isl.UnionMap.from_map(far)).apply_range(values.reverse()))
+
     def _is_covered_by_word(self, conflict: Conflict, pairs: isl.Map) -> bool:
         """Whether the author may be right that this is no race. Storage that a step made is not the author's."""
         program = self._program
@@ -250,7 +276,8 @@ class _LoopCheck:
             return False
         if not is_sure_race(program, self._tag, conflict):
             return True
-        return bool(deciding_parameters(program, self._plain, conflict, pairs))
+        unknown = {*deciding_parameters(program, self._plain, conflict, pairs)}
+        return bool(unknown.difference(parameters_of(self._known)))
 
     def _shared_counters(self) -> Violation | None:
         if found := shared_counter(self._program, self._plain, self._tag):

@@ -18,6 +18,7 @@ from ..tree.tags import Parallel, are_collapsed
 from .clauses import collapsed_loops, private_clauses, schedule_clause, team_clauses
 from .expressions import has_branches
 from .generate import taken_names
+from .guards import counted_by
 from .lanes import obstacle_to_lanes
 from .sharing import shared
 from .syntax import (
@@ -132,9 +133,10 @@ class _Directives:
             clauses = [f"collapse({len(joined)})"] if joined[1:] else []
             clauses += (each for each in privates or () if threads or not each.startswith("firstprivate"))
             clauses += vectorize.others if vectorize and lanes else ()
+            clauses += [f"safelen({vectorize.safelen})"] if vectorize and lanes and vectorize.safelen else []
             starting = team_clauses(parallel, lanes) if parallel and threads else []
             if parallel and threads:
-                clauses += schedule_clause(parallel, lambda: self._obstacle(joined[-1], elements) is None)
+                clauses += schedule_clause(parallel, lambda: self._is_safe_for_clang(joined[-1], elements))
                 clauses += (
                     ["nowait"] if parallel.nowait and in_team and unchanged_loop(self.nest, program) else []
                 )
@@ -160,6 +162,11 @@ class _Directives:
         if parallel and vectorize.guard not in ("", parallel.guard):
             return f"the source asks for it only under #if {vectorize.guard}"
         return self._obstacle(loop, elements)
+
+    def _is_safe_for_clang(self, loop: For, elements: frozenset[str]) -> bool:
+        """Whether it may be vectorized untested, or cannot be: a loop with bounds from data is never unrolled away."""
+        inner = (item for item in all_items(loop.body) if isinstance(item, For))
+        return any(map(counted_by, inner)) or self._obstacle(loop, elements) is None
 
     def _untagged(self, loop: For) -> Item:
         if not _is_innermost(loop):

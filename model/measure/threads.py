@@ -15,10 +15,7 @@ def for_timing(settings: Settings, state: State) -> Settings:
     """Unless the user says otherwise, a region that the source runs on threads gets one for each processor."""
     origin = COrigin.of(state.program)
     if settings.threads is None and origin and origin.is_threaded:
-        return replace(
-            settings,
-            threads=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
-        )
+        return replace(settings, threads=os.cpu_count())
     return settings
 
 

@@ -36,6 +36,7 @@ class SourceLoop:
     directions: tuple[int, ...]  # 1 or -1, for each loop around it and for itself
     privates: tuple[Private, ...] = ()
     may_be_ordered: bool = False  # locks or an `if` clause could keep the iterations apart
+    constants: tuple[tuple[str, int], ...] = ()  # parameters that the function gives one value for good
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Parallel(Clauses):
 @dataclass(frozen=True)
 class Vectorize(Clauses):
     """The iterations run in SIMD lanes."""
+
+    safelen: int | None = None  # iterations that are this far apart do not run at the same time
 
 
 @dataclass(frozen=True)

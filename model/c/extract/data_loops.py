@@ -65,7 +65,9 @@ class DataLoops(DataBranches):
         """Try each way to model it. If none works, the reason is that of the first."""
         failure, relied = None, self._parameters.relied
         hiding: tuple[Modelled, isl.Set] | None = None
-        for way in (self._with_running, self._plain, self._with_superset, self._numbered):
+        ways = (self._with_running, self._plain, self._with_superset, self._numbered)
+        # OpenMP needs a loop's number of iterations beforehand, so a guard cannot stand for its test.
+        for way in ways[:2] if node in self.barriers.marked else ways:
             self._parameters.relied = relied
             try:
                 with self._jumping({}):

@@ -16,6 +16,7 @@ from ..parse.syntax import LOOPS, STEPS, CNode, Symbol, assigned, jumps
 from .effects import RegionFacts
 from .headers import with_one_counter
 from .loops import Header, Iterations, header_of, step_of
+from .openmp.placement import marked_loops
 from .polynomials import Value, multiply
 from .scope import CScope, Running, number, varies
 from .spelling import is_spelled
@@ -87,6 +88,14 @@ class RunningVariables:
         is_number = c_type.kind == "integer" and 1 < c_type.bits <= 64
         if not is_plain or not (is_number or variable.is_pointer) or self._facts.usage.is_shared(variable):
             return False
+        # Under a pragma the threads either fight over the variable, or each counts for itself.
+        for marked, pragma in marked_loops(unit, [loop]).items():
+            if (
+                variable in assigned(marked)
+                and variable.at < marked.begin
+                and variable.name not in pragma.linear
+            ):
+                return False
         names = (node for node in loop.walk() if node.kind == "name" and node.symbol is variable)
         return all(is_spelled(name, unit) for name in names)
 

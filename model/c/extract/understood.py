@@ -58,7 +58,7 @@ class PragmaKind(Enum):
 
     MARKER = "marker"  # it is for schedtree, pet or an editor
     HINT = "hint"  # it cannot change what a loop computes, so it stays with the original loop only
-    OPENMP_LOOP = "OpenMP loop"  # the loop means the same without it, given the checks in `privates.py`
+    OPENMP_LOOP = "OpenMP loop"  # it becomes a tag, as does `omp for`: see `openmp/`
     SYNCHRONIZING = "synchronizing"  # it stays on its statement, which is a barrier
     FLOATING_POINT = "floating point"  # it holds to the end of its block, which stays whole
 

@@ -45,6 +45,8 @@ class _Survey:
         probes = encode("{" + "".join(f"{p.text};" for p in program.parameters.values()) + "}\n")
         if self.origin.is_body:  # the region has to stay inside its loop, whose counter it may use
             probes = b"if (0) " + probes + b"else "
+        if self.origin.open_group:  # the region starts inside an `#if` that may be false
+            probes = b"#endif\n" + probes + encode(f"\n#if {self.origin.open_group}\n")
         self.source, opening = CSource(data, name), None
         if bare.is_bare(self.source):
             macros = {*definitions(self.source.raw), *definitions(self.flags.directives)}

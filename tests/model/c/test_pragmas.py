@@ -50,7 +50,7 @@ def test_a_loops_own_pragma_stays_with_the_original_loop(tmp_path, pragma, marke
 @pytest.mark.parametrize(
     ("before", "region", "message"),
     [
-        ("", f"OMP(for ordered)\n{LOOP}", "clause ordered is not modelled"),
+        ("", f"OMP(for order(concurrent))\n{LOOP}", "clause order.concurrent. is not modelled"),
         ("", f'_Pragma("omp single") {LOOP}', "#pragma omp single cannot be kept"),
         ("", "SHARED_LOOP(i) A[i] = 0;", "cannot be kept"),
         ("", f"#ifdef _OPENMP\n#pragma omp for\n#endif\n{LOOP} A[0] = 1;", "every thread runs this"),

@@ -151,7 +151,7 @@ FILL = "for (int i = 0; i < n; i++) A[i] = 0;"
         (loop("#pragma HLS pipeline\nA[i] = 0;"), "#pragma HLS pipeline cannot be kept"),
         (loop("PRAGMA(pack(1)) A[i] = 0;", PRAGMA), "#pragma pack cannot be kept"),
         (function(f"#pragma clang fp contract(off)\n{FILL}"), "#pragma clang fp applies to more"),
-        (function(f"#pragma omp for ordered\n{FILL}"), "clause ordered"),
+        (function(f"#pragma omp for allocate(n)\n{FILL}"), "clause allocate"),
         (function(f"#pragma omp simd linear(n)\n{FILL}"), "n is linear"),
         (
             function(

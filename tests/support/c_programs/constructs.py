@@ -210,6 +210,8 @@ IDIOMS = [
     Construct("orphaned omp for", 1, SHARED, [
         "#pragma omp for\n$L $I",
         "#pragma omp for\n$L P[i] += i;\n#pragma omp single\nP[0] = 1;\n#pragma omp for nowait\n$L Q[i] += P[i + 1];",
+        "#pragma omp for schedule(static) nowait\n$L P[i] += i;\n#pragma omp for schedule(static)\n$L Q[i] += P[i];",
+        "#pragma omp for\n$L { long own = Q[i]; for (int j = 0; j < m; j++) W[j][i] += own; }",
     ], "interchange fuse pack"),
     Construct("sum or product", 2, STATEMENT, [
         "s += Q[$i];", "s = Q[$i] + s;", "s -= $v;", "s = s + P[$i] - Q[$j];", "s *= Q[$i] | 1;",

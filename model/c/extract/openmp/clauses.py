@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ...parse.source import Directive, is_name, readable
-from ...parse.syntax import CNode
+from ...parse.syntax import LOOPS, STEPS, CNode
 from ...parse.unit import Unit
 from ..pragmas import lines_before
 from .guards import guard_of
@@ -30,8 +30,11 @@ class LoopPragma:
     reductions: dict[str, str] = field(default_factory=dict)  # the operator for each variable
     expressions: dict[str, str] = field(default_factory=dict)  # the text of other clauses, by their name
     names: set[str] = field(default_factory=set)  # what those use
+    linear: set[str] = field(default_factory=set)  # variables that each iteration adds 1 to
     collapse: int = 1
+    safelen: int | None = None
     nowait: bool = False
+    is_ordered: bool = False
     guard: str = ""
     problem: str | None = None
 
@@ -72,6 +75,16 @@ def pragma_of(unit: Unit, loop: CNode) -> LoopPragma | None:
         guard = guard if guard == guard_of(unit, lines[-2], loop.begin) else None
     if len(own) > 1 or guard is None:
         pragma.problem = "other flags choose another pragma for it"
+    elif unclear := sorted(
+        name for name in pragma.linear if pragma.collapse > 1 or not _counts_up(loop, name)
+    ):
+        pragma.problem = (
+            f"the OpenMP clause linear({unclear[0]}) is modelled only for one {unclear[0]}++ in the body"
+        )
+    elif pragma.safelen and pragma.collapse > 1:
+        pragma.problem = "safelen is not modelled together with collapse"
+    elif pragma.is_ordered and any(node.kind == "call" for node in loop.walk()):
+        pragma.problem = "a function that it calls may have an `omp ordered`"
     pragma.guard = guard or ""
     return pragma
 
@@ -89,6 +102,18 @@ def clauses_in(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     yield from found
 
 
+def _counts_up(loop: CNode, name: str) -> bool:
+    """Whether all that a loop does to a variable is one `++` in its body, outside any inner loop."""
+    changes = [node for node in loop.walk() if node.target and (v := node.target.variable) and v.name == name]
+    body = [*loop.children[-1].walk()]
+    repeated = (inner for node in body if node.kind in LOOPS for inner in node.walk())
+    return (
+        [STEPS.get(node.operator) for node in changes] == [1]
+        and changes[0] in body
+        and changes[0] not in repeated
+    )
+
+
 def _form(words: Sequence[str]) -> list[str]:
     return next((form for form in map(str.split, _FORMS) if [*words[: len(form)]] == form), [])
 
@@ -102,10 +127,16 @@ def _read(unit: Unit, pragma: LoopPragma, words: Sequence[str]) -> str | None:
         if name in _SHARING and is_list and not before:
             for variable in listed:
                 pragma.variables.setdefault(variable, []).append(name)
+        elif name == "linear" and is_list and not before:
+            pragma.linear.update(listed)
         elif name == "reduction" and is_list and before.replace(" ", "") in _OPERATORS:
             pragma.reductions |= dict.fromkeys(listed, before.replace(" ", ""))
         elif name == "collapse" and re.fullmatch(r"[1-9][0-9]?", "".join(tokens)):
             pragma.collapse = int(tokens[0])
+        elif name == "safelen" and re.fullmatch(r"[1-9][0-9]{0,5}", "".join(tokens)):
+            pragma.safelen = int(tokens[0])
+        elif name == "ordered" and not tokens and "simd" not in pragma.form:
+            pragma.is_ordered = True
         elif name == "nowait" and not tokens:
             pragma.nowait = True
         elif (

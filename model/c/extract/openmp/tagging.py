@@ -10,6 +10,7 @@ import islpy as isl
 
 from ....ir.statements import Mode
 from ....ir.team import ThreadTeam
+from ....support.memo import cached_property
 from ....tree.tags import ClauseReduction, Parallel, Private, SourceLoop, Tags, Vectorize
 from ...parse.syntax import CNode, Symbol, assigned
 from ...parse.unit import Problem, refusal
@@ -91,13 +92,16 @@ class RegionPragmas:
                 continue
             collapsed = [draft]
             while len(collapsed) < pragma.collapse and [*map(type, collapsed[-1].body)] == [LoopDraft]:
-                collapsed.append(next(loops_in(collapsed[-1].body)))
+                if not (inner := next(loops_in(collapsed[-1].body))).is_affine:
+                    break
+                collapsed.append(inner)
             source = SourceLoop(
                 self._source.line(pragma.lines[-1].begin),
                 frozenset(names[each] for each in drafts_in(draft.body)),
                 directions,
                 tuple(self._privates(draft, memory)),
                 "if" in pragma.expressions or any(map(_may_lock, drafts_in(draft.body))),
+                self._constants,
             )
             counters = tuple(self._shared_counters(draft, names, hidden)) if pragma.has_threads else ()
             if pragma.is_worksharing:
@@ -133,6 +137,26 @@ class RegionPragmas:
             tuple(sorted(self._uncompared(own - inputs, memory))),
         )
 
+    @cached_property
+    def _constants(self) -> tuple[tuple[str, int], ...]:
+        """The parameters that are declared as in `int shift = 4;`, and never changed."""
+        facts, found = self._facts, []
+        declared = (node for node in self._region.function.walk() if node.kind == "variable")
+        values = {node.symbol: node.initializer for node in declared}
+        for name, parameter in facts.values.parameters.by_name.items():
+            variable = parameter.node.variable if parameter.node else None
+            value = values.get(variable)
+            if (
+                variable
+                and value
+                and value.kind == "integer"
+                and not value.in_macro
+                and facts.usage.keeps_value(variable)
+            ):
+                number = facts.unit.constant(value)
+                found += [] if number is None else [(name, number)]
+        return tuple(found)
+
     def _uncompared(self, variables: set[Symbol], memory: Memory) -> set[str]:
         """Structs and arrays of a thread that give the loops a bound or a pointer."""
         return {
@@ -155,6 +179,10 @@ class RegionPragmas:
             is_hidden = usage.is_shared(variable)  # a call or a pointer can change it
             is_written = is_hidden or any(touch.mode is not Mode.READ for touch in own)
             clauses = [clause for clause in pragma.variables.get(variable.name, ()) if clause != "shared"]
+            if variable.name in pragma.linear and is_written:
+                self._refuse(
+                    loop.begin, f"{variable.name} is linear, but its value in each iteration is not known"
+                )
             if variable.is_per_thread and pragma.has_threads:
                 yield Private("", variable.name, arrays)
             elif is_written:
@@ -227,15 +255,18 @@ def _tags(
     def spelled(*names: str) -> tuple[str, ...]:
         return tuple(f"{name}({texts[name]})" for name in names if name in texts)
 
+    others = (*spelled("proc_bind"), *(["ordered"] if pragma.is_ordered else []))
     parallel = Parallel(
-        *(pragma.collapse, reductions, spelled("proc_bind"), pragma.guard, source),
+        *(pragma.collapse, reductions, others, pragma.guard, source),
         schedule=texts.get("schedule", ""),
         condition=texts.get("if", ""),
         num_threads=texts.get("num_threads", ""),
         nowait=pragma.nowait,
         shared_counters=counters,
     )
-    vectorize = Vectorize(pragma.collapse, reductions, spelled("simdlen", "aligned"), pragma.guard, source)
+    vectorize = Vectorize(
+        pragma.collapse, reductions, spelled("simdlen", "aligned"), pragma.guard, source, pragma.safelen
+    )
     return Tags(parallel if pragma.has_threads else None, vectorize if "simd" in pragma.form else None)
 
 

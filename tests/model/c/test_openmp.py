@@ -1,0 +1,270 @@
+"""The source's OpenMP loops as tags: read, checked, carried through steps and written back."""
+
+# ruff: noqa: E501  (a row is easier to read on one line)
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import schedtree
+from schedtree.model.measure.subject import Subject
+from schedtree.model.steps.selectors import all_loops
+from schedtree.model.tune.draft import Position
+from support.c_files import function, load
+
+REACH = Path(__file__).parents[2] / "cases" / "reach"
+CLANG = shutil.which("clang") or shutil.which("clang-19")
+FOR = "#pragma omp parallel for"
+TOP = "double A[40][40], B[40][40], x[40], y[40], sum; int key[40];\nint omp_get_thread_num(void);\n"
+MAIN = """
+int main(void) {
+  for (int i = 0; i < 40; i++) { x[i] = key[i] = 39 - i; for (int j = 0; j < 40; j++) B[i][j] = i * 3 + j % 7; }
+  for (int n = 0; n < 40; n += n < 2 ? 1 : 17) { %s
+    kernel(n); }
+  double all = sum;
+  for (int i = 0; i < 40; i++) { all += (x[i] + 2 * y[i]) * i; for (int j = 0; j < 40; j++) all += A[i][j] * (i + 2 * j); }
+  __builtin_printf("%%.0f", all);
+}
+""".replace("j % 7", "j %% 7")
+
+
+def program(body, is_called_by_team=False):
+    call = "\n#pragma omp parallel\n" if is_called_by_team else ""
+    return f"{TOP}void kernel(int n) {{\nint i, j; double t = 2;\n{body}\n}}\n{MAIN % call}"
+
+
+def printed(folder, text, *command):
+    (folder / "run.c").write_text(text)
+    subprocess.run([*command, "-I", REACH, folder / "run.c", "-o", folder / "run"], check=True)
+    threads = {**os.environ, "OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
+    return subprocess.run([folder / "run"], capture_output=True, env=threads, timeout=60, check=True).stdout
+
+
+def rewritten(session):
+    """The export up to the original loops that it falls back on."""
+    text = session.export("c")
+    return text[: text.rindex("} else {")] if "} else {" in text else text
+
+
+def pragmas(session):
+    return re.findall(r"#pragma omp ((?:parallel for|for|simd).*)", rewritten(session))
+
+
+def after(folder, text, *steps):
+    session = load(folder, text)
+    for step in steps:
+        session.apply(step)
+    return session
+
+
+NEST = "for (i = 0; i < n; i++) for (j = 0; j < n; j++)"
+ROWS = "for (i = 0; i < n; i++) { t = x[i]; for (j = 0; j < n; j++) A[i][j] += t * B[j][i]; }"
+
+
+@pytest.mark.parametrize(
+    ("body", "steps", "written"),
+    [
+        (f"{FOR} private(j, t) schedule(static, 2)\n{ROWS}", ["tile i j sizes=4"], ["parallel for schedule(static, 2)"] * 2),
+        (f"{FOR} default(none) shared(A, B, x, n) private(j, t)\n{ROWS}", ["distribute i"], ["parallel for"] * 2),
+        (
+            f"{FOR} private(j) reduction(+:sum) if(n >= 3) num_threads(2)\n{NEST} sum += B[i][j];",
+            ["unroll j factor=2"],
+            ["parallel for reduction(+: sum) if(n >= 3) num_threads(2)"],
+        ),
+        (f"{FOR} collapse(2)\n{NEST} A[i][j] += 1;", ["interchange i j"], ["parallel for collapse(2)"]),
+        (f"{FOR} collapse(2)\n{NEST} A[i][j] += 1;", ["skew j i"], ["parallel for"]),
+        (
+            f"{FOR} firstprivate(t)\nfor (i = 0; i < n; i++) y[i] += t;",
+            ["reverse i"],
+            ["parallel for firstprivate(t)"],
+        ),
+        (
+            f"{FOR} lastprivate(t)\nfor (i = 0; i < 30; i++) t = x[i];\nsum = t;",
+            ["tile i sizes=4"],
+            ["parallel for lastprivate(t)"],
+        ),
+        ('_Pragma("omp simd simdlen(4)") for (i = 0; i < n; i++) y[i] += x[i];', ["shift i by=1"], ["simd simdlen(4)"]),
+        (f"#pragma omp parallel private(j)\n#pragma omp for\n{NEST} A[i][j] += j;", ["reverse j"], ["parallel for"]),
+        (
+            f"{FOR} schedule(dynamic)\nfor (i = 0; i < n; i++) {{ double own[2]; own[0] = own[1] = i; y[i] = own[i % 2]; }}",
+            ["reverse i"],
+            ["parallel for schedule(monotonic: dynamic)"],
+        ),
+        (
+            f"{NEST} sum += B[i][j];",
+            ['parallel i collapse=2 reduction=+:sum schedule=static,2 if="n > 3" num-threads=2'],
+            ["parallel for reduction(+: sum) collapse(2) schedule(static, 2) if(n > 3) num_threads(2)"],
+        ),
+        ("#pragma omp simd safelen(4)\nfor (i = 4; i < n; i++) x[i] += x[i - 4];", ["shift i by=1"], ["simd safelen(4)"]),
+        (f"j = 1;\n{FOR} linear(j)\nfor (i = 0; i < n; i++) {{ y[j] += x[i]; j++; }}\nsum = j;", ["reverse i"], ["parallel for"]),
+        (ROWS, ["parallel i private=t,j"], ["parallel for"]),
+    ],
+)  # fmt: skip
+def test_clauses_follow_their_loop(tmp_path, body, steps, written):
+    session = after(tmp_path, program(body), *steps)
+    assert pragmas(session) == written
+    assert printed(tmp_path, session.export("c"), "gcc", "-fopenmp") == printed(
+        tmp_path, program(body), "gcc"
+    )
+
+
+TWO = (
+    "#pragma omp for schedule(static) nowait\nfor (i = 0; i < n; i++) for (j = 0; j < i - 9; j++) A[i][j] += B[i][j];\n"
+    "#pragma omp for schedule(static)\nfor (i = 0; i < n; i++) for (j = 0; j < n; j++) A[i][j] *= 2;"
+)
+
+
+@pytest.mark.parametrize(
+    ("body", "steps"),
+    [
+        (TWO, ["reverse S0.j"]),
+        (TWO, ["reverse S0.i"]),
+        (TWO, ["fuse S0.i S1.i"]),
+        (TWO, ["interchange S1.i S1.j", "parallel S1.j"]),
+        (TWO, ["peel S1.i first=1"]),
+        (f"#pragma omp for\n{ROWS}", ["tile j sizes=3"]),
+        (f"#pragma omp for reduction(+:sum)\n{NEST} sum += B[i][j];", ["tile i sizes=4"]),
+        ("#pragma omp for\nfor (i = n - 1; i >= 0; i -= 2) if (i == 17) for (j = 0; j < n; j++) A[i][j]++;", ["reverse j"]),
+        (f"t = 0;\n#pragma omp for nowait\n{NEST} t += B[i][j];\n#pragma omp atomic\nsum += t;", ["unroll j factor=2"]),
+    ],
+)  # fmt: skip
+def test_an_orphaned_loop_is_right_for_a_team(tmp_path, body, steps):
+    text = program(body, is_called_by_team=True)
+    exported, expected = after(tmp_path, text, *steps).export("c"), printed(tmp_path, text, "gcc")
+    assert printed(tmp_path, exported, CLANG or "gcc", "-fopenmp") == expected
+
+
+def test_nowait_stays_only_where_each_thread_keeps_its_iterations(tmp_path):
+    kept = rewritten(after(tmp_path, program(TWO), "reverse S0.j")).partition("(st_agreed)")[2]
+    assert re.search(r"nowait\n *for \(int i = 0; i < n; i\+\+\)", kept) and "barrier" not in kept
+    moved = rewritten(after(tmp_path, program(TWO), "reverse S0.i")).partition("(st_agreed)")[2]
+    assert "nowait" not in moved and moved.split()[1:4] == ["#pragma", "omp", "barrier"]
+
+
+def test_threads_agree_on_a_test_that_fails_for_one_of_them(tmp_path):
+    text = (
+        "int omp_get_thread_num(void); double a[64], b[64];\n"
+        "void kernel(int n, double *to, double *from) {\n#pragma omp for\n"
+        "for (int i = 0; i < n; i++) to[i] += 1 + 0 * from[i];\n}\n"
+        "int main(void) {\n#pragma omp parallel\nkernel(64, a, omp_get_thread_num() == 1 ? a : b);\n"
+        'for (int i = 0; i < 64; i++) __builtin_printf("%g", a[i]); }'
+    )
+    assert printed(tmp_path, after(tmp_path, text, "reverse i").export("c"), "gcc", "-fopenmp") == b"1" * 64
+
+
+@pytest.mark.parametrize(
+    ("body", "step", "cause"),
+    [
+        (f"#pragma omp for\n{NEST} A[i][j]++;", "parallel i off=true", "all threads run this region"),
+        (f"#pragma omp for\n{ROWS}", "distribute i", "each thread has its own t"),
+        (f"#pragma omp for\n{NEST} t += B[i][j];\nsum = t;", "tile i sizes=4", "each thread has its own t"),
+        ("j = 0;\n#pragma omp for\nfor (i = 0; i < n; i++) y[j++] = i;", "shift i by=1", "each thread has its own j"),
+        (f"#pragma omp for\n{NEST} A[i][j]++;", "parallel i num-threads=2", "started outside"),
+        (f"{FOR} lastprivate(t)\nfor (i = 0; i < n; i++) if (i == n - 1) t = x[i]; else y[i] = 1;\nsum = t;", "reverse i", "one t"),
+        (f"{FOR}\nfor (i = 0; i < n; i++) y[key[i]] = x[i];", "reverse i", "assume independent"),
+        (f"{NEST} A[i][j]++;", "parallel i collapse=3", "3 perfectly nested loops"),
+        (f"{NEST} A[i][j]++;", 'parallel i if="n) private(A"', "expected a comparison"),
+        (f"{NEST} A[i][j]++;", "parallel i schedule=dynamic,0", "positive number"),
+        (f"{NEST} sum = sum * 2 + 1;", "parallel i reduction=+:sum", "does not just accumulate"),
+        (f"{NEST} y[i] += A[i][j];", "parallel i collapse=2", "iterations of j depend"),
+    ],
+)  # fmt: skip
+def test_refusals(tmp_path, body, step, cause):
+    with pytest.raises(schedtree.SchedtreeError, match=cause):
+        after(tmp_path, program(body), step)
+
+
+@pytest.mark.parametrize(
+    ("body", "shared", "repair"),
+    [
+        (f"{FOR}\n{NEST} A[i][j]++;", "j", "private=j"),
+        (f"{FOR} private(j)\n{ROWS}", "t", "private=t"),
+        (f"{FOR}\nfor (i = 0; i < n; i++) sum += x[i];", "sum", "reduction=+:sum"),
+        (f"j = 0;\n{FOR}\nfor (i = 0; i < n; i++) y[j++] = x[i];", "j", "off=true"),
+        (f"{FOR}\nfor (i = 1; i < n; i++) x[i] += x[i - 1];", "x", "off=true"),
+        (f"int back = 2;\n{FOR}\nfor (i = 2; i < n; i++) x[i] += x[i - back];", "x", "off=true"),
+        ("#pragma omp simd safelen(4)\nfor (i = 3; i < n; i++) x[i] += x[i - 3];", "x", "off=true"),
+        (f"#pragma omp parallel\n{{\n#pragma omp for\n{NEST} A[i][j]++;\n}}", "j", "private=j"),
+    ],
+)
+def test_a_race_in_the_source_has_a_witness_and_a_repair(tmp_path, body, shared, repair):
+    session = load(tmp_path, program(body))
+    verdict = session.state.verdict
+    assert verdict.legal is False and f"has a race: iterations of i share {shared}" in verdict.summary
+    assert verdict.witness.element.startswith(shared) and verdict.witness.distance[0] != 0
+    assert str(verdict).endswith(repair)
+    exported = session.apply(verdict.violation.repair).export("c")
+    assert printed(tmp_path, exported, "gcc", "-fopenmp") == printed(tmp_path, program(body), "gcc")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["y[key[i]] = x[i];", "if (x[i] == 7) sum = i;", "{\n#pragma omp atomic\nsum += x[i];\n}"],
+)
+def test_a_pragma_that_cannot_be_proved_stays_on_the_authors_word(tmp_path, statement):
+    text = program(f"{FOR}\nfor (i = 0; i < n; i++) {statement}")
+    session = after(tmp_path, text, "tile i sizes=4")
+    assert (
+        session.state.verdict.legal and "on the word of the pragma on line 5" in session.state.verdict.summary
+    )
+    assert pragmas(session) == ["parallel for"]
+    assert printed(tmp_path, session.export("c"), "gcc", "-fopenmp") == printed(tmp_path, text, "gcc")
+
+
+def test_a_clause_that_is_not_modelled_keeps_its_loop_whole(tmp_path):
+    pragma = "#pragma omp simd order(concurrent)"
+    region = f"for (int k = 0; k < 3; k++) {{\n{pragma}\nfor (int i = 4; i < n; i++) A[i] += k;\n}}"
+    session = after(tmp_path, function(region), "unroll k")
+    assert "order(concurrent) is not modelled" in "".join(session.state.program.notes)
+    assert rewritten(session).count(pragma) == 3
+
+
+CHECK = '\nint main(void) { b[1][2] = 3; %s(9); __builtin_printf("%%g %%g", a[1][2], a[8][8]); }'
+
+
+@pytest.mark.parametrize(
+    ("file", "step", "main", "written"),
+    [
+        ("omp_for.c", "interchange i j", CHECK % "\n#pragma omp parallel\ntranspose", "#pragma omp for\n"),
+        ("omp_ifdef.c", "interchange i j", "void set_threads(int n) {}" + CHECK % "add", "#if defined PAR\n#pragma omp parallel for\n#endif"),
+        ("tuned_pragma.c", "reverse x", "", "parallel for collapse(2) schedule(dynamic, 8)\n"),
+        ("collapse_short_outer.c", "parallel s collapse=2", "", "parallel for collapse(2)\n"),
+    ],
+)  # fmt: skip
+def test_cases(tmp_path, file, step, main, written):
+    session = schedtree.load(REACH / file).apply(step)
+    assert written in re.sub(r"\n +", "\n", rewritten(session))
+    expected = printed(tmp_path, (REACH / file).read_text() + main, "gcc")
+    for command in (["gcc"], ["gcc", "-fopenmp-simd", "-DPAR"], [CLANG or "gcc", "-fopenmp", "-DPAR"]):
+        assert printed(tmp_path, session.export("c") + main, *command) == expected
+
+
+@pytest.mark.parametrize("file", ["omp_for.c", "omp_ifdef.c"])
+def test_verify(file):
+    session = schedtree.load(REACH / file).apply("interchange i j")
+    assert session.verify(flags="-O1").ok
+
+
+def test_verify_runs_an_orphaned_loop_with_a_team(tmp_path):
+    session = load(tmp_path, program(f"#pragma omp for\n{NEST} A[i][j] += t;")).apply("reverse i")
+    assert session.verify(flags="-O1").ok
+    subject = Subject(session.state)
+    assert b'_Pragma("omp parallel firstprivate(' in subject.driver(session.state, {"n": 8}).source
+
+
+def test_time_uses_the_threads_of_the_source(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+    session = after(tmp_path, program(f"{FOR} private(j)\n{NEST} A[i][j]++;"), "reverse j")
+    timing = session.time(params={"n": 8}, repeats=1, flags="-O0")
+    assert timing.threads == 3 and "-fopenmp " in timing.command
+
+
+def test_tune_takes_no_threads_away(tmp_path):
+    session = load(tmp_path, program(f"{FOR} private(j)\n{NEST} A[j][i]++;"))
+    start = Position(session.state, (), {})
+    assert not any(start.after(step) for step in ("parallel i off=true", "interchange i j", "reschedule"))
+    assert next(all_loops(start.after("tile i j").state.root)).member.tags.parallel
