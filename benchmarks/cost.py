@@ -13,7 +13,7 @@ import subprocess
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import chain, permutations, product
 from pathlib import Path
 
@@ -21,10 +21,10 @@ import click
 
 import schedtree
 from schedtree.model.analysis.cost.estimate import Costing
-from schedtree.model.analysis.cost.machine import CacheLevel, Rates, this_machine
+from schedtree.model.analysis.cost.machine import CacheLevel, Rates, UnitRates, this_machine
 from schedtree.model.analysis.cost.pricing import price
 from schedtree.model.measure.bench import open_bench
-from schedtree.model.measure.estimates import estimate_state
+from schedtree.model.measure.estimates import estimate_state, sizing_of
 from schedtree.model.measure.settings import UNWATCHED, Settings, parse_params
 from schedtree.model.measure.subject import Subject
 from schedtree.model.support.errors import SchedtreeError
@@ -78,11 +78,11 @@ MOST_BY_HAND, MOST_DRAFTS, MOST_SIMULATED = 5, 5, 4
 Steps = tuple[str, ...]
 
 
-def load(name: str, polybench: Path) -> schedtree.Session:
+def load(name: str, polybench: Path, sizes: str) -> schedtree.Session:
     own = Path(__file__).with_name("kernels") / f"{name}.c"
     if own.exists():
         return schedtree.load(own)
-    macros = [*(FITTING | HELD_OUT)[name][0].split(), "POLYBENCH_USE_RESTRICT", "POLYBENCH_USE_SCALAR_LB"]
+    macros = [*sizes.split(), "POLYBENCH_USE_RESTRICT", "POLYBENCH_USE_SCALAR_LB"]
     flags = [f"-I{polybench / 'utilities'}", *(f"-D{macro}" for macro in macros)]
     return schedtree.load(next(polybench.rglob(f"{name}.c")), flags)
 
@@ -175,30 +175,32 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 def measure(polybench, data, kernels):
     data.mkdir(exist_ok=True)
     for name in kernels or FITTING | HELD_OUT:
-        if (path := data / f"{name}.json").exists():
-            continue
-        state = load(name, polybench).state
-        subject, start = Subject(state), Position(state, (), {})
-        large, small = (sizes_of(subject, text) for text in (FITTING | HELD_OUT)[name])
-        profile = Profile.of(state, {s.parameter: large[s.name] for s in subject.space.sizes if s.parameter})
-        rows = []
-        with open_bench(Settings(timeout=30), UNWATCHED) as bench:
-            for steps in schedules(start, profile, name):
-                try:
-                    driver = subject.driver(start.after(*steps).state if steps else subject.original, large)
-                    seconds = bench.time(bench.build(driver), large, 2).seconds
-                    rows.append({"steps": steps, "seconds": seconds})
-                except SchedtreeError as error:
-                    print(f"{name}: left out {'; '.join(steps)}: {error}")
-        others = random.Random(name).sample(rows[1:], min(MOST_SIMULATED, len(rows)) - 1)
-        for row in (rows[0], *others):
-            try:
+        path, (large, small) = data / f"{name}.json", (FITTING | HELD_OUT)[name]
+        stored = (
+            json.loads(path.read_text())
+            if path.exists()
+            else timed(name, load(name, polybench, large).state, large)
+        )
+        if "small" not in stored:
+            state = load(name, polybench, small).state
+            subject, start, rows = Subject(state), Position(state, (), {}), stored["rows"]
+            stored["small"] = sizes_of(subject, small)
+            for row in (rows[0], *random.Random(name).sample(rows[1:], min(MOST_SIMULATED, len(rows)) - 1)):
                 version = start.after(*row["steps"]).state if row["steps"] else subject.original
-                row["misses"] = simulated_misses(subject, version, small)
-            except SchedtreeError as error:
-                print(f"{name}: not simulated {'; '.join(row['steps'])}: {error}")
-        path.write_text(json.dumps({"large": large, "small": small, "rows": rows}))
-        print(f"{name}: {len(rows)} schedules", flush=True)
+                row["misses"] = simulated_misses(subject, version, stored["small"])
+        path.write_text(json.dumps(stored))
+        print(f"{name}: {len(stored['rows'])} schedules", flush=True)
+
+
+def timed(name: str, state: schedtree.State, text: str) -> dict:
+    subject, start, rows = Subject(state), Position(state, (), {}), []
+    sizes = sizes_of(subject, text)
+    profile = Profile.of(state, {s.parameter: sizes[s.name] for s in subject.space.sizes if s.parameter})
+    with open_bench(Settings(timeout=30), UNWATCHED) as bench:
+        for steps in schedules(start, profile, name):
+            driver = subject.driver(start.after(*steps).state if steps else subject.original, sizes)
+            rows.append({"steps": steps, "seconds": bench.time(bench.build(driver), sizes, 2).seconds})
+    return {"large": sizes, "rows": rows}
 
 
 @dataclass(frozen=True)
@@ -217,7 +219,7 @@ class Sample:
 def samples(polybench: Path, data: Path, kernels: Iterable[str]) -> Iterator[Sample]:
     for name in kernels:
         stored = json.loads((data / f"{name}.json").read_text())
-        start = Position(load(name, polybench).state, (), {})
+        start = Position(load(name, polybench, (FITTING | HELD_OUT)[name][0]).state, (), {})
         for row in stored["rows"]:
             steps, sizes = tuple(row["steps"]), (stored["large"], stored["small"])
             yield Sample(
@@ -284,16 +286,17 @@ def fit(polybench, data):
 def fitted(found: list[Sample]) -> Rates:
     """Change one rate at a time while that brings the estimates nearer. Each is drawn towards its old value."""
     machine = this_machine()
-    bodies = [Costing(s.state.program, s.state.tree, s.large, machine, 1).bodies for s in found]
+    bodies = [Costing(sizing_of(s.state, s.large).sized, s.state.tree, machine, 1).bodies for s in found]
     first = {
         (name, at): each
-        for name, value in asdict(machine.rates).items()
-        if name not in ("usable", "fork")
+        for name, value in vars(machine.rates).items()
+        if name != "fork"
         for at, each in (enumerate(value) if isinstance(value, tuple) else [(None, value)])
     }
 
     def rates_of(values: dict) -> Rates:
         lists = {name: tuple(v for (n, _), v in values.items() if n == name) for name, _ in values}
+        lists |= {name: UnitRates(*lists[name]) for name in ("scalar", "vector")}
         return Rates(**{name: lists[name][0] if at is None else lists[name] for name, at in values})
 
     def loss(values: dict) -> float:

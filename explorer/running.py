@@ -18,12 +18,16 @@ from ..model.measure.settings import DEFAULTS, Settings, Watch, parse_params
 from ..model.support.errors import SchedtreeError
 from .progress import progress_line
 
+param_option = click.option(
+    "--param", "params", multiple=True, metavar="NAME=NUMBER", help="A size; repeatable."
+)
+threads_option = click.option(
+    "--threads", type=int, metavar="N", help="By default 1, or all processors if the source has threads."
+)
 _OPTIONS = (
-    click.option("--param", "params", multiple=True, metavar="NAME=NUMBER", help="A size; repeatable."),
+    param_option,
     click.option("--cc", "compiler", metavar="COMPILER", help="By default $CC, else clang, gcc or cc."),
-    click.option(
-        "--threads", type=int, metavar="N", help="By default 1, or all processors if the source has threads."
-    ),
+    threads_option,
     *(
         click.option(
             f"--{name}", default=getattr(DEFAULTS, name), show_default=True, metavar=metavar, help=text

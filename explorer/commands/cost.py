@@ -3,19 +3,18 @@ from dataclasses import asdict
 import click
 
 from ...model.measure.estimates import estimate_state
-from ...model.measure.settings import DEFAULTS, parse_params
+from ...model.measure.settings import parse_params
 from ..options import Input, echo_json, echo_notes, input_options, json_option
+from ..running import param_option, threads_option
 
 
 @click.command("cost")
 @click.argument("file")
 @input_options
-@click.option("--param", "params", multiple=True, metavar="NAME=NUMBER", help="A size; repeatable.")
-@click.option(
-    "--threads", default=DEFAULTS.threads, show_default=True, metavar="N", help="Threads for parallel loops."
-)
+@param_option
+@threads_option
 @json_option
-def command(file: str, given: Input, params: tuple[str, ...], threads: int, as_json: bool) -> None:
+def command(file: str, given: Input, params: tuple[str, ...], threads: int | None, as_json: bool) -> None:
     """Estimate each loop's time, and what bounds it. Nothing is compiled or run."""
     sizes = parse_params(params)
     session = given.open(file)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, prod
 
-from ...ir.program import Program
 from ...support.errors import SchedtreeError
 from ...support.isltools import isl_errors
 from ...support.memo import memo
@@ -14,7 +13,7 @@ from ...tree.cursor import path_text
 from ...tree.nests import Nest, nests_of
 from ...tree.nodes import Domain
 from .arithmetic import recipe_of
-from .bodies import Body, BodyWork, bodies_of
+from .bodies import LoopBody, bodies_of
 from .layouts import layouts_of
 from .machine import Machine
 from .placements import Placement, by_loop, placements_in
@@ -22,26 +21,23 @@ from .pricing import Price, price
 from .results import CannotEstimate, Estimate, LoopCost
 from .traffic import Flow, Traffic
 from .uses import GUESSED_TRIPS, SizedProgram
-
-_REMEMBERED_SIZES = 4
+from .work import BodyWork, work_of
 
 
 @dataclass(frozen=True)
 class PricedBody:
-    body: Body
+    body: LoopBody
     work: BodyWork
     flows: list[Flow]
     price: Price
     seconds: float  # with its share of starting threads
 
 
-def estimate(
-    program: Program, tree: Domain, parameters: Mapping[str, int], machine: Machine, threads: int = 1
-) -> Estimate:
-    """The cost of a tree, with a value for each of isl's parameters. It raises only CannotEstimate."""
+def estimate(sized: SizedProgram, tree: Domain, machine: Machine, threads: int = 1) -> Estimate:
+    """The cost of a tree. It raises only CannotEstimate."""
     try:
         with isl_errors("cannot estimate"):
-            return Costing(program, tree, parameters, machine, threads).result()
+            return Costing(sized, tree, machine, threads).result()
     except OverflowError:
         raise CannotEstimate("cannot estimate: the sizes are too large") from None
     except SchedtreeError as error:
@@ -51,13 +47,10 @@ def estimate(
 class Costing:
     """The steps of one estimate."""
 
-    def __init__(
-        self, program: Program, tree: Domain, parameters: Mapping[str, int], machine: Machine, threads: int
-    ) -> None:
-        if any(statement.accesses is None for statement in program.statements):
+    def __init__(self, sized: SizedProgram, tree: Domain, machine: Machine, threads: int) -> None:
+        if any(statement.accesses is None for statement in sized.program.statements):
             raise CannotEstimate("cannot estimate: the file does not say what its statements read and write")
-        self._program, self._machine, self._threads = program, machine, threads
-        self._sized = sized = _sized(program, parameters)
+        self._sized, self._machine, self._threads = sized, machine, threads
         self._nests = [(nest, _placements(nest, sized)) for nest in nests_of(tree)]
         self._placements = [placement for _, own in self._nests for placement in own]
         layouts = layouts_of(self._placements, sized)
@@ -82,32 +75,38 @@ class Costing:
             tuple(dict.fromkeys(self._guesses())),
         )
 
-    def _priced(self, body: Body) -> PricedBody:
-        work = body.work(self._program, self._machine)
+    def _priced(self, body: LoopBody) -> PricedBody:
+        work = work_of(body, self._sized, self._machine)
         flows = [flow for each in body.placements for flow in self._traffic.flows[each]]
-        leader, busy, forks = body.leader, 1.0, 0.0
-        shared = next((at for at, loop in enumerate(leader.loops) if loop.member.tags.parallel), None)
-        if shared is not None and self._threads > 1:
-            busy = leader.trips[shared] / ceil(leader.trips[shared] / self._threads)
-            inside = (
-                each for each in self._placements if leader.loops[shared] in each.loops[shared : shared + 1]
-            )
-            forks = leader.runs(shared) * sum(p.count for p in body.placements) / sum(p.count for p in inside)
+        busy, forks = self._sharing(body)
         found, starting = price(work, flows, self._machine, busy), forks * self._machine.rates.fork * 1e-9
         bound = found if found.seconds >= starting else Price(starting, "threads")
         return PricedBody(body, work, flows, bound, found.seconds + starting)
 
+    def _sharing(self, body: LoopBody) -> tuple[float, float]:
+        """How many threads are busy with a body on average, and its share of the times that they start."""
+        leader = body.leader
+        tagged = (
+            (depth, tag) for depth, loop in enumerate(leader.loops) if (tag := loop.member.tags.parallel)
+        )
+        depth, tag = next(tagged, (0, None))
+        if tag is None or self._threads == 1:
+            return 1, 0
+        trips = prod(leader.trips[depth : depth + tag.collapse])
+        inside = (each for each in self._placements if leader.loops[depth] in each.loops[depth : depth + 1])
+        return trips / ceil(trips / self._threads), leader.runs(depth) * _count(body.placements) / _count(
+            inside
+        )
+
     def _loops(self, nest: Nest, index: int, placements: list[Placement], depth: int) -> Iterator[LoopCost]:
         for group in by_loop(placements, depth):
-            loop = group[0].loops[depth]
+            loop, inside = group[0].loops[depth], set(group)
             bodies = list({id(self._body_of[each]): self._body_of[each] for each in group}.values())
             own = [each for each in bodies if each.body.loop == loop and each.body.is_innermost]
             work = max(own, key=lambda each: each.seconds).work if own else None
             # An unrolled loop may hold only some statements of a body.
             shares = (
-                sum(p.count for p in each.body.placements if p in group)
-                / sum(p.count for p in each.body.placements)
-                for each in bodies
+                _count(inside.intersection(b.body.placements)) / _count(b.body.placements) for b in bodies
             )
             yield LoopCost(
                 f"{path_text(nest.outer_path(index, loop.cursor.child_positions))}:{loop.index}",
@@ -138,7 +137,7 @@ class Costing:
         slowest = max(bodies, key=lambda each: each.seconds)
         found, work = slowest.price, slowest.work
         if found.array:
-            array = self._program.label(found.array)
+            array = self._sized.program.label(found.array)
             if found.bound == "TLB":
                 return found.bound, f"{array} is spread over too many pages"
             how = "across its rows " if found.is_scattered else ""
@@ -162,22 +161,12 @@ class Costing:
                     yield f"{use.text} takes one element at random"
 
 
+def _count(placements: Iterable[Placement]) -> float:
+    return sum(each.count for each in placements)
+
+
 def _operations(placements: list[Placement]) -> float:
     return sum(each.count * len(recipe_of(each.statement).operations) for each in placements)
-
-
-def _sized(program: Program, parameters: Mapping[str, int]) -> SizedProgram:
-    known, key = _by_sizes(program), frozenset(parameters.items())
-    if key not in known:
-        if len(known) == _REMEMBERED_SIZES:
-            del known[next(iter(known))]
-        known[key] = SizedProgram(program, dict(parameters))
-    return known[key]
-
-
-@memo
-def _by_sizes(_: Program) -> dict[frozenset[tuple[str, int]], SizedProgram]:
-    return {}
 
 
 @memo

@@ -18,6 +18,7 @@ class Extent(NamedTuple):
 
     lines: float
     pieces: float  # that are contiguous
+    rows: float  # of the array
     crowding: float  # the lines that it takes from a cache, given that it falls into only some of the sets
 
 
@@ -32,8 +33,8 @@ class ArrayLayout:
         return prod(self.shape) == 1
 
     def extent(self, boxes: Collection[Box], line: int) -> Extent:
-        lines, pieces, crowding = map(sum, zip(*(self._extent(box, line) for box in boxes), strict=True))
-        return Extent(min(lines, prod(self.shape) * self.element / line + 1), pieces, crowding)
+        lines, *others = map(sum, zip(*(self._extent(box, line) for box in boxes), strict=True))
+        return Extent(min(lines, prod(self.shape) * self.element / line + 1), *others)
 
     def _extent(self, box: Box, line: int) -> Extent:
         length = pitch = self.element
@@ -46,20 +47,27 @@ class ArrayLayout:
             pitch *= full
         lines = pieces * (1 + (length - self.element) / line)  # on average over all alignments
         is_crowded = pieces > 1 and line < PAGE
-        return Extent(lines, pieces, max(lines, pieces * spacing / line) if is_crowded else lines)
+        return Extent(
+            lines, pieces, volume(box[:-1]), max(lines, pieces * spacing / line) if is_crowded else lines
+        )
 
 
 def merged_boxes(boxes: Collection[Box]) -> list[Box]:
-    """The boxes, with those that overlap or adjoin replaced by their hull."""
+    """The boxes, with those that overlap or lie close replaced by their hull."""
     found: list[Box] = []
     for box in sorted(boxes, key=volume, reverse=True) if len(boxes) > 1 else boxes:
         for at, other in enumerate(found):
-            if volume(both := hull((box, other))) <= volume(box) + volume(other):
+            if _bulk(both := hull((box, other))) <= _bulk(box) + _bulk(other):
                 found[at] = both
                 break
         else:
             found.append(box)
     return found
+
+
+def _bulk(box: Box) -> int:
+    """Its volume, where even a short row takes a line of some elements."""
+    return volume(box[:-1]) * (box[-1][1] - box[-1][0] + 8)
 
 
 def layouts_of(placements: list[Placement], sized: SizedProgram) -> dict[str, ArrayLayout]:

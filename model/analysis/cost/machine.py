@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 PAGE = 4096
 
@@ -18,26 +19,32 @@ class CacheLevel:
     line: int = 64
 
 
+class UnitRates(NamedTuple):
+    """Nanoseconds for one instruction of each kind, when many are under way."""
+
+    load: float
+    store: float
+    operation: float
+    division: float
+    issue: float  # any instruction, where their number is the limit
+
+
 @dataclass(frozen=True)
 class Rates:
     """Nanoseconds for each action. `benchmarks/cost.py fit` finds them; docs/cost.md says on which machine."""
 
-    load: float = 0.13
-    store: float = 0.2
-    operation: float = 0.08
-    division: float = 1.2
+    scalar: UnitRates = UnitRates(0.12, 0.18, 0.08, 1.2, 0.06)  # noqa: RUF009
+    vector: UnitRates = UnitRates(0.2, 0.35, 0.09, 1.5, 0.07)  # noqa: RUF009
     call: float = 5.0
-    vector: float = 1.5  # a factor: how much longer an action on a whole vector takes
-    issue: float = 0.05  # any instruction, where their number is the limit
     cycle: float = 0.25  # of a chain of operations that wait for each other
     window: float = 100.0  # instructions, by which the chains of two runs of a loop overlap
     loop_start: float = 1.5
     vector_start: float = 2.0
-    stream: tuple[float, ...] = (0.5, 1.0, 2.2)  # a line into L1, L2 and the last cache, if it is prefetched
+    stream: tuple[float, ...] = (0.2, 0.5, 3.0)  # a line into L1, L2 and the last cache, if it is prefetched
     jump: tuple[float, ...] = (0.2, 1.0, 4.0)  # more for a line that does not follow the one before
+    prefetch: float = 0.7  # a piece of n lines pays for a jump on each n ** prefetch of them
     write_back: float = 0.4  # a share: more for a line that is written
-    page: tuple[float, ...] = (0.3, 3.0)  # a miss in the first and the second TLB
-    usable: float = 0.8  # the share of a cache that a footprint can fill before half of it is lost
+    page: tuple[float, ...] = (0.2, 1.5)  # a miss in the first and the second TLB
     overlap: float = 2.0  # computing and waiting for data combine as a norm with this exponent
     fork: float = 1500.0  # to start and join threads; not fitted
 

@@ -36,7 +36,13 @@ class Placement:
     rolled: int = 0  # how many of the loops remain in the code; the others are unrolled
     copies: list[Point] = field(default_factory=list)  # the instances in one iteration of the last of those
     step: Point = ()  # from these to the instances of the next iteration
+    _spans: dict[tuple[int, Point], tuple[int, int]] = field(default_factory=dict)
     _touched: dict[int, dict[str, set[Box]]] = field(default_factory=dict)
+
+    @property
+    def iterations(self) -> float:
+        """How often the unrolled body runs."""
+        return self.count / len(self.copies)
 
     def runs(self, depth: int) -> float:
         """How often the loop at `depth` starts, or at the last depth the statement.
@@ -46,13 +52,35 @@ class Placement:
         share = max(depth - 1, 0) / (len(self.loops) - 1) if len(self.loops) > 1 else depth
         return float(prod(self.trips[:depth]) * (self.count / prod(self.trips)) ** share)
 
+    def box(self, use: ArrayUse, depth: int) -> Box:
+        """Bounds for the elements of one access in a typical run of the loop at `depth`."""
+        box = use.box(self.boxes[depth])
+        if use.rows is None or depth == len(self.loops):
+            return box
+        # Where a subscript has several counters, as in `x + 2 * t`, they need not be at their ends together.
+        spans = (self._span(row, depth) if len(row) - row[:-1].count(0) > 2 else None for row in use.rows)
+        return tuple(exact or rough for exact, rough in zip(spans, box, strict=True))
+
+    def _span(self, row: Point, depth: int) -> tuple[int, int]:
+        key = depth, row[:-1]
+        if key not in self._spans:
+            points = self.slices[depth]
+            subscript = isl.Aff.zero_on_domain(isl.LocalSpace.from_space(points.get_space()))
+            for at, factor in enumerate(row[:-1], len(self.loops) - depth):
+                subscript = subscript.set_coefficient_val(IN, at, value_of(factor))
+            self._spans[key] = (
+                int(points.min_val(subscript).to_str()),
+                int(points.max_val(subscript).to_str()),
+            )
+        return self._spans[key][0] + row[-1], self._spans[key][1] + row[-1]
+
     def touched(self, depth: int) -> dict[str, set[Box]]:
         """By array, the elements of a typical run of the loop at `depth`. Scalars are left out."""
         if depth not in self._touched:
             found = self._touched[depth] = {}
             for use in self.uses.values():
                 if use.rows != ():
-                    found.setdefault(use.array, set()).add(use.box(self.boxes[depth]))
+                    found.setdefault(use.array, set()).add(self.box(use, depth))
         return self._touched[depth]
 
 
@@ -62,7 +90,6 @@ def placements_in(tree: Domain, sized: SizedProgram) -> list[Placement]:
     _descend(found, 0)
     for placement in found:
         _find_step(placement)
-        placement.slices.clear()
     return found
 
 
@@ -122,7 +149,8 @@ def _enter(placement: Placement, depth: int, chosen: list[int]) -> int:
     low, high = span_of(points, 0)
     stride = 1 if low == high or not with_value(points, 0, low + 1).is_empty() else stride_of(points, 0)
     trips = (high - low) // stride + 1
-    middle = low + (trips - 1) // 2 * stride
+    # Loops of one length should not meet on a diagonal, where `a[i][k]` is `a[k][i]`.
+    middle = low + ((trips - 1) // 2 + (depth % 4 * 3 if trips > 100 else 0)) * stride
     for value in (*dict.fromkeys(chosen), middle):
         if low <= value <= high and not (inside := with_value(points, 0, value)).is_empty():
             break

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import sqrt
 
-from .bodies import BodyWork
 from .machine import Machine, Rates
 from .traffic import Flow
+from .work import BodyWork
 
 
 @dataclass(frozen=True)
@@ -40,26 +40,29 @@ def _core(work: BodyWork, rates: Rates) -> tuple[float, str]:
     vectors, left = divmod(trips, lanes)
     short = left // 4 if lanes > 4 else 0
     body = (vectors + short) * each + ((left - 4 * short) * _iteration(work, rates, 1)[0] if left else 0)
-    start = work.loads["fixed"] * rates.load + work.stores["fixed"] * rates.store
+    start = work.loads["fixed"] * rates.scalar.load + work.stores["fixed"] * rates.scalar.store
     if not work.is_straight and trips > 1:
         start += rates.loop_start + (rates.vector_start if lanes > 1 else 0)
-    return work.iterations / trips * (body + start), bound if body >= start else "loop overhead"
+    return work.iterations / trips * (body + start), bound if body >= start or trips == 1 else "loop overhead"
 
 
 def _iteration(work: BodyWork, rates: Rates, lanes: int) -> tuple[float, str]:
-    scale = (rates.vector if lanes > 1 else 1) / work.packed
-    loads = work.loads["unit"] * scale + work.loads["strided"] * lanes / work.packed
-    stores = work.stores["unit"] * scale + work.stores["strided"] * lanes / work.packed
-    simple, divisions, calls = (work.operations[kind] * scale for kind in ("simple", "division", "call"))
-    instructions = loads + stores + simple + divisions + 1
+    """One iteration, scalar or in vectors. A strided access takes one instruction for each lane."""
+    units = rates.vector if lanes * work.packed > 1 else rates.scalar
+    loads, stores = (counts["unit"] + counts["strided"] * lanes for counts in (work.loads, work.stores))
+    operations = work.operations
+    instructions = (loads + stores + operations.total()) / work.packed + 1
+    busy = {
+        "arithmetic": operations["simple"] * units.operation + operations["call"] * rates.call,
+        "division": operations["division"] * units.division,
+        "loads": work.loads["unit"] * units.load + work.loads["strided"] * lanes * rates.scalar.load,
+        "stores": work.stores["unit"] * units.store + work.stores["strided"] * lanes * rates.scalar.store,
+    }
     # The processor starts on the next run of a loop while the chain of a short one is still waiting.
     length = work.trips * instructions
     times = {
-        "arithmetic": simple * rates.operation + calls * rates.call,
-        "division": divisions * rates.division,
-        "loads": loads * rates.load,
-        "stores": stores * rates.store,
-        "instructions": instructions * rates.issue,
+        **{unit: time / work.packed for unit, time in busy.items()},
+        "instructions": instructions * units.issue,
         "latency": work.chain * rates.cycle * length / (length + rates.window),
     }
     bound = max(times, key=times.__getitem__)
@@ -71,16 +74,14 @@ def _waits(flows: list[Flow], machine: Machine, threads: float) -> dict[tuple[st
     rates, count, waits = machine.rates, len(machine.caches), {}
     sources = [*(level.name for level in machine.caches[1:]), "memory"]
     for flow in flows:
+        unforeseen = (flow.scatter or 0) ** rates.prefetch
         for at, source in enumerate(sources):
-            is_last = at == count - 1
-            level = -1 if is_last else min(at, 1)
+            level = -1 if source == "memory" else min(at, 1)
             stream = rates.stream[level] * (1 + rates.write_back if flow.is_written else 1)
-            each = (
-                stream / (sqrt(threads) if is_last else threads)
-                + (flow.scatter or 0) * rates.jump[level] / threads
+            sharing = sqrt(threads) if source == "memory" else threads  # they compete for its bandwidth
+            waits[source, flow] = flow.misses[at] * (
+                stream / sharing + unforeseen * rates.jump[level] / threads
             )
-            waits[source, flow] = flow.misses[at] * each
-        waits["TLB", flow] = (
-            sum(n * each for n, each in zip(flow.misses[count:], rates.page, strict=False)) / threads
-        )
+        pages = zip(flow.misses[count:], rates.page, strict=False)
+        waits["TLB", flow] = sum(misses * each for misses, each in pages) / threads
     return waits

@@ -7,13 +7,15 @@ iteration loads its lines anew. A sequence of loops is treated like a loop with 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .layouts import ArrayLayout, Extent, merged_boxes
 from .machine import CacheLevel, Machine
 from .placements import Placement, by_loop
+from .sets import Box
 
 _PREFETCHED_STREAMS = 16
+_ALL_KEPT, _ALL_LOST = 0.65, 1.2  # footprints, as shares of a cache
 _Extents = dict[int, dict[str, Extent]]  # by line size and array
 
 
@@ -28,27 +30,20 @@ class Flow:
     scatter: float | None = None  # the share of its lines that do not follow the one before
 
 
-@dataclass
 class Traffic:
-    machine: Machine
-    layouts: Mapping[str, ArrayLayout]
-    flows: dict[Placement, list[Flow]] = field(default_factory=dict)
-    footprints: dict[tuple[Placement, int], float] = field(
-        default_factory=dict
-    )  # bytes, by a loop's first placement and depth
-
-    def __post_init__(self) -> None:
-        self._levels = (*self.machine.caches, *self.machine.tlbs)
-        self._line = self.machine.caches[0].line
+    def __init__(self, machine: Machine, layouts: Mapping[str, ArrayLayout]) -> None:
+        self.layouts = layouts
+        self.flows: dict[Placement, list[Flow]] = {}
+        self.footprints: dict[
+            tuple[Placement, int], float
+        ] = {}  # bytes, by a loop's first placement and depth
+        self._levels = (*machine.caches, *machine.tlbs)
+        self._line = machine.caches[0].line
         self._sizes = {level.line for level in self._levels}
 
     def follow(self, placements: list[Placement]) -> None:
-        """Fill in the flows of a whole region. Data that fits into a cache is taken to start there."""
-        whole = self._iteration(placements, 0)
-        for at, level in enumerate(self._levels):
-            kept = self._kept(whole, level)
-            for flow in (flow for each in placements for flow in self.flows[each]):
-                flow.misses[at] *= 1 - kept[flow.array]
+        """Fill in the flows of a whole region, which starts with empty caches."""
+        self._iteration(placements, 0)
 
     def _iteration(self, placements: list[Placement], depth: int) -> _Extents:
         """One iteration of the loop around `depth`: its statements and inner loops, one after the other."""
@@ -70,7 +65,7 @@ class Traffic:
             if any(use.is_irregular for use in own):  # an instance takes one element of the range
                 count, scatter = len({use.text for use in own}), 1.0
                 for found in extents.values():
-                    found[array] = Extent(count, count, count)
+                    found[array] = Extent(count, count, count, count)
             misses = [runs[depth] * extents[level.line][array].lines for level in self._levels]
             self.flows[placement].append(Flow(array, runs, any(use.writes for use in own), misses, scatter))
         return extents
@@ -89,7 +84,7 @@ class Traffic:
         self, placements: list[Placement], depth: int, parts: list[_Extents], trips: int
     ) -> _Extents:
         """What is touched with `depth` loops standing still. It is at most `trips` times the `parts`."""
-        boxes: dict[str, set[tuple[tuple[int, int], ...]]] = {}
+        boxes: dict[str, set[Box]] = {}
         for each in placements:
             for array in each.touched(depth).keys() & self.layouts.keys():
                 boxes.setdefault(array, set()).update(
@@ -100,11 +95,10 @@ class Traffic:
             merged = merged_boxes(boxes[array])
             for size, extents in found.items():
                 extent = self.layouts[array].extent(merged, size)
-                most = trips * sum(part[size][array].lines for part in parts if array in part[size])
-                if parts and most < extent.lines:  # a diagonal, which fills little of its box
-                    pieces = trips * sum(part[size][array].pieces for part in parts if array in part[size])
-                    extent = Extent(most, pieces, most)
-                extents[array] = extent
+                inner = [part[size][array] for part in parts if array in part[size]]
+                extents[array] = (
+                    _swept(extent, Extent(*map(sum, zip(*inner, strict=True))), trips) if inner else extent
+                )
         return found
 
     def _reuse(self, placements: list[Placement], depth: int, whole: _Extents, between: _Extents) -> None:
@@ -116,8 +110,11 @@ class Traffic:
             if flow.scatter is None and extent.pieces > _PREFETCHED_STREAMS:
                 flow.scatter = min(extent.pieces / extent.lines, 1)
         runs = {array: max(flow.runs[depth] for flow in own) for array, own in flows.items()}
+        # What an innermost loop touches in every iteration is in registers.
+        is_innermost = whole is not between and all(each.rolled <= depth + 1 for each in placements)
+        held = [a for a in flows if whole[self._line][a] == between[self._line][a]] if is_innermost else []
         for at, level in enumerate(self._levels):
-            kept = self._kept(between, level)
+            kept = self._kept(between, level) | dict.fromkeys(held, 1)
             for array, own in flows.items():
                 now, least = (
                     sum([flow.misses[at] for flow in own]),
@@ -131,13 +128,22 @@ class Traffic:
     def _kept(self, extents: _Extents, level: CacheLevel) -> dict[str, float]:
         """By array, the share of its lines that are still in a cache after all of `extents` was touched."""
         own = extents[level.line]
-        total, room = (
-            sum([extent.lines for extent in own.values()]),
-            self.machine.rates.usable * level.size / level.line,
-        )
+        total, room = sum([extent.lines for extent in own.values()]), level.size / level.line
         return {array: _share_kept(max(total, extent.crowding) / room) for array, extent in own.items()}
+
+
+def _swept(box: Extent, iteration: Extent, trips: int) -> Extent:
+    """The extent of a loop, from that of its bounding box. A diagonal fills only a part of that."""
+    visits = trips * iteration.rows / box.rows  # how many iterations touch each row
+    lines = trips * iteration.lines
+    if visits > 1 and trips > 1:
+        lines = min(lines, box.rows * iteration.lines / iteration.rows + (visits - 1) * box.lines / trips)
+    if lines >= box.lines:
+        return box
+    rows = min(box.rows, trips * iteration.rows)
+    return Extent(lines, min(rows, trips * iteration.pieces), rows, lines * box.crowding / box.lines)
 
 
 def _share_kept(load: float) -> float:
     """Real caches lose lines before they are full, and keep some when they overflow."""
-    return min(max(1.5 - load, 0), 1)
+    return min(max((_ALL_LOST - load) / (_ALL_LOST - _ALL_KEPT), 0), 1)

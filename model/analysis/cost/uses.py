@@ -61,6 +61,7 @@ class SizedProgram:
 
     program: Program
     parameters: Mapping[str, int]
+    are_constants: bool  # whether the compiler knows the values too
     uses: dict[str, dict[int, ArrayUse]] = field(default_factory=dict)  # by statement and position
     row_lengths: dict[str, Point] = field(default_factory=dict)  # of flat arrays that were cut into rows
 
