@@ -87,6 +87,7 @@ VIEW: tuple[Key | Command, ...] = (
     Command("tab", "Tab", lambda s: s.panes.cycle(1), "the next pane", needs_file=False),
     Command("shift+tab", "Shift+Tab", lambda s: s.panes.cycle(-1), "the pane before", needs_file=False),
     *(_pane(number, name) for number, name in enumerate(PANES, 1)),
+    Command("I", "I", lambda s: s.panes.switch_tree_view(), "the full isl tree, or the compact one"),
     Command("z", "z", lambda s: s.panes.zoom(), "zoom the pane"),
     Command("slash", "/", lambda s: s.search.start(), "find a loop, statement, array, kind or mark"),
     Command("n", "n", lambda s: s.search.find(1), "the next match"),
@@ -119,6 +120,8 @@ OWN: dict[str, tuple[Key | Command, ...]] = {
     "tree": (
         Key("left,h", "← h", "outwards", "the loop outside, or the parent"),
         Key("right,l", "→ l", "inwards", "the loop inside, or the first child"),
+        Key("right_square_bracket", "]", "loop(1)", "the next loop"),
+        Key("left_square_bracket", "[", "loop(-1)", "the loop before"),
         Key("J,shift+down", "J", "sibling(1)", "the next sibling"),
         Key("K,shift+up", "K", "sibling(-1)", "the sibling before"),
         Key("space", "Space", "fold", "fold or unfold"),

@@ -34,6 +34,7 @@ _ROLES = {
     "chosen": ("bold #14171d on #f0c674", "bold #22262e on #f7cf68", "bold reverse"),
     "keyword": ("#c79bf0", "#7a35b5", ""),
     "number": ("#e8a874", "#a34a00", ""),
+    "estimate": ("italic #b3a4d9", "italic #6a4fa3", "italic"),
     "legal": ("#7fd18b", "#17702c", ""),
     "illegal": ("bold #ff8585", "bold #bd1f1f", "bold"),
     "unknown": ("#f0c674", "#8a5200", ""),

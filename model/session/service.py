@@ -8,7 +8,7 @@ from ..c.survey.results import SurveyedLoop
 from ..measure.measure import measure
 from ..measure.results import Timing, Verification
 from ..measure.settings import Watch, parse_number, parse_settings
-from ..steps.call import Call, quote, split_words
+from ..steps.call import quote, split_words
 from ..steps.selectors import find_loop
 from ..steps.state import State
 from ..support.errors import SchedtreeError
@@ -16,10 +16,11 @@ from ..support.files import encode, split_location
 from ..support.processes import PARENT
 from ..tree.writer import to_yaml
 from ..views import details, offers
-from ..views.data import Chart, Offer, Preview, Section, Selection
+from ..views.data import Chart, LoopNotes, Offer, Positions, Preview, Section, Selection
 from ..views.links import follow
+from ..views.loop_notes import loop_notes
 from ..views.outline import frame_of
-from ..views.preview import comparison
+from ..views.preview import comparison, state_after
 from .answers import (
     OpenedFile,
     OpenOptions,
@@ -145,6 +146,10 @@ class Service:
     def dependences(self, point: int, selection: Selection) -> tuple[Section, ...]:
         return details.dependences_at(self._state(point), selection)
 
+    def loop_notes(self, point: int, step: str, bands: tuple[Positions, ...]) -> LoopNotes:
+        """For the loops of these bands, at a point or after `step` if that is not empty."""
+        return loop_notes(self._state(point, step), bands)
+
     def preview(self, point: int, step: str) -> Preview:
         return preview_step(self._state(point), step)
 
@@ -184,7 +189,7 @@ class Service:
 
         state = self._state(point)
         if step:
-            after = Call.parse(step).apply(state)
+            after = self._state(point, step)
             selection, state = follow(frame_of(state), selection, frame_of(after)), after
         return chart_of(state, selection, settings)
 
@@ -243,8 +248,9 @@ class Service:
         else:
             self.session.history[point].timing = result
 
-    def _state(self, point: int) -> State:
-        return self.session.history[point].state
+    def _state(self, point: int, step: str = "") -> State:
+        state = self.session.history[point].state
+        return state_after(state, step) if step else state
 
     def _new_code(self) -> RecordedCode | None:
         if not self._reports_code or (code := self.session.recorded_code()) == self._reported_code:

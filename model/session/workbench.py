@@ -55,6 +55,7 @@ class Workbench:
         self.refused: StepRefused | None = None  # the last step that was refused at the current point
         self.run_setup = RunSetup()
         self.badges: dict[int, dict[type, str]] = {}  # what runs found, by point and kind of result
+        self._previewed = 0, ""  # the point, and the step from there, that the preview's frame shows
         self._preview_delay = preview_delay
         self._answers: OrderedDict[object, object] = OrderedDict()
         self._turn = asyncio.Lock()
@@ -92,6 +93,11 @@ class Workbench:
         return self.frame, self.selection
 
     @property
+    def shown_state(self) -> tuple[int, str]:
+        """Names the shown frame's state to the service: a point, and a step from there or else empty text."""
+        return self._previewed if self.preview and self.preview.frame else (self.point, "")
+
+    @property
     def previewed_step(self) -> str:
         """The draft, if its result is what is shown."""
         is_shown = self.preview and self.preview.frame and self.preview.step == self.draft
@@ -122,11 +128,11 @@ class Workbench:
     def propose(self, step: str, point: int | None = None) -> None:
         """Preview a step at the current point, or at another."""
         point = self.point if point is None else point
-        self._ask_preview(Request(SERVICE.preview, point, step), step, is_draft=point == self.point)
+        self._ask_preview(Request(SERVICE.preview, point, step), step, (point, step))
 
     def peek(self, point: int) -> None:
         """Preview another point of the history."""
-        self._ask_preview(Request(SERVICE.peek, self.point, point), f"point {point}", is_draft=False)
+        self._ask_preview(Request(SERVICE.peek, self.point, point), f"point {point}", (point, ""))
 
     def dismiss(self) -> None:
         """End the preview."""
@@ -265,18 +271,18 @@ class Workbench:
     async def _change(self, request: Request[Snapshot]) -> None:
         self.adopt(await self.host.change(request))
 
-    def _ask_preview(self, request: Request[Preview], title: str, is_draft: bool) -> None:
+    def _ask_preview(self, request: Request[Preview], title: str, state: tuple[int, str]) -> None:
         async def work(_: Job) -> None:
             if self._preview_delay:
                 await asyncio.sleep(self._preview_delay)
             try:
-                self.preview = await self.host.ask(request)
+                self.preview, self._previewed = await self.host.ask(request), state
             except SchedtreeError as error:
                 self.preview = Preview(title, message=str(error))
             self._emit(PreviewChanged())
 
         self.jobs.cancel("preview", "views")
-        self.draft = title if is_draft else ""
+        self.draft = state[1] if state[0] == self.point else ""
         self.jobs.launch("preview", "previewing", work)
 
     def _emit(self, event: Event) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -37,15 +38,33 @@ class Label(NamedTuple):
         )
 
 
+class MemberInfo(NamedTuple):
+    """What the tree shows of one loop."""
+
+    formula: str  # its value, such as `x + t`; empty if it is a plain counter
+    tags: tuple[str, ...]
+    parallel: bool | None  # None if the dependences are not known
+
+
+class LoopNote(NamedTuple):
+    """What is worked out only for the loops on the screen."""
+
+    obstacle: str = ""  # why it is not parallel
+    cost: str = ""  # its estimated share of the time, and what bounds it
+
+
+LoopNotes: TypeAlias = Mapping[Selection, LoopNote]
+
+
 class Row(NamedTuple):
     """A node. A band's title is its loops' titles, joined by commas."""
 
     positions: Positions
-    stem: str  # the lines that lead to it
     label: Label
     statements: tuple[str, ...]  # that run below it
     loops: tuple[str, ...] = ()
     aliases: tuple[tuple[int, str, str], ...] = ()  # (member, statement, its own name for that loop)
+    members: tuple[MemberInfo, ...] = ()  # one for each of `loops`
 
 
 class CodeLine(NamedTuple):

@@ -29,8 +29,9 @@ from .fragments import (
     verdict_html,
 )
 from .loop_list import by_function, survey_summary
+from .loop_notes import loop_notes
 from .markup import element, joined
-from .outline import frame_of, isl_lines, label_of
+from .outline import frame_of, isl_lines, row_of
 
 _NODES, _STEPS, _MOVES = 50, 12, 100
 _LEFT = "text-align:left;padding:2px 8px"
@@ -50,11 +51,13 @@ def state_html(state: State, steps: Sequence[str] = ()) -> str:
     latest = list(steps[-_STEPS:])
     if len(steps) > _STEPS:
         latest.insert(0, f"… {plural(len(steps) - _STEPS, 'earlier step')}")
+    nodes = drawn_nodes(frame, min(frame.wrong, default=()), room=_NODES)
+    notes = loop_notes(state, [node.positions for node in nodes if isinstance(node, Row)])
     parts = [
         verdict_html(frame.verdict, frame.explanation),
         element("div", preformatted(faint("\n".join(latest))), style="margin-top:10px") if latest else None,
         beside(
-            outline_html(frame, drawn_nodes(frame, min(frame.wrong, default=()), room=_NODES)),
+            outline_html(frame, nodes, notes=notes),
             code_html(code),
             code,
         ),
@@ -67,10 +70,7 @@ def _cursor_html(cursor: Cursor) -> str:
     """The node below its ancestors, with isl's text. A cursor knows no accesses, so flags are only claims."""
     program = Program.bare(cursor.tree, "tree")
     shown = [*cursor.ancestors, *islice(cursor.walk(), _NODES + 1)]
-    rows = tuple(
-        Row(c.child_positions, "  " * (c.depth - 1) + "└ " if c.parent else "", label_of(program, c), ())
-        for c in shown[: cursor.depth + _NODES]
-    )
+    rows = tuple(row_of(program, each) for each in shown[: cursor.depth + _NODES])
     frame = Frame(rows, (), (), {}, "unknown", (), frozenset())
     outline = outline_html(frame, rows, cursor.child_positions), faint("…" if len(rows) < len(shown) else "")
     lines = isl_lines(cursor)

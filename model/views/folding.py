@@ -1,7 +1,7 @@
 """Which nodes of a tree are drawn, when it is folded or too large."""
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from .data import Frame, Positions, Row
@@ -42,6 +42,15 @@ def drawn_nodes(
             rest = _size(frame, parent) - _between(frame, parent, (*parent, last))
             found.append(Hidden((*parent, last), rest))
     return sorted(found, key=lambda node: node.positions)
+
+
+def unfolded_rows(frame: Frame, folded: Collection[Positions]) -> Iterator[Row]:
+    """All rows but those below a folded node."""
+    hidden_below = None
+    for row in frame.rows:
+        if hidden_below is None or len(row.positions) <= hidden_below:
+            yield row
+            hidden_below = len(row.positions) if row.positions in folded else None
 
 
 def _children(frame: Frame, parent: Positions) -> int:

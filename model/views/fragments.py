@@ -7,7 +7,7 @@ from markupsafe import Markup
 from pygments.lexers.c_cpp import CLexer
 from pygments.token import Comment, Keyword, Number, String
 
-from .data import Frame, Positions, Row, Section, Selection, SignedLine
+from .data import Frame, LoopNotes, Positions, Row, Section, SignedLine
 from .folding import Hidden
 from .markup import (
     BLUE,
@@ -24,9 +24,12 @@ from .markup import (
     shortened,
     tint,
 )
+from .tree_lines import line_parts, tree_lines
 
 _TOKENS = {Comment.Preproc: ORANGE, Comment: GREY, Keyword: PURPLE, Number: TEAL, String: GREEN}
 _SIGNS = {"+": GREEN, "-": RED}
+_ROLES = {"faint": GREY, "number": TEAL, "accent": BLUE, "estimate": PURPLE}
+_ROLES |= {"legal": GREEN, "unknown": ORANGE, "illegal": RED}
 _LONGEST_COLOURED = 2000  # characters in a line
 _NARROWEST_WRAPPED = 70
 _CHARACTER = 0.6  # its width in em; viewers that clean HTML do not know the unit ch
@@ -132,26 +135,27 @@ def near_changes(lines: Sequence[SignedLine], context: int = 12, most: int = 400
     return found
 
 
-def outline_html(frame: Frame, nodes: Sequence[Row | Hidden], marked: Positions | None = None) -> Markup:
-    """A line for each node, with its path."""
+def outline_html(
+    frame: Frame,
+    nodes: Sequence[Row | Hidden],
+    marked: Positions | None = None,
+    notes: LoopNotes | None = None,
+    compact: bool = False,
+) -> Markup:
+    """A line for each loop and for each other node, with its path."""
     lines: list[Content] = []
-    for node in nodes:
-        if isinstance(node, Hidden):
-            lines += [faint(frame.row(Selection(node.positions)).stem, f"… {node.count} more"), "\n"]
-            continue
-        label, wrong = node.label, node.positions in frame.wrong
-        title = element("b", coloured(BLUE, label.title) if node.loops else label.title)
-        facts = "".join(f" · {fact}" for fact in label.facts)
-        text = [
-            coloured(RED, "✗ ") if wrong else None,
-            f"{label.kind} ",
-            title,
-            faint(shortened(facts, 24 if label.kind == "leaf" else 48)),
-            [coloured(RED, f" · ! {warning}") for warning in label.warnings],
-        ]
-        if node.positions == marked:
+    for line in tree_lines(nodes, compact, {*frame.wrong, marked or ()}):
+        here = [row.positions for row in line.rows if not line.member]
+        text: list[Content] = [coloured(RED, "✗ ")] if frame.wrong.intersection(here) else []
+        for words, role, target in line_parts(line, notes or {}):
+            if target:
+                text.append(element("b", words if line.member is None else coloured(BLUE, words)))
+            else:
+                text.append(coloured(_ROLES[role], words) if role in _ROLES else shortened(words, 24))
+        if marked in here:
             text = [element("span", text, " ◀", style=f"background-color:{tint(BLUE, 0.2)}")]
-        lines += [faint(node.stem), element("span", text, title=Selection(node.positions).path), "\n"]
+        path = line.selections[0].path if line.rows else None
+        lines += [faint(line.stem), element("span", text, title=path), "\n"]
     return preformatted(lines)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import PurePath
 
-from ..analysis.flags import false_claims, true_flags
+from ..analysis.flags import are_known, false_claims, true_flags
 from ..analysis.scope import crossing_at
 from ..ir.document import Document
 from ..ir.program import Program
@@ -13,12 +13,16 @@ from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.isltools import is_whole, isl_errors, names_of, natural_key, sets_of, text_of
 from ..support.memo import memo
-from ..tree.cursor import Cursor, Loop, path_text
+from ..tree.cursor import Cursor, Loop
 from ..tree.nests import nests_of
 from ..tree.nodes import Band, Condition, Domain, Expansion, Extension, Filter, Leaf, Mark, Node
-from .data import CodeLine, Frame, Label, Row, StatementInfo
+from .data import CodeLine, Frame, Label, MemberInfo, Row, Selection, StatementInfo
+from .formulas import formula_of
+from .loop_notes import loop_notes
+from .tree_lines import TreeLine, line_parts, tree_lines
 
 _NAMES_SHOWN = 6
+_NOTED_BANDS = 100  # in a printed tree; later ones only say whether they are parallel
 
 
 def frame_of(state: State) -> Frame:
@@ -50,7 +54,7 @@ def _new_frame(state: State) -> Frame:
     verdict, document = state.verdict, state.document
     with isl_errors("cannot describe the tree"):
         return Frame(
-            tuple(_rows(state.program, state.root, "", "")),
+            tuple(_rows(state.program, state.root)),
             code,
             _source(document),
             _statements(state.program, document),
@@ -91,17 +95,39 @@ def label_of(program: Program, cursor: Cursor) -> Label:
     return Label(node.kind)
 
 
-def outline_text(state: State, width: int = 110) -> str:
+def row_of(program: Program, cursor: Cursor) -> Row:
+    loops = cursor.loops
+    names = tuple(loop.name for loop in loops)
+    aliases = tuple((loop.index, *alias) for loop in loops for alias in loop.member.aliases)
+    is_known = bool(loops) and are_known(program, cursor)
+    members = tuple(
+        MemberInfo(
+            formula_of(program, loop),
+            (*_tags(loop), "downwards") if loop.member.descending else _tags(loop),
+            crossing_at(program, loop)[0].is_parallel if is_known else None,
+        )
+        for loop in loops
+    )
+    return Row(cursor.child_positions, label_of(program, cursor), cursor.statements, names, aliases, members)
+
+
+def outline_text(state: State, width: int = 110, compact: bool = False) -> str:
     """The tree drawn with lines, each node with its path. A wrong node is marked, and shows what it holds."""
     wrong = {violation.positions for violation in state.verdict.violations}
-    rows = _rows(state.program, state.root, "", "")
-    paths = [path_text(row.positions) for row in rows]
-    texts = [f"{row.stem}{'✗ ' if row.positions in wrong else ''}{row.label}" for row in rows]
+    rows = _rows(state.program, state.root)
+    notes = loop_notes(state, [row.positions for row in rows if row.loops][:_NOTED_BANDS])
+    drawn = tree_lines(rows, compact, wrong)
+    paths, texts = [], []
+    for line in drawn:
+        row = line.rows[0]
+        sign = "✗ " if not line.member and any(each.positions in wrong for each in line.rows) else ""
+        paths.append(Selection(row.positions, line.member if row.loops[1:] else None).path)
+        texts.append(line.stem + sign + "".join(part.text for part in line_parts(line, notes)))
     column = min(max(map(len, texts)), max(width - max(map(len, paths)) - 2, 60))
     lines = []
-    for row, text, path in zip(rows, texts, paths, strict=True):
+    for line, text, path in zip(drawn, texts, paths, strict=True):
         lines.append(f"{_fitted(text, column):{column}}  {path}")
-        lines += _wrong_content(state, row) if row.positions in wrong else []
+        lines += _wrong_content(state, line) if line.rows[0].positions in wrong else []
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -125,56 +151,39 @@ def isl_lines(cursor: Cursor) -> list[str]:
     return [f"{len(node.children)} {order[node.kind]}"] if node.kind in order else []
 
 
-def _wrong_content(state: State, row: Row) -> list[str]:
-    """The isl text to show under a wrong node: for a band only the members at fault, for a sequence or set none."""
-    cursor = state.root.descend(row.positions)
-    if cursor.kind in ("sequence", "set"):
+def _wrong_content(state: State, line: TreeLine) -> list[str]:
+    """The isl text to show under a wrong node: for a loop only if it is at fault, for a sequence or set none."""
+    cursor = state.root.descend(line.rows[0].positions)
+    members = {v.member for v in state.verdict.violations if v.positions == cursor.child_positions}
+    if cursor.kind in ("sequence", "set") or not members & {line.member, None}:
         return []
-    members = {v.member for v in state.verdict.violations if v.positions == row.positions}
-    held = [line for number, line in enumerate(isl_lines(cursor)) if members & {number, None}]
-    stem = row.stem.replace("├", "│").replace("└", " ") + ("│ " if cursor.children else "  ")
+    held = isl_lines(cursor) if line.member is None else isl_lines(cursor)[line.member : line.member + 1]
+    rails = line.stem[: 2 * line.depth].replace("├", "│").replace("└", " ")
     shown = [*held[:_NAMES_SHOWN], "…"] if len(held) > _NAMES_SHOWN else held
-    return [stem + line for line in shown]
+    return [rails + ("│ " if cursor.children else "  ") + text for text in shown]
 
 
-def _rows(program: Program, cursor: Cursor, own: str, below: str) -> list[Row]:
-    members = [loop.member for loop in cursor.loops]
-    loops = tuple(member.name for member in members)
-    aliases = tuple((i, *alias) for i, member in enumerate(members) for alias in member.aliases)
-    rows = [Row(cursor.child_positions, own, label_of(program, cursor), cursor.statements, loops, aliases)]
-    children = cursor.children
+def _rows(program: Program, cursor: Cursor) -> list[Row]:
+    rows = [row_of(program, cursor)]
     are_nests = cursor.depth == 1 and cursor.kind == "sequence" and nests_of(cursor.tree)[0].is_part
-    for child in children:
-        last = child.position == len(children) - 1
-        stems = below + ("└ " if last else "├ "), below + ("  " if last else "│ ")
-        rows += (_nest_rows if are_nests else _rows)(program, child, *stems)
+    for child in cursor.children:
+        rows += (_nest_rows if are_nests else _rows)(program, child)
     return rows
 
 
-def _nest_rows(program: Program, top: Cursor, own: str, below: str) -> list[Row]:
+def _nest_rows(program: Program, top: Cursor) -> list[Row]:
     """The rows of one top-level nest. They are kept while it is unchanged, so a step costs what it touches."""
-    known = _kept_rows(top.node, program, top.tree.instances)
-    place = top.position, own
-    if place not in known:
-        moved = next(iter(known.values()), None)
-        known.clear()
-        known[place] = (
-            [
-                row._replace(
-                    positions=(0, top.position, *row.positions[2:]),
-                    stem=below + row.stem[len(below) :] if number else own,
-                )
-                for number, row in enumerate(moved)
-            ]
-            if moved
-            else _rows(program, top, own, below)
-        )
-    return known[place]
+    rows = _kept_rows(top.node, program, top.tree.instances)
+    if not rows:
+        rows += _rows(program, top)
+    elif rows[0].positions[1] != top.position:
+        rows[:] = [row._replace(positions=(0, top.position, *row.positions[2:])) for row in rows]
+    return rows
 
 
 @memo
-def _kept_rows(top: Node, program: Program, instances: object) -> dict[tuple[int, str], list[Row]]:
-    return {}
+def _kept_rows(top: Node, program: Program, instances: object) -> list[Row]:
+    return []
 
 
 @memo
@@ -198,10 +207,13 @@ def _fitted(text: str, width: int) -> str:
     return text if len(text) <= width or "!" in text else f"{text[: width - 1]}…"
 
 
-def _loop_title(loop: Loop) -> str:
+def _tags(loop: Loop) -> tuple[str, ...]:
     member = loop.member
-    words = [*member.tags.words, *([member.loop_type] if member.loop_type != "default" else [])]
-    return f"{member.name} [{' '.join(words)}]" if words else member.name
+    return member.tags.words if member.loop_type == "default" else (*member.tags.words, member.loop_type)
+
+
+def _loop_title(loop: Loop) -> str:
+    return f"{loop.name} [{' '.join(tags)}]" if (tags := _tags(loop)) else loop.name
 
 
 def _band_facts(program: Program, cursor: Cursor, band: Band) -> Iterator[str]:

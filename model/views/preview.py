@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from ..steps.call import Call
 from ..steps.refusal import refusal
@@ -13,11 +14,23 @@ from .data import Frame, Preview, SignedLine
 from .outline import frame_of
 
 
+def state_after(state: State, step: str) -> State:
+    """The state that a step leads to. The latest preview's is reused, as several panes ask about it."""
+    return _previewed(state).get(step) or Call.parse(step).apply(state)
+
+
+@lru_cache(maxsize=1)
+def _previewed(state: State) -> dict[str, State]:
+    return {}
+
+
 def preview_of(state: State, step: str) -> Preview:
     """Never raises for a bad step: the preview carries the message."""
     try:
         call = Call.parse(step)
         result = call.apply(state)
+        _previewed.cache_clear()
+        _previewed(state)[step] = result
         refused = refusal(state, call, result.verdict) if result.verdict.legal is False else None
         return step_preview(step, frame_of(state), frame_of(result), refused.refusal if refused else None)
     except SchedtreeError as error:
@@ -32,7 +45,9 @@ def step_preview(step: str, old: Frame, new: Frame, refused: Refusal | None) -> 
 
 def comparison(title: str, old: Frame, new: Frame) -> Preview:
     """The new frame, with what differs from the old one marked."""
-    rows = _aligned(*([(row.label, row.statements) for row in frame.rows] for frame in (old, new)))
+    rows = _aligned(
+        *([(row.label, row.statements, row.members) for row in frame.rows] for frame in (old, new))
+    )
     changed = frozenset(new.rows[number].positions for sign, number in rows if sign == "+")
     # A line that is only indented differently has not changed.
     lines = _aligned(*([line.text.strip(" {") for line in frame.code] for frame in (old, new)))

@@ -26,6 +26,7 @@ class PaneController:
         self._bench, self._board, self._bars = bench, board, bars
         for pane in board.panes.values():
             pane.on_move = self._cursor_moved
+        board.outline.on_scroll_away = self.fill
         board.outline.placeholder = "no file is open yet"
 
     def on_event(self, event: Event) -> None:
@@ -63,6 +64,12 @@ class PaneController:
     def zoom(self) -> None:
         self._board.is_zoomed = not self._board.is_zoomed
         self._board.arrange_panes()
+        self.fill()
+
+    def switch_tree_view(self) -> None:
+        self._board.outline.switch_view()
+        is_compact = self._board.outline.is_compact
+        self._bars.say("loops and statements only" if is_compact else "every node of the isl tree", "faint")
         self.fill()
 
     def copy(self) -> None:
@@ -137,10 +144,11 @@ class PaneController:
         self._bars.draw()
 
     async def _fill(self, _: Job) -> None:
-        """The active pane first, then the moves."""
+        """The active pane first, but the tree's notes last: they are the least missed if isl is slow."""
         await asyncio.sleep(SETTLE_SECONDS)
         board, point, selection = self._board, self._bench.point, self._bench.selection
         fillers: dict[str, Callable[[], Awaitable[None]]] = {
+            "tree": self._fill_notes,
             "moves": self._fill_moves,
             "deps": partial(self._fill_sections, board.deps, Request(SERVICE.dependences, point, selection)),
             "details": partial(
@@ -149,9 +157,15 @@ class PaneController:
             "plot": self._fill_plot,
         }
         in_front = [name for name in fillers if name in board.in_front]
-        for name in sorted(in_front, key=lambda name: name != board.active.id):
+        for name in sorted(in_front, key=lambda name: (name == "tree", name != board.active.id)):
             await fillers[name]()
         self._bars.draw()
+
+    async def _fill_notes(self) -> None:
+        outline = self._board.outline
+        frame, bands = outline.frame, outline.bands_in_view
+        notes, _ = await self._answer(Request(SERVICE.loop_notes, *self._bench.shown_state, bands))
+        outline.show_notes(frame, notes or {})
 
     async def _fill_moves(self) -> None:
         moves, subject = self._board.moves, (self._bench.point, self._bench.selection)

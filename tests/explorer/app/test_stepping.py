@@ -16,7 +16,7 @@ async def test_a_single_key_previews_and_enter_takes(start, gemm):
         assert user.main.prompt_line.field.value == "tile S0.i S0.j sizes=32"
         await user.type("", "backspace", "backspace", "8")
         assert "+for (int i_t = 0; i_t <= floord(n - 1, 8)" in user.screen and "preview" in user.screen
-        assert "+└ band i_t, j_t" in user.screen and user.steps == []
+        assert "+└ band i_t = ⌊i/8⌋" in user.screen and user.steps == []
         await user.press("escape")
         assert "i_t" not in user.screen
         await user.type("t", "enter")

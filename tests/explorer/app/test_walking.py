@@ -13,6 +13,7 @@ def marked(pane):
 
 async def test_arrows_and_vi_keys_walk_the_tree(start, gemm):
     async with start(gemm) as user:
+        await user.press("I")
         walk = [
             ("down", "/0/0:0"), ("j", "/0/0/0"), ("right", "/0/0/0/0"), ("J", "/0/0/0/1"), ("l", "/0/0/0/1/0:0"),
             ("K", "/0/0/0/0/0"), ("h", "/0/0/0/0"), ("left", "/0/0/0"), ("k", "/0/0:0"), ("g", "/"), ("h", "/"),
@@ -25,6 +26,33 @@ async def test_arrows_and_vi_keys_walk_the_tree(start, gemm):
         assert "/1 filter S1 /0 band k /0 leaf S1" in user.bars.title_bar.text
 
 
+async def test_the_compact_tree_shows_the_schedule_and_keys_jump_between_loops(start, gemm):
+    async with start(gemm, LARGE, steps=("tile i sizes=4", "parallel i_t")) as user:
+        lines = [line.partition(" · ≈")[0] for line in user.board.outline.text.splitlines()]
+        assert lines[1:] == [
+            "└ band i_t = ⌊i/4⌋ [parallel]",
+            "  └ band i · parallel",
+            "    └ band j · parallel",
+            "      ├ leaf S0 · C[i][j] = 0;",
+            "      └ band k · serial, sums into C: assume reassociate",
+            "        └ leaf S1 · C[i][j] += A[i][k] * B[k][j];",
+        ]
+        for key, loop in zip("]]]][h", ["i", "j", "k", "k", "j", "i"], strict=True):
+            await user.press(key)
+            assert user.loop == loop
+        await user.press("I")
+        assert "filter S1" in user.screen and user.loop == "i"
+
+
+async def test_leaves_that_share_a_line_are_selected_by_keys_and_clicks(start, gemm):
+    gemm.write_text(GEMM.replace("C[i][j] = 0;", "C[i][j] = 0; C[i][j] += 1; C[i][j] *= 2;"))
+    async with start(gemm, LARGE) as user:
+        await user.type("jjl")
+        assert "leaf S0, S1, S2 · C[i][j] += 1;" in user.screen
+        await user.click("S2 · C")
+        assert "leaf S0, S1, S2 · C[i][j] *= 2;" in user.screen
+
+
 async def test_left_and_right_visit_each_loop_of_a_band(start, gemm):
     async with start(gemm, steps=("merge-bands i",)) as user:
         await user.press("l")
@@ -32,9 +60,9 @@ async def test_left_and_right_visit_each_loop_of_a_band(start, gemm):
         assert marked(user.board.code)[0].startswith("for (int j")
         await user.press("l", "h")
         assert user.loop == "j"
-        await user.click("i, j")
+        await user.click("└ band i")
         assert user.loop == "i"
-        await user.click("j · perm")
+        await user.click("j · par")
         assert user.loop == "j"
 
 
@@ -97,7 +125,7 @@ async def test_a_pane_that_opens_scrolled_has_its_scrollbar_there(start, gemm):
 
 async def test_folds_hide_rows_and_survive_a_step(start, gemm):
     async with start(gemm) as user:
-        await user.type("jj ")
+        await user.type("Ijj ")
         assert "⊞ sequence" in user.screen and "filter S0" not in user.screen
         await user.step("tile S0.i sizes=4")
         assert "⊞ sequence" in user.screen
@@ -164,8 +192,10 @@ async def test_a_long_program_scrolls(start, tmp_path):
         await user.type("/S59.j", "enter")
         await user.type("p", "enter")
         assert user.steps == ["parallel S59.j"]
-        assert "▌  #pragma omp parallel for" in user.screen and "filter S59" in user.screen
-        await user.type("gjZ")
+        assert "▌  #pragma omp parallel for" in user.screen and "leaf S59" in user.screen
+        await user.type("gZ")
+        assert user.board.outline.count == 61
+        await user.type("ZIjZ")
         assert user.board.outline.count == 62
 
 

@@ -171,5 +171,5 @@ def test_the_printed_tree_shows_the_schedule_of_the_wrong_member_only():
     session = schedtree.load(EXAMPLES / "heat.c").apply("merge-bands t")
     assert "->" not in outline_text(session.state)
     lines = outline_text(session.apply("reverse x", force=True).state).splitlines()
-    assert lines[1].startswith("└ ✗ band t, x") and "leaf" in lines[3]
-    assert lines[2].startswith("  │ x: ") and lines[2].endswith("S0[t, x] -> [(-x)] }")
+    assert lines[1].startswith("└ ✗ band t ") and "x [downwards]" in lines[2] and "leaf" in lines[4]
+    assert lines[3].startswith("  │ x: ") and lines[3].endswith("S0[t, x] -> [(-x)] }")
