@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import Literal
 
 import islpy as isl
 
 from ..ir.origin import ProgramOrigin
-from ..ir.program import Program
+from ..ir.program import Parameter, Program
 from ..support.isltools import ANY_PARAMETERS
 from .inclusions import Inclusion
 
@@ -159,6 +159,7 @@ class COrigin(ProgramOrigin):
     parts: tuple[SourcePart, ...]
     comments: Mapping[str, tuple[str, ...]]  # those that go with a statement, by its name
     counters: tuple[str, ...]  # variables from outside that only the original code may use
+    spare: Mapping[str, tuple[Parameter, int, int]]  # unchanged integers, each with the range of its values
     checks: Checks
     loop_lines: tuple[
         tuple[int, str, str], ...
@@ -166,6 +167,18 @@ class COrigin(ProgramOrigin):
     open_group: str = ""  # the condition of an `#if` that starts before the region and ends after its pragma
     is_threaded: bool = False  # whether the source has an OpenMP loop with threads in the region
     inclusions: tuple[Inclusion, ...] = ()  # the offsets count their text
+
+    def spare_variables(self) -> Collection[str]:
+        return self.spare.keys()
+
+    def with_variable(self, program: Program, name: str) -> Program | None:
+        if name not in self.spare:
+            return None
+        parameter, least, most = self.spare[name]
+        checks = replace(self.checks, ranges={**self.checks.ranges, name: (least, most)})
+        return replace(
+            program, parameters={**program.parameters, name: parameter}, origin=replace(self, checks=checks)
+        )
 
 
 def c_origin(program: Program) -> COrigin:

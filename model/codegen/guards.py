@@ -15,7 +15,7 @@ from ..ir.guards import DataLoop, guards_of, unguarded
 from ..ir.program import Program
 from ..support.errors import SchedtreeError
 from ..support.memo import memo
-from .expressions import mentions, names_in
+from .expressions import mentions, names_in, tidy
 from .syntax import Block, Expr, For, If, Item, Op, Run, all_items, items_inside, runs, with_blocks
 
 _FAR = 1 << 20  # a tile loop that starts or ends this far from 0 has come from the limit of a type
@@ -75,6 +75,14 @@ def counted_by(loop: For) -> DataLoop | None:
     return None
 
 
+def strides_of(loop: For) -> Iterator[tuple[Expr, Expr]]:
+    """Yield the origin and the size of each affine stride that guards may give to a loop."""
+    for test in (test for run in runs(loop.body) for test in _tests(run) if not test.variables):
+        match test.value:
+            case Op("==", (Op("%", (Op("-", (loop.variable, origin)), stride)), 0)):
+                yield origin, stride
+
+
 def is_counter_unused(loop: For) -> bool:
     """Whether nothing inside an endless loop needs its variable."""
     if loop.test != 1:
@@ -116,13 +124,13 @@ def _loop_part(original: For, parts: list[_Part]) -> _Part:
     absorbed: list[_Test] = []
     for test in _common(parts):
         is_fixed = written.isdisjoint(test.variables) and not mentions(test.value, loop.variable)
-        if is_fixed and not absorbed and not test.reads_element:
+        if test.reads_element and not {*hoisted, *absorbed}.issuperset(_before(test, parts[0])):
+            continue  # an earlier test tells whether the element has a value
+        if is_fixed and not test.reads_element:
             hoisted.append(test)
         elif (tighter := _absorbing(loop, test, written)) is not None:
             loop = tighter
             absorbed.append(test)
-        else:
-            break
     _require_bounds(loop)
     loop = replace(loop, body=_grouped(parts, (*hoisted, *absorbed)))
     if absorbed and is_counter_unused(replace(loop, test=original.test)) and loop.bound is None:
@@ -139,7 +147,8 @@ def _absorbing(loop: For, test: _Test, written: set[str]) -> For | None:
         return None
     if not mentions(test.value, variable):
         # Once a flag is false, no statement here can set it again.
-        return replace(loop, test=_both(loop.test, test.value)) if not loop.tags else None
+        is_flag = not written.isdisjoint(test.variables)
+        return replace(loop, test=_both(loop.test, test.value)) if is_flag and not loop.tags else None
     if not written.isdisjoint(test.variables):
         return None
     if comparison := _compared(test, variable):
@@ -163,14 +172,19 @@ def _absorbing(loop: For, test: _Test, written: set[str]) -> For | None:
         return None
     match test.value:
         case Op("==", (Op("%", (Op("-", (loop.variable, start)), stride)), 0)):
-            if (
-                start == loop.start
-                and abs(loop.step) == 1
-                and not loop.stride
-                and not mentions(stride, variable)
-            ):
-                return replace(loop, stride=stride)
+            if abs(loop.step) == 1 and not loop.stride and not mentions(Op("+", (start, stride)), variable):
+                if start == loop.start:
+                    return replace(loop, stride=stride)
+                if test.loop and test.loop.spacing is not None:
+                    return replace(loop, start=_on_stride(loop, start, stride), stride=stride)
     return None
+
+
+def _on_stride(loop: For, origin: Expr, stride: Expr) -> Expr:
+    """The first value of a loop that is a whole number of strides from `origin`."""
+    ends = (origin, loop.start) if loop.step > 0 else (loop.start, origin)
+    rest = Op("%", (Op("+", (Op("%", (tidy(Op("-", ends)), stride)), stride)), stride))
+    return Op("+" if loop.step > 0 else "-", (loop.start, rest))
 
 
 def _compared(test: _Test, variable: str) -> tuple[str, Expr] | None:
@@ -186,22 +200,23 @@ def _both(first: Expr, second: Expr) -> Expr:
 
 def _require_bounds(loop: For) -> None:
     inside = [(run, [guard.loop for guard in guards_of(run.body) if guard.loop]) for run in runs(loop.body)]
-    endless = [each for _, own in inside for each in own if each.spacing is None]
-    if not endless or loop.test is None:
-        return
+    sources = [each for _, own in inside for each in own if each.spacing is None]
     if loop.test == 1:
-        # Unless the source has an endless loop of its own around them.
-        is_lost = all(own or not run.statement or run.statement.domain.is_bounded() for run, own in inside)
+        is_lost = not any(_ends_iteration(run) for run, _ in inside)
     else:
         is_far = any(isinstance(end, int) and abs(end) >= _FAR for end in (loop.start, loop.bound))
         is_tile = all(loop.variable not in names_in(value) for run, _ in inside for value in run.coordinates)
         is_open = all(any(each.start is not None for each in own) for _, own in inside)
-        is_lost = is_far and (
-            (is_tile and is_open)
-            or any(abs(each.start or 0) >= _FAR and _reaches(loop, each) for each in endless)
-        )
+        at_limit = any(abs(each.start or 0) >= _FAR and _reaches(loop, each) for each in sources)
+        is_lost = loop.test is not None and is_far and ((is_tile and is_open) or at_limit)
     if is_lost:
-        raise LostBounds((counted_by(loop) or endless[-1]).name)
+        source = counted_by(loop) or next(reversed(sources), None)
+        raise LostBounds(source.name if source else loop.variable)
+
+
+def _ends_iteration(run: Run) -> bool:
+    """Whether it is the empty statement that the reader adds to a loop that is endless in the source."""
+    return run.statement is not None and run.statement.implicit and not (run.body and run.body.operands)
 
 
 def _reaches(loop: For, source: DataLoop) -> bool:
@@ -237,18 +252,17 @@ def _first_open(part: _Part, known: Sequence[_Test]) -> _Test | None:
 
 
 def _common(parts: Sequence[_Part]) -> list[_Test]:
-    """The tests that all parts start with."""
-    common = []
-    for first, *others in zip(*(part.tests for part in parts), strict=False):
-        if any(other != first for other in others):
-            break
-        common.append(first)
-    return common
+    """The tests that all parts have."""
+    return [test for test in (parts[0].tests if parts else ()) if all(test in part.tests for part in parts)]
+
+
+def _before(test: _Test, part: _Part) -> tuple[_Test, ...]:
+    return part.tests[: part.tests.index(test)]
 
 
 def _of_variables(tests: list[_Test]) -> tuple[_Test, ...]:
-    """The leading tests that are safe to make anywhere."""
-    return tuple(tests[: next((at for at, test in enumerate(tests) if test.reads_element), len(tests))])
+    """Those that are safe to make anywhere."""
+    return tuple(test for test in tests if not test.reads_element)
 
 
 def _written(item: Item) -> set[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -56,6 +56,14 @@ class ProgramOrigin:
 
     def scheduler_input(self) -> SchedulerInput | None:
         """The constraints that the file gives for `reschedule`, in place of accesses."""
+        return None
+
+    def spare_variables(self) -> Collection[str]:
+        """The integers that keep their value in the region, and so could become parameters."""
+        return ()
+
+    def with_variable(self, program: Program, name: str) -> Program | None:
+        """The program with one of those as a parameter."""
         return None
 
     def adopt_tree(self, program: Program, tree: Domain) -> tuple[Program, Domain]:

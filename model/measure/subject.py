@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..analysis.dataflow import accesses_to
 from ..c.emit.c_file import changing_constants, region_text
@@ -35,7 +36,10 @@ class Subject:
         if not has_text(state):
             raise SchedtreeError("the statements have no C text, so there is nothing to run")
         self.state, self.original = state, State.of(state.document, state.region)
+        # A step may have made a parameter of a variable that the region does not use.
         program = self.original.program
+        if state.program.parameters.keys() - program.parameters.keys():
+            program = replace(program, parameters=state.program.parameters)
         if COrigin.of(program):
             from ..c.harness.survey import surroundings_of  # it loads libclang
 

@@ -20,6 +20,7 @@ BandAt = NewType("BandAt", Cursor)  # a whole band, whichever of its loops names
 Name = NewType("Name", str)
 ArrayName = NewType("ArrayName", str)
 Statements = NewType("Statements", tuple[str, ...])
+NumbersOrNames = tuple[int | str, ...]
 TreeSource = NewType("TreeSource", str)  # a selector, a file, or isl YAML
 
 
@@ -60,7 +61,7 @@ def kind_of(annotation: Any) -> Kind:
         kind, bounds = kind_of(args[0]), args[1]
         if not isinstance(bounds, Range):
             return kind
-        read = _number if kind.name == "number" else _numbers
+        read = _number if kind.name == "number" else _sizes if args[0] == NumbersOrNames else _numbers
         return replace(kind, read=lambda text, _: read(text, bounds), range=bounds)
     if annotation in _ISL:
         python_type = f"str | isl.{annotation.__name__}"
@@ -108,6 +109,11 @@ def _number(text: str, bounds: Range) -> int:
 
 def _numbers(text: str, bounds: Range) -> tuple[int, ...]:
     return tuple(_number(part, bounds) for part in text.split(","))
+
+
+def _sizes(text: str, bounds: Range) -> tuple[int | str, ...]:
+    parts = (part.strip() for part in text.split(","))
+    return tuple(part if part.isidentifier() else _number(part, bounds) for part in parts)
 
 
 def _choice(text: str, choices: tuple[str, ...]) -> str:
@@ -172,6 +178,7 @@ _KINDS: dict[object, Kind] = {
     BandAt: Kind("band", "str | Cursor", _band),
     int: Kind("number", "int", lambda text, _: _number(text, _ANY)),
     tuple[int, ...]: Kind("numbers", "int | Sequence[int]", lambda text, _: _numbers(text, _ANY)),
+    NumbersOrNames: Kind("numbers", "int | str | Sequence[int | str]", lambda text, _: _sizes(text, _ANY)),
     bool: Kind("flag", "bool", _flag, choices=("true", "false")),
     str: Kind("text", "str | int", lambda text, _: text),
     Name: Kind("name", "str", lambda text, _: check_name(text)),

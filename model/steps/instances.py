@@ -70,7 +70,7 @@ def pullback(state: State, node: Cursor, function: isl.UnionPwMultiAff) -> State
         return node.replace(_pulled_back(node.node, function))
     program, pairs = state.program, isl.UnionMap.from_union_pw_multi_aff(function)
     pairs = pairs.intersect_range(program.instances)
-    statements = tuple(_restated(program, part) for part in maps_of(pairs))
+    statements = tuple(restated(program, part) for part in maps_of(pairs))
     if len({statement.name for statement in statements}) < len(statements):
         raise SchedtreeError("each new statement has to stand for one present statement")
     changes = _dropped(program, program.instances.subtract(pairs.range()), "pullback")
@@ -79,7 +79,7 @@ def pullback(state: State, node: Cursor, function: isl.UnionPwMultiAff) -> State
     validity = program.validity and program.validity.apply_domain(pairs.reverse()).apply_range(
         pairs.reverse()
     )
-    reference, tree = (_all_pulled_back(each, function) for each in (program.tree, state.tree))
+    reference, tree = (all_pulled_back(each, function) for each in (program.tree, state.tree))
     assert isinstance(reference, Domain) and isinstance(tree, Domain)
     program = replace(
         program, tree=reference, statements=statements, validity=validity, changes=program.changes + changes
@@ -137,15 +137,22 @@ def _pulled_back(node: Node, function: isl.UnionPwMultiAff) -> Node:
     return node
 
 
-def _all_pulled_back(node: Node, function: isl.UnionPwMultiAff) -> Node:
-    return _pulled_back(node, function).with_children([_all_pulled_back(c, function) for c in node.children])
+def all_pulled_back(node: Node, function: isl.UnionPwMultiAff) -> Node:
+    return _pulled_back(node, function).with_children([all_pulled_back(c, function) for c in node.children])
 
 
-def _restated(program: Program, pairs: isl.Map) -> Statement:
+def restated(program: Program, pairs: isl.Map) -> Statement:
+    """The statement whose instances `pairs` maps to those of one of the program's."""
     old, function = program.by_name[pairs.get_tuple_name(OUT) or ""], isl.PwMultiAff.from_map(pairs)
 
     def counter(known: Counter) -> Counter:
         value = known.value
+        if (
+            isinstance(value, int)
+            and value < pairs.dim(IN)
+            and pairs.is_subset(pairs.equate(IN, value, OUT, value))
+        ):
+            return known  # it is still that coordinate
         return replace(
             known,
             value=function.get_at(value) if isinstance(value, int) else value.pullback_pw_multi_aff(function),

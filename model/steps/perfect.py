@@ -24,7 +24,9 @@ from .surgery import (
 )
 
 
-def on_perfect_nest(state: State, loops: List[Loop], transform: Callable[[list[Loop]], Cursor]) -> State:
+def on_perfect_nest(
+    state: State, loops: List[Loop], transform: Callable[[list[Loop]], Cursor | State]
+) -> State:
     """Call `transform` with the same loops, in a tree where nothing stands beside the inner ones.
 
     What stood beside them gets loops of its own. If only that is illegal, it moves into the inner loops.
@@ -35,7 +37,8 @@ def on_perfect_nest(state: State, loops: List[Loop], transform: Callable[[list[L
         inside = [top, *top.inner_loops]
         if chain[-1].depth > inside[-1].depth:
             raise SchedtreeError(f"no instance runs in {chain[-1].name}")
-        return state.at(transform([inside[loop.depth - chain[0].depth] for loop in loops]))
+        result = transform([inside[loop.depth - chain[0].depth] for loop in loops])
+        return result if isinstance(result, State) else state.at(result)
 
     return first_legal(map(transformed, _perfect_forms(chain[0], chain[-1])))
 

@@ -72,6 +72,10 @@ def require_movable(program: Program, accesses: Sequence[tuple[Statement, Access
             raise SchedtreeError(
                 f"{label} is volatile or _Atomic, so each access has to go to {label} itself"
             )
+        if array_of(program, access.array).is_control:
+            raise SchedtreeError(
+                f"{label} holds a condition or a bound, which generated code keeps by itself"
+            )
         if access.callee == NO_ALIAS:
             raise SchedtreeError(f"a pointer{place} might lead into {label}; `assume no-alias` if not")
         if access.barrier:

@@ -14,7 +14,7 @@ from ..tree.cursor import Cursor, Loop
 from ..tree.lineage import derived
 from ..tree.nodes import Band, Expansion, Member, Node
 from ..tree.tags import Tags
-from .arguments import Range
+from .arguments import NumbersOrNames, Range
 from .declaration import Topic
 from .expressions import loop_variable
 from .perfect import on_perfect_nest
@@ -30,9 +30,10 @@ from .surgery import (
     with_member,
     without_claims,
 )
+from .variable_tiles import tile_start, with_tile_start
 
 TOPIC = Topic(20, "Tiling and unrolling")
-Sizes = Annotated[tuple[int, ...], Range(1, usual=256)]
+Sizes = Annotated[NumbersOrNames, Range(1, usual=256)]
 Copies = Annotated[int, Range(2, limits.UNROLLED_COPIES, usual=16)]
 
 
@@ -57,15 +58,18 @@ def tile(state: State, *loops: Loop, sizes: Sizes = (32,), inner: Sizes | None =
     The tile loops go above the outermost of the loops, in the order given. One size serves for all loops.
     `inner` adds a second level of tiles, `j_t2`, inside the first; so does tiling the same loops again.
     Imperfect nests are handled as by `interchange`.
+
+    A size can be an integer variable that the region does not change, as in `sizes=block`. The tile loop then
+    runs through the first value of each tile. The step has to be legal for all sizes, and exported C runs the
+    original loops if the size is not positive.
     """
     levels = [_one_each(level, loops) for level in (sizes, inner) if level]
 
-    def cut(found: list[Loop]) -> Cursor:
+    def cut(found: list[Loop]) -> State:
+        now = state
         for level in levels:
-            top, found = _tiled(
-                found, [_tile_number(p.member, size) for p, size in zip(found, level, strict=True)]
-            )
-        return top
+            now, found = _tiled_by(now, found, level)
+        return now
 
     return on_perfect_nest(state, loops, cut)
 
@@ -151,7 +155,24 @@ def unroll_jam(state: State, loop: Loop, *, factor: Copies = 4) -> Cursor:
     return top.replace(without_claims(Band(body, (outer,))))
 
 
-def _one_each(sizes: tuple[int, ...], loops: tuple[Loop, ...]) -> tuple[int, ...]:
+def _tiled_by(state: State, loops: list[Loop], sizes: NumbersOrNames) -> tuple[State, list[Loop]]:
+    """The state with one more level of tiles, and the loops in its tree."""
+    variables = {at: size for at, size in enumerate(sizes) if isinstance(size, str)}
+    for at, variable in variables.items():
+        name = new_loop_name(f"{loops[at].name}_t", starting_at(nested(loops)[0]))
+        state = with_tile_start(state, loops[at], variable, name)
+        loops = [Loop(state.root.descend(loop.cursor.child_positions), loop.index) for loop in loops]
+    numbers = [
+        _tile_number(loop.member, size)
+        if isinstance(size, int)
+        else tile_start(loop, sum(k > at for k in variables))
+        for at, (loop, size) in enumerate(zip(loops, sizes, strict=True))
+    ]
+    top, loops = _tiled(loops, numbers)
+    return state.at(top), loops
+
+
+def _one_each(sizes: NumbersOrNames, loops: tuple[Loop, ...]) -> NumbersOrNames:
     if len(sizes) not in (1, len(loops)):
         count = f"{len(loops)} {{}}{'s' * (len(loops) != 1)}"
         whole_band = list(loops) == loops[0].cursor.loops

@@ -92,7 +92,7 @@ def _fields(
         labels = [f"{name} {loop.rpartition('.')[2]}" for loop in loops] + [name] * len(values)
     choices = _choices(state, selection, parameter)
     for label, value in zip(labels, values, strict=False):
-        if kind.name in ("number", "numbers"):
+        if kind.name in ("number", "numbers") and not value.isidentifier():
             bounds = kind.range
             reach = (
                 (max(bounds.least, -bounds.usual), bounds.usual)

@@ -6,7 +6,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from ...codegen.guards import counted_by, is_counter_unused
+from ...codegen.expressions import names_in
+from ...codegen.guards import counted_by, is_counter_unused, strides_of
 from ...codegen.syntax import Block, Declare, Expr, For, If, Op, Run, items_inside, runs
 from ...ir.guards import guards_of
 
@@ -104,6 +105,12 @@ def _variable(loop: For, known: Ranges, limit: int) -> Interval:
     after = _checked(inside.least + min(loop.step, 0), inside.most + max(loop.step, 0), limit)
     tested = Interval(min(after.least, start.least), max(after.most, start.most), limit)
     _value(loop.test, {**known, loop.variable: tested})
+    for origin, stride in dict.fromkeys(strides_of(loop)):
+        if names_in(Op("+", (origin, stride))) <= known.keys():
+            size = _value(Op("*", (2, stride)), known).most
+            _value(Op("-", (loop.variable, origin)), {**known, loop.variable: tested})
+            farthest = tested.most + size if loop.step > 0 else tested.least - size
+            _checked(farthest, farthest, limit)
     return inside
 
 

@@ -12,11 +12,12 @@ from ..parse.syntax import LOOPS, CNode, Symbol, assigned, jumps
 from . import understood
 from .barriers import Barriers
 from .declarations import Declarator, declarator, is_split
-from .drafts import Item, LoopDraft, StatementDraft, drafts_in
+from .drafts import Item, LoopDraft, Setting, StatementDraft, drafts_in
 from .effects import ORDER, Effects, RegionFacts, Touch
 from .lifting import Lifting, has_lasting_literal, private_counters
 from .loops import Header, header_of
 from .parameters import has_huge_numbers
+from .places import MemoryPlace
 from .regions import Region
 from .scope import CScope
 
@@ -304,12 +305,16 @@ class Control:
         if not is_top and not self._lifting.lifts(node, scope):
             raise NotAffine("a declaration in it cannot be moved")
         items: list[Item] = []
-        for part in node.children if is_split(node, self._context.unit) else ():
-            spelled = declarator(part, self._context.unit)
+        for part in node.children if not is_top or is_split(node, self._context.unit) else ():
+            plain = part if is_top else self._lifting.without_list(part)
+            spelled = declarator(plain, self._context.unit)
             assert spelled and part.symbol
             if not is_top:
                 self.temporaries[part.symbol] = Temporary(spelled, scope.depth)
-            if part.initializer:
+            if plain is not part:
+                items.append(self._filling(part, spelled, scope))
+                scope = scope.forgetting(assigned(part))
+            elif part.initializer:
                 effects = Effects(self._context)
                 before, scope = scope, effects.declarator(part, scope)
                 self.unknown_calls |= effects.unknown_calls
@@ -317,6 +322,20 @@ class Control:
                     StatementDraft(before, effects.touches, (part,), part.symbol.at, part.end, closing=";")
                 )
         return Modelled(items, scope)
+
+    def _filling(self, array: CNode, spelled: Declarator, scope: CScope) -> StatementDraft:
+        """The statement that gives a local array the values of its `{…}`."""
+        values, effects = array.initializer, Effects(self._context)
+        assert array.symbol and values
+        scope = scope.forgetting(assigned(values))
+        effects.expression(values, scope)
+        self.unknown_calls |= effects.unknown_calls
+        write = Touch(MemoryPlace(array.symbol).filled(), Mode.MAY_WRITE, scope.where)
+        c_type = spelled.element + "".join(f"[{size}]" for size in spelled.sizes)
+        setting = Setting(array.symbol, (f"({c_type})", values), array_type=c_type)
+        return StatementDraft(
+            scope, [*effects.touches, write], (values,), values.begin, values.end, setting=setting
+        )
 
     def _whole(
         self,

@@ -14,12 +14,13 @@ import islpy as isl
 
 from ...ir.statements import Mode
 from ...tree.naming import fresh_name
-from ..parse.syntax import LOOPS, CNode, CType, Symbol, assigned, jumps
+from ..parse.syntax import CNode, CType, Symbol, assigned, jumps
 from .control import Control, Modelled, NotAffine, Temporary
 from .declarations import Declarator
 from .drafts import Item, Setting, StatementDraft, loops_in
 from .effects import Effects, RegionFacts, Touch
 from .headers import stands_alone
+from .lifting import has_loop
 from .places import MemoryPlace
 from .regions import Region
 from .scope import CScope, Guard, Running, Term
@@ -165,10 +166,6 @@ class DataBranches(Control):
             raise NotAffine("there is a directive in its condition")
         if jumps(part) or any(node.operator == "compound" for node in part.walk()):
             raise NotAffine("its header has a jump or a compound literal")
-
-
-def has_loop(*nodes: CNode) -> bool:
-    return any(inner.kind in LOOPS for node in nodes for inner in node.walk())
 
 
 def require_loop(items: list[Item], reason: str) -> None:

@@ -6,7 +6,7 @@ guards for the parts of its header that are data, or a band that only numbers it
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import islpy as isl
@@ -17,11 +17,12 @@ from ...ir.statements import Mode
 from ...support.isltools import IN
 from ..parse.syntax import CNode, Symbol, addressed, assigned, jumps, operands
 from .control import Modelled, NotAffine
-from .data_branches import FLAG, DataBranches, has_loop, require_loop
+from .data_branches import FLAG, DataBranches, require_loop
 from .drafts import Item, LoopDraft, StatementDraft, drafts_in, loops_in
 from .effects import Effects, RegionFacts
 from .entry import expected_values, may_change
 from .headers import DataHeader, data_header, stands_alone, with_one_counter
+from .lifting import has_loop
 from .loops import Header, header_of
 from .polynomials import Value, repeated
 from .regions import Region
@@ -62,7 +63,7 @@ class DataLoops(DataBranches):
         return Modelled(outcome.items, replace(outcome.after, known={**outcome.after.known, **facts}))
 
     def _loop(self, node: CNode, scope: CScope) -> Modelled:
-        """Try each way to model it. If none works, the reason is that of the first."""
+        """Try each way to model it. If none works, the reason is that of the one that got furthest."""
         failure, relied = None, self._parameters.relied
         hiding: tuple[Modelled, isl.Set] | None = None
         ways = (self._with_running, self._plain, self._with_superset, self._numbered)
@@ -73,7 +74,7 @@ class DataLoops(DataBranches):
                 with self._jumping({}):
                     outcome = way(node, scope)
             except NotAffine as error:
-                failure = failure or error
+                failure = error if failure is None or way == self._with_superset else failure
                 continue
             if outcome and way == self._plain and _hides_loop_behind_continue(node, outcome):
                 hiding = outcome, self._parameters.relied
@@ -98,6 +99,7 @@ class DataLoops(DataBranches):
         return self._clauses(clauses, node, scope), header
 
     def _plain(self, node: CNode, scope: CScope) -> Modelled:
+        self._require_no_running(node, scope)
         before, header = self._counted(node, scope)
         return self._affine(node, header, before)
 
@@ -142,6 +144,8 @@ class DataLoops(DataBranches):
         try:
             before, header = self._counted(node, scope)
             rates = self._running.rates(node, header, before.after)
+            rates = {v: rate for v, rate in rates.items() if not self._is_under_pragma(v, node)}
+            self._require_no_running(node, before.after, but=rates)
             started = {v: self._started(v, node, before.after) for v in rates if not pending(before.after, v)}
             if not rates:
                 return None
@@ -160,6 +164,13 @@ class DataLoops(DataBranches):
                 items.append(self._set(variable, after, fact))
             after = after.knowing(variable, replace(fact, is_pending=False) if fact.base else None)
         return Modelled(items, after)
+
+    def _is_under_pragma(self, variable: Symbol, loop: CNode) -> bool:
+        """Whether OpenMP gives its updates another meaning. A closed form would also hide a race."""
+        marked = (
+            node for node in loop.walk() if node in self.barriers.marked or self.barriers.pragma_on(node)
+        )
+        return any(variable in assigned(node) for node in marked)
 
     def _started(self, variable: Symbol, loop: CNode, scope: CScope) -> Running:
         base = scope.known.get(variable)
@@ -188,7 +199,7 @@ class DataLoops(DataBranches):
         self._require_no_running(node, scope)
         before, header = self._counted(node, scope)
         self._require_plain_counter(node, header)
-        scope, relied = before.after, self._parameters.relied
+        scope = before.after
         found = data_header(header, scope, self._values, self._context.loops)
         if found is None:
             return None
@@ -197,12 +208,14 @@ class DataLoops(DataBranches):
         is_affine = found.limit is None and found.stride is None and not found.open_tests
         if (is_irregular or is_affine) and not has_loop(*header.body):
             return None
+        pragma, has_data = self.barriers.marked.get(node), found.bound or found.limit is not None
+        if pragma and (is_irregular or (pragma.is_worksharing and has_data)):
+            raise NotAffine("its bounds depend on data; read them into variables before the region")
         try:
             items = self._superset(node, header, found, scope, breaks)
         except NotAffine:
-            if not (found.bound and found.is_bounded and has_loop(*header.body)):
+            if pragma or not (found.bound and found.is_bounded and has_loop(*header.body)):
                 raise
-            self._parameters.relied = self._parameters.relied.intersect(relied)
             items = self._superset(node, header, replace(found, bound=None), scope, breaks)
         return Modelled([*before.items, *items], scope.forgetting(assigned(node)))
 
@@ -321,6 +334,8 @@ class DataLoops(DataBranches):
         header = self._clauses_of(node)
         if header is None or not has_loop(*header.body) or self._values.calls.never_ends(node):
             return None
+        if node in self.barriers.marked:
+            return None
         self._require_no_running(node, scope)
         before = self._clauses([header.first] if header.first else [], node, scope)
         scope = before.after.forgetting(assigned(node))
@@ -349,8 +364,7 @@ class DataLoops(DataBranches):
         """The parts of a loop as they are written."""
         if loop.kind != "for":
             test, body = loop.children if loop.kind == "while" else loop.children[::-1]
-            is_once = loop.kind == "do" and self._context.unit.constant(test) == 0
-            return None if is_once else Header((body,), test=test)
+            return Header((body,), test=test)
         header = header_of(loop, self._source)
         if header and header.advances_in_test:
             assert header.test
@@ -379,8 +393,8 @@ class DataLoops(DataBranches):
                 )
         return Modelled(items, scope)
 
-    def _require_no_running(self, loop: CNode, scope: CScope) -> None:
-        if scope.has_running and any(pending(scope, variable) for variable in assigned(loop)):
+    def _require_no_running(self, loop: CNode, scope: CScope, but: Collection[Symbol] = ()) -> None:
+        if scope.has_running and any(pending(scope, v) and v not in but for v in assigned(loop)):
             raise NotAffine("it is not affine")
 
 

@@ -24,6 +24,7 @@ class Setting:
 
     variable: Symbol
     value: tuple[str | Term | CNode | Running, ...]
+    array_type: str | None = None  # if the variable is an array, which C cannot assign
 
     @property
     def is_control(self) -> bool:

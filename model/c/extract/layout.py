@@ -15,6 +15,7 @@ from .openmp.guards import guard_of
 from .openmp.placement import marked_loops
 from .pragmas import start_with_pragmas
 from .regions import Region, has_gap, open_group
+from .spare import spare_variables
 from .usage import Usage
 
 
@@ -44,6 +45,7 @@ def origin_of(
             for name, found in _comments(source, part, own)
         },
         tuple(counters),
+        spare_variables(unit, usage, region),
         checks,
         tuple(loop_lines),
         (guard_of(unit, lines[0], start) or "") if (lines := open_group(unit, region)) else "",

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...support.isltools import ANY_PARAMETERS
 from ..parse.syntax import LOOPS, CNode, Symbol, assigned, jumps
-from .declarations import declarator
+from .declarations import bracketed, declarator
 from .effects import RegionFacts
 from .scope import CScope, number
 from .spelling import is_spelled
@@ -21,11 +22,24 @@ class Lifting:
         self._facts = facts
         # Some use of them cannot be rewritten. A callee may rely on an alignment, which copies would not keep.
         self._pinned = {name.symbol for name in facts.usage.lent if name.symbol and name.symbol.attributes}
+        self._before_loops: set[Symbol | None] = set()  # a loop follows their declaration in its block
         for node in (inner for statement in statements for inner in statement.walk()):
+            if node.kind == "block" and facts.unit.rules.follows_data:
+                self._before_loops.update(_declared_before_loops(node))
             if node.kind == "name" and node.in_macro and node.variable and not is_spelled(node, facts.unit):
                 self._pinned.add(node.variable)
             elif node.kind == "sizeof":
                 self._pinned.update(inner.symbol for inner in node.walk() if inner.symbol)
+
+    def without_list(self, variable: CNode) -> CNode:
+        """An array without its `{…}`, if a statement of its own is to copy that in. Otherwise the node itself."""
+        symbol, values = variable.symbol, variable.initializer
+        if not (symbol in self._before_loops and symbol and values and symbol.type.kind == "array"):
+            return variable
+        is_plain = values.kind == "list" and not values.in_macro and not values.mentions(symbol)
+        if not is_plain or not all(bracketed(symbol, self._facts.unit)):
+            return variable
+        return replace(variable, operator="", children=variable.children[:-1])
 
     def may_stay(self, statement: CNode) -> bool:
         """Whether the rest of its block may have to be one statement with it."""
@@ -56,11 +70,25 @@ class Lifting:
     def _is_movable(self, declaration: CNode) -> bool:
         facts = self._facts
         for part in declaration.children:
-            if part.kind != "variable" or declarator(part, facts.unit) is None or unlisted(part):
+            if (
+                part.kind != "variable"
+                or declarator(self.without_list(part), facts.unit) is None
+                or unlisted(part)
+            ):
                 return False
             if part.symbol in facts.usage.escaped or part.symbol in self._pinned:
                 return False
         return all(map(facts.invariants.is_steady, _sizes(declaration))) and not jumps(declaration)
+
+
+def _declared_before_loops(block: CNode) -> Iterator[Symbol | None]:
+    for at, statement in enumerate(block.children):
+        if statement.kind == "declaration" and has_loop(*block.children[at + 1 :]):
+            yield from (part.symbol for part in statement.children)
+
+
+def has_loop(*nodes: CNode) -> bool:
+    return any(inner.kind in LOOPS for node in nodes for inner in node.walk())
 
 
 def _sizes(declaration: CNode) -> list[CNode]:

@@ -55,6 +55,9 @@ class TermSpeller:
             else:
                 pieces.append(piece if isinstance(piece, str) else self._term(piece))
         target = self._variable(setting.variable, is_target=True)
+        if setting.array_type:
+            copy = ("__builtin_memcpy(", target, ", (", *pieces, f"), sizeof({setting.array_type}));")
+            return replace(Opaque.of(copy), extent=source.extent if source else None)
         assignment = Assignment.of(target, Opaque(*separated(pieces), target.type, has_memory=False))
         return replace(Compound.of(assignment), extent=source.extent if source else None)
 
@@ -93,16 +96,15 @@ class TermSpeller:
         return Operation(("", f" {operator} ", ""), tuple(bracketed), INT, operator=str(operator))
 
     def _variable(self, variable: Symbol, is_target: bool = False) -> Reference:
-        positions = tuple(
-            at
+        """A thread's private copy may have taken the variable's place."""
+        found = {
+            at: touch.place.variable
             for at, (touch, access) in enumerate(self._accesses)
-            if touch.place
-            and touch.place.variable is variable
-            and not touch.node
-            and access.writes == is_target
-        )
-        name = self._temporaries.get(variable, variable.name)
-        return Reference.of(name, (), positions, value_type(variable.type))
+            if touch.place and not touch.node and access.writes == is_target
+            if variable in (touch.place.variable, touch.place.variable.original)
+        }
+        name = self._temporaries.get(next(iter(found.values()), variable), variable.name)
+        return Reference.of(name, (), tuple(found), value_type(variable.type))
 
 
 def _text(value: isl.PwAff) -> str:

@@ -56,6 +56,7 @@ HAZARDS = [
         "{ float $t[3]; $t[0] = IN[$i]; $t[1] = X[$i]; $t[2] = IN[$i] + X[$i]; Y[$i] = $t[key[$i] % 3]; }",
         "{ unsigned $t[2] = {Q[$i], $v}; P[$i] = $t[Q[$i] & 1]; }",
         "{ unsigned $t[4] = {0}; $t[key[$i] & 3] = Q[$i]; P[$i] += $t[0] + 2 * $t[1]; }",
+        "{ unsigned $t[2][3] = {{Q[$i], 4}, {$v}}; for (int $u = 0; $u < 3; $u++) P[$i] += $t[1][$u] ^ $t[0][$u]++; }",
     ], "vectorize distribute"),
     Construct("callee with locals", 3, STATEMENT, [
         "Y[$i] = choose(IN[$i], X[$i], key[$i] % 3);",

@@ -19,6 +19,7 @@ _WEIGHTS = {
     "interchange": 5,
     "fuse": 5,
     "tile": 4,
+    "tile by a variable": 2,
     "parallel": 2,
     "vectorize": 2,
     "unroll-jam": 1,
@@ -82,6 +83,11 @@ def _random_step(session, rng, verb):
     chooser = Chooser(rng, session.state, None)
     if verb == "move":
         return rng.choice([move.step for move in session.moves(chooser.loop()) if move.legal])
+    if verb == "tile by a variable":
+        loop = chooser.any_loop()
+        loops = [loop, *loop.inner_loops][: rng.randint(1, 2)]
+        sizes = (rng.choice(["ra", "ld", "m", "u", "z", "3"]) for _ in loops)
+        return f"tile {' '.join(map(selector, loops))} sizes={','.join(sizes)}"
     if verb == "pack":
         node = chooser.inner_node()
         return f"pack {node.path} {chooser.array_below(node)}"
