@@ -176,11 +176,7 @@ def measure(polybench, data, kernels):
     data.mkdir(exist_ok=True)
     for name in kernels or FITTING | HELD_OUT:
         path, (large, small) = data / f"{name}.json", (FITTING | HELD_OUT)[name]
-        stored = (
-            json.loads(path.read_text())
-            if path.exists()
-            else timed(name, load(name, polybench, large).state, large)
-        )
+        stored = json.loads(path.read_text()) if path.exists() else timed(name, polybench, large)
         if "small" not in stored:
             state = load(name, polybench, small).state
             subject, start, rows = Subject(state), Position(state, (), {}), stored["rows"]
@@ -192,7 +188,8 @@ def measure(polybench, data, kernels):
         print(f"{name}: {len(stored['rows'])} schedules", flush=True)
 
 
-def timed(name: str, state: schedtree.State, text: str) -> dict:
+def timed(name: str, polybench: Path, text: str) -> dict:
+    state = load(name, polybench, text).state
     subject, start, rows = Subject(state), Position(state, (), {}), []
     sizes = sizes_of(subject, text)
     profile = Profile.of(state, {s.parameter: sizes[s.name] for s in subject.space.sizes if s.parameter})
