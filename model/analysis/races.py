@@ -254,7 +254,7 @@ class _LoopCheck:
         culprits = union_all((isl.UnionMap.from_map(pairs) for _, pairs in found), NO_PAIRS)
         arrays = frozenset(conflict.first.array for conflict, _ in found)
         violation = self._violation(self._word, culprits, arrays=arrays)
-        if not self._is_unchanged:
+        if not (self._is_unchanged and self._has_same_terms):
             return violation
         return self._race(violation, self._repair(violation))
 
@@ -272,12 +272,21 @@ class _LoopCheck:
         """Whether the author may be right that this is no race. Storage that a step made is not the author's."""
         program = self._program
         array = program.arrays[conflict.first.array]
-        if array.temporary and not array.is_local:
+        if (array.temporary and not array.is_local) or not self._has_same_terms:
             return False
         if not is_sure_race(program, self._tag, conflict):
             return True
         unknown = {*deciding_parameters(program, self._plain, conflict, pairs)}
         return bool(unknown.difference(parameters_of(self._known)))
+
+    @property
+    def _has_same_terms(self) -> bool:
+        """The author may rely on the `if`, or on a chunk of iterations staying with one thread."""
+        tag, source = self._tag, self._tag.source
+        if not isinstance(tag, Parallel) or source is None:
+            return True
+        has_same_chunks = not source.chunks or (self._is_unchanged and tag.schedule == source.chunks)
+        return has_same_chunks and source.condition in ("", tag.condition)
 
     def _shared_counters(self) -> Violation | None:
         if found := shared_counter(self._program, self._plain, self._tag):

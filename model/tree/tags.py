@@ -37,6 +37,8 @@ class SourceLoop:
     privates: tuple[Private, ...] = ()
     may_be_ordered: bool = False  # locks or an `if` clause could keep the iterations apart
     constants: tuple[tuple[str, int], ...] = ()  # parameters that the function gives one value for good
+    condition: str = ""  # its `if`
+    chunks: str = ""  # its `schedule`, if that names a chunk size
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from ..parse.unit import Unit
 from .understood import OPENMP_LOOP_WORDS, PragmaKind, pragma_kind
 
 _MOST_EXPANSIONS = 64
-_STANDALONE = frozenset({"barrier", "flush", "taskwait", "taskyield", "wait", "update", "enter", "exit"})
+_STANDALONE = frozenset(
+    {"barrier", "flush", "taskwait", "taskyield", "threadprivate", "wait", "update", "enter", "exit"}
+)
 _LOOP_HINTS = frozenset({"ivdep", "unroll", "novector", "nounroll", "loop"})
 
 
@@ -79,13 +81,23 @@ def start_with_pragmas(unit: Unit, offset: int) -> int:
     for line in lines_before(unit, offset):
         if line in unit.source.pragma_guards:
             guards += (line.words[0] == "endif") - line.words[0].startswith("if")
-        elif line.words[:1] != ("pragma",) or pragma_kind(line) in (
-            PragmaKind.FLOATING_POINT,
-            PragmaKind.MARKER,
+        elif (
+            line.words[:1] != ("pragma",)
+            or pragma_kind(line)
+            in (
+                PragmaKind.FLOATING_POINT,
+                PragmaKind.MARKER,
+            )
+            or (unit.rules.reads_openmp and is_standalone(line))
         ):
             break
         offset = offset if guards else line.begin
     return offset
+
+
+def is_standalone(line: Directive) -> bool:
+    """Whether it is an OpenMP directive that applies to no statement, such as `barrier`."""
+    return line.words[:2] == ("pragma", "omp") and not _needs_statement(line)
 
 
 def lost_lines(unit: Unit, begin: int, end: int, kept: Container[Directive]) -> Iterator[tuple[int, str]]:

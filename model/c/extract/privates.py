@@ -47,7 +47,14 @@ def is_read_later(unit: Unit, usage: Usage, function: CNode, loop: CNode, variab
     if not usage.is_read_after(variable, loop.begin, loop.end) and not usage.repeats(loop.begin, variable):
         return False
     skipped = (each for each in unit.skipped if function.begin < each.start < function.end)
-    is_hidden = any(variable.name in unit.source.between(each.start, each.stop) for each in skipped)
+    hidden = [each for each in skipped if variable.name in unit.source.between(each.start, each.stop)]
+    # What other flags compile inside a loop over the variable sees that loop's value.
+    loops = (node for node in function.walk() if node.kind == "for") if hidden else ()
+    bodies = [
+        node.children[-1] for node in loops if (node.children[0].bare.definition or [None])[0] is variable
+    ]
+    bodies = [body for body in bodies if not body.begin <= loop.begin < body.end]
+    is_hidden = any(not any(body.begin < each.start < body.end for body in bodies) for each in hidden)
     is_unclear = usage.is_shared(variable) or usage.has_goto or is_hidden
     return is_unclear or ValueReads(unit, variable).after(loop, function)
 

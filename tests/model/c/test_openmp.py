@@ -166,6 +166,8 @@ def test_threads_agree_on_a_test_that_fails_for_one_of_them(tmp_path):
         (f"#pragma omp for\n{NEST} A[i][j]++;", "parallel i num-threads=2", "started outside"),
         (f"{FOR} lastprivate(t)\nfor (i = 0; i < n; i++) if (i == n - 1) t = x[i]; else y[i] = 1;\nsum = t;", "reverse i", "one t"),
         (f"{FOR}\nfor (i = 0; i < n; i++) y[key[i]] = x[i];", "reverse i", "assume independent"),
+        (f"{FOR} schedule(static, 8)\nfor (i = 0; i < n; i++) if (x[i]) y[i / 8]++;", "tile i sizes=3", "depend on each other"),
+        (f"{FOR} if(n < 0)\nfor (i = 0; i < n; i++) y[key[i]] = i;", 'parallel i if="n > 0"', "depend on each other"),
         (f"{NEST} A[i][j]++;", "parallel i collapse=3", "3 perfectly nested loops"),
         (f"{NEST} A[i][j]++;", 'parallel i if="n) private(A"', "expected a comparison"),
         (f"{NEST} A[i][j]++;", "parallel i schedule=dynamic,0", "positive number"),
@@ -213,6 +215,22 @@ def test_a_pragma_that_cannot_be_proved_stays_on_the_authors_word(tmp_path, stat
     )
     assert pragmas(session) == ["parallel for"]
     assert printed(tmp_path, session.export("c"), "gcc", "-fopenmp") == printed(tmp_path, text, "gcc")
+
+
+def test_a_threadprivate_variable_is_no_race(tmp_path):
+    top = "double own;\n#pragma omp threadprivate(own)"
+    region = f"{FOR}\nfor (int i = 0; i < n; i++) {{ own = A[i]; A[i] = own * own; }}"
+    assert load(tmp_path, function(region, top=top)).state.verdict.summary == "legal"
+
+
+def test_barriers_and_single_keep_their_place(tmp_path):
+    body = (
+        "#pragma omp for nowait\nfor (i = 0; i < n; i++) y[i] += i;\n#pragma omp barrier\n"
+        "#pragma omp for\nfor (i = 0; i < n; i++) x[i] += y[39 - i];\n#pragma omp single\nsum += x[0];"
+    )
+    text = program(body, is_called_by_team=True)
+    exported = after(tmp_path, text, "reverse i", "region 1", "tile i sizes=3").export("c")
+    assert printed(tmp_path, exported, "gcc", "-fopenmp") == printed(tmp_path, text, "gcc")
 
 
 def test_a_clause_that_is_not_modelled_keeps_its_loop_whole(tmp_path):

@@ -63,7 +63,10 @@ class Generator:
             has_aliases=any(construct.has_aliases for construct in self.used),
         )
         # Unmarked, the first region has to be the kernel's, and the loop of `bump` would come before it.
-        if self.chance(0.3 if program.uses_openmp else 0.05) and "bump" not in region:
+        has_team = any(
+            f"#pragma omp {word}" in region for word in ("parallel\n", "single")
+        )  # marks cannot hold these
+        if (self.chance(0.3 if program.uses_openmp else 0.05) or has_team) and "bump" not in region:
             return replace(program, is_marked=False, constructs=(*program.constructs, "no #pragma scop"))
         return program
 

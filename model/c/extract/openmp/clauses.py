@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ...parse.source import Directive, is_name, readable
-from ...parse.syntax import LOOPS, STEPS, CNode
+from ...parse.syntax import LOOPS, STEPS, CNode, assigned
 from ...parse.unit import Unit
-from ..pragmas import lines_before
+from ..pragmas import is_standalone, lines_before
 from .guards import guard_of
 
 _FORMS = ("parallel for simd", "parallel for", "for simd", "for", "simd")
@@ -54,9 +54,7 @@ class LoopPragma:
 def openmp_lines(unit: Unit, statement: CNode) -> list[Directive]:
     """The OpenMP directives that apply to a statement, in the file's order."""
     lines = lines_before(unit, statement.begin) if statement.begin >= 0 else ()
-    standalone = (("barrier",), ("flush",), ("taskwait",), ("taskyield",), ("threadprivate",))
-    found = [x for x in lines if x.words[:2] == ("pragma", "omp") and x.words[2:3] not in standalone]
-    return found[::-1]
+    return [line for line in lines if line.words[:2] == ("pragma", "omp") and not is_standalone(line)][::-1]
 
 
 def pragma_of(unit: Unit, loop: CNode) -> LoopPragma | None:
@@ -81,6 +79,8 @@ def pragma_of(unit: Unit, loop: CNode) -> LoopPragma | None:
         pragma.problem = (
             f"the OpenMP clause linear({unclear[0]}) is modelled only for one {unclear[0]}++ in the body"
         )
+    elif others := sorted(pragma.reductions.keys() - _numbers_changed(loop)):
+        pragma.problem = f"the reduction into {others[0]} is modelled only for a number that the loop assigns"
     elif pragma.safelen and pragma.collapse > 1:
         pragma.problem = "safelen is not modelled together with collapse"
     elif pragma.is_ordered and any(node.kind == "call" for node in loop.walk()):
@@ -100,6 +100,10 @@ def clauses_in(words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
             found.append((word, []))
         depth += word == "("
     yield from found
+
+
+def _numbers_changed(loop: CNode) -> set[str]:
+    return {variable.name for variable in assigned(loop) if variable.type.kind in ("integer", "float")}
 
 
 def _counts_up(loop: CNode, name: str) -> bool:

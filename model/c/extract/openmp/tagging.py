@@ -16,7 +16,7 @@ from ...parse.syntax import CNode, Symbol, assigned
 from ...parse.unit import Problem, refusal
 from ..control import Temporary
 from ..drafts import Item, LoopDraft, StatementDraft, drafts_in, loops_in
-from ..effects import RegionFacts
+from ..effects import ORDER, RegionFacts
 from ..memory import Memory
 from ..pragmas import lines_in
 from ..regions import Region
@@ -102,6 +102,8 @@ class RegionPragmas:
                 tuple(self._privates(draft, memory)),
                 "if" in pragma.expressions or any(map(_may_lock, drafts_in(draft.body))),
                 self._constants,
+                pragma.expressions.get("if", ""),
+                schedule if "," in (schedule := pragma.expressions.get("schedule", "")) else "",
             )
             counters = tuple(self._shared_counters(draft, names, hidden)) if pragma.has_threads else ()
             if pragma.is_worksharing:
@@ -184,7 +186,7 @@ class RegionPragmas:
                     loop.begin, f"{variable.name} is linear, but its value in each iteration is not known"
                 )
             if variable.is_per_thread and pragma.has_threads:
-                yield Private("", variable.name, arrays)
+                yield Private("", variable.name, arrays | _order_of_thread_locals(draft, memory))
             elif is_written:
                 yield from (Private(clause, variable.name, arrays) for clause in clauses)
             elif clauses == ["firstprivate"] and variable not in self._facts.invariants.assigned:
@@ -291,6 +293,13 @@ def _direction(loop: LoopDraft) -> int:
 
 def _touched(loop: LoopDraft) -> set[Symbol]:
     return {touch.place.variable for draft in drafts_in(loop.body) for touch in draft.touches if touch.place}
+
+
+def _order_of_thread_locals(loop: LoopDraft, memory: Memory) -> set[str]:
+    """The array that keeps the uses of thread-local variables in order, if nothing else in the loop needs it."""
+    touches = [touch for draft in drafts_in(loop.body) for touch in draft.touches]
+    is_needed = any(touch.place is None or touch.callee or touch.type.volatile for touch in touches)
+    return set() if is_needed or ORDER.key not in memory.stores else {memory.stores[ORDER.key].name}
 
 
 def _may_lock(draft: StatementDraft) -> bool:
