@@ -58,7 +58,7 @@ class _Trial:
 def find_repairs(state: State, call: Call, verdict: Verdict) -> tuple[Repair, ...]:
     """The repairs for a refused call, shortest first. `verdict` is that of the state it would lead to."""
     found = []
-    for strategy in _strategies(state, call, verdict) if state.verdict.legal else ():
+    for strategy in _strategies(state, call, verdict) if state.verdict.legal else (_end_races,):
         trial = _Trial(state, call, verdict)
         with suppress(SchedtreeError, isl.Error):
             strategy(trial)
@@ -87,6 +87,17 @@ def _strategies(state: State, call: Call, verdict: Verdict) -> Iterator[Callable
         yield _wavefront
     if effect in ("concurrent", "reverse") and loops == 1:
         yield _distribute
+
+
+def _end_races(trial: _Trial) -> None:
+    """Mend the source's own pragmas. Until the last is mended, the steps have to be forced."""
+    while (
+        (violation := trial.state.verdict.violation)
+        and violation.repair
+        and len(trial.steps) < _MOST_STATEMENTS
+    ):
+        trial.state = Call.parse(violation.repair).apply(trial.state)
+        trial.steps.append(f"!{violation.repair}" if trial.state.verdict.legal is False else violation.repair)
 
 
 def _drop_tags(trial: _Trial) -> None:

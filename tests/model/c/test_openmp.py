@@ -217,6 +217,20 @@ def test_a_pragma_that_cannot_be_proved_stays_on_the_authors_word(tmp_path, stat
     assert printed(tmp_path, session.export("c"), "gcc", "-fopenmp") == printed(tmp_path, text, "gcc")
 
 
+def test_a_step_on_racing_code_is_offered_all_repairs(tmp_path):
+    session = load(tmp_path, program(f"{FOR}\n{ROWS}"))
+    with pytest.raises(schedtree.IllegalStep) as refused:
+        session.apply("reverse j")
+    (steps,) = refused.value.repairs
+    assert steps == ("!parallel S0.i private=t", "parallel S0.i private=j", "reverse j")
+    assert session.apply_all(steps).state.verdict.legal
+
+
+def test_a_script_of_format_1_does_not_see_the_pragmas():
+    stored = Path(__file__).parents[1] / "session" / "format1"
+    assert schedtree.load(stored / "threads.sched").export("isl") == (stored / "threads.txt").read_text()
+
+
 def test_a_threadprivate_variable_is_no_race(tmp_path):
     top = "double own;\n#pragma omp threadprivate(own)"
     region = f"{FOR}\nfor (int i = 0; i < n; i++) {{ own = A[i]; A[i] = own * own; }}"
