@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from .model.analysis.verdict import Verdict as Verdict
     from .model.analysis.witness import Witness as Witness
     from .model.c.survey.results import SurveyedLoop as SurveyedLoop
-    from .model.c.survey.run import loops as loops
     from .model.measure.results import Timing as Timing
     from .model.measure.results import Tuning as Tuning
     from .model.measure.results import Verification as Verification
     from .model.measure.settings import Watch as Watch
+    from .model.measure.shares import loops as loops
     from .model.session.session import Session as Session
     from .model.session.session import load as load
     from .model.steps.moves import Move as Move
@@ -50,7 +50,7 @@ _HOMES = {
     "Verdict": "model.analysis.verdict",
     "Witness": "model.analysis.witness",
     "load": "model.session.session",
-    "loops": "model.c.survey.run",
+    "loops": "model.measure.shares",
     "step": "model.steps.registry",
 }
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from ..model.measure.results import Timing
+from ..model.measure.results import Timing, WholeProgram
 from ..model.measure.settings import DEFAULTS, Settings, Watch, parse_params
 from ..model.support.errors import SchedtreeError
 from .progress import progress_line
@@ -41,6 +41,20 @@ _OPTIONS = (
     ),
 )
 
+_PROJECT_OPTIONS = (
+    click.option(
+        "--build", metavar="COMMAND", help="Builds your own program, in a copy of the working folder."
+    ),
+    click.option("--run", metavar="COMMAND", help="Runs that program, whose sizes and data are then used."),
+)
+
+
+def project_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `--build` and `--run`. Under `run_options` they become part of the settings."""
+    for option in reversed(_PROJECT_OPTIONS):
+        command = option(command)
+    return command
+
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options, and hands them to the command as `settings: Settings`."""
@@ -48,7 +62,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_settings(**values: Any) -> None:
         values["params"] = parse_params(values["params"])
-        settings = Settings(**{name: values.pop(name) for name in asdict(DEFAULTS)})
+        settings = Settings(**{name: values.pop(name) for name in asdict(DEFAULTS) if name in values})
         command(settings=settings, **values)
 
     for option in reversed(_OPTIONS):
@@ -95,6 +109,12 @@ def require_writable(path: str | None) -> None:
 
 
 def timing_data(timing: Timing) -> dict[str, object]:
+    data = _with_medians(timing)
+    del data["whole"]
+    return data | ({"whole": _with_medians(timing.whole)} if timing.whole else {})
+
+
+def _with_medians(timing: Timing | WholeProgram) -> dict[str, object]:
     measured = {"original": timing.original, "current": timing.current}
     times = {
         key: {"median": m.median, "spread": m.spread, "seconds": m.seconds} for key, m in measured.items()

@@ -7,6 +7,7 @@ import click
 from ...model import limits
 from ..options import cflags_options, echo_json, json_option
 from ..progress import progress_line
+from ..running import project_options
 
 _COLOURS = {"parallel": "green", "unproved": "yellow", "no tree": "red"}
 _NARROWEST_REASON = 30
@@ -20,20 +21,29 @@ _NARROWEST_REASON = 30
     default=limits.SURVEY_SECONDS,
     show_default=True,
     metavar="SECONDS",
-    help="The limit for one region.",
+    help="The limit for one region. Above 60, also that for --run.",
 )
 @cflags_options
+@project_options
 @json_option
-def command(paths: tuple[str, ...], cflags: tuple[str, ...], timeout: float, as_json: bool) -> None:
+def command(
+    paths: tuple[str, ...],
+    cflags: tuple[str, ...],
+    timeout: float,
+    build: str | None,
+    run: str | None,
+    as_json: bool,
+) -> None:
     """List every loop in C files or folders: whether it is in a tree and parallel, and why not.
 
-    `schedtree FILE:LINE` then opens a loop's region.
+    `schedtree FILE:LINE` then opens a loop's region. With --build and --run, each loop also gets its
+    share of the program's run time.
     """
-    from ...model.c.survey.run import loops
-    from ...model.views.loop_list import aligned, by_function, survey_summary
+    from ...model.measure.shares import loops
+    from ...model.views.loop_list import aligned, by_function, hottest, survey_summary
 
     with progress_line() as progress:
-        found = loops(*paths, cflags=cflags, timeout=timeout, progress=progress)
+        found = loops(*paths, cflags=cflags, timeout=timeout, progress=progress, build=build, run=run)
     for cause in found.unread:
         click.echo(f"left out: {cause}", err=True)
     if as_json:
@@ -47,7 +57,7 @@ def command(paths: tuple[str, ...], cflags: tuple[str, ...], timeout: float, as_
             coloured = click.style(status, fg=_COLOURS.get(status.strip()))
             click.echo(start + coloured + _wrapped(reason, len(start) + len(status) + 2))
         click.echo()
-    click.echo(survey_summary(found))
+    click.echo("\n".join([survey_summary(found), *hottest(found)]))
 
 
 def _wrapped(reason: str, column: int) -> str:

@@ -3,13 +3,14 @@ import click
 from ...model.measure.measure import measure
 from ...model.measure.settings import Settings
 from ..options import Input, echo_json, echo_notes, input_options, json_option
-from ..running import run_options, timing_data, watched
+from ..running import project_options, run_options, timing_data, watched
 
 
 @click.command("time")
 @click.argument("file")
 @input_options
 @run_options
+@project_options
 @json_option
 def command(file: str, given: Input, settings: Settings, as_json: bool) -> None:
     """Time the transformed code against the original."""

@@ -5,7 +5,7 @@ import click
 
 from ...model.measure.settings import Settings
 from ..options import Input, echo_json, echo_notes, input_options, json_option
-from ..running import require_writable, run_options, timing_data, watched
+from ..running import project_options, require_writable, run_options, timing_data, watched
 
 
 @click.command("tune")
@@ -14,6 +14,7 @@ from ..running import require_writable, run_options, timing_data, watched
 @click.option("-o", "--output", metavar="OUT", help="Write the script here, or the code if OUT ends in .c.")
 @input_options
 @run_options
+@project_options
 @json_option
 def command(
     file: str, given: Input, settings: Settings, budget: float, output: str | None, as_json: bool
@@ -29,7 +30,7 @@ def command(
         timing = found.timing and timing_data(found.timing)
         echo_json({**asdict(found), "timing": timing, "script": session.script()})
     else:
-        click.echo("\n".join((found.summary, *found.notes)), err=True)
+        click.echo("\n".join((found.summary, *found.whole_lines, *found.notes)), err=True)
         click.echo("" if output else session.script(), nl=False)
     if output:
         session.save(output, "c" if Path(output).suffix.lower() == ".c" else "script")

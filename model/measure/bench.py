@@ -129,11 +129,15 @@ class Bench:
         path.write_bytes(_objects[command])
         return str(path)
 
+    def compile_alone(self, words: list[str]) -> None:
+        """Call the compiler without the user's flags."""
+        self._compile("a library of the harness", [*self._compiler, *words], None)
+
     def time(
         self, program: Executable, sizes: Mapping[str, int], repeats: int = 1, seconds: float | None = None
     ) -> RunReport:
         """No other timing runs on this machine meanwhile."""
-        with self._alone():
+        with self.alone():
             return self.run(program, sizes, "time", repeats=repeats, seconds=seconds)
 
     def run(
@@ -207,8 +211,9 @@ class Bench:
             raise SchedtreeError(f"{self.command[0]} cannot compile {title}{_excerpt(errors)}")
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """The name has the host in it, because a cluster's machines can share a temporary folder."""
+    def alone(self) -> Iterator[None]:
+        """Keeps other timings on this machine waiting."""
+        # The name has the host in it, because a cluster's machines can share a temporary folder.
         lock = FileLock(Path(tempfile.gettempdir()) / f"schedtree-{os.getuid()}-{gethostname()}.lock")
         while not lock.is_locked:
             self.watch.check()

@@ -34,7 +34,7 @@ _MARGIN = 5  # a goal is also tried at sizes this much above the least that meet
 _ENOUGH_SECONDS = 0.02
 _ENOUGH_BYTES = 2**24
 _BYTES_FOR_ALL_STYLES = 2**20
-_BACKWARDS = "the transformed code, with the iterations that may run at the same time taken last to first"
+BACKWARDS = "the transformed code, with the iterations that may run at the same time taken last to first"
 # Random integers can overflow where real data would not, and a compiler may then do anything.
 _OWN_FLAGS = ("-fwrapv", *(f"-D{name}=schedtree_{name}" for name in ("malloc", "calloc", "realloc", "free")))
 _TRAPS = ("-fsanitize=bounds,shift-exponent,float-cast-overflow", "-fsanitize-undefined-trap-on-error")
@@ -98,8 +98,8 @@ class Comparison:
         subject, versions = self._subject, [(TRANSFORMED, self._subject.state)]
         driver = subject.comparing_driver(versions, self._constants)
         with suppress(SchedtreeError):  # threads are tried all the same
-            if backwards := _with_concurrent_loops_reversed(subject.state):
-                driver = subject.comparing_driver([*versions, (_BACKWARDS, backwards)], self._constants)
+            if backwards := with_concurrent_loops_reversed(subject.state):
+                driver = subject.comparing_driver([*versions, (BACKWARDS, backwards)], self._constants)
         try:
             return self._bench.build(_for_comparing(driver))
         except (Cancelled, RunFailed):
@@ -186,7 +186,7 @@ class Comparison:
         if int(report.findings.get("differing", 0)):
             details.append(f"{report.count('differing')} of {report.count('compared')} values differ")
         if report.count("version") > 1:
-            details.append(f"that is from {_BACKWARDS}")
+            details.append(f"that is from {BACKWARDS}")
         return f"results differ at {params_text(sizes)}: {found}", tuple(details)
 
     def _confirmed(
@@ -250,7 +250,7 @@ class Comparison:
                 *untaken[:3],
                 *left_out[:3],
             )
-        if untaken and not _is_proved(self._subject):
+        if untaken and not is_proved(self._subject.original, state):
             raise CouldNotCheck.because(f"at {where}, {untaken[0]}, and the steps rest on what is not proved")
         details = [f"{self._compared} values were compared"]
         if self._not_finite:
@@ -266,16 +266,16 @@ def _for_comparing(driver: Driver) -> Driver:
     return replace(driver, cflags=(*driver.cflags, *_OWN_FLAGS), last_flags=("-fno-lto",))
 
 
-def _is_proved(subject: Subject) -> bool:
+def is_proved(original: State, state: State) -> bool:
     """Whether the state is legal without the user's word on what a call or a pointer does."""
     before, now = (
-        {access.callee for statement in state.program.statements for access in statement.accesses or ()}
-        for state in (subject.original, subject.state)
+        {access.callee for statement in each.program.statements for access in statement.accesses or ()}
+        for each in (original, state)
     )
-    return subject.state.verdict.legal is True and before <= now
+    return state.verdict.legal is True and before <= now
 
 
-def _with_concurrent_loops_reversed(state: State) -> State | None:
+def with_concurrent_loops_reversed(state: State) -> State | None:
     """An order that threads or vector lanes may take, which shows a race without luck. None if there is none.
 
     Vector loops count only if the state is not known to be legal: it doubles the code to compile.

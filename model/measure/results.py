@@ -56,12 +56,48 @@ class Measurement:
 
 
 @dataclass(frozen=True)
+class WholeProgram:
+    """The times of the user's own program, around those of the region in it."""
+
+    original: Measurement
+    current: Measurement
+    calls: int  # of the region, in one run
+    new_calls: int  # those in which the run-time tests chose the new code
+    notes: tuple[str, ...] = ()
+
+    @property
+    def speedup(self) -> float:
+        return self.original.median / self.current.median
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether all runs of one version were faster than all of the other."""
+        before, after = self.original.seconds, self.current.seconds
+        return len(before) > 2 and (max(after) < min(before) or max(before) < min(after))
+
+    def lines(self, region: Measurement) -> list[str]:
+        """`region` is the original's time in it."""
+        noise = "" if self.is_clear else ", which may be noise"
+        share = region.median / self.original.median
+        return [
+            f"the whole program: {self.speedup:.2f}×{noise}; the region was {share:.0%} of it",
+            f"  original  {self.original}",
+            f"  current   {self.current}",
+            f"the new code ran in {self.new_calls} of {plural(self.calls, 'call')}",
+            *(f"  {note}" for note in self.notes),
+        ]
+
+
+@dataclass(frozen=True)
 class Timing(Readable):
     original: Measurement
     current: Measurement
     params: Mapping[str, int]
-    command: str  # the compiler and its flags
+    command: str  # the compiler and its flags, or what runs the user's program
     threads: int = 1
+    whole: WholeProgram | None = (
+        None  # if the region ran in that program, where its time is that of all calls
+    )
 
     @property
     def ok(self) -> bool:
@@ -85,7 +121,12 @@ class Timing(Readable):
         how = f"{self.command}, {plural(self.threads, 'thread')}"
         if self.original.median < _TOO_SHORT:
             how += "\n  runs this short say little; choose larger sizes"
-        return f"{self.summary}\n  original  {self.original}\n  current   {self.current}\n  {how}"
+        region = f"{self.summary}\n  original  {self.original}\n  current   {self.current}\n  {how}"
+        return "\n".join([region, *self.whole_lines])
+
+    @property
+    def whole_lines(self) -> list[str]:
+        return self.whole.lines(self.original) if self.whole else []
 
 
 @dataclass(frozen=True)
@@ -103,8 +144,12 @@ class Tuning(Readable):
             return f"found nothing faster ({tried})"
         return f"{self.timing.summary} (verified; {tried})"
 
+    @property
+    def whole_lines(self) -> list[str]:
+        return self.timing.whole_lines if self.timing else []
+
     def __str__(self) -> str:
-        return "\n  ".join((self.summary, *self.steps, *self.notes))
+        return "\n  ".join((self.summary, *self.steps, *self.whole_lines, *self.notes))
 
 
 def duration(seconds: float) -> str:

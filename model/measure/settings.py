@@ -17,6 +17,8 @@ class Settings:
     repeats: int = 5
     timeout: float = 60.0  # seconds for one compilation or one run of the region
     memory: int = 8192  # megabytes for one process; 0 for no limit
+    build: str | None = None  # with `run`, the commands of a project whose own program runs the region
+    run: str | None = None
 
     @property
     def thread_count(self) -> int:
@@ -27,6 +29,14 @@ class Settings:
             value = self.thread_count if name == "threads" else getattr(self, name)
             if not isinstance(value, int) or not least <= value <= most:
                 raise SchedtreeError(f"{name} has to be a whole number from {least} to {most}, not {value!r}")
+        if bool(self.build) != bool(self.run):
+            raise SchedtreeError(
+                "--build and --run go together: one command builds the program, and one runs it"
+            )
+        if self.build and (self.params or self.compiler or self.flags != Settings.flags):
+            raise SchedtreeError(
+                "with --build and --run, the project chooses the sizes, the compiler and its flags"
+            )
         if not self.timeout > 0:
             raise SchedtreeError(f"timeout has to be a positive number of seconds, not {self.timeout!r}")
         for name, value in self.params.items():

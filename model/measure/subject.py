@@ -48,7 +48,7 @@ class Subject:
             self.surroundings = guessed_surroundings(program, _code_of(self.original))
         self.space = SizeSpace(self.surroundings.sizes, state.program.valid_parameters)
         with isl_errors("cannot write a driver"):
-            self._writer = DriverWriter(program, self.surroundings, _dead_arrays(program, state.program))
+            self._writer = DriverWriter(program, self.surroundings, dead_arrays(program, state.program))
             self._is_indirect = _has_indirect_access(program)
 
     def driver(self, state: State, constants: Sizes | None = None) -> Driver:
@@ -94,7 +94,7 @@ def _code_of(state: State) -> bytes:
         return encode(region_text(state.document, state.region, state.program, state.tree, FALLBACK))
 
 
-def _dead_arrays(before: Program, now: Program) -> set[str]:
+def dead_arrays(before: Program, now: Program) -> set[str]:
     """If nothing that is written is read later, as in many a test file, arrays count all the same."""
     dead = {name for name, array in now.arrays.items() if not array.live_out}
     if any(a.writes and a.array not in dead for s in before.statements for a in s.accesses or ()):

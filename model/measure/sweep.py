@@ -40,6 +40,8 @@ def sweep(
     jobs: int = 4,
 ) -> Sweep:
     """In `steps`, `{name}` stands for each of `values[name]`. If it is stopped, the rows so far are kept."""
+    if settings.build:
+        raise SchedtreeError("sweep runs on made-up data; `time` and `tune` take build and run")
     lines = steps.splitlines() if isinstance(steps, str) else list(steps)
     rows = _rows(lines, values)
     # What comes before the first placeholder decides the region, and what is assumed of the sizes.

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from ..analysis.verdict import IllegalStep
 from ..steps.state import State
 from .bench import Bench, RunFailed, open_bench
+from .project import open_project
+from .project_timing import record, source_of, time_in
 from .results import Measurement, Timing
 from .settings import DEFAULTS, UNWATCHED, Settings, Watch, params_text
 from .sizes import Sizes
@@ -18,6 +20,9 @@ _ENOUGH_BYTES = 2**28
 
 def time_state(state: State, settings: Settings = DEFAULTS, watch: Watch = UNWATCHED) -> Timing:
     require_legal(state)
+    if settings.build:
+        with open_project(settings, watch, source_of(state)) as project:
+            return time_in(project, state, record(project, state))
     subject = Subject(state)
     with open_bench(for_timing(settings, state), watch) as bench:
         return time_at(subject, state, bench, sizes_to_time(subject, bench))

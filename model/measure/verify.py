@@ -1,13 +1,16 @@
 """Runs the original and the transformed region on the same data, and compares all that they leave behind."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from ..steps.state import State
 from .bench import open_bench
 from .comparison import Comparison
 from .compilers import STRICT_MATH, reassociation_hint, reordering_flag
 from .order import verify_order
+from .project import open_project
+from .project_timing import source_of
 from .results import CouldNotCheck, Verification
 from .settings import DEFAULTS, UNWATCHED, Settings, Watch
 from .subject import Subject, has_text
@@ -20,11 +23,24 @@ def verify(state: State, settings: Settings = DEFAULTS, watch: Watch = UNWATCHED
     Without statement text, the order in which the code runs the instances is checked instead. Other
     regions of the file that have been changed are verified too, at sizes that are chosen for them.
     """
+    if settings.build:
+        from .project_verify import verify_in  # it loads libclang
+
+        with open_project(settings, watch, source_of(state)) as project:
+            return verify_regions(state, partial(verify_in, project))
+    for_others = replace(settings, params={})
+    return verify_regions(
+        state, lambda each: _verify_region(each, settings if each is state else for_others, watch)
+    )
+
+
+def verify_regions(state: State, verify_region: Callable[[State], Verification]) -> Verification:
+    """One answer for the state's own region and the other changed ones."""
     details: list[str] = []
     own, doubt = None, None
     for each in (state, *state.others):
         try:
-            found = _verify_region(each, settings if each is state else replace(settings, params={}), watch)
+            found = verify_region(each)
         except CouldNotCheck as error:  # a difference in another region says more
             doubt = doubt or (error if each is state else CouldNotCheck(f"in region {each.region}, {error}"))
             continue

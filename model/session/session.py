@@ -66,6 +66,8 @@ class RunKeywords(TypedDict, total=False):
     repeats: int
     timeout: float
     memory: int
+    build: str | None
+    run: str | None
 
 
 class Session(TypedSteps):

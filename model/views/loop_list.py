@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ..c.survey.results import SurveyedLoop
+from ..c.survey.results import Survey, SurveyedLoop
 from ..support.words import plural
 
+_HOTTEST = 8
 STATUS_VERDICTS = {
     "parallel": "legal",
     "unproved": "unknown",
@@ -20,7 +21,7 @@ class LoopRow(NamedTuple):
     """The cells for one loop."""
 
     line: str
-    loop: str  # its counter, indented by its depth
+    loop: str  # its counter, indented by its depth, after its share of the run time if that is known
     pragma: str  # without clauses
     status: str
     reason: str
@@ -31,8 +32,32 @@ def loop_row(loop: SurveyedLoop) -> LoopRow:
     directive = [word for word in words[:4] if word in ("omp", "acc", "target", "parallel", "for", "simd")]
     pragma = " ".join(directive or [word.partition("(")[0] for word in words[:2]])
     return LoopRow(
-        str(loop.line), "  " * loop.depth + (loop.counter or "·"), pragma, loop.status, loop.reason
+        str(loop.line),
+        _share_cell(loop) + "  " * loop.depth + (loop.counter or "·"),
+        pragma,
+        loop.status,
+        loop.reason,
     )
+
+
+def _share_cell(loop: SurveyedLoop) -> str:
+    return "" if loop.share is None else f"{loop.share:6.1%}  " if loop.share else " " * 8
+
+
+def hottest(loops: Survey) -> list[str]:
+    """Lines about the loops to start with: the outermost ones of trees, by their share of the run time."""
+    if not loops.samples:
+        return []
+    outermost, depth = [], None
+    for loop in loops:
+        if depth is None or loop.depth <= depth:
+            outermost.append(loop)
+            depth = loop.depth if loop.in_tree else None
+    ranked = sorted(
+        (loop for loop in outermost if loop.share and loop.in_tree), key=lambda loop: -(loop.share or 0)
+    )
+    lines = [f"  {_share_cell(loop)}{loop.location}  in {loop.function}" for loop in ranked[:_HOTTEST]]
+    return [f"the nests in trees that take most of the time, by {plural(loops.samples, 'sample')}:", *lines]
 
 
 def by_function(loops: Sequence[SurveyedLoop]) -> list[tuple[str, list[LoopRow]]]:

@@ -105,6 +105,14 @@ def region_text(document: Document, number: int, program: Program, tree: Domain,
     return _edited(data, range(origin.begin, origin.end), edits)
 
 
+def marked_region_text(document: Document, number: int, program: Program, tree: Domain, marker: str) -> str:
+    """What the export has in one region's place, with `marker` run wherever a test chooses the original code."""
+    origin = c_origin(program)
+    data = with_inclusions(encode(document.text), origin.inclusions)
+    edits = _RegionWriter(data, program, tree, None, marker=marker).edits(document.region(number), ())
+    return _edited(data, range(origin.begin, origin.end), edits)
+
+
 def changing_constants(program: Program) -> list[str]:
     """What the model takes as constant although a call or a pointer may change it."""
     checks = c_origin(program).checks
@@ -128,6 +136,7 @@ class _RegionWriter:
         tree: Domain,
         fallback: str | None,
         marks: LineMarks | None = None,
+        marker: str = "",
     ) -> None:
         self._data, self._program, self._tree, self._fallback = data, program, tree, fallback
         self._origin = c_origin(program)
@@ -135,6 +144,7 @@ class _RegionWriter:
         self._helpers = {name: fresh_name(f"st_{name}", taken_names(program), loops) for name in _HELPERS}
         self._used: set[str] = set()
         self._marks = marks
+        self._marker: list[_Piece] = [(1, marker)] if marker else []
 
     def edits(self, original: Program, steps: Sequence[str]) -> list[_Edit]:
         origin = self._origin
@@ -217,7 +227,14 @@ class _RegionWriter:
         if not (conditions := self._origin.checks.conditions):
             return rewritten
         test = _Verbatim(f"#if {' && '.join(conditions)} /* other flags choose other code */")
-        return [test, *rewritten, _Verbatim("#else"), self._kept(begin, end), _Verbatim("#endif")]
+        return [
+            test,
+            *rewritten,
+            _Verbatim("#else"),
+            *self._marker,
+            self._kept(begin, end),
+            _Verbatim("#endif"),
+        ]
 
     def _rewritten(self, change: ChangedParts, is_whole: bool) -> list[_Piece]:
         origin, program, parts = self._origin, self._program, change.parts
@@ -279,6 +296,7 @@ class _RegionWriter:
         if self._fallback is not None:
             yield 1, self._fallback
             return
+        yield from self._marker
         span = range(origin.first, origin.last) if is_whole else range(parts[0].begin, parts[-1].end)
         text = self._reopening(span.start) + _edited(
             self._data, span, [edit for part in parts for edit in part.replacements]

@@ -4,3 +4,5 @@ from pathlib import Path
 
 RUNTIME = Path(__file__).with_name("runtime.c")
 EDGE = Path(__file__).with_name("edge.c")
+PROBE = Path(__file__).with_name("probe.c")
+SAMPLER = Path(__file__).with_name("sampler.c")

@@ -23,6 +23,7 @@ class SurveyedLoop(Readable):
     reason: str = ""  # why it is not in a tree or not parallel, and what would change that
     depth: int = 0  # the number of loops around it in the source
     selector: str | None = None  # how a step names it in its region, such as `S1.j`
+    share: float | None = None  # of a program's run time, with what it calls; only with `build` and `run`
 
     @property
     def location(self) -> str:
@@ -36,7 +37,8 @@ class SurveyedLoop(Readable):
         return {True: "parallel", False: "serial", None: "unproved"}[self.parallel]
 
     def as_json(self) -> dict[str, object]:
-        return {key: getattr(self, key) for key in _JSON_KEYS}
+        keys = _JSON_KEYS if self.share is None else (*_JSON_KEYS, "share")
+        return {key: getattr(self, key) for key in keys}
 
     def __str__(self) -> str:
         words = f"{self.location} {self.counter or 'loop'}: {self.status}"
@@ -47,3 +49,4 @@ class Survey(list[SurveyedLoop], ShownAsHtml):
     """The loops of some files, in the order of the source."""
 
     unread: tuple[str, ...] = ()  # for each file of a folder that could not be read, the cause
+    samples: int = 0  # that the shares rest on

@@ -43,6 +43,16 @@ def spelled_loops(source: CSource) -> Iterator[SpelledLoop]:
             yield from _in_definition(source, line)
 
 
+def last_lines(source: CSource) -> dict[int, int]:
+    """For each line on which a loop starts, the one on which it ends."""
+    found: dict[int, int] = {}
+    for at, token in enumerate(source.tokens):
+        if token in LOOPS:
+            last = min(_end_of_statement(source, at), len(source.starts) - 1)
+            found.setdefault(source.line(source.starts[at]), source.line(source.starts[last]))
+    return found
+
+
 def directive_text(source: CSource, nearest_first: Iterable[Directive]) -> str | None:
     """The pragma on a loop as one line. OpenMP and OpenACC go before hints."""
     pragmas = [

@@ -1,0 +1,109 @@
+"""The variables of a region's function, which a comparison inside the real program has to name one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...ir.document import Document
+from ...ir.program import Program
+from ...support.errors import SchedtreeError
+from ..origin import c_origin
+from ..parse import libclang as clang
+from ..parse.syntax import CNode, Symbol
+from ..reader import _RegionReader, room_for_nesting
+
+# The numbers are those of clang-c/Index.h, which never changes them.
+_LAMBDA, _REFERENCES = 144, (103, 104)
+_ALLOCAS = ("alloca", "__builtin_alloca")
+
+
+@dataclass(frozen=True)
+class FrameVariables:
+    """Each is a name that is visible at the end of the region."""
+
+    kept: tuple[str, ...]  # the function's own, but for integers
+    integers: tuple[str, ...]
+    ignored: tuple[str, ...]  # only the original code keeps their values, as with a loop's counter
+    landmarks: tuple[str, ...]  # pointers and arrays that the region uses, to say where a difference is
+    declared: frozenset[str]  # by the region, so they are not visible at its start
+    reads_errno: bool
+
+
+def frame_of(document: Document, program: Program, scratch: set[str]) -> FrameVariables:
+    """Raises an error if the function has storage that cannot be named."""
+    reader, origin = document.read_region, c_origin(program)
+    assert isinstance(reader, _RegionReader)
+    with room_for_nesting():
+        unit = reader.file.unit
+        function = unit.function_around(origin.begin)
+    if function is None or unit.is_bare:
+        raise SchedtreeError("the region is in no function")
+    nodes = [node for node in function.walk() if origin.begin <= node.begin < origin.end]
+    own = {node.symbol for node in nodes if node.kind == "variable" and node.symbol}
+    before = list(_declared_around(function, origin.first))
+    symbols = [*before, *(s for s in _declared_around(function, origin.last - 1, origin.last) if s in own)]
+    visible = {symbol.name: symbol for symbol in symbols if symbol.name}
+    _require_names(function, [s for s in symbols if s.name and visible[s.name] is not s], own)
+    used = {s.name: s for node in nodes if node.kind == "name" and (s := node.variable) and s not in own}
+    stored = [s for s in visible.values() if s.kind != "static" and not _is_reference(s)]
+    compared = [symbol for symbol in stored if symbol.name not in scratch]
+    return FrameVariables(
+        tuple(symbol.name for symbol in compared if not _holds_no_real(symbol)),
+        tuple(symbol.name for symbol in compared if _holds_no_real(symbol)),
+        tuple(name for name in used if name in scratch),
+        tuple(name for name, symbol in used.items() if symbol.type.kind in ("pointer", "array")),
+        frozenset(symbol.name for symbol in symbols if symbol in own),
+        "errno" in unit.source.names,
+    )
+
+
+def _declared_around(node: CNode, inside: int, end: int | None = None) -> Iterator[Symbol]:
+    """The variables of the scopes around an offset, outermost first. With `end`, no scope that ends by then."""
+    found: list[Symbol] = []
+    inner: CNode | None = node
+    while inner:
+        if getattr(inner.handle, "kind", 0) == _LAMBDA:  # what it captures is in a caller's frame
+            found.clear()
+        earlier = (child for child in inner.children if child.begin <= inside)
+        for child in earlier:
+            if end is not None or child.end <= inside:
+                declarations = child.children if child.kind == "declaration" else [child]
+                found += [n.symbol for n in declarations if n.kind in ("variable", "argument") and n.symbol]
+        around = (c for c in inner.children if c.begin <= inside and c.end > (end or inside))
+        inner = next((child for child in around if end is not None or child.begin < inside), None)
+    return iter(found)
+
+
+def _require_names(function: CNode, hidden: list[Symbol], own: set[Symbol]) -> None:
+    nodes = list(function.walk())
+    # A scalar that is only ever read or assigned by name cannot be reached from the region.
+    escaping = {
+        child.variable
+        for node in nodes
+        if node.kind not in ("convert", "assign", "paren") and (node.kind != "unary" or node.operator == "&")
+        for child in node.children
+        if child.kind != "convert"
+    }
+    for symbol in hidden:
+        if symbol in escaping or not (symbol.is_pointer or symbol.type.kind in ("integer", "float")):
+            raise SchedtreeError(
+                f"a variable {symbol.name} of the function is hidden by another of that name"
+            )
+    for symbol in own:
+        if symbol.kind == "static" and not symbol.type.innermost.const:
+            raise SchedtreeError(f"the region declares the static variable {symbol.name}")
+    if any(node.symbol and node.symbol.name in _ALLOCAS for node in nodes):
+        raise SchedtreeError("the function calls alloca, whose memory has no name")
+    if any(node.operator == "compound" and node.type.kind == "array" for node in nodes):
+        raise SchedtreeError("the function has an array without a name")
+    if function.symbol and "always_inline" in function.symbol.attributes:
+        raise SchedtreeError("the function is always inlined, so its callers' variables cannot be found")
+
+
+def _is_reference(symbol: Symbol) -> bool:
+    return clang.canonical_type(clang.cursor_type(symbol.handle)).kind in _REFERENCES
+
+
+def _holds_no_real(symbol: Symbol) -> bool:
+    return symbol.is_pointer or symbol.type.innermost.kind in ("integer", "pointer")
