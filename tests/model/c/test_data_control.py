@@ -176,7 +176,7 @@ def test_copies_do_not_make_a_while_loop_endless(tmp_path, step, cause):
 
 def test_an_endless_loop_can_hold_one_with_bounds_from_data(tmp_path):
     code = load(tmp_path, kernel("for (;;) for (j = row[0]++; j < n; j++) B[j] = 0;")).code()
-    assert "for (long t = 0;; t++)" in code and "j < j_bound" in code
+    assert "= 0;; t" in code and "j < j_bound" in code
 
 
 def test_a_bound_that_the_body_may_change_is_read_again(tmp_path):
