@@ -12,9 +12,9 @@ _THREADS_TO_VERIFY = 4
 
 
 def for_timing(settings: Settings, state: State) -> Settings:
-    """Unless the user says otherwise, a region that the source runs on threads gets one for each processor."""
+    """Unless the user says otherwise, code with a parallel loop gets a thread for each processor."""
     origin = COrigin.of(state.program)
-    if settings.threads is None and origin and origin.is_threaded:
+    if settings.threads is None and ((origin and origin.is_threaded) or has_parallel_loop(state)):
         return replace(settings, threads=os.cpu_count())
     return settings
 
@@ -23,10 +23,13 @@ def for_verifying(settings: Settings, state: State) -> tuple[Settings, str | Non
     """One thread would hide every race, so there are several. If there cannot be, the text says why."""
     if cause := _needs_one_thread(state):
         return replace(settings, threads=1), f"it ran on one thread, because {cause}"
-    has_threads = any(loop.member.tags.parallel for loop in all_loops(state.root))
-    if has_threads and settings.thread_count == 1:
+    if has_parallel_loop(state) and settings.thread_count == 1:
         return replace(settings, threads=_THREADS_TO_VERIFY), None
     return settings, None
+
+
+def has_parallel_loop(state: State) -> bool:
+    return any(loop.member.tags.parallel for loop in all_loops(state.root))
 
 
 def has_reduction_clause(state: State) -> bool:

@@ -50,6 +50,7 @@ class StepUnfolded(NamedTuple):
 class RunEnded(NamedTuple):
     point: int  # that the result is about; after tuning, the end of the tuned steps
     result: RunResult
+    step: str = ""  # if the result is about the state after this step, which was only previewed
 
 
 class TurnEnded(NamedTuple):

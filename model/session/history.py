@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ..steps.call import Call
@@ -98,4 +99,7 @@ class History(Readable):
         return child is not None
 
     def jump(self, number: int) -> None:
+        """Go to a point. From any point on the way to it, redo then leads towards it."""
         self.current = self[number]
+        for parent, child in pairwise(self.current.way):
+            parent.redo = child

@@ -232,11 +232,11 @@ class Service:
         budget = parse_number("budget", typed.pop("budget")) if "budget" in typed else RunSetup().budget
         return RunSetup(parse_settings(typed), budget)
 
-    def run(self, kind: RunKind, point: int, setup: RunSetup) -> RunResult:
+    def run(self, kind: RunKind, point: int, setup: RunSetup, step: str = "") -> RunResult:
         """Meant for a process of its own, whose parent gets the progress and can stop it."""
         watch = Watch(lambda text, fraction: PARENT.report(f"{fraction:.0%} {text}"), PARENT)
         if kind != "tune":
-            return measure(kind, self._state(point), setup.settings, watch)
+            return measure(kind, self._state(point, step), setup.settings, watch)
         from ..tune.tune import tune
 
         return tune(self._state(point), setup.budget, setup.settings, watch)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Literal, TypeVar, cast
 
+from ..measure.measure import MeasureKind
 from ..measure.results import Tuning
 from ..support.errors import SchedtreeError
 from ..views import links
@@ -244,6 +245,17 @@ class Workbench:
             )
 
         self.in_turn(_RUNNING[kind], start)
+
+    def run_draft(self, kind: MeasureKind) -> None:
+        """Verify or time the state that the draft leads to. The preview stays, and the history gets no result."""
+        point, step = self.point, self.draft
+
+        async def work(job: Job) -> None:
+            async with self._measuring:
+                request = Request(SERVICE.run, kind, point, self.run_setup, step)
+                self._emit(RunEnded(point, await self.host.run_apart(request, job), step))
+
+        self.jobs.launch("run", f"{_RUNNING[kind]} the preview of {step}", work)
 
     async def _run(self, kind: RunKind, point: int, job: Job) -> None:
         job.keeps_best = kind == "tune"

@@ -27,10 +27,15 @@ class Point:
 
     statement: str
     position: Coordinates  # a value for each axis
-    instance: str  # the first one, such as `S0[t=0, x=4]`
+    instances: tuple[str, ...]  # in the order in which they run, each such as `S0[t=0, x=4]`
     times: tuple[int, ...]  # when each runs, counted from 0 over all plotted instances
     tile: int | None = None  # tiles are numbered in the order in which they start
     shade: int = 0  # a small number that differs between tiles that touch
+
+    @property
+    def instance(self) -> str:
+        """The first one."""
+        return self.instances[0]
 
 
 @dataclass(frozen=True)
@@ -187,19 +192,20 @@ def _points(
     numbers: dict[tuple[str, Coordinates], int] = {}
     tile_numbers: dict[object, int] = {}
     firsts: list[Point] = []
-    times: list[list[int]] = []
+    times: list[dict[int, str]] = []  # for each point, its instances by when they run
     index = {}
     for time, (_, piece, instance, position, tile) in enumerate(runs):
         name = piece.statement
         number = index[name, instance] = numbers.setdefault((name, position), len(numbers))
         if number == len(firsts):
             tile_number = tile_numbers.setdefault(tile, len(tile_numbers)) if tile else None
-            firsts.append(Point(name, position, _spelled(state, piece, instance), (), tile_number))
-            times.append([])
-        times[number].append(time)
+            firsts.append(Point(name, position, (), (), tile_number))
+            times.append({})
+        times[number][time] = _spelled(state, piece, instance)
     shades = _shades(firsts)
     points = (
-        replace(p, times=tuple(t), shade=shades.get(p.tile, 0)) for p, t in zip(firsts, times, strict=True)
+        replace(p, instances=tuple(t.values()), times=tuple(t), shade=shades.get(p.tile, 0))
+        for p, t in zip(firsts, times, strict=True)
     )
     return tuple(points), index
 
