@@ -33,19 +33,19 @@ class UnitRates(NamedTuple):
 class Rates:
     """Nanoseconds for each action. `benchmarks/cost.py fit` finds them; docs/cost.md says on which machine."""
 
-    scalar: UnitRates = UnitRates(0.12, 0.18, 0.08, 1.2, 0.06)  # noqa: RUF009
-    vector: UnitRates = UnitRates(0.2, 0.35, 0.09, 1.5, 0.07)  # noqa: RUF009
+    scalar: UnitRates = UnitRates(0.2, 0.15, 0.08, 2.4, 0.05)  # noqa: RUF009
+    vector: UnitRates = UnitRates(0.36, 0.38, 0.088, 1.5, 0.091)  # noqa: RUF009
     call: float = 5.0
-    cycle: float = 0.25  # of a chain of operations that wait for each other
-    window: float = 100.0  # instructions, by which the chains of two runs of a loop overlap
-    loop_start: float = 1.5
-    vector_start: float = 2.0
-    stream: tuple[float, ...] = (0.2, 0.5, 3.0)  # a line into L1, L2 and the last cache, if it is prefetched
-    jump: tuple[float, ...] = (0.2, 1.0, 4.0)  # more for a line that does not follow the one before
-    prefetch: float = 0.7  # a piece of n lines pays for a jump on each n ** prefetch of them
-    write_back: float = 0.4  # a share: more for a line that is written
-    page: tuple[float, ...] = (0.2, 1.5)  # a miss in the first and the second TLB
-    overlap: float = 2.0  # computing and waiting for data combine as a norm with this exponent
+    cycle: float = 0.23  # of a chain of operations that wait for each other
+    window: float = 120.0  # instructions, by which the chains of two runs of a loop overlap
+    loop_start: float = 0.61
+    vector_start: float = 1.3
+    stream: tuple[float, ...] = (0.18, 0.25, 3.3)  # a line into L1, L2 and the last cache, if it is prefetched
+    jump: tuple[float, ...] = (0.21, 0.62, 3.4)  # more for a line that does not follow the one before
+    prefetch: float = 0.32  # a piece of n lines pays for a jump on each n ** prefetch of them
+    write_back: float = 0.48  # a share: more for a line that is written
+    page: tuple[float, ...] = (0.2, 0.91)  # a miss in the first and the second TLB
+    overlap: float = 1.6  # computing and waiting for data combine as a norm with this exponent
     fork: float = 1500.0  # to start and join threads; not fitted
 
 

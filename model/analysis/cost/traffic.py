@@ -15,7 +15,7 @@ from .placements import Placement, by_loop
 from .sets import Box
 
 _PREFETCHED_STREAMS = 16
-_ALL_KEPT, _ALL_LOST = 0.65, 1.2  # footprints, as shares of a cache
+_ALL_KEPT, _ALL_LOST = 0.75, 1.2  # footprints, as shares of a cache
 _Extents = dict[int, dict[str, Extent]]  # by line size and array
 
 
@@ -136,7 +136,7 @@ def _swept(box: Extent, iteration: Extent, trips: int) -> Extent:
     """The extent of a loop, from that of its bounding box. A diagonal fills only a part of that."""
     visits = trips * iteration.rows / box.rows  # how many iterations touch each row
     lines = trips * iteration.lines
-    if visits > 1 and trips > 1:
+    if 1 < visits < trips / 4:
         lines = min(lines, box.rows * iteration.lines / iteration.rows + (visits - 1) * box.lines / trips)
     if lines >= box.lines:
         return box

@@ -90,12 +90,11 @@ class SizedProgram:
         text = " ".join((statement.spelling(at) or self.program.label(access.array)).split())
         if not relation.dim(OUT):
             return ArrayUse(access.array, access.writes, text, (), relation)
-        if relation.is_single_valued():
-            rows = _affine_rows(relation)
-            if rows is None:  # the domain can rule out all pieces but one
-                rows = _affine_rows(relation.gist_domain(at_sizes(statement.domain, self.parameters)))
+        if (rows := _affine_rows(relation)) is not None:
             return ArrayUse(access.array, access.writes, text, rows, relation)
         domain = at_sizes(statement.domain, self.parameters)
+        if (inside := relation.intersect_domain(domain)).is_single_valued():
+            return ArrayUse(access.array, access.writes, text, _affine_rows(inside), inside)
         if not domain.is_empty():
             relation = relation.intersect_domain(limited(domain, GUESSED_TRIPS, self.longest) or domain)
             if not relation.is_empty() and (
@@ -131,6 +130,8 @@ def _with_rows_of(use: ArrayUse, length: int) -> ArrayUse:
 
 
 def _affine_rows(relation: isl.Map) -> tuple[Point, ...] | None:
+    if not relation.is_single_valued():
+        return None
     pieces: list[isl.MultiAff] = []
     isl.PwMultiAff.from_map(relation).foreach_piece(lambda _, function: pieces.append(function))
     if len(pieces) != 1:
