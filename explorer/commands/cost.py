@@ -2,7 +2,6 @@ from dataclasses import asdict
 
 import click
 
-from ...model.measure.estimates import estimate_state
 from ...model.measure.settings import parse_params
 from ..options import Input, echo_json, echo_notes, input_options, json_option
 from ..running import param_option, threads_option
@@ -19,7 +18,7 @@ def command(file: str, given: Input, params: tuple[str, ...], threads: int | Non
     sizes = parse_params(params)
     session = given.open(file)
     echo_notes(session)
-    found = estimate_state(session.state, sizes, threads)
+    found = session.cost(params=sizes, threads=threads)
     if as_json:
         data = asdict(found)
         del data["machine"]["rates"]

@@ -50,6 +50,7 @@ from .typed_steps import TypedSteps
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from ..analysis.cost.results import Estimate
     from ..measure.results import Timing, Tuning, Verification
     from ..measure.table import Sweep
     from ..steps.explanation.explain import Explanation
@@ -328,6 +329,12 @@ class Session(TypedSteps):
             path, self.script(directory=Path(path).parent) if kind == "script" else self.export(kind, force)
         )
 
+    def cost(self, *, params: Mapping[str, int] | None = None, threads: int | None = None) -> Estimate:
+        """Estimate each loop's work, traffic and time. Nothing is compiled or run."""
+        from ..measure.estimates import estimate_state
+
+        return estimate_state(self.state, params, threads)
+
     def verify(self, *, watch: Watch = UNWATCHED, **settings: Unpack[RunKeywords]) -> Verification:
         """Run the original and the current code on the same random data, and compare what they write."""
         from ..measure.verify import verify
@@ -355,11 +362,14 @@ class Session(TypedSteps):
         watch: Watch = UNWATCHED,
         **settings: Unpack[RunKeywords],
     ) -> Tuning:
-        """Search for `budget` seconds for steps that make the code faster, and take them."""
+        """Search for `budget` seconds for steps that make the code faster, and take them.
+
+        With 0, the cost model chooses, and nothing is compiled.
+        """
         from ..tune.tune import tune
 
         found = tune(self.state, budget, Settings(**settings), watch, executor, jobs)
-        if found.timing:
+        if found.steps:
             self.apply_all(found.steps)
             self.history.current.timing = found.timing
             self._changed()

@@ -142,7 +142,7 @@ def test_the_usual_steps_on_a_product_each_help(session):
 
 
 def test_jamming_hides_the_latency_of_a_sum(session):
-    opened = session(I + J + "C[0][i] += A[i][j] * B[0][j];")
+    opened = session(K + I + J + "C[k][i] += A[i][j] * B[k][j];")
     before = cost(opened, 300)
     assert before.bound == "latency"
     assert cost(opened.apply("unroll-jam i"), 300).seconds < before.seconds
