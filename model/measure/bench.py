@@ -129,9 +129,17 @@ class Bench:
         path.write_bytes(_objects[command])
         return str(path)
 
-    def compile_alone(self, words: list[str]) -> None:
-        """Call the compiler without the user's flags."""
-        self._compile("a library of the harness", [*self._compiler, *words], None)
+    def library(self, source: Path, *flags: str) -> Path:
+        """A file of the harness, compiled once in each process to be preloaded."""
+        own = ("-O1", "-w", "-fno-builtin", "-shared", "-fPIC", "-ftls-model=initial-exec", *flags)
+        command = (*self._compiler, *own, str(source), "-ldl", "-lrt", "-lpthread")
+        path = self.folder / f"schedtree-{source.stem}{''.join(flags)}.so"
+        if command not in _objects:
+            self._compile(source.name, [*command, "-o", str(path)], None)
+            _objects[command] = path.read_bytes()
+        elif not path.exists():
+            path.write_bytes(_objects[command])
+        return path
 
     def time(
         self, program: Executable, sizes: Mapping[str, int], repeats: int = 1, seconds: float | None = None

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..c.harness import PROBE
+from ..c.harness import FENCE, PROBE
 from ..support.errors import SchedtreeError
 from . import process
 from .bench import Bench, RunFailed, open_bench
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 _COUNTERS = struct.Struct("6q")
 _BUILD_PATIENCE = 10  # a build gets so many times the limit of one compilation
 _LAST_LINES = 12
-# Only the command gets the library, and what it prints is kept for messages.
-_SHELL = 'cd "$1" && LD_PRELOAD="$3 $LD_PRELOAD" exec /bin/sh -c "$2" >&2'
+# Only the command gets the libraries, and what it prints is kept for messages.
+_SHELL = 'cd "$1" && SCHEDTREE_FENCED="$4" LD_PRELOAD="$3 $LD_PRELOAD" exec /bin/sh -c "$2" >&2'
 
 
 class ProbeCounters(NamedTuple):
@@ -69,14 +69,6 @@ class Project:
         self.report = bench.folder / "report"
         self._built: tuple[str, ProbedFile] | None = None
 
-    def library(self, source: Path, *flags: str) -> Path:
-        """One of the harness's files, compiled to be preloaded."""
-        path = self.bench.folder / f"schedtree-{source.stem}{''.join(flags)}.so"
-        if not path.exists():
-            own = ["-O2", "-w", "-fno-builtin", "-shared", "-fPIC", "-ftls-model=initial-exec", *flags]
-            self.bench.compile_alone([*own, str(source), "-o", str(path), "-ldl", "-lrt", "-lpthread"])
-        return path
-
     def build_with(self, name: str, file: ProbedFile) -> None:
         """Build the copy with other text for one of the user's files."""
         if self._built != (name, file):
@@ -113,7 +105,7 @@ class Project:
         """Run what `build_with` has built. It is an error if the program has other code, or never reaches it."""
         assert self._built
         name, file = self._built
-        run = self.run(self.library(PROBE, *flags), environment, seconds)
+        run = self.run(self.bench.library(PROBE, *flags), environment, seconds)
         stamps = {text.split()[0] for text in run.all("loaded")}
         if stamps != {file.stamp}:
             raise SchedtreeError(self._why_not_loaded(name, file), name)
@@ -157,7 +149,17 @@ class Project:
         self, command: str, seconds: float, library: Path | None, environment: Mapping[str, str]
     ) -> process.Finished:
         copy, bench = self.copy, self.bench
-        words = ["/bin/sh", "-c", _SHELL, "sh", str(copy.root), copy.moved(command), str(library or "")]
+        libraries = f"{bench.library(FENCE)} {library or ''}"
+        words = [
+            "/bin/sh",
+            "-c",
+            _SHELL,
+            "sh",
+            str(copy.root),
+            copy.moved(command),
+            libraries,
+            str(copy.source),
+        ]
         inherited = {name: copy.moved(value) for name, value in os.environ.items() if name != "TMPDIR"}
         return process.run(
             words, bench.folder, seconds, self.settings.memory, bench.watch, inherited | dict(environment)

@@ -76,7 +76,7 @@ def with_shares(found: Survey, settings: Settings, watch: Watch) -> Survey:
 
 def _sampled(project: Project, sources: Iterable[Path]) -> Counter[frozenset[SourceLine]]:
     """How often each set of lines was on the stack."""
-    library, watch = project.library(SAMPLER), project.bench.watch
+    library, watch = project.bench.library(SAMPLER), project.bench.watch
     for path in sources:
         path.touch()
     watch.report("building", 0.1)
