@@ -52,6 +52,8 @@ def may_change(
     if any(touch.mode is not Mode.READ for touch in reads):
         return True
     writes = [touch.place for draft in body for touch in draft.touches if touch.mode is not Mode.READ]
+    if any(touch.as_bytes and touch.mode is not Mode.READ for draft in body for touch in draft.touches):
+        writes.append(None)  # it may change a value of any type
     return any(
         _may_meet(facts, read.place, write) for read in reads for write in (*writes, MemoryPlace(counter))
     )

@@ -126,6 +126,7 @@ class Places:
         """Pointers whose copies are followed to them are added to `copied`."""
         self._values, self._assigned, self._copied, self._can_name = values, assigned, copied, can_name
         self._swaps, self._data = swaps, DataIndexReader(values, self.lvalue)
+        self._targets: dict[Formula, MemoryPlace | None] = {}
         self._accessors: list[Symbol | None] = []  # the calls that are being followed
 
     def lvalue(self, node: CNode, scope: CScope) -> MemoryPlace | None:
@@ -180,7 +181,9 @@ class Places:
             return self._moved(_loosened(self.pointee(base, scope)), value)
         if (variable := node.variable) and variable.is_pointer and variable not in self._swaps.rings:
             if isinstance(fact := scope.known.get(variable), Formula):
-                place = _loosened(self.pointee(fact.node, fact.scope))
+                if fact not in self._targets:
+                    self._targets[fact] = _loosened(self.pointee(fact.node, fact.scope))
+                place = self._targets[fact]
                 if place is not None and place.variable in self._swaps.rings:
                     if self._swaps.comes_between(fact.node, node) or place.start > 1:
                         return None

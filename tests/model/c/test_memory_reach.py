@@ -247,3 +247,8 @@ def test_included_statements_keep_their_line_and_the_numbers_of_the_others(tmp_p
     assert session.export("c") == text and session.program.span.line == 5
     exported = session.apply("reverse i").export("c")
     assert exported.startswith(text.partition("void g")[0]) and exported.count("#include") == 1
+
+
+def test_a_script_of_the_first_release_finds_its_region_and_statement():
+    folder = CASES.parents[1] / "model/session/format1"
+    assert schedtree.load(folder / "called.sched").export("isl") == (folder / "called.txt").read_text()
