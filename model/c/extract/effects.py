@@ -55,7 +55,8 @@ class RegionFacts:
 
     @cached_property
     def swaps(self) -> Swaps:
-        return Swaps(self.invariants.statements, self.usage)
+        moves_pointers = any(variable.is_pointer for variable in self.invariants.assigned)
+        return Swaps(self.invariants.statements if moves_pointers else (), self.usage)
 
     def can_name(self, variable: Symbol) -> bool:
         """Whether code that is generated in the region's place can spell a variable."""

@@ -102,11 +102,14 @@ class Store:
 
 def indices(uses: Iterable[PlaceUse], position: int) -> isl.Set:
     """The values that one subscript takes."""
-    found = {}
-    for elements in {str(use.elements): use.elements for use in uses}.values():
-        line = elements.project_out(SET, position + 1, elements.dim(SET) - position - 1)
-        line = line.project_out(SET, 0, position).remove_divs()
-        found[str(line)] = line
+    found, seen = {}, set()
+    for use in uses:
+        subscript, where = use.subscripts[position], use.touch.where
+        if (key := (id(where), str(subscript))) not in seen:
+            seen.add(key)
+            line = isl.Map.from_domain(where).add_dims(OUT, 1) if subscript is None else isl.Map.from_pw_aff(subscript)
+            used = where.apply(line).remove_divs()
+            found[str(used)] = used
     return union_all(found.values(), isl.Set("{ [i] : false }"))
 
 
@@ -277,6 +280,8 @@ class Memory:
         """Give a flat array its dimensions. Only one that is written is worth a scan or a guess at its strides."""
         parameters = self._context.values.parameters
         bounded = {use: use.index for use in store.uses if use.index}
+        if not any(value.products for value, _ in bounded.values()):
+            return {}
         known = {use: index for use, index in bounded.items() if index[1] is use.touch.where}
         for uses in (bounded, known) if store.is_written and len(bounded) > len(known) else (known,):
             if not any(value.products for value, _ in uses.values()):
