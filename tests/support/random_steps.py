@@ -235,6 +235,14 @@ class Chooser:
         array = self.array_below(node)
         return f"{node.path} {array}" + (' layout="{ M[a, b] -> [b, a] }" pad=1' if array == "M" else "")
 
+    def recompute(self):
+        node, statements = self.inner_node(), self.state.program.statements
+        writes = {
+            (s.name in node.statements, a.array) for s in statements for a in s.accesses or () if a.writes
+        }
+        arrays = sorted(array for is_below, array in writes if not is_below and (True, array) not in writes)
+        return f"{node.path} {self.pick(*arrays)}"
+
     def remap(self):
         return self.pick(
             'M "{ M[a, b] -> [b, a] }"',

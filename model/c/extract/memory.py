@@ -49,10 +49,6 @@ class PlaceUse:
                 relation = relation.flat_range_product(isl.Map.from_pw_aff(subscript))
         return relation
 
-    @cached_property
-    def elements(self) -> isl.Set:
-        return self.touch.where.apply(self.relation)
-
 
 @dataclass(eq=False)
 class Store:
@@ -107,7 +103,11 @@ def indices(uses: Iterable[PlaceUse], position: int) -> isl.Set:
         subscript, where = use.subscripts[position], use.touch.where
         if (key := (id(where), str(subscript))) not in seen:
             seen.add(key)
-            line = isl.Map.from_domain(where).add_dims(OUT, 1) if subscript is None else isl.Map.from_pw_aff(subscript)
+            line = (
+                isl.Map.from_domain(where).add_dims(OUT, 1)
+                if subscript is None
+                else isl.Map.from_pw_aff(subscript)
+            )
             used = where.apply(line).remove_divs()
             found[str(used)] = used
     return union_all(found.values(), isl.Set("{ [i] : false }"))

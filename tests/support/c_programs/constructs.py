@@ -356,6 +356,12 @@ IDIOMS = [
         "{ unsigned $t[4]; memset($t, 0, 4 * sizeof(unsigned)); $t[key[$i] & 3] = 1; P[$i] += $t[1]; }",
         "memset(lent, 1, sizeof lent); lent[key[$i] & 3] = 0; P[$i] += lent[1];",
     ], "distribute privatize vectorize", before="unsigned lent[4] = {0};"),
+    Construct("two stages", 1, NEST, [
+        "$L P[i] = $v;\nfor (int i = 1; i < len; i++) Q[i] += P[i] * P[i - 1];",
+        "{ unsigned $t[160];\n$L $t[i] = Q[i] + Q[i + 1];\n"
+        "for (int i = 1; i < len; i++) { P[i] = $t[i - 1] ^ $t[i]; $S } }",
+        "for (int j = 0; j < m; j++) { t = $v; $L W[j][i] += t; }",
+    ], "recompute recompute tile"),
     Construct("callee with globals", 1, STATEMENT, ["tally($i);", "tally($j); $S"], "reverse distribute parallel"),
     Construct("included statements", 1, NEST, [
         '#include "loop.h"\n$L P[i] += 1;', '$L {\n#include "body.h"\n$S\n}',
