@@ -49,6 +49,7 @@ class Array:
 class Parameter:
     text: str  # C for its value in a signed type, safe as an operand: `n`, `(long)size`, `(N)`
     c_type: str = "int"  # the type of `text`
+    is_entry_value: bool = False  # of a variable that the source goes on to change
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,6 +101,10 @@ def _widen(
 ) -> None:
     """Mark as changed the pieces whose own text cannot stand beside the generated code."""
     checks = c_origin(program).checks
+    if any(changed) and any(parameter.is_entry_value for parameter in program.parameters.values()):
+        # Its test has to come before the source's text changes the variable.
+        end = len(changed) - changed[::-1].index(True)
+        changed[:end] = [True] * end
     for position, piece in enumerate(pieces):
         own = [parts[at] for at in piece]
         if changed[position] and any(part.leaves_stale_variables for part in own):

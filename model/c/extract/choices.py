@@ -25,7 +25,11 @@ _QUALIFIERS = frozenset({"volatile", "_Atomic", "_Thread_local", "__thread"})
 class FlagChoices:
     """`conditions` are for an `#if`, and `macro_tests` for an `if`. All hold with the present flags."""
 
-    def __init__(self, unit: Unit, region: Region, parameters: Sequence[Invariant]) -> None:
+    def __init__(
+        self, unit: Unit, region: Region, parameters: Sequence[Invariant], stored: Sequence[CNode] = ()
+    ) -> None:
+        """`stored` are the expressions whose values control variables hold."""
+        self._stored = stored
         self._unit, self._macros = unit, unit.macros
         bounds = region.bounds
         symbols = _symbols(unit, region.statements)
@@ -102,6 +106,7 @@ class FlagChoices:
         """The tokens that spell the types of bounds and subscripts. Their typedefs are added to `places`."""
         unit = self._unit
         read = {node.symbol for each in parameters if each.node for node in each.node.walk()}
+        read.update(node.symbol for each in self._stored for node in each.walk())
         integers = [
             s for s in symbols if s.type.kind == "integer" or (s in read and s.type.base.kind == "integer")
         ]

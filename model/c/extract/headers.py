@@ -30,6 +30,11 @@ class DataHeader:
     is_bounded: bool
     bound: tuple[str, CNode] | None  # if the only open test is `counter < bound` or its like
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the superset has only real iterations, unless the body leaves the loop."""
+        return self.limit is None and self.stride is None and not self.open_tests
+
 
 def stands_alone(part: CNode, whole: CNode, source: CSource) -> bool:
     """Whether the text of an expression is that expression and no more, whatever macros there are."""

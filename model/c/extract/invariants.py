@@ -72,9 +72,7 @@ class Invariants:
 
         It is for the run-time tests, unless generated code leaves the variable alone.
         """
-        return self._parameters.add(
-            variable.name, variable.type, None, None, True, name=f"{variable.name}_start"
-        )
+        return self._parameters.add(variable.name, variable.type, None, None, True, is_entry_value=True)
 
     def expect(self, variable: Symbol, value: int) -> bool:
         """Rely on the region finding this value in a variable."""

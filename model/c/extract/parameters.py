@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import islpy as isl
@@ -82,12 +82,12 @@ class Parameters:
         known: int | None,
         is_operand: bool,
         readable: isl.Set | None = None,
-        name: str | None = None,
+        is_entry_value: bool = False,
     ) -> Invariant:
         key = "".join(text.split())
         if key not in self._by_text:
             words = text.replace("(long long)", "").lstrip("*").replace("*", " times ").replace("->", ".")
-            name = isl_name(name or words, self.by_name)
+            name = isl_name(f"{words}_start" if is_entry_value else words, self.by_name)
             while name != text and name in self._identifiers:
                 name = isl_name(f"{name}_", self.by_name)
             operand = text if is_operand else f"({text})"
@@ -97,6 +97,7 @@ class Parameters:
                 parameter = Parameter(operand, c_type.canonical)
             else:
                 parameter = Parameter(f"(long long){operand}", "long long")
+            parameter = replace(parameter, is_entry_value=is_entry_value)
             most = min(c_type.most, (1 << 63) - 1)
             invariant = Invariant(name, parameter, c_type.least, most, node, known, readable)
             self._by_text[key] = self.by_name[name] = invariant

@@ -85,9 +85,10 @@ class Usage:
             if self.has_goto
             else self._free.get(variable, [])
         )
+        unparsed = [at for at in self._unparsed.get(variable.name, []) if not self._is_counted(variable, at)]
         return any(
             (offset >= earliest or self.has_goto) and not begin <= offset < end
-            for some in (offsets, self._unparsed.get(variable.name, []))
+            for some in (offsets, unparsed)
             for offset in some
         )
 
@@ -105,6 +106,11 @@ class Usage:
         """Through a pointer, or in text that another -D could bring back."""
         source, offsets = self._source, self._unparsed.get(variable.name, [])
         return self.is_shared(variable) or any(source.token(source.index(at) + 1) == "=" for at in offsets)
+
+    def _is_counted(self, variable: Symbol, offset: int) -> bool:
+        """Whether an offset is in the body of a `for` that gives the variable its value."""
+        around = (loop for loop in self._loops_around(offset) if loop.children[-1].begin < offset)
+        return not self.has_goto and any(variable in self._counters[loop] for loop in around)
 
     def _loops_around(self, offset: int) -> list[CNode]:
         found = []

@@ -189,6 +189,33 @@ def test_a_closed_form_does_not_hide_a_race(tmp_path):
     assert session.verdict.legal is False
 
 
+def test_a_marked_loop_with_a_variable_step_keeps_its_pragma(tmp_path):
+    body = "{ if (B[i]) continue; for (int c = 0; c < n; c++) A[i][c] = 1; }"
+    region = f"#pragma omp parallel for\nfor (i = 0; i < n; i += step) {body}"
+    session = load(tmp_path, kernel(region)).apply("reverse c")
+    assert session.verdict.legal
+    assert "#pragma omp parallel for\nfor (int i = 0; i < n; i += step)" in session.code()
+
+
+def test_a_first_value_is_tested_before_the_source_changes_it(tmp_path):
+    session = load(tmp_path, kernel(f"{ROWS} B[k++] = 1;\n{COLUMNS} A[0][j] = 2;")).apply("reverse j")
+    exported = session.export("c")
+    assert exported.index("k == 0") < exported.index("B[")
+
+
+def test_a_stored_value_keeps_its_type_only_under_the_same_flags(tmp_path):
+    top = "#ifdef BIG\ntypedef long word;\n#else\ntypedef int word;\n#endif"
+    region = "switch (*kind) { case 1: for (int j = 0; j < n; j++) A[j] = 2; }"
+    session = load(tmp_path, function(region, "int n, word *kind, double *A", top=top))
+    assert "BIG" in "".join(session.program.origin.checks.conditions)
+
+
+def test_skipped_text_in_a_later_loop_does_not_read_the_counter(tmp_path):
+    after = f"{ROWS} {{\n#ifdef DEBUG\nA[i] = 1;\n#endif\n}}"
+    program = load(tmp_path, function(f"{ROWS} A[i] = 0;", before="int i;", after=after)).program
+    assert [statement.name for statement in program.statements] == ["S0"]
+
+
 def test_a_script_of_the_first_release_finds_its_statements():
     folder = ROOT / "tests/model/session/format1"
     assert schedtree.load(folder / "guarded.sched").export("isl") == (folder / "guarded.txt").read_text()

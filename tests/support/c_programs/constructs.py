@@ -281,6 +281,8 @@ IDIOMS = [
         "for (i = len - 1; i >= 0; i -= u + 1) { P[i] += 1; P[i + 1] ^= P[i]; }",
         "for (j = 0; j < m; j++) for (i = j; i < len; i += j + 1) P[i] += Q[i] + j;",
         "for (int i = 0; i < len; i += ra + 1) for (int j = 0; j <= ra; j++) P[i + j] += P[i] + 1;",
+        f"{_FOR}\nfor (int i = 0; i < len; i += ra + 1) $I",
+        f"{_FOR}\nfor (int i = 0; i < len; i++) {{ if (Q[i] & 1) continue; for (int j = 0; j < m; j++) W[j][i]++; }}",
     ]),
     Construct("counter from outside", 0.7, NEST, [
         "i = ra;\nfor (; i < len; i++) $S",
