@@ -1,6 +1,6 @@
 """The bars above and below the panes: the title, the message, the prompt's choices and the key hints."""
 
-from ...model.session.events import Event, SelectionChanged, StateChanged
+from ...model.session.events import ConsequencesFound, Event, SelectionChanged, StateChanged
 from ...model.session.loaded_file import LoadedFile
 from ...model.session.workbench import Workbench
 from . import status
@@ -24,6 +24,8 @@ class StatusBars:
         match event:
             case StateChanged():
                 self._message = []
+            case ConsequencesFound():
+                self.draw()
             case SelectionChanged():
                 self.has_moved_on = True
 
@@ -82,7 +84,7 @@ class StatusBars:
             keys = [] if is_typing else [status.refusal_keys(preview.refusal)]
             return [*status.message_lines(preview.message, "illegal"), *keys]
         if preview:
-            return status.preview_lines(preview, is_named=not is_typing)
+            return status.preview_lines(preview, bench.consequences, is_named=not is_typing)
         if plot.is_active and plot.chart:
             return plot.description
         if moves.is_active and moves.offer and not moves.offer.verdict:

@@ -49,6 +49,9 @@ PANES = ("tree", "moves", "history", "code", "source", "details", "deps", "plot"
 STEPS = (
     Command("colon", ":", lambda s: s.steps.type_step(), "type a step; Tab completes, ↑ recalls"),
     Command("m", "m", lambda s: s.panes.show("moves"), "the moves at this node"),
+    Command(
+        "b", "b", lambda s: s.panes.order_moves(), "best first: the moves in this loop by estimated speed"
+    ),
     _step("t", "tile"),
     _step("i", "interchange"),
     _step("s", "skew"),

@@ -38,6 +38,7 @@ class MovesPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.OWN["moves"])
     offers: Sequence[Offer] = ()
     subject: object = None  # what the offers are for
+    is_by_speed = False
 
     @property
     def offer(self) -> Offer | None:
@@ -49,9 +50,10 @@ class MovesPane(Pane):
         self.place_cursor(0)
 
     def spans(self, index: int) -> Spans:
-        step, verdict, note = self.offers[index]
+        step, verdict, note, speed = self.offers[index]
         longest = max(len(offer.step) for offer in self.offers)
-        if longest + 2 > self.line_width:
+        widest_speed = max(len(offer.speed) for offer in self.offers)
+        if longest + widest_speed + 3 > self.line_width:
             step = _without_statement(step, self.offers[0].step)
         step += "" if verdict else "…"
         column = min(longest + 1, _WIDEST_COLUMN)
@@ -59,6 +61,7 @@ class MovesPane(Pane):
         verb, _, arguments = step.partition(" ")
         return [
             (f"{SIGNS[verdict]} ", verdict) if verdict else ("  ", ""),
+            (f"{speed:{widest_speed}} " if speed else "", "estimate"),
             (verb, "strong" if verdict else ""),
             (f" {arguments}", ""),
             (note.rstrip(), "faint"),

@@ -29,22 +29,29 @@ class PlotPane(Pane):
         self.labels = "order"
         self.place: Place = (0, 0)
         self._problem = ""
+        self._skipped = 0  # columns of the grid that are scrolled out to the left
         self._lines: list[Spans] = []
         self._dots: dict[Place, list[ChartDot]] = {}  # in the order in which they run
         self._xs: list[int] = []  # the values that occur, so that a sparse space stays small
         self._ys: list[int] = []
 
     def show(self, chart: Chart | None, problem: str = "") -> None:
+        is_new = chart != self.chart
         self.chart, self._problem, self._dots = chart, problem, {}
         for dot in chart.dots if chart else ():
             self._dots.setdefault((dot.x, dot.y), []).append(dot)
         self._xs, self._ys = (sorted({place[axis] for place in self._dots}) for axis in (0, 1))
-        if chart and self._dots and self.place not in self._dots:
+        if is_new and chart and chart.focus is not None:
+            self.place = chart.dots[chart.focus].x, chart.dots[chart.focus].y
+        elif chart and self._dots and self.place not in self._dots:
             self.place = next(iter(self._dots))
         self.draw()
 
     def spans(self, index: int) -> Spans:
-        return self._lines[index]
+        """Only the points scroll sideways. The heading, the notes and the values of the first loop stay."""
+        line = self._lines[index]
+        is_grid = self.chart and 0 < index <= 2 * len(self._ys)
+        return line[: _AXIS - 1] + line[_AXIS - 1 + self._skipped :] if is_grid else line
 
     @property
     def description(self) -> list[Spans]:
@@ -58,7 +65,7 @@ class PlotPane(Pane):
         found: dict[tuple[bool, str], dict[str, None]] = {}
         for link in self.chart.links:
             source, sink = dots[link.source], dots[link.sink]
-            if (source in here) != (sink in here):
+            if (source in here) != (sink in here) or (link.violated and source in here):
                 side, other = ("after", source) if sink in here else ("before", sink)
                 text = f"{other.instance} ({link.what})" if link.violated else other.instance
                 found.setdefault((not link.violated, side), {})[text] = None
@@ -100,7 +107,7 @@ class PlotPane(Pane):
         values = " ".join(f"{name}={value}" for name, value in chart.parameters.items())
         head = [(f"{down} ↓  {across} →" if down else f"{across} →", "strong"), (f"  {values}", "number")]
         if any(link.violated for link in chart.links):
-            head.append(("  ⇒ violated", "illegal"))
+            head.append(("  ⇒ ✗ violated", "illegal"))
         cell = max((len(self._label(dots[0])) for dots in self._dots.values()), default=1)
         cell = max(cell, *(len(str(x)) - 1 for x in self._xs), 1) + 2
         cell += _AXIS + (cell + 1) * len(self._xs) <= width
@@ -109,14 +116,16 @@ class PlotPane(Pane):
         if notes and len(self._lines) > self.size.height:
             head.append(("  notes below", "unknown"))
         label = (f"  {_LABELS[self.labels]}", "faint")
-        head += [label] * (width_of([*head, label]) <= width)
+        if width_of([*head, label]) <= width:
+            head.append(label)
         self.set_count(len(self._lines))
         if self._dots:
-            right = _AXIS + (self._xs.index(self.place[0]) + 1) * cell
-            self.left = max(right + 1 - self.line_width, 0)
+            # The cursor keeps to the middle, so that the points that it depends on are in view too.
+            middle = _AXIS + self._xs.index(self.place[0]) * cell - self.line_width // 2
+            self._skipped = max(min(middle, _AXIS + len(self._xs) * cell - self.line_width), 0)
             row = self._ys.index(self.place[1])
             line = 2 + 2 * row
-            self.reveal(line if row else 0, self.count - 1 if row == len(self._ys) - 1 else line)
+            self.reveal(line if row else 0, self.count - 1 if row == len(self._ys) - 1 else line + 2)
 
     def _grid(self, chart: Chart, cell: int) -> list[Spans]:
         """A point's label is followed by two columns and a line, which hold the arrows between points."""
@@ -140,7 +149,9 @@ class PlotPane(Pane):
         for link in sorted(chart.links, key=lambda link: link.violated):
             source, sink = chart.dots[link.source], chart.dots[link.sink]
             dx, dy = _sign(sink.x - source.x), _sign(sink.y - source.y)
-            if dx or dy:
+            if link.violated and not (dx or dy):
+                write(lines[source.y], columns[source.x] + cell - 2, "✗", "illegal")
+            elif dx or dy:
                 column = columns[source.x] + (-1, cell - 3, cell - 2)[dx + 1]
                 role = "illegal" if link.violated else "accent"
                 write(lines[source.y] + dy, column, _ARROWS[link.violated][dx, dy], role)

@@ -1,6 +1,7 @@
 """What the bars above and below the panes say."""
 
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import PurePath
 
@@ -9,16 +10,17 @@ from ...model.session.loaded_file import LoadedFile
 from ...model.session.workbench import Workbench
 from ...model.support.refusal import Refusal
 from ...model.views import links
-from ...model.views.data import Frame, Preview, Selection
+from ...model.views.data import Consequence, Frame, Preview, Selection
 from .paint import SIGNS, Spans, key_hints, width_of
 
 _QUIET_SECONDS = 0.25  # quicker work is not announced
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_CONSEQUENCE_ROLES = {"estimate": "estimate", "gain": "legal", "loss": "strong unknown", "note": ""}
 _HINTS = {
     "tree": (("↑↓", "walk"), ("Enter", "moves"), ("t", "tile"), (":", "step"), ("u", "undo"), ("S", "save"),
              ("x", "export"), ("V", "verify"), ("T", "time"), ("i", "interchange"), ("p", "parallel"),
              ("/", "find"), ("Space", "fold"), ("E", "edit"), ("Tab", "pane")),
-    "moves": (("↑↓", "preview"), ("Enter", "take"), ("e", "edit arguments"), ("Esc", "back")),
+    "moves": (("↑↓", "preview"), ("Enter", "take"), ("b", "best first"), ("e", "edit arguments"), ("Esc", "back")),
     "history": (("Enter", "go"), ("e", "change step"), ("=", "compare"), ("Space", "mark"), ("Esc", "back")),
     "code": (("↑↓", "select node"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
     "details": (("↑↓", "scroll"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
@@ -81,20 +83,19 @@ def refusal_keys(refusal: Refusal) -> Spans:
     return [("  ", ""), *key_hints(*hints, ("!", "take the step anyway"))]
 
 
-def preview_lines(preview: Preview, is_named: bool = False) -> list[Spans]:
-    """The verdict and the size of the change, for a previewed step or point."""
+def preview_lines(
+    preview: Preview, consequences: Sequence[Consequence] = (), is_named: bool = False
+) -> list[Spans]:
+    """The verdict, the size of the change and its consequences, for a previewed step or point."""
     assert preview.frame
     if preview.frame.verdict != "legal":
         return verdict_lines(preview.frame)
     added, removed = (sum(line.sign == sign for line in preview.diff) for sign in "+-")
     change = f"+{added} -{removed} lines of code" if added or removed else "the same code"
-    return [
-        [
-            (" ✓ legal", "legal"),
-            (f", {change}", ""),
-            (f" · {preview.step[:200]}" if is_named else "", "faint"),
-        ]
-    ]
+    line = [(" ✓ legal", "legal"), (f", {change}", "")]
+    for text, kind in consequences:
+        line += [(" · ", "faint"), (text, _CONSEQUENCE_ROLES[kind])]
+    return [[*line, (f" · {preview.step[:200]}" if is_named else "", "faint")]]
 
 
 def progress(job: Job) -> Spans:

@@ -20,6 +20,11 @@ class RunSetup(NamedTuple):
 
     settings: Settings = DEFAULTS
     budget: int = 60  # seconds, for tuning
+    text: str = ""  # as it was typed
+
+    def __hash__(self) -> int:
+        """So that a request that holds it can be kept. The settings' sizes are a dictionary."""
+        return hash(self.text)
 
 
 class Unfolding(NamedTuple):

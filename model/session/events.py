@@ -27,6 +27,10 @@ class PreviewChanged(NamedTuple):
     pass
 
 
+class ConsequencesFound(NamedTuple):
+    """They follow the preview, as they take longer."""
+
+
 class StepsTaken(NamedTuple):
     steps: Sequence[str]
 
@@ -73,6 +77,7 @@ Event: TypeAlias = (
     StateChanged
     | SelectionChanged
     | PreviewChanged
+    | ConsequencesFound
     | StepsTaken
     | StepRefused
     | Travelled

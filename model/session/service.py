@@ -8,7 +8,7 @@ from ..c.survey.results import SurveyedLoop
 from ..measure.measure import measure
 from ..measure.results import Timing, Verification
 from ..measure.settings import Watch, parse_number, parse_settings
-from ..steps.call import quote, split_words
+from ..steps.call import Call, quote, split_words
 from ..steps.selectors import find_loop
 from ..steps.state import State
 from ..support.errors import SchedtreeError
@@ -16,11 +16,12 @@ from ..support.files import encode, split_location
 from ..support.processes import PARENT
 from ..tree.writer import to_yaml
 from ..views import details, offers
-from ..views.data import Chart, LoopNotes, Offer, Positions, Preview, Section, Selection
+from ..views.consequences import consequences
+from ..views.data import Chart, Consequence, LoopNotes, Offer, Positions, Preview, Section, Selection
 from ..views.links import follow
 from ..views.loop_notes import loop_notes
 from ..views.outline import frame_of
-from ..views.preview import comparison, state_after
+from ..views.preview import comparison, previewed_state
 from .answers import (
     OpenedFile,
     OpenOptions,
@@ -34,7 +35,7 @@ from .answers import (
 )
 from .export import offered_kinds
 from .history import History, HistoryPoint
-from .interruptible import preview_step
+from .interruptible import preview_step, take_step
 from .records import RecordedCode
 from .resume import reopen, take_given
 from .script import Script
@@ -140,15 +141,24 @@ class Service:
     def offers(self, point: int, selection: Selection) -> tuple[Offer, ...]:
         return offers.offers_at(self._state(point), selection)
 
-    def details(self, point: int, selection: Selection) -> tuple[Section, ...]:
-        return details.details_of(self._state(point), selection)
+    def offers_by_speed(self, point: int, selection: Selection, setup: RunSetup) -> tuple[Offer, ...]:
+        return offers.offers_by_speed(self._state(point), selection, setup.settings)
+
+    def details(self, point: int, selection: Selection, setup: RunSetup) -> tuple[Section, ...]:
+        return details.details_of(self._state(point), selection, setup.settings)
+
+    def consequences(self, point: int, other: int, step: str, setup: RunSetup) -> tuple[Consequence, ...]:
+        """How the state at `other`, or after `step` from there, differs from that at `point`."""
+        return consequences(self._state(point), self._state(other, step), setup.settings)
 
     def dependences(self, point: int, selection: Selection) -> tuple[Section, ...]:
         return details.dependences_at(self._state(point), selection)
 
-    def loop_notes(self, point: int, step: str, bands: tuple[Positions, ...]) -> LoopNotes:
+    def loop_notes(
+        self, point: int, step: str, bands: tuple[Positions, ...], setup: RunSetup | None = None
+    ) -> LoopNotes:
         """For the loops of these bands, at a point or after `step` if that is not empty."""
-        return loop_notes(self._state(point, step), bands)
+        return loop_notes(self._state(point, step), bands, setup.settings if setup else None)
 
     def preview(self, point: int, step: str) -> Preview:
         return preview_step(self._state(point), step)
@@ -190,7 +200,7 @@ class Service:
         state = self._state(point)
         if step:
             after = self._state(point, step)
-            selection, state = follow(frame_of(state), selection, frame_of(after)), after
+            selection, state = follow(frame_of(state), selection, frame_of(after), step), after
         return chart_of(state, selection, settings)
 
     def export(self, kind: str, directory: str, force: bool) -> str | bytes:
@@ -230,7 +240,7 @@ class Service:
             else:
                 typed["params"] += f" {word}"
         budget = parse_number("budget", typed.pop("budget")) if "budget" in typed else RunSetup().budget
-        return RunSetup(parse_settings(typed), budget)
+        return RunSetup(parse_settings(typed), budget, text)
 
     def run(self, kind: RunKind, point: int, setup: RunSetup, step: str = "") -> RunResult:
         """Meant for a process of its own, whose parent gets the progress and can stop it."""
@@ -250,7 +260,9 @@ class Service:
 
     def _state(self, point: int, step: str = "") -> State:
         state = self.session.history[point].state
-        return state_after(state, step) if step else state
+        if not step:
+            return state
+        return previewed_state(state, step) or take_step(state, Call.parse(step), force=True)
 
     def _new_code(self) -> RecordedCode | None:
         if not self._reports_code or (code := self.session.recorded_code()) == self._reported_code:

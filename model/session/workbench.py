@@ -9,17 +9,18 @@ from __future__ import annotations
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Literal, TypeVar, cast
 
 from ..measure.measure import MeasureKind
 from ..measure.results import Tuning
 from ..support.errors import SchedtreeError
 from ..views import links
-from ..views.data import Frame, Preview, Selection
+from ..views.data import Consequence, Frame, Preview, Selection
 from ..views.history import Entry
 from .answers import RunKind, RunResult, RunSetup, Snapshot, Unfolding, steps_to
 from .events import (
+    ConsequencesFound,
     Event,
     PreviewChanged,
     RunEnded,
@@ -53,6 +54,7 @@ class Workbench:
         self.selection = Selection()
         self.draft = ""  # the step that is being previewed or taken at the current point
         self.preview: Preview | None = None
+        self.consequences: tuple[Consequence, ...] = ()  # of the preview, once they are known
         self.refused: StepRefused | None = None  # the last step that was refused at the current point
         self.run_setup = RunSetup()
         self.badges: dict[int, dict[type, str]] = {}  # what runs found, by point and kind of result
@@ -90,7 +92,9 @@ class Workbench:
     def shown(self) -> tuple[Frame, Selection]:
         """The previewed frame if there is one, else the current frame, and the selection in it."""
         if self.preview and self.preview.frame:
-            return self.preview.frame, links.follow(self.frame, self.selection, self.preview.frame)
+            return self.preview.frame, links.follow(
+                self.frame, self.selection, self.preview.frame, self.preview.step
+            )
         return self.frame, self.selection
 
     @property
@@ -112,8 +116,11 @@ class Workbench:
             self.badges, self._answers = {}, OrderedDict()
         self.jobs.cancel("preview")
         self.snapshot, self.entries[snapshot.first_entry :] = snapshot, snapshot.entries
+        step = self.entries[self.point].step if self.draft or (snapshot.entries and not is_rebuilt) else ""
         self.selection = (
-            links.follow(previous, self.selection, self.frame) if previous else links.first_loop(self.frame)
+            links.follow(previous, self.selection, self.frame, step)
+            if previous
+            else links.first_loop(self.frame)
         )
         self.draft, self.preview, self.refused = "", None, None
         self._emit(StateChanged(previous, bool(snapshot.entries), is_rebuilt))
@@ -291,7 +298,13 @@ class Workbench:
                 self.preview, self._previewed = await self.host.ask(request), state
             except SchedtreeError as error:
                 self.preview = Preview(title, message=str(error))
+            self.consequences = ()
             self._emit(PreviewChanged())
+            if self.preview and self.preview.frame and self.preview.frame.verdict != "illegal":
+                with suppress(SchedtreeError):  # the preview stands without them
+                    question = Request(SERVICE.consequences, self.point, *state, self.run_setup)
+                    self.consequences = await self.host.ask(question)
+                    self._emit(ConsequencesFound())
 
         self.jobs.cancel("preview", "views")
         self.draft = state[1] if state[0] == self.point else ""

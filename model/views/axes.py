@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 
-from ..steps.selectors import all_loops, find_loop, selector
+from ..steps.selectors import all_loops, find_loop, leaves_of, selector
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.isltools import pieces_of, text_of
 from ..tree.cursor import Cursor, Loop
+from .focus import witness_statements
 
 
 def default_axes(state: State, near: Cursor | None = None, count: int = 2) -> list[str]:
-    """Selectors of the outermost loops of the deepest nest at a node, leaving out tile loops."""
+    """Selectors of the outermost loops of the deepest nest at a node, leaving out tile loops.
+
+    Where a dependence is violated, they are the loops that show it best.
+    """
+    violating = witness_statements(state)
+    is_near = violating and (near is None or not set(violating).isdisjoint(near.statements))
+    if is_near and (found := _witness_axes(state, count)):
+        return found
     near = near or _trouble(state)
     top = next((c for c in (near, *reversed(near.ancestors)) if c.first_loops or c.outer_loops), near)
     if not top.outer_loops and top.first_loops:  # of many nests, the deepest among the first few
@@ -67,6 +75,25 @@ def is_coarse(loop: Loop) -> bool:
     return any(
         "floor" in (text := text_of(piece)) or " mod " in text for piece in pieces_of(loop.member.schedule)
     )
+
+
+def _witness_axes(state: State, count: int) -> list[str]:
+    """First the loop at fault, then those along which the two instances differ, then others that both are in."""
+    violation = state.verdict.violation
+    assert violation and violation.witness.sink
+    ends = violation.witness.source, violation.witness.sink
+    first, second = (dict(zip(end.counters, end.values, strict=True)) for end in ends)
+    leaves = [leaf for end in ends for leaf in leaves_of(state.tree, end.statement)]
+    at_fault = [leaf for leaf in leaves if _trouble(state).contains(leaf)]
+    loops = max((leaf.outer_loops for leaf in at_fault or leaves), key=len, default=())
+
+    def rank(loop: Loop) -> tuple[bool, ...]:
+        source, sink = (loop.member.name_for(end.statement) for end in ends)
+        is_shared = source in first and sink in second
+        return loop.name != violation.loop, not (is_shared and first[source] != second[sink]), not is_shared
+
+    chosen = sorted((loop for loop in loops if not is_coarse(loop)), key=rank)[:count]
+    return [selector(loop) for loop in sorted(chosen, key=lambda loop: loop.depth)]
 
 
 def _trouble(state: State) -> Cursor:

@@ -30,7 +30,9 @@ def chart_of(state: State, selection: Selection, settings: str) -> Chart:
         ChartLink(a.source, a.sink, f"{a.kind} on {a.array}" if a.array else a.kind, a.violated)
         for a in plot.arrows
     )
-    return Chart(plot.loops, plot.axes, dict(plot.parameters), tuple(dots), tuple(links), plot.notes)
+    return Chart(
+        plot.loops, plot.axes, dict(plot.parameters), tuple(dots), tuple(links), plot.notes, plot.focus
+    )
 
 
 def _numbers(values: dict[str, str]) -> dict[str, int]:

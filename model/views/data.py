@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from ..support.refusal import Refusal
 
@@ -126,6 +126,13 @@ class SignedLine(NamedTuple):
     text: str
 
 
+class Consequence(NamedTuple):
+    """One thing that a step does, in a few words."""
+
+    text: str
+    kind: Literal["estimate", "gain", "loss", "note"]
+
+
 @dataclass(frozen=True)
 class Preview:
     """What a step would do. Without a frame it does not apply, and `message` says why."""
@@ -149,6 +156,7 @@ class Offer(NamedTuple):
     step: str
     verdict: str | None
     note: str  # why it is illegal, or what the step does
+    speed: str = ""  # estimated, such as `~3× faster`; only `offers_by_speed` gives it
 
 
 class ParameterInfo(NamedTuple):
@@ -197,3 +205,4 @@ class Chart:
     dots: tuple[ChartDot, ...]
     links: tuple[ChartLink, ...]
     notes: tuple[str, ...]
+    focus: int | None = None  # the dot to look at first

@@ -4,12 +4,15 @@ from ..analysis.dataflow import direct_dependences
 from ..analysis.facts import LoopFacts
 from ..analysis.flags import false_claims
 from ..ir.statements import Statement
+from ..measure.settings import DEFAULTS, Settings
 from ..steps.selectors import selector
 from ..steps.state import State
 from ..support.isltools import isl_errors, maps_of, sets_of
 from ..tree.cursor import Cursor, Loop
 from ..tree.nodes import Leaf
+from .costs import cost_section, estimate_of
 from .data import Section, Selection
+from .loop_notes import obstacle_of
 from .outline import isl_lines
 from .report import dependence_line, loop_lines
 
@@ -21,16 +24,21 @@ def target_of(state: State, selection: Selection) -> Cursor | Loop:
     return cursor if selection.member is None else cursor.loops[selection.member]
 
 
-def details_of(state: State, selection: Selection) -> tuple[Section, ...]:
-    """Describe a node: what is wrong with it, the facts of its loops, and then isl's own text."""
+def details_of(state: State, selection: Selection, settings: Settings = DEFAULTS) -> tuple[Section, ...]:
+    """Describe a node: what is wrong with it, its estimated cost, the facts of its loops, and then isl's own text."""
     target, program = target_of(state, selection), state.program
     cursor = target.cursor if isinstance(target, Loop) else target
     with isl_errors(f"cannot describe {selection.path}"):
         wrong = [v for v in state.verdict.violations if v.positions == selection.positions]
         sections = [Section(f"Illegal: {v.reason}", tuple(v.witness.lines)) for v in wrong[:3]]
         sections.append(Section("False flags", tuple(false_claims(program, cursor))))
+        if isinstance(target, Loop) or cursor.parent is None:
+            sections.append(
+                cost_section(estimate_of(state, settings), target if isinstance(target, Loop) else None)
+            )
         for loop in [target] if isinstance(target, Loop) else cursor.loops:
             heading, *lines = loop_lines(LoopFacts(program, loop))
+            lines[:0] = filter(None, [obstacle_of(program, loop)])
             sections.append(Section(f"Loop {heading}", _listed([line.strip() for line in lines] or [""])))
         if isinstance(cursor.node, Leaf):
             known = (program.by_name[name] for name in cursor.statements if name in program.by_name)

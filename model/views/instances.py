@@ -7,7 +7,7 @@ from math import prod
 import islpy as isl
 
 from ..support.errors import SchedtreeError
-from ..support.isltools import IN, PARAM, SET, natural_key, points_of, reread, value_of
+from ..support.isltools import IN, PARAM, SET, natural_key, points_of, reread, union_all, value_of
 from ..tree.cursor import Cursor
 from ..tree.nodes import Branching
 
@@ -83,25 +83,49 @@ def at_parameters(relation: isl.Map, values: Mapping[str, int]) -> isl.Map:
     return relation.project_out(PARAM, 0, relation.dim(PARAM))
 
 
-def windows(domains: Sequence[isl.Set], limit: int) -> tuple[list[isl.Set], int | None]:
-    """A corner of each domain, with at most `limit` points in all, and its width if anything was cut off."""
-    bounds = [_bounds(domain) for domain in domains]
+Centre = Mapping[int, int]  # values for some of a statement's coordinates, by their positions
+
+
+def windows(
+    domains: Sequence[isl.Set], limit: int, centres: Sequence[Sequence[Centre]], widest: int | None = None
+) -> tuple[list[isl.Set], int | None]:
+    """A part of each domain, with at most `limit` points in all, and its width if anything was cut off.
+
+    The part is a box around each of the domain's `centres`. Along a coordinate without one it is the start.
+    """
+    bounds, most = [_bounds(domain) for domain in domains], widest or limit
 
     def size(width: int) -> int:
-        return sum(prod(min(width, high - low + 1) for low, high in box) for box in bounds)
+        return sum(
+            min(len(some) * prod(min(width, length) for length in lengths), prod(lengths))
+            for some, box in zip(centres, bounds, strict=True)
+            for lengths in [[high - low + 1 for low, high in box]]
+        )
 
-    if size(limit + 1) <= limit:
+    if size(most) <= limit and all(high - low < most for box in bounds for low, high in box):
         return list(domains), None
-    width = next(w for w in range(1, limit + 1) if size(w + 1) > limit)
-    corners = []
-    for domain, box in zip(domains, bounds, strict=True):
-        first = reread(domain).lexmin() if domain.is_bounded() else isl.Set.from_point(domain.sample_point())
-        for position, (value, (low, _)) in enumerate(zip(points_of(first, 1)[0], box, strict=True)):
-            start = max(low, value - width + 1)
-            domain = domain.lower_bound_val(SET, position, value_of(start))
-            domain = domain.upper_bound_val(SET, position, value_of(start + width - 1))
-        corners.append(domain)
-    return corners, width
+    width = next(w for w in range(1, most + 1) if w == most or size(w + 1) > limit)
+    parts = (
+        union_all((_box(domain, box, centre, width) for centre in some), domain)
+        for domain, box, some in zip(domains, bounds, centres, strict=True)
+    )
+    return list(parts), width
+
+
+def _box(domain: isl.Set, bounds: list[tuple[int, int]], centre: Centre, width: int) -> isl.Set:
+    def cut(points: isl.Set, position: int, start: int) -> isl.Set:
+        points = points.lower_bound_val(SET, position, value_of(start))
+        return points.upper_bound_val(SET, position, value_of(start + width - 1))
+
+    for position, value in centre.items():
+        low, high = bounds[position]
+        domain = cut(domain, position, max(low, min(value - width // 2, high - width + 1)))
+    if domain.is_empty():
+        return domain
+    first = reread(domain).lexmin() if domain.is_bounded() else isl.Set.from_point(domain.sample_point())
+    for position, (value, (low, _)) in enumerate(zip(points_of(first, 1)[0], bounds, strict=True)):
+        domain = domain if position in centre else cut(domain, position, max(low, value - width + 1))
+    return domain
 
 
 def pairs_of(relation: isl.Map, most: int) -> list[tuple[Coordinates, Coordinates]]:

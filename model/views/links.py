@@ -68,16 +68,26 @@ def at_source_line(frame: Frame, number: int) -> Selection | None:
     return next(leaves, None) if number in lines else None
 
 
-def follow(old: Frame, selection: Selection, new: Frame) -> Selection:
-    """The same loop or node in another state, or the nearest that is left of it."""
-    row = old.row(selection)
+def follow(old: Frame, selection: Selection, new: Frame, step: str = "") -> Selection:
+    """The same loop or node in another state, or the nearest that is left of it.
+
+    If `step` led there, the selection goes with the statements that it names, even into another nest.
+    """
+    named = [found for found in re.findall(r"(\w+)\.(\w+)", step[:500]) if found[0] in old.statements]
+    if named and not any(statement in old.row(selection).statements for statement, _ in named):
+        selection = _loop_named(old.rows_by_statement.get(named[0][0], []), *named[0]) or selection
+    row, moved = old.row(selection), named[-1][0] if named else None
     if not row.positions:
         return Selection()
     wanted = set(row.statements)
     related = [each for each in new.rows if not wanted.isdisjoint(each.statements)]
-    # The same statements first, then the same place.
+    # The statement that the step names first, then the same statements, then the same place.
     related.sort(
-        key=lambda each: (each.statements != row.statements, each.positions != row.positions),
+        key=lambda each: (
+            moved in wanted and moved not in each.statements,
+            each.statements != row.statements,
+            each.positions != row.positions,
+        ),
     )
     if selection.member is None:
         alike = [each for each in related if each.label.kind == row.label.kind]

@@ -1,4 +1,4 @@
-"""What the tree says beside a loop that is too costly to work out for all loops: why it is not parallel."""
+"""What the tree says beside a loop that is too costly to work out for all loops: why it is serial, and its cost."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -10,21 +10,25 @@ from ..analysis.scope import crossing_at
 from ..analysis.witness import causes
 from ..ir.program import Program
 from ..ir.statements import NO_ALIAS
+from ..measure.settings import Settings
 from ..steps.state import State
 from ..support.isltools import isl_errors
 from ..tree.cursor import Loop
+from .costs import cost_note, estimate_of
 from .data import LoopNote, LoopNotes, Positions, Selection
 
 _CONFLICTS_READ = 200
 _ARRAYS_NAMED = 3
 
 
-def loop_notes(state: State, nodes: Iterable[Positions]) -> LoopNotes:
-    """Notes for the loops of these nodes. Ask only for those that are drawn."""
-    root = state.root
+def loop_notes(state: State, nodes: Iterable[Positions], settings: Settings | None = None) -> LoopNotes:
+    """Notes for the loops of these nodes. Ask only for those that are drawn. `settings` add estimates."""
+    root, estimate = state.root, estimate_of(state, settings) if settings else None
     with isl_errors("cannot describe the loops"):
         return {
-            Selection(positions, loop.index): LoopNote(obstacle_of(state.program, loop))
+            Selection(positions, loop.index): LoopNote(
+                obstacle_of(state.program, loop), cost_note(estimate, loop)
+            )
             for positions in nodes
             for loop in root.descend(positions).loops
         }

@@ -1,17 +1,24 @@
 """The steps to offer at a selected node."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 
+from ..analysis.cost.results import rough_speedup
+from ..measure.settings import Settings
 from ..steps.call import Call
 from ..steps.declaration import Step
 from ..steps.moves import Move, moves_at
 from ..steps.registry import all_steps, find_step
-from ..steps.selectors import selector
+from ..steps.selectors import all_loops, selector
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..tree.cursor import Loop
+from .costs import estimate_of
 from .data import Offer, ParameterInfo, Selection, StepInfo
 from .details import target_of
+
+_RANKED_LOOPS = 12  # inside the selected one
 
 
 def offers_at(state: State, selection: Selection) -> tuple[Offer, ...]:
@@ -32,6 +39,34 @@ def offers_at(state: State, selection: Selection) -> tuple[Offer, ...]:
             others.append(Offer(f"{text} {_first_option(step)}", None, step.summary))
     moves.sort(key=lambda move: (move.legal is False, find_step(move.step.partition(" ")[0]).rank))
     return (*map(_offer, moves), *others)
+
+
+def _by_speed(state: State, offers: Sequence[Offer], settings: Settings) -> tuple[Offer, ...]:
+    """The same offers with their estimated speeds, the fastest first. Those without one follow as they were."""
+    if not (before := estimate_of(state, settings)):
+        return tuple(offers)
+    timed, others = [], []
+    for offer in offers:
+        is_move = offer.verdict not in (None, "illegal")
+        if is_move and (after := estimate_of(Call.parse(offer.step).apply(state), settings)):
+            speed = rough_speedup(before.seconds, after.seconds)
+            # Differences that the estimate does not claim must not reorder the moves.
+            is_same = speed == rough_speedup(before.seconds, before.seconds)
+            timed.append((before.seconds if is_same else after.seconds, offer._replace(speed=speed)))
+        else:
+            others.append(offer)
+    return (*(offer for _, offer in sorted(timed, key=lambda each: each[0])), *others)
+
+
+def offers_by_speed(state: State, selection: Selection, settings: Settings) -> tuple[Offer, ...]:
+    """The moves of the selected loop and of those inside it, which are all ways to make it faster."""
+    target = target_of(state, selection)
+    cursor = target.cursor if isinstance(target, Loop) else target
+    inside = (loop for loop in all_loops(cursor) if not isinstance(target, Loop) or target.encloses(loop))
+    offers = list(offers_at(state, selection))
+    for loop in islice(inside, _RANKED_LOOPS):
+        offers += (_offer(move) for move in moves_at(state, loop) if move.legal is not False)
+    return _by_speed(state, list(dict.fromkeys(offers)), settings)
 
 
 def catalogue() -> dict[str, StepInfo]:

@@ -17,8 +17,20 @@ from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.isltools import IN, NO_PAIRS, isl_errors, maps_of, natural_key, union_all, union_of_sets
 from ..tree.cursor import Loop
-from .axes import counterpart, default_axes, find_axes, tile_loops
-from .instances import Coordinates, Piece, at_parameters, choose_parameters, pairs_of, parameters_of, windows
+from .axes import counterpart, default_axes, find_axes, is_coarse, tile_loops
+from .focus import WINDOW, Spot, largest_tile, tile_corner, violated_pair, witness_statements
+from .instances import (
+    Centre,
+    Coordinates,
+    Piece,
+    at_parameters,
+    choose_parameters,
+    pairs_of,
+    parameters_of,
+    windows,
+)
+
+_USUAL_SIZE = 8  # of a parameter
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,7 @@ class Plot:
     points: tuple[Point, ...]  # in the order in which they first run
     arrows: tuple[Arrow, ...]
     notes: tuple[str, ...]  # what was left out; always show these
+    focus: int | None = None  # the point to look at first: a violated dependence's source, or a tile's corner
 
     def _repr_svg_(self) -> str:
         from .plot_svg import figure_svg
@@ -91,6 +104,7 @@ def plot_of(
 
     The statements are by default those in the outermost of the loops. One that is not in a chosen loop is
     placed by its own loop of that name. Parameters that are not given get small values.
+    The plot holds the witness of an illegal state, and else the corner where large tiles meet.
     """
     selectors = tuple(loops or default_axes(state))
     axes = find_axes(state, selectors)
@@ -102,9 +116,19 @@ def plot_of(
         values = _parameter_values(state, placed, dependences, parameters or {})
         placed = [(replace(piece, times=at_parameters(piece.times, values)), own) for piece, own in placed]
         placed = [(piece, own) for piece, own in placed if not piece.times.is_empty()]
+        pair = violated_pair(state, dependences, values) if {*witness_statements(state)} <= {*names} else []
+        spots = pair or _tile_corner(placed)
         limit = min(limit, limits.PLOTTED_INSTANCES)
-        corners, width = windows([piece.times.domain() for piece, _ in placed], limit)
-        if width:
+        corners, width = windows(
+            [piece.times.domain() for piece, _ in placed],
+            limit,
+            [_centres(state, piece, placed, spots) for piece, _ in placed],
+            WINDOW if spots and not parameters else None,
+        )
+        if width and spots:
+            place = "the violated dependence" if pair else "a corner where tiles meet"
+            notes.append(f"only {width} iterations around {place} are shown")
+        elif width:
             notes.append(f"over {limit} instances: only a corner is shown, {width} iterations wide")
         placed = [
             (replace(piece, times=piece.times.intersect_domain(corner)), own)
@@ -112,7 +136,13 @@ def plot_of(
         ]
         points, index = _points(state, placed, limit)
         arrows = _arrows(state, dependences, values, union_of_sets(corners), index, notes)
-    plot = Plot(selectors, tuple(axis.name for axis in axes), values, tuple(names), points, arrows, ())
+    ends = [index[spot] for spot in spots if spot in index]
+    if ends[1:] and not any([arrow.source, arrow.sink] == ends and arrow.violated for arrow in arrows):
+        witness = state.verdict.witness  # it is no direct dependence
+        assert witness
+        arrows += (Arrow(ends[0], ends[1], witness.kind or "", witness.array, violated=True),)
+    axis_names, focus = tuple(axis.name for axis in axes), next(iter(ends), None)
+    plot = Plot(selectors, axis_names, values, tuple(names), points, arrows, (), focus)
     return replace(plot, notes=(*notes, *_remarks(state, plot)))
 
 
@@ -129,28 +159,38 @@ def check_parameters(state: State, values: Mapping[str, object]) -> None:
             raise SchedtreeError(f"{name}: expected a whole number, got {value!r}")
 
 
-Placed = list[tuple[Piece, list[Loop]]]  # each piece with its loop for each axis
+Placed = list[tuple[Piece, list[Loop | None]]]  # each piece with its loop for each axis, if it has one
+_OUTSIDE = -1  # where a statement goes on an axis that it has no loop for
 
 
 def _placed(state: State, axes: list[Loop], statements: Sequence[str], notes: list[str]) -> Placed:
     leaves = min(axes, key=lambda axis: axis.depth).cursor.leaves
     if statements:
         leaves = list(dict.fromkeys(leaf for name in statements for leaf in leaves_of(state.tree, name)))
+    violating = () if statements else witness_statements(state)
+    if any(name in leaf.statements for leaf in leaves for name in violating):
+        leaves = list(
+            dict.fromkeys([*(leaf for name in violating for leaf in leaves_of(state.tree, name)), *leaves])
+        )
     innermost = max(axes, key=lambda axis: axis.depth).cursor
     placed: Placed = []
     outside: dict[str, None] = {}
-    for leaf in sorted(leaves, key=lambda leaf: not innermost.contains(leaf)):
+    for leaf in sorted(
+        leaves, key=lambda leaf: ({*violating}.isdisjoint(leaf.statements), not innermost.contains(leaf))
+    ):
         if len({piece.statement for piece, _ in placed}) >= limits.PLOTTED_STATEMENTS:
             break
         for times in maps_of(leaf.prefix_schedule):
             piece = Piece(leaf, times)
-            own = [loop for axis in axes if (loop := counterpart(axis, leaf, piece.statement))]
+            own = [counterpart(axis, leaf, piece.statement) for axis in axes]
             if statements and piece.statement not in statements:
                 continue
-            if len(own) < len(axes):
-                outside[piece.statement] = None
-            else:
+            if all(own):
                 placed.append((piece, own))
+            elif piece.statement in violating:
+                placed.append((piece, _stand_ins(piece, axes, own, notes)))
+            else:
+                outside[piece.statement] = None
     if not placed:
         raise SchedtreeError(f"no statement is in all of the loops {', '.join(axis.name for axis in axes)}")
     kept = list(dict.fromkeys(piece.statement for piece, _ in placed))[: limits.PLOTTED_STATEMENTS]
@@ -158,9 +198,49 @@ def _placed(state: State, axes: list[Loop], statements: Sequence[str], notes: li
     if present.difference(kept, outside):
         notes.append(f"only {len(kept)} of {len(present)} statements are shown")
     if outside:
-        listed = ", ".join(list(outside)[:6]) + ", …" * (len(outside) > 6)
+        listed = ", ".join(list(outside)[:6]) + (", …" if len(outside) > 6 else "")
         notes.append(f"left out, as outside these loops: instances of {listed}")
     return [(piece, own) for piece, own in placed if piece.statement in kept]
+
+
+def _stand_ins(piece: Piece, axes: list[Loop], own: list[Loop | None], notes: list[str]) -> list[Loop | None]:
+    """For a statement that has to be shown: its other loops take the places of the axes that it is not in."""
+    spare = [loop for loop in piece.leaf.outer_loops if loop not in own and not is_coarse(loop)]
+    found = []
+    for axis, loop in zip(axes, own, strict=True):
+        found.append(loop or next((each for each in spare if each.depth == axis.depth), None))
+        place = f"by its loop {found[-1].name}" if found[-1] else f"at {_OUTSIDE}"
+        if (
+            not loop
+            and (note := f"{piece.statement} is not in {axis.name}, and is placed {place}") not in notes
+        ):
+            notes.append(note)
+    return found
+
+
+def _tiling(placed: Placed) -> tuple[Piece, list[Loop], list[Loop]] | None:
+    """The first piece that is in tiles too large to show whole, with its axes and its tile loops."""
+    for piece, own in placed:
+        axes = list(filter(None, own))
+        if largest_tile(tiles := tile_loops(piece.leaf, axes)) > _USUAL_SIZE // 2:
+            return piece, axes, tiles
+    return None
+
+
+def _tile_corner(placed: Placed) -> list[Spot]:
+    return tile_corner(*tiling) if (tiling := _tiling(placed)) else []
+
+
+def _centres(state: State, piece: Piece, placed: Placed, spots: list[Spot]) -> list[Centre]:
+    """Each spot in a piece's coordinates. Those of another statement are matched by their names."""
+    found: list[Centre] = []
+    for statement, values in spots:
+        if statement == piece.statement:
+            found.append(dict(enumerate(values)))
+        elif theirs := next((each for each, _ in placed if each.statement == statement), None):
+            named = dict(zip(_counters(state, theirs), values, strict=False))
+            found.append({at: named[n] for at, n in enumerate(_counters(state, piece)) if n and n in named})
+    return found or [{}]
 
 
 def _parameter_values(
@@ -169,10 +249,19 @@ def _parameter_values(
     times = [piece.times for piece, _ in placed]
     names = parameters_of([*times, *(each.relation for each in dependences)])
     witness = dict(state.verdict.witness.parameters if state.verdict.witness else ())
-    size = 4 if len(placed[0][1]) == 3 else 8
-    usual = {name: max(size, witness.get(name, 0)) for name in names}
-    running = (each.domain().params() for each in times)
-    return choose_parameters(names, given, usual, state.program.valid_parameters, running)
+    size = _USUAL_SIZE // 2 if len(placed[0][1]) == 3 else _USUAL_SIZE
+    if not witness_statements(state) and (tiling := _tiling(placed)):
+        size = 2 * largest_tile(tiling[2]) + _USUAL_SIZE
+    running = [each.domain().params() for each in times]
+
+    def near(usual: Mapping[str, int]) -> dict[str, int]:
+        return choose_parameters(names, given, usual, state.program.valid_parameters, running)
+
+    least = {name: witness.get(name, 0) for name in names}
+    values = near({name: size if value <= size else value + WINDOW // 2 for name, value in least.items()})
+    if witness_statements(state) and not violated_pair(state, dependences, values):
+        return near({name: witness.get(name, size) for name in names})
+    return values
 
 
 def _points(
@@ -181,11 +270,11 @@ def _points(
     """The points, and for each instance the index of its point."""
     runs = []
     for piece, own in placed:
-        tiles = [loop.depth for loop in tile_loops(piece.leaf, own)]
-        axes = [(loop.depth, -1 if loop.member.descending else 1) for loop in own]
+        tiles = [loop.depth for loop in tile_loops(piece.leaf, list(filter(None, own)))]
+        axes = [(loop.depth, -1 if loop.member.descending else 1) if loop else None for loop in own]
         nest = piece.leaf.outer_loops[tiles[-1]].cursor.child_positions if tiles else ()
         for instance, values in pairs_of(piece.times, limit):
-            position = tuple([sign * values[depth] for depth, sign in axes])
+            position = tuple([axis[1] * values[axis[0]] if axis else _OUTSIDE for axis in axes])
             tile = (nest, *[values[depth] for depth in tiles]) if tiles else None
             runs.append((piece.time(instance, values), piece, instance, position, tile))
     runs.sort(key=lambda run: run[0])
@@ -210,12 +299,15 @@ def _points(
     return tuple(points), index
 
 
-def _spelled(state: State, piece: Piece, instance: Coordinates) -> str:
-    statement = state.program.by_name.get(piece.statement)
-    known = statement and statement.domain.n_dim() == len(instance)
+def _counters(state: State, piece: Piece) -> tuple[str, ...]:
+    statement, count = state.program.by_name.get(piece.statement), piece.times.dim(IN)
+    known = statement and statement.domain.n_dim() == count
     space = isl.Map.from_domain(statement.domain) if statement and known else piece.times
-    counters = tuple(space.get_dim_name(IN, i) or "" for i in range(len(instance)))
-    return str(Instance(piece.statement, counters, instance))
+    return tuple(space.get_dim_name(IN, i) or "" for i in range(count))
+
+
+def _spelled(state: State, piece: Piece, instance: Coordinates) -> str:
+    return str(Instance(piece.statement, _counters(state, piece), instance))
 
 
 def _shades(points: list[Point]) -> dict[int | None, int]:

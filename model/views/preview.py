@@ -10,13 +10,13 @@ from ..steps.refusal import refusal
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.refusal import Refusal
-from .data import Frame, Preview, SignedLine
+from .data import Frame, Preview, Row, SignedLine
 from .outline import frame_of
 
 
-def state_after(state: State, step: str) -> State:
-    """The state that a step leads to. The latest preview's is reused, as several panes ask about it."""
-    return _previewed(state).get(step) or Call.parse(step).apply(state)
+def previewed_state(state: State, step: str) -> State | None:
+    """The state that the latest preview led to, if it was of this step. Several panes ask about it."""
+    return _previewed(state).get(step)
 
 
 @lru_cache(maxsize=1)
@@ -45,14 +45,17 @@ def step_preview(step: str, old: Frame, new: Frame, refused: Refusal | None) -> 
 
 def comparison(title: str, old: Frame, new: Frame) -> Preview:
     """The new frame, with what differs from the old one marked."""
-    rows = _aligned(
-        *([(row.label, row.statements, row.members) for row in frame.rows] for frame in (old, new))
-    )
-    changed = frozenset(new.rows[number].positions for sign, number in rows if sign == "+")
+    changed = frozenset(row.positions for row in changed_rows(old, new))
     # A line that is only indented differently has not changed.
     lines = _aligned(*([line.text.strip(" {") for line in frame.code] for frame in (old, new)))
     diff = (SignedLine(sign, (old if sign == "-" else new).code[number].text) for sign, number in lines)
     return Preview(title, new, tuple(diff), changed)
+
+
+def changed_rows(old: Frame, new: Frame) -> list[Row]:
+    """The rows of `new` that `old` does not have, or in which it reads differently."""
+    rows = _aligned(*([(row.label, row.statements, row.members) for row in f.rows] for f in (old, new)))
+    return [new.rows[number] for sign, number in rows if sign == "+"]
 
 
 def _aligned(old: Sequence[object], new: Sequence[object]) -> list[tuple[str, int]]:

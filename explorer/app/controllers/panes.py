@@ -11,7 +11,7 @@ from ....model.session.requests import SERVICE, Request
 from ....model.session.workbench import Workbench
 from ....model.support.errors import SchedtreeError
 from ....model.views import links
-from ....model.views.data import Frame, Section
+from ....model.views.data import Frame, Offer, Section
 from ..bars import StatusBars
 from ..board import Board
 from ..panes import Pane, SectionsPane
@@ -52,7 +52,7 @@ class PaneController:
     def show(self, name: str) -> None:
         """Bring a pane to the front, and give it the keys."""
         bench, board = self._bench, self._board
-        if name == "moves" and bench.is_open and board.moves.subject != (bench.point, bench.selection):
+        if name == "moves" and bench.is_open and board.moves.subject != self._moves_request().key:
             board.moves.show((), None, "…")
         board.focus_pane(name)
 
@@ -70,6 +70,13 @@ class PaneController:
         self._board.outline.switch_view()
         is_compact = self._board.outline.is_compact
         self._bars.say("loops and statements only" if is_compact else "every node of the isl tree", "faint")
+        self.fill()
+
+    def order_moves(self) -> None:
+        """By estimated speed, or by kind again. From another pane it is always by speed."""
+        moves = self._board.moves
+        moves.is_by_speed = not (moves.is_by_speed and moves.is_active)
+        self.show("moves")
         self.fill()
 
     def copy(self) -> None:
@@ -152,7 +159,9 @@ class PaneController:
             "moves": self._fill_moves,
             "deps": partial(self._fill_sections, board.deps, Request(SERVICE.dependences, point, selection)),
             "details": partial(
-                self._fill_sections, board.details, Request(SERVICE.details, point, selection)
+                self._fill_sections,
+                board.details,
+                Request(SERVICE.details, point, selection, self._bench.run_setup),
             ),
             "plot": self._fill_plot,
         }
@@ -164,18 +173,31 @@ class PaneController:
     async def _fill_notes(self) -> None:
         outline = self._board.outline
         frame, bands = outline.frame, outline.bands_in_view
-        notes, _ = await self._answer(Request(SERVICE.loop_notes, *self._bench.shown_state, bands))
+        notes, _ = await self._answer(
+            Request(SERVICE.loop_notes, *self._bench.shown_state, bands, self._bench.run_setup)
+        )
         outline.show_notes(frame, notes or {})
 
+    def _moves_request(self) -> Request[Sequence[Offer]]:
+        bench = self._bench
+        if self._board.moves.is_by_speed:
+            return Request(SERVICE.offers_by_speed, bench.point, bench.selection, bench.run_setup)
+        return Request(SERVICE.offers, bench.point, bench.selection)
+
     async def _fill_moves(self) -> None:
-        moves, subject = self._board.moves, (self._bench.point, self._bench.selection)
-        offers, problem = await self._answer(Request(SERVICE.offers, *subject))
-        if subject != moves.subject:
-            moves.show(offers or (), subject, "no step applies here")
-            if problem:
-                self._bars.say(f"cannot list the moves: {problem}", "illegal")
-            if moves.is_active:
-                moves.call_later(self._cursor_moved, moves)
+        moves, request = self._board.moves, self._moves_request()
+        if request.key == moves.subject:
+            return
+        offers, problem = await self._answer(request)
+        moves.show(
+            offers or (), request.key, "not listed; : takes any step" if problem else "no step applies here"
+        )
+        if problem:
+            self._bars.say(f"cannot list the moves: {problem}", "illegal")
+        elif moves.is_by_speed and offers and not offers[0].speed:
+            self._bars.say("the speed of these moves cannot be estimated", "unknown")
+        if moves.is_active:
+            moves.call_later(self._cursor_moved, moves)
 
     async def _fill_plot(self) -> None:
         bench, plot = self._bench, self._board.plot

@@ -128,7 +128,7 @@ async def test_the_plot_shows_order_tiles_and_violations(start, heat):
             ["1", "4→", "5→", "6→", "7"],
         ]
         await user.step("!tile x sizes=2", "!interchange t x_t")
-        await user.press("space", "j", "+")
+        await user.press("space", "+", "j", "h")
         assert all(text in user.board.plot.text for text in ("n=7 m=3", "⇙", "a→", "b→")), (
             user.board.plot.text
         )

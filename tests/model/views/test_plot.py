@@ -151,3 +151,35 @@ def test_svg_has_every_point_inside_its_frame(loops, n):
         assert len(centres) == len(plot.points)
         assert all(0 < x < width and 0 < y < height for x, y in centres)
     assert (root.find("*[@data-arrows='violated']") is not None) == (n == 7)
+
+
+def assert_shows_its_witness(state):
+    plot, witness = plot_of(state, limit=1000), state.verdict.witness
+    assert {witness.source.statement, witness.sink.statement} <= {point.statement for point in plot.points}
+    assert any(arrow.violated and arrow.source == plot.focus for arrow in plot.arrows)
+    return plot
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.c")))
+def test_every_refused_move_of_an_example_has_a_red_arrow_at_the_focus(name):
+    session = session_of(name)
+    refused = [move.step for move in session.moves() if move.legal is False]
+    assert refused
+    for step in refused:
+        assert_shows_its_witness(session.preview(step))
+
+
+def test_the_plot_is_centred_on_the_witness():
+    state = session_of("heat.c").preview("tile t x sizes=1000")
+    plot = assert_shows_its_witness(state)
+    low, high = plot.bounds[1]
+    assert str(state.verdict.witness.source) in plot.points[plot.focus].instances
+    assert low + 4 < 1000 < high - 4 and high - low < 16
+    assert_shows_its_witness(session_of("jacobi.c").preview("tile S0.t S0.i sizes=4"))
+
+
+@pytest.mark.parametrize("size", [2, 5, 32, 4096])
+@pytest.mark.parametrize(("name", "first", "loops"), [("heat.c", ["skew x t"], "t x"), ("gemm.c", [], "i j")])
+def test_several_tiles_show_whatever_their_size(name, first, loops, size):
+    plot = plot_of(session_of(name, [*first, f"tile {loops} sizes={size}"]).state, limit=1000)
+    assert plot.tiles == len({(a // size, b // size) for a, b in (p.position for p in plot.points)}) >= 4
