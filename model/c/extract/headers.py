@@ -54,6 +54,10 @@ def with_one_counter(header: Header, loop: CNode, source: CSource) -> tuple[list
     steps = operands(header.advance, ",") if header.advance else []
     first = header.first
     starts = [] if first is None else first.children if first.kind == "declaration" else operands(first, ",")
+    if len(steps) < 2 and all(
+        (found := part.bare.definition) and found[0] is header.counter for part in starts
+    ):
+        return [], header
     if not all(part.kind == "variable" or stands_alone(part, loop, source) for part in (*starts, *steps)):
         return [], header
     if len(steps) > 1:
