@@ -30,6 +30,9 @@ def test_console_sessions(checkout, page):
     commands = [part.partition("\n") for block in blocks(page, "console") for part in block.split("$ ")[1:]]
     assert commands
     for command, _, shown in commands:
+        if command.startswith("cd "):
+            os.chdir(command.removeprefix("cd "))
+            continue
         result = subprocess.run(
             command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )

@@ -67,7 +67,9 @@ class _ProjectComparison:
         self._is_inexact = "reassociate" in state.program.assumed or has_reduction_clause(state)
         self._dead = dead_arrays(self._original.program, state.program)
         try:
-            self._frame: FrameVariables = frame_of(state.document, self._original.program, self._scratch())
+            self._frame: FrameVariables = frame_of(
+                state.document, self._original.program, self._scratch(), self._dead
+            )
         except SchedtreeError as error:
             raise CouldNotCheck.because(error) from None
         self._written = set(self._written_types())
@@ -127,7 +129,7 @@ class _ProjectComparison:
                 cause = again.difference or f"one {_FAILURES[again.failure]}"
                 raise CouldNotCheck.because(f"{call}, two runs of the original itself differ: {cause}")
             found = outcome.difference or f"the transformed code {_FAILURES[outcome.failure]}"
-            dead = sorted(name for name in self._dead if self._state.program.arrays[name].rank)
+            dead = sorted(self._dead - self._scratch() - set(self._frame.ignored))
             if dead and outcome.difference and self._state.verdict.legal is not False:
                 raise CouldNotCheck.because(
                     f"{call}, {found}; that may be in {dead[0]}, which nothing reads later"

@@ -69,8 +69,10 @@ class ProjectTuner(Tuner[ProbedFile]):
 
         try:
             result = verify_regions(state, partial(verify_in, self._project))
-        except CouldNotCheck as error:
-            return f"verify {error}"
+        except Cancelled:
+            raise
+        except SchedtreeError as error:
+            return f"verify {error}" if isinstance(error, CouldNotCheck) else f"verify failed: {error}"
         return None if result.ok else result.summary
 
     def timing(self, state: State) -> Timing:

@@ -104,7 +104,8 @@ static void find_memory(const char *frame)
       frame < start || frame > start + bytes)
     give_up("stack");
   leave_out(start, frame - start);
-  leave_out((void *)pthread_self(), THREAD_BYTES);
+  char *self = (char *)pthread_self(); /* the library's record of a thread is at the end of its stack, but for the first */
+  leave_out(self, start <= self && self < start + bytes ? start + bytes - self : THREAD_BYTES);
   leave_out(own_arena.start, ARENA_BYTES);
   leave_out(other_arena.start, ARENA_BYTES);
   dl_iterate_phdr(leave_out_library, 0);

@@ -14,7 +14,8 @@ from ..parse.syntax import CNode, Symbol
 from ..reader import _RegionReader, room_for_nesting
 
 # The numbers are those of clang-c/Index.h, which never changes them.
-_LAMBDA, _REFERENCES = 144, (103, 104)
+_UNEXPOSED_DECLARATION, _LAMBDA, _REFERENCE = 1, 144, 103
+_UNNAMED = "the function has an object without a name, such as a compound literal or a structured binding"
 _ALLOCAS = ("alloca", "__builtin_alloca")
 
 
@@ -30,8 +31,11 @@ class FrameVariables:
     reads_errno: bool
 
 
-def frame_of(document: Document, program: Program, scratch: set[str]) -> FrameVariables:
-    """Raises an error if the function has storage that cannot be named."""
+def frame_of(document: Document, program: Program, scratch: set[str], dead: set[str]) -> FrameVariables:
+    """`scratch` are variables, and `dead` are arrays or what pointers lead to, whose last values do not matter.
+
+    Raises an error if the function has storage that cannot be named.
+    """
     reader, origin = document.read_region, c_origin(program)
     assert isinstance(reader, _RegionReader)
     with room_for_nesting():
@@ -46,6 +50,7 @@ def frame_of(document: Document, program: Program, scratch: set[str]) -> FrameVa
     visible = {symbol.name: symbol for symbol in symbols if symbol.name}
     _require_names(function, [s for s in symbols if s.name and visible[s.name] is not s], own)
     used = {s.name: s for node in nodes if node.kind == "name" and (s := node.variable) and s not in own}
+    scratch = scratch | {name for name in dead if name in used and not used[name].is_pointer}
     stored = [s for s in visible.values() if s.kind != "static" and not _is_reference(s)]
     compared = [symbol for symbol in stored if symbol.name not in scratch]
     return FrameVariables(
@@ -68,11 +73,21 @@ def _declared_around(node: CNode, inside: int, end: int | None = None) -> Iterat
         earlier = (child for child in inner.children if child.begin <= inside)
         for child in earlier:
             if end is not None or child.end <= inside:
-                declarations = child.children if child.kind == "declaration" else [child]
-                found += [n.symbol for n in declarations if n.kind in ("variable", "argument") and n.symbol]
+                found += _declared_by(child)
         around = (c for c in inner.children if c.begin <= inside and c.end > (end or inside))
         inner = next((child for child in around if end is not None or child.begin < inside), None)
     return iter(found)
+
+
+def _declared_by(statement: CNode) -> Iterator[Symbol]:
+    while statement.kind in ("label", "case") and statement.children:
+        statement = statement.children[-1]
+    for node in statement.children if statement.kind == "declaration" else [statement]:
+        is_binding = getattr(node.handle, "kind", 0) == _UNEXPOSED_DECLARATION
+        if is_binding or (node.kind == "variable" and not (node.symbol and node.symbol.name)):
+            raise SchedtreeError(_UNNAMED)
+        if node.kind in ("variable", "argument") and node.symbol:
+            yield node.symbol
 
 
 def _require_names(function: CNode, hidden: list[Symbol], own: set[Symbol]) -> None:
@@ -95,14 +110,17 @@ def _require_names(function: CNode, hidden: list[Symbol], own: set[Symbol]) -> N
             raise SchedtreeError(f"the region declares the static variable {symbol.name}")
     if any(node.symbol and node.symbol.name in _ALLOCAS for node in nodes):
         raise SchedtreeError("the function calls alloca, whose memory has no name")
-    if any(node.operator == "compound" and node.type.kind == "array" for node in nodes):
-        raise SchedtreeError("the function has an array without a name")
+    addressed = (node.children[0].bare for node in nodes if (node.kind, node.operator) == ("unary", "&"))
+    arrays = (node for node in nodes if node.type.kind == "array")
+    if any(part.operator == "compound" for node in (*addressed, *arrays) for part in node.walk()):
+        raise SchedtreeError(_UNNAMED)
     if function.symbol and "always_inline" in function.symbol.attributes:
         raise SchedtreeError("the function is always inlined, so its callers' variables cannot be found")
 
 
 def _is_reference(symbol: Symbol) -> bool:
-    return clang.canonical_type(clang.cursor_type(symbol.handle)).kind in _REFERENCES
+    """An rvalue reference does not count, since it can be all that names a temporary in the frame."""
+    return bool(clang.canonical_type(clang.cursor_type(symbol.handle)).kind == _REFERENCE)
 
 
 def _holds_no_real(symbol: Symbol) -> bool:

@@ -173,7 +173,7 @@ static long probe(int request, const char *name, const char *address, long numbe
   if (request == FALLBACK && results >= 0)
     give_up("fallback");
   else if (request == ALLOCATE)
-    answer = (long)allocate(&other_arena, number, 0);
+    answer = (long)(address ? realloc((void *)address, number) : allocate(&other_arena, number, 0));
   else if (request == IS_CHILD)
     answer = results >= 0 && call.depth == 1;
   else if (request > IS_CHILD && results >= 0)

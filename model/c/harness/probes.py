@@ -96,8 +96,9 @@ def comparing_file(
             # No compiler inlines a function with this call, so the callers' variables stay outside its frame.
             _call("IS_CHILD", address="__builtin_alloca(schedtree_one)") + ";",
             f"#define __builtin_malloc(bytes) ((void *){_call('ALLOCATE', number='bytes')})",
+            f"#define __builtin_realloc(old, bytes) ((void *){_call('ALLOCATE', '', 'old', 'bytes')})",
             _reopened(origin, code),
-            "#undef __builtin_malloc",
+            "#undef __builtin_malloc\n#undef __builtin_realloc",
             *_results(frame),
             leave + "}",
         ]

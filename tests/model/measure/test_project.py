@@ -122,6 +122,14 @@ def test_threads_and_temporaries_are_no_difference(folder, compiler):
     assert result.summary == "same results, bit for bit, in 2 of the program's 2 calls, up to n=40"
 
 
+def test_what_run_time_tests_allocate_and_dead_arrays_are_no_difference(folder):
+    loops = "for (int i = 0; i < n; i++) { t[0] = r[i][1]; for (int j = 0; j < n; j++) r[i][j] += t[0]; }"
+    text = f"void f(int n, double **r) {{ double t[2]; {marked(loops)} }}\n"
+    text += f"int main(void) {{ double a[40], *r[] = {{a, a + 9, a + 20}}; {FILL} f(3, r); }}"
+    session = program(text, "privatize i t", "reverse i")
+    assert "realloc" in session.export("c") and session.verify(**built()).ok
+
+
 def test_reassociated_sums_agree_up_to_rounding(folder):
     session = program(
         kernel("for (int i = 0; i < n; i++) b[0] += 1 / a[i];"), "assume reassociate", "reverse i"
