@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 
 import schedtree
+import schedtree.model.c.reader  # children inherit the import
 from schedtree.model.steps.selectors import all_loops
 from schedtree.model.steps.state import State
 
 FOLDER = Path(os.environ.get("SCHEDTREE_DRB", "/nonexistent"))
-SECONDS_FOR_ONE = 20
+SECONDS_FOR_ONE = 10
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="SCHEDTREE_DRB is not set")
 
 
