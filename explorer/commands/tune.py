@@ -10,7 +10,13 @@ from ..running import project_options, require_writable, run_options, timing_dat
 
 @click.command("tune")
 @click.argument("file")
-@click.option("--budget", default=60.0, show_default=True, metavar="SECONDS", help="How long to search.")
+@click.option(
+    "--budget",
+    default=60.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to search. With 0, nothing is run.",
+)
 @click.option("-o", "--output", metavar="OUT", help="Write the script here, or the code if OUT ends in .c.")
 @input_options
 @run_options

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from math import inf
 from typing import NamedTuple
 
-from ..measure.estimates import estimate_state
-from ..measure.settings import Cancelled
+from ..measure.estimates import estimate_state, sizing_of
+from ..measure.planner import Planner
+from ..measure.settings import Cancelled, Settings, Watch
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from .draft import Choices, Decision, Draft, Position
+from .estimated import EstimatedTuning, TuningEstimates
 from .plan import plan
 from .profile import Profile
 from .search import Search, TuningCandidate
 
+_SECONDS = 0.6  # for the whole search
 _MOST_CANDIDATES = 40
 _FIRST_DRAFT_SECONDS = 10
-_CLEAR_GAIN = 1.1  # the model cannot tell less, so the candidate that analysis proposed earlier stays
+_CLEAR_GAIN = 1.5  # a smaller estimated gain is too often a loss, so what was there before stays
 
 
 class Drafted(NamedTuple):
@@ -31,26 +34,44 @@ class Drafted(NamedTuple):
 class Drafter:
     """Its methods can take isl long, so they are called through a `Planner`."""
 
-    def __init__(self, state: State, profile: Profile, sizes: Mapping[str, int], threads: int) -> None:
-        self._start, self._profile, self._sizes, self._threads = (
-            Position(state, (), {}),
-            profile,
-            sizes,
-            threads,
-        )
+    def __init__(self, state: State, parameters: Mapping[str, int], threads: int) -> None:
+        self._start, self._profile = Position(state, (), {}), Profile.of(state, parameters)
+        self._parameters, self._threads = parameters, threads
 
     def draft(self, choices: Choices) -> Drafted:
-        draft, seconds = Draft(self._start, choices), None
+        draft = Draft(self._start, choices)
         with suppress(SchedtreeError):  # the steps so far are a candidate too
             plan(draft, self._profile, self._threads)
-        with suppress(SchedtreeError):
-            seconds = estimate_state(draft.state, self._sizes, self._threads).seconds
-        return Drafted(draft.position.steps, tuple(draft.decisions.values()), seconds)
+        steps = draft.position.steps
+        return Drafted(steps, tuple(draft.decisions.values()), self.estimate(steps))
 
-    def state(self, steps: tuple[str, ...]) -> State:
+    def estimate(self, steps: tuple[str, ...]) -> float | None:
+        try:
+            return estimate_state(self.state_after(steps), self._parameters, self._threads).seconds
+        except SchedtreeError:
+            return None
+
+    def state_after(self, steps: tuple[str, ...]) -> State:
         position = self._start.after(*steps)
         assert position
         return position.state
+
+
+def choice_of_the_model(state: State, settings: Settings, watch: Watch) -> EstimatedTuning:
+    """The candidate with the least estimate. Nothing is compiled or run."""
+    if state.verdict.legal is None:
+        raise SchedtreeError(f"no step can be proved right here: the state is {state.verdict}")
+    before = estimate_state(state, settings.params, settings.threads)
+    drafter = Drafter(state, sizing_of(state, settings.params).sized.parameters, before.threads)
+    with closing(Planner(drafter, watch)) as planner:
+        best, tried = best_estimated(
+            lambda limit, choices: planner.call(limit, Drafter.draft, choices), _SECONDS
+        )
+    is_faster = best.cost * _CLEAR_GAIN < before.seconds
+    steps, after = (best.steps, best.cost) if is_faster else ((), before.seconds)
+    return EstimatedTuning(
+        steps, None, tried, estimates=TuningEstimates(before.seconds, after, before.params)
+    )
 
 
 def best_estimated(draft: Callable[[float, Choices], Drafted], seconds: float) -> tuple[TuningCandidate, int]:

@@ -45,7 +45,7 @@ class ProjectTuner(Tuner[ProbedFile]):
         return probed(state)
 
     def search(self, executor: Executor | None, jobs: int) -> None:
-        self.codes[()] = self.code_of(self.start.state)
+        self.codes[()] = self.code_of(self.state)
         self._baseline = self._measure(self.codes[()])
         self.explore(self)
 
@@ -81,7 +81,7 @@ class ProjectTuner(Tuner[ProbedFile]):
     def _measure(self, file: ProbedFile, limit: float | None = None) -> Measurement:
         """The region's time in the first calls. A short run is made twice."""
         project, environment = self._project, {"SCHEDTREE_LAST_CALL": str(self._last_call)}
-        project.build_with(self.start.state.document.name, file)
+        project.build_with(self.state.document.name, file)
         with self.bench.alone():
             runs = [project.probe(environment, seconds=limit)]
             if runs[0].wall_seconds < _SHORT_RUN:

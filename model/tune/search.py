@@ -30,13 +30,16 @@ class Search:
     def __init__(self) -> None:
         self.candidates: list[TuningCandidate] = []
         self._setbacks: Counter[Change | str] = Counter()  # of a value, and of its decision as a whole
-        self._started = False
+        self._suggested: list[Choices] = [{}]
+
+    def suggest(self, choices: Choices) -> None:
+        """Have this candidate proposed next."""
+        self._suggested.append(choices)
 
     def propose(self, progress: float) -> TuningCandidate | None:
         """None if nothing is left to try until more results are in."""
-        if not self._started:
-            self._started = True
-            return TuningCandidate({})
+        if self._suggested:
+            return TuningCandidate(self._suggested.pop())
         return (progress < _EARLY and self._child(major_only=True)) or self._child(major_only=False)
 
     def record(self, candidate: TuningCandidate) -> None:

@@ -21,6 +21,7 @@ from ..measure.trials import Trial, Trials
 from ..measure.verify import verify_subject
 from ..steps.state import State
 from ..support.errors import SchedtreeError
+from .drafter import choice_of_the_model
 from .in_project import ProjectTuner
 from .search import TuningCandidate
 from .tuner import PATIENCE, Tuner
@@ -36,10 +37,15 @@ def tune(
     executor: Executor | None = None,
     jobs: int = 4,
 ) -> Tuning:
-    """`budget` is the seconds for the search. An executor is given `jobs` candidates at a time."""
-    if not 0 < budget < float("inf"):
-        raise SchedtreeError(f"the budget has to be a positive number of seconds, not {budget!r}")
+    """`budget` is the seconds for the search. An executor is given `jobs` candidates at a time.
+
+    With a budget of 0, the cost model chooses.
+    """
+    if not 0 <= budget < float("inf"):
+        raise SchedtreeError(f"the budget has to be 0 or a positive number of seconds, not {budget!r}")
     require_legal(state)
+    if budget == 0:
+        return choice_of_the_model(state, settings, watch)
     if settings.build:
         if executor:
             raise SchedtreeError(

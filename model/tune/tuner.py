@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Generic, Protocol, TypeVar
 
 from ..measure.bench import Bench
@@ -16,15 +16,16 @@ from ..measure.settings import Cancelled
 from ..measure.trials import TrialTimes
 from ..steps.state import State
 from ..support.errors import SchedtreeError
-from .draft import Choices, Decision, Draft, Position
-from .plan import plan
-from .profile import Profile
+from .draft import Choices
+from .drafter import Drafted, Drafter, best_estimated
 from .search import Search, TuningCandidate
 
 Code = TypeVar("Code")  # what is built for a candidate
 Submitted = TypeVar("Submitted", contravariant=True)
 PATIENCE = 1.5  # a candidate is given up once it has taken so many times as long as the baseline
 _CLEAR_GAIN = 1.03  # less than this could be noise
+_HOPELESS = 2.0  # how many times slower the cost model has to find a candidate to spare its measurement
+_SHARE_FOR_ESTIMATES, _MOST_SECONDS_FOR_ESTIMATES = 0.05, 2
 
 
 class TrialQueue(Protocol[Submitted]):
@@ -40,11 +41,12 @@ class Tuner(ABC, Generic[Code]):
     def __init__(
         self, state: State, bench: Bench, budget: float, parameters: Mapping[str, int], threads: int
     ) -> None:
-        self.bench, self.budget, self.threads = bench, budget, threads
-        self.start, self.profile = Position(state, (), {}), Profile.of(state, parameters)
+        self.bench, self.budget = bench, budget
+        self.state, self.drafter = state, Drafter(state, parameters, threads)
         self.found, self.started = Search(), time.monotonic()
         self.costs: dict[tuple[str, ...], float] = {(): 1}
         self.codes: dict[tuple[str, ...], Code] = {}
+        self._estimates: dict[tuple[str, ...], float | None] = {}
         self.failures: list[str] = []
         self.notes: list[str] = []
 
@@ -76,6 +78,8 @@ class Tuner(ABC, Generic[Code]):
                 candidate = self.found.propose(self.progress) if trials.has_room else None
                 if candidate:
                     self._begin(candidate, planner, trials)
+                    if not candidate.choices and candidate.decisions and self.progress < 1:
+                        self._consult_model(planner)
                 elif trials.is_idle:
                     break
                 for done, outcome in trials.finished(block=candidate is None):
@@ -86,12 +90,19 @@ class Tuner(ABC, Generic[Code]):
     ) -> None:
         limit = max(3, self.budget / 12) * (1 if self.found.candidates else 3)
         try:
-            candidate.steps, candidate.decisions = planner.call(limit, Tuner.draft, candidate.choices)
+            candidate.steps, candidate.decisions, estimate = planner.call(
+                limit, Tuner.draft, candidate.choices
+            )
+            if not self._estimates:
+                self._estimates[()] = planner.call(limit, Tuner.estimate, ())
             if candidate.steps in self.costs:
                 # It is worth going on from: a later decision may be what makes this one count.
                 candidate.cost = self.costs[candidate.steps] * 1.1
                 return self.found.record(candidate)
-            self.costs[candidate.steps] = float("inf")
+            if candidate.choices and (cost := self._hopeless_cost(estimate)):
+                candidate.cost = cost
+                return self.found.record(candidate)
+            self.costs[candidate.steps], self._estimates[candidate.steps] = float("inf"), estimate
             self.codes[candidate.steps] = planner.call(limit, type(self).code_after, candidate.steps)
         except Cancelled:
             raise
@@ -99,14 +110,31 @@ class Tuner(ABC, Generic[Code]):
             return self._record(candidate, error)
         return trials.submit(candidate, self.codes[candidate.steps])
 
-    def draft(self, choices: Choices) -> tuple[tuple[str, ...], tuple[Decision, ...]]:
-        draft = Draft(self.start, choices)
-        with suppress(SchedtreeError):  # the steps so far are a candidate too
-            plan(draft, self.profile, self.threads)
-        return draft.position.steps, tuple(draft.decisions.values())
+    def draft(self, choices: Choices) -> Drafted:
+        return self.drafter.draft(choices)
+
+    def estimate(self, steps: tuple[str, ...]) -> float | None:
+        return self.drafter.estimate(steps)
 
     def code_after(self, steps: tuple[str, ...]) -> Code:
-        return self.code_of(self.state_after(steps))
+        return self.code_of(self.drafter.state_after(steps))
+
+    def _consult_model(self, planner: Planner[Tuner[Code]]) -> None:
+        """Search by estimates for a little while, and have the best candidate measured next."""
+        seconds = min(self.budget * _SHARE_FOR_ESTIMATES, _MOST_SECONDS_FOR_ESTIMATES)
+        best, _ = best_estimated(lambda limit, choices: planner.call(limit, Tuner.draft, choices), seconds)
+        if best.choices:
+            self.found.suggest(best.choices)
+
+    def _hopeless_cost(self, estimate: float | None) -> float | None:
+        """A cost for a candidate that is not worth compiling. The model has to be far from doubt twice: against
+        its estimate for the fastest candidate, and against what was measured of that one."""
+        best = min(self.costs, key=self.costs.__getitem__)
+        start, fastest = self._estimates.get(()), self._estimates.get(best)
+        if not (estimate and start and fastest):
+            return None
+        is_hopeless = estimate > _HOPELESS * fastest and estimate / start > _HOPELESS * self.costs[best]
+        return estimate / start if is_hopeless else None
 
     def _record(self, candidate: TuningCandidate, outcome: TrialTimes | SchedtreeError) -> None:
         if isinstance(outcome, TrialTimes):
@@ -128,15 +156,10 @@ class Tuner(ABC, Generic[Code]):
         for steps in sorted(promising, key=seconds.__getitem__):
             if seconds[steps] * _CLEAR_GAIN > seconds[()]:
                 break
-            state = self.state_after(steps)
+            state = self.drafter.state_after(steps)
             if fault := self.fault(state):
                 notes.append(f"dropped, as {fault}: {'; '.join(steps)}")
             elif (timing := self.timing(state)).speedup > 1:
                 return Tuning(steps, timing, tried, notes=tuple(notes))
         notes += [f"{len(self.failures)} gave no time; the first: {first}" for first in self.failures[:1]]
         return Tuning((), None, tried, notes=tuple(notes))
-
-    def state_after(self, steps: tuple[str, ...]) -> State:
-        position = self.start.after(*steps)
-        assert position
-        return position.state

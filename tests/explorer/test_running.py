@@ -59,11 +59,27 @@ def test_tune_writes_a_script_that_replays(tmp_path):
     assert "#pragma omp simd" in schedtree.load(tmp_path / "best.sched").code()
 
 
+def test_cost_and_tune_without_a_budget_need_no_compiler(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    gemm = [EXAMPLES / "gemm.c", "--param", "n=500,m=600", "--param", "p=700"]
+    before = json.loads(run("cost", *gemm, "--json").stdout)
+    assert before["params"] == {"n": 500, "m": 600, "p": 700}
+    assert [(loop["name"], loop["trips"]) for loop in before["loops"]] == [("i", 500), ("j", 600), ("k", 700)]
+    assert "scalar: each iteration updates C[i][j]" in run("cost", *gemm).stdout
+    tuned = json.loads(run("tune", *gemm, "--budget", "0", "--json").stdout)
+    assert tuned["timing"] is None and tuned["estimates"]["before"] == before["seconds"]
+    steps = [word for step in tuned["steps"] for word in ("-e", step)]
+    after = json.loads(run("cost", *gemm, *steps, "--json").stdout)
+    assert after["seconds"] == pytest.approx(tuned["estimates"]["after"])
+    assert after["seconds"] < before["seconds"] / 3
+    assert "\n".join(tuned["steps"]) in tuned["script"]
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         (["time", "--param", "n"], "NAME=NUMBER"),
-        (["tune", "--budget", "0"], "positive number of seconds"),
+        (["tune", "--budget", "-1"], "positive number of seconds"),
         (["tune", "-o", "/no/such/folder/best.sched"], "cannot write it"),
         (["sweep", "--over", "b"], "--over takes a name"),
         (["sweep", "--over", "b=1", "--plot", "p.txt"], ".svg, .png or .pdf"),

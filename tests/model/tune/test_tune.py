@@ -1,17 +1,21 @@
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 import schedtree
+from schedtree.model.measure.estimates import estimate_state
 from schedtree.model.measure.planner import Planner
-from schedtree.model.measure.results import Verification
+from schedtree.model.measure.results import Measurement, Verification
 from schedtree.model.measure.settings import UNWATCHED, Watch
+from schedtree.model.measure.trials import TrialTimes
 from schedtree.model.tune import tune
 from schedtree.model.tune.draft import MAJOR, MINOR, Decision, Draft, Position
 from schedtree.model.tune.plan import plan
 from schedtree.model.tune.profile import Profile
 from schedtree.model.tune.search import Search
+from schedtree.model.tune.tuner import Tuner
 from support import EXAMPLES
 from support.c_files import function, load
 from support.running import COLUMNS, QUICK
@@ -124,6 +128,48 @@ def test_a_winner_has_to_be_right_under_every_compiler(tmp_path, monkeypatch):
 def test_it_says_when_there_is_nothing_to_gain(tmp_path):
     session = load(tmp_path, function("for (int i = 1; i < n; i++) A[i] += A[i - 1];"))
     assert session.tune(600, **OPTIMIZED).summary == "found nothing faster (0 candidates)"
+
+
+def test_without_a_budget_the_model_chooses_and_says_so(tmp_path):
+    session = square(tmp_path, PRODUCT)
+    found = session.tune(0)
+    assert found.summary.startswith("estimated ~") and "nothing was run" in found.summary
+    assert session.history.current.timing is None
+    assert session.cost().seconds == pytest.approx(found.estimates.after)
+    assert session.verify(**QUICK, params={"n": 53}).ok
+    assert square(tmp_path, "A[0][0] = 1;").tune(0).summary.startswith("the cost model sees nothing")
+
+
+class PaperTuner(Tuner):
+    """Its candidates take just the time that the cost model says."""
+
+    has_room = is_idle = True
+    search = seconds_again = fault = timing = None
+
+    def __init__(self, state):
+        super().__init__(state, SimpleNamespace(watch=UNWATCHED), 600, {"n": 1000}, 1)
+        self.done, self.baseline = [], Measurement((self.estimate(()),))
+
+    @property
+    def progress(self):
+        return len(self.found.candidates) / 12
+
+    def code_of(self, state):
+        return estimate_state(state, {"n": 1000}).seconds
+
+    def submit(self, label, seconds):
+        self.done.append((label, TrialTimes(self.baseline, Measurement((seconds,)))))
+
+    def finished(self, block):
+        return [self.done.pop()] if self.done else []
+
+
+def test_candidates_that_the_model_finds_far_slower_are_not_built(tmp_path, monkeypatch):
+    monkeypatch.setattr(PaperTuner, "_consult_model", lambda *_: None)
+    tuner = PaperTuner(square(tmp_path, PRODUCT).state)
+    tuner.explore(tuner)
+    spared = [each for each in tuner.found.candidates if each.steps not in tuner.costs]
+    assert spared and all(each.cost > 2 * min(tuner.costs.values()) for each in spared)
 
 
 def test_candidates_run_on_a_dask_cluster(tmp_path):
