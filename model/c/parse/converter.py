@@ -68,9 +68,12 @@ _MACRO_BIT = 1 << 31
 class Converter:
     """Converts each function and symbol of one run of clang once. `complete` is called on each new symbol."""
 
+    types_class = Types
+    symbol_kinds = _SYMBOLS
+
     def __init__(self, source: CSource, file: int, base: int, complete: Callable[[Symbol], None]) -> None:
         self._source, self._file, self._base, self._complete = source, file, base, complete
-        self._types = Types()
+        self._types = self.types_class()
         self._symbols: dict[int, Symbol] = {}
         self._functions: dict[int, CNode] = {}
 
@@ -83,9 +86,18 @@ class Converter:
             self._functions[cursor.a] = self.convert(cursor, 0)
         return self._functions[cursor.a]
 
+    def functions(self, unit: clang.CXCursor) -> list[CNode]:
+        """Those that the user's file defines."""
+        cursors = (c for c in clang.children(unit) if c.kind == FUNCTION and clang.is_definition(c))
+        return [self.function(c) for c in cursors if self.offset(clang.location(c)) >= 0]
+
+    def has_body(self, definition: clang.CXCursor) -> bool:
+        """Whether it is a function whose body can stand for its calls."""
+        return bool(definition.kind == FUNCTION)
+
     def convert(self, cursor: clang.CXCursor, depth: int) -> CNode:
         number = cursor.kind
-        node = self._located(cursor, KINDS.get(number, "type" if number < 100 else "unknown"))
+        node = self._located(cursor, self._kind(number))
         if depth > limits.SYNTAX_DEPTH:
             message = f"the code nests deeper than the limit of {limits.SYNTAX_DEPTH}"
             raise SchedtreeError(message, self._source.place(max(node.begin, 0)))
@@ -122,6 +134,9 @@ class Converter:
             node.operator = _construct(cursor, inner, node)
         return node
 
+    def _kind(self, number: int) -> str:
+        return KINDS.get(number, "type" if number < 100 else "unknown")
+
     def _located(self, cursor: clang.CXCursor, kind: str) -> CNode:
         extent = clang.extent(cursor)
         size = len(self._source.raw)
@@ -138,11 +153,11 @@ class Converter:
         return CNode(kind, begin, end if 0 <= end <= size else -1, at, in_macro, cursor)
 
     def _symbol(self, cursor: clang.CXCursor) -> Symbol | None:
-        if cursor.kind not in _SYMBOLS:
+        if cursor.kind not in self.symbol_kinds:
             return None
         key = clang.canonical_cursor(cursor).a
         if key not in self._symbols:
-            kind = _SYMBOLS[cursor.kind]
+            kind = self.symbol_kinds[cursor.kind]
             # The cursor for b in `int a, b;` leaves out the type, unless it is made anew.
             cursor = clang.canonical_cursor(cursor) if kind == "local" and key == cursor.a else cursor
             symbol = self._symbols[key] = Symbol(
@@ -163,8 +178,11 @@ class Converter:
                 symbol.is_per_thread = bool(clang.thread_storage(cursor))
             elif kind == "field":
                 symbol.shares_storage = bool(clang.is_bit_field(cursor)) or _is_in_union(cursor)
-            self._complete(symbol)
+            self._finish(symbol)
         return self._symbols[key]
+
+    def _finish(self, symbol: Symbol) -> None:
+        self._complete(symbol)
 
 
 def _ends(cursor: clang.CXCursor) -> tuple[int, int]:

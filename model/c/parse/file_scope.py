@@ -83,9 +83,10 @@ def _declarations(source: CSource) -> Iterator[range]:
     start = at = 0
     while at < len(source.tokens):
         token, before = source.tokens[at], source.token(at - 1)
-        # The `extern "C" {` of a header that also serves C++ holds declarations.
-        is_linkage = token == "{" and before == '"C"'
+        # A namespace holds declarations, as does the `extern "C" {` of a header that also serves C++.
+        is_linkage = token == "{" and (before == '"C"' or "namespace" in source.tokens[start:at][:2])
         is_body = token == "{" and before == ")" and source.token(source.opener(at - 1) + 1) != "("
+        is_body |= token == "{" and before in ("const", "noexcept")
         at = (source.closer(at) if token == "{" and not is_linkage else at) + 1
         if token == ";" or is_body or is_linkage or at >= len(source.tokens):
             yield range(start, at)

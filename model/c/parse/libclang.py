@@ -57,6 +57,7 @@ class CXUnsavedFile(Structure):
 
 
 CursorVisitor = CFUNCTYPE(c_int, CXCursor, CXCursor, py_object)
+FieldVisitor = CFUNCTYPE(c_int, CXCursor, py_object)
 InclusionVisitor = CFUNCTYPE(None, c_void_p, POINTER(CXLocation), c_uint, py_object)
 RESOURCE_FOLDER: str = Config.resource_dir or ""
 
@@ -99,6 +100,7 @@ file_location = _bind("getFileLocation", None, *_DECOMPOSE)
 spelling_location = _bind("getSpellingLocation", None, *_DECOMPOSE)
 
 visit_children = _bind("visitChildren", c_uint, CXCursor, CursorVisitor, py_object)
+null_cursor = _bind("getNullCursor", CXCursor)
 cursor_unit = _bind("Cursor_getTranslationUnit", c_void_p, CXCursor)
 cursor_at = _bind("getCursor", CXCursor, c_void_p, CXLocation)
 location = _bind("getCursorLocation", CXLocation, CXCursor)
@@ -120,6 +122,23 @@ initializer = _bind("Cursor_getVarDeclInitializer", CXCursor, CXCursor)
 binary_operator = _bind("getCursorBinaryOperatorKind", c_int, CXCursor)
 unary_operator = _bind("getCursorUnaryOperatorKind", c_int, CXCursor)
 
+argument_count = _bind("Cursor_getNumArguments", c_int, CXCursor)
+argument = _bind("Cursor_getArgument", CXCursor, CXCursor, c_uint)
+access = _bind("getCXXAccessSpecifier", c_int, CXCursor)
+is_virtual = _bind("CXXMethod_isVirtual", c_uint, CXCursor)
+is_static_method = _bind("CXXMethod_isStatic", c_uint, CXCursor)
+is_const_method = _bind("CXXMethod_isConst", c_uint, CXCursor)
+is_defaulted = _bind("CXXMethod_isDefaulted", c_uint, CXCursor)
+is_mutable = _bind("CXXField_isMutable", c_uint, CXCursor)
+is_scoped_enum = _bind("EnumDecl_isScoped", c_uint, CXCursor)
+is_inline_namespace = _bind("Cursor_isInlineNamespace", c_uint, CXCursor)
+mangled_name = _bind("Cursor_getMangling", CXString, CXCursor)
+template_of = _bind("getSpecializedCursorTemplate", CXCursor, CXCursor)
+template_argument_count = _bind("Cursor_getNumTemplateArguments", c_int, CXCursor)
+template_argument_kind = _bind("Cursor_getTemplateArgumentKind", c_int, CXCursor, c_uint)
+template_argument_type = _bind("Cursor_getTemplateArgumentType", CXType, CXCursor, c_uint)
+template_argument_value = _bind("Cursor_getTemplateArgumentValue", c_longlong, CXCursor, c_uint)
+
 cursor_type = _bind("getCursorType", CXType, CXCursor)
 canonical_type = _bind("getCanonicalType", CXType, CXType)
 unqualified_type = _bind("getUnqualifiedType", CXType, CXType)
@@ -130,6 +149,12 @@ enum_integer_type = _bind("getEnumDeclIntegerType", CXType, CXCursor)
 typedef_type = _bind("getTypedefDeclUnderlyingType", CXType, CXCursor)
 type_kind_name = _bind("getTypeKindSpelling", CXString, c_int)
 type_spelling = _bind("getTypeSpelling", CXString, CXType)
+result_type = _bind("getResultType", CXType, CXType)
+parameter_count = _bind("getNumArgTypes", c_int, CXType)
+parameter_type = _bind("getArgType", CXType, CXType, c_uint)
+type_argument = _bind("Type_getTemplateArgumentAsType", CXType, CXType, c_uint)
+is_plain_data = _bind("isPODType", c_uint, CXType)
+visit_fields = _bind("Type_visitFields", c_uint, CXType, FieldVisitor, py_object)
 size_of = _bind("Type_getSizeOf", c_longlong, CXType)
 is_volatile = _bind("isVolatileQualifiedType", c_uint, CXType)
 is_const = _bind("isConstQualifiedType", c_uint, CXType)
@@ -167,6 +192,17 @@ def children(cursor: CXCursor) -> list[CXCursor]:
     return found
 
 
+def fields(record: CXType) -> list[CXCursor]:
+    """Unlike `children`, it also has those of a class that is made from a template."""
+    found: list[CXCursor] = []
+    visit_fields(record, FieldVisitor(lambda field, found: _collect(field, field, found)), found)
+    return found
+
+
+def name(cursor: CXCursor) -> str:
+    return text(spelling(cursor))
+
+
 def _collect_file(file: int, stack: Any, depth: int, found: dict[int, list[CXLocation]]) -> None:
     found.setdefault(file, [CXLocation.from_buffer_copy(place) for place in stack[:depth]])
 
@@ -194,6 +230,15 @@ def contents(unit: int, file: int, begin: int = 0, most: int | None = None) -> s
         if start
         else ""
     )
+
+
+def source_text(cursor: object) -> str:
+    """The text of a declaration or an expression, in whichever file it is."""
+    whole = extent(cursor)
+    (file, begin), (_, end) = (
+        decompose(expansion_location, CXLocation(whole.a, whole.b, raw)) for raw in (whole.begin, whole.end)
+    )
+    return contents(cursor_unit(cursor), file, begin, end - begin) if file and begin < end else ""
 
 
 def word_at(cursor: CXCursor) -> str:

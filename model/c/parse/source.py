@@ -9,10 +9,11 @@ from itertools import pairwise
 NAME = r"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*"
 COMMENT = r"/\*.*?(?:\*/|\Z)|//(?:\\\r?\n|[^\r\n])*"
 _LITERAL = r""""(?:\\\r\n|\\.|[^"\\\r\n])*"|'(?:\\.|[^'\\\r\n])*'"""
+_RAW_STRING = r"""(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)["]"""
 _TOKEN = re.compile(
     rf"(?P<skip>\A\xef\xbb\xbf|{COMMENT}|\\\r?\n)"
     rf"|(?P<directive>\#(?:{COMMENT}|{_LITERAL}|\\\r?\n|[^\r\n])*)"
-    rf"|{_LITERAL}|{NAME}|\.?\d(?:[eEpP][-+]|[\w.])*|->|\+\+|--|\S",
+    rf"|{_RAW_STRING}|{_LITERAL}|{NAME}|\.?\d(?:[eEpP][-+]|'?[\w.])*|->|\+\+|--|\S",
     re.DOTALL | re.ASCII,
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -38,7 +39,7 @@ class CSource:
         self.directives: list[Directive] = []
         self._comments: list[tuple[int, int]] = []
         for match in _TOKEN.finditer(self.raw):
-            if match.lastgroup is None:
+            if match.lastgroup in (None, "fence"):
                 self.tokens.append(match[0])
                 self.starts.append(match.start())
             elif match.lastgroup == "directive":
@@ -167,7 +168,7 @@ def header_source(text: str) -> CSource:
 
 def tokens_of(text: str) -> list[str]:
     """The tokens of a directive. `#` comes as `@`, which C does not use."""
-    return [match[0] for match in _TOKEN.finditer(text.replace("#", "@")) if match.lastgroup is None]
+    return [match[0] for match in _TOKEN.finditer(text.replace("#", "@")) if match.lastgroup in (None, "fence")]
 
 
 def is_name(token: str) -> bool:

@@ -28,6 +28,9 @@ class CType:
     clang_kind: str = "Void"  # clang's name for the kind of type, such as `Vector` or `Atomic`
     attributes: frozenset[str] = frozenset()  # of its typedefs, struct or union
     declarations: tuple[object, ...] = ()  # libclang's cursors for those
+    is_reference: bool = False  # of C++. It is modelled as a pointer that each use follows
+    library_class: str = ""  # `vector`, `array`, `span`, `unique_ptr` or `complex`, of the C++ library
+    runs_code: bool = False  # a class that is not plain data, so making, copying or ending one may be a call
 
     @property
     def least(self) -> int:
@@ -58,6 +61,17 @@ class CType:
 NO_TYPE = CType("other", "void", "void")
 
 
+@dataclass(frozen=True)
+class MemberAccess:
+    """What to write after an object, to reach a member that is private or belongs to a library's container."""
+
+    container: str = ""  # the `library_class` whose `data` or `size` this is
+    value: str | None = None  # such as `.size()`, or a getter's `.columns()`
+    first_element: str | None = None  # such as `.x(0)`, for a private array with an accessor
+    needs_mutable: bool = False  # those methods cannot be called on a constant object
+    owner: object = None  # identifies the class whose methods may name it
+
+
 @dataclass(eq=False)
 class Symbol:
     """A declared variable, function, enumerator or member."""
@@ -73,6 +87,15 @@ class Symbol:
     is_system: bool = False  # a system header declares it
     attributes: frozenset[str] = frozenset()  # from all of the user's declarations; `asm` for an asm label
     shares_storage: bool = False  # a member of a union, or a bit-field
+    qualifier: str = ""  # the `::space::` that C++ code may have to put before its name
+    is_cpp_function: bool = False  # so it is not the C library's, whatever its name
+    is_captured: bool = False  # by a lambda
+    must_stay: bool = False  # its declaration cannot be parted from its value, as for a constant of C++
+    access: MemberAccess | None = None  # for a member that is not simply reached by `.name`
+
+    @property
+    def spelling(self) -> str:
+        return self.qualifier + self.name
     original: Symbol | None = None  # the variable of which this is an OpenMP loop's private copy
 
     @property
@@ -98,7 +121,8 @@ class CNode:
     operator: str = ""  # or a label, the name of a declared type, or what an unknown construct starts with
     symbol: Symbol | None = None
     children: list[CNode] = field(default_factory=list)
-    type_names: tuple[str, ...] = ()  # the typedefs that it spells
+    type_names: tuple[str, ...] = ()  # the typedefs that it spells, and members that it names without `this`
+    is_implied: bool = False  # C++ means it without a token of its own, as the `*` on each use of a reference
 
     def walk(self) -> Iterator[CNode]:
         pending = [self]
