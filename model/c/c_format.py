@@ -4,6 +4,7 @@ from ..formats.protocol import ExportRequest, FormatWriter, InputFile, SourceOrd
 from ..formats.signs import has_pattern
 from ..ir.document import Document
 from ..support.errors import SchedtreeError
+from .parse.flags import CPP_EXTENSIONS
 
 
 def _write(request: ExportRequest) -> str:
@@ -18,11 +19,11 @@ def _write(request: ExportRequest) -> str:
 
 class CFormat(SourceOrderFormat):
     name = "c"
-    extensions = (".c", ".h", ".i")
+    extensions = (".c", ".h", ".i", *CPP_EXTENSIONS)
     rank = 0
     writer = FormatWriter(
         _write,
-        (".c",),
+        (".c", ".cpp", ".cc", ".cxx"),
         "the whole C file, with the changed loops rewritten",
         writes_other_regions=True,
         needs_own_input=True,

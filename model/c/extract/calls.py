@@ -114,7 +114,7 @@ class Calls:
             if function := self.body(callee):
                 self._barriers[callee] = self.has_barrier(function)
             elif not self.doubt(callee) and not self._unit.is_defined(callee):
-                self._barriers[callee] = not understood.returns(callee.name)
+                self._barriers[callee] = not understood.returns(callee)
         return self._barriers[callee]
 
     def has_barrier(self, code: CNode) -> bool:

@@ -45,7 +45,8 @@ class File:
             self._source = source = CSource(with_inclusions(data, self._inclusions), name)
             screen(source)
             self.unit = Unit(source, path, flags, self.unit.rules, opening)
-        refuse_by_content(source, self.unit.errors)
+        if not self.unit.is_cpp:
+            refuse_by_content(source, (error.offset for error in self.unit.errors))
         self._marked = marked_bounds(self.unit)
         self._database = flags.database
         self._calls = Calls(self.unit)

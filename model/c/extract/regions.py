@@ -277,7 +277,7 @@ def _call_obstacle(unit: Unit, call: CNode) -> str | None:
         _missing_headers(unit)
         and unit.is_undeclared(callee)
         and not is_pure(call)
-        and not returns(callee.name)
+        and not returns(callee)
     ):
         return (
             f"the declaration of {callee.name} is missing, and it could be a macro that changes its arguments"

@@ -37,7 +37,7 @@ TYPES = _words("""
 
 _ANYWHERE = _words("""
     unused maybe_unused used retain deprecated nodebug annotate visibility dllexport dllimport aligned align
-    alignas
+    alignas final
 """)
 TYPE_ATTRIBUTES = _ANYWHERE | _words("packed may_alias mode vector_size ext_vector_type transparent_union")
 VARIABLE_ATTRIBUTES = TYPE_ATTRIBUTES | _words("""
@@ -153,6 +153,8 @@ def unlisted(node: CNode) -> str | None:
         return None
     if symbol and symbol.attributes and (attribute := unlisted_attribute(symbol)):
         return f"the attribute `{attribute}` of {symbol.name}"
+    if node.kind == "variable" and node.type.innermost.runs_code:
+        return f"the constructor and destructor of {node.type.innermost.spelling}"
     return _unlisted_type(node.type)
 
 
@@ -164,8 +166,9 @@ def _unlisted_type(c_type: CType) -> str | None:
     return None
 
 
-def returns(name: str) -> bool:
+def returns(function: Symbol) -> bool:
     """Whether this is a library function that is sure to return."""
+    name = "" if function.is_cpp_function else function.name
     return name.removeprefix("__builtin_") in _RETURNING or name.startswith(_RETURNING_PREFIXES)
 
 
@@ -192,7 +195,7 @@ def is_pure(call: CNode) -> bool:
     A program can have a `void round(…)` or an `int log(…)` of its own, so the result has to fit too.
     """
     callee, name = call.callee, _plain_name(call)
-    if callee is None or unlisted_attribute(callee):
+    if callee is None or callee.is_cpp_function or unlisted_attribute(callee):
         return False
     if name != callee.name:
         return name in _BUILTINS

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from ...support.errors import SchedtreeError
 
 DATABASE_OPTION, NO_DATABASE = "--compile-commands=", "none"
+CPP_EXTENSIONS = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".hpp", ".hh", ".hxx", ".h++", ".ipp", ".tpp")
 
 _MACRO = re.compile(r"([A-Za-z_]\w*(?:\([\w\s,.]*\))?)(?:=([^\r\n]*))?")
 _STANDARD = re.compile(
-    r"-std=((c|gnu)(89|90|99|9x|11|1x|17|18|23|2x|2y)|iso9899:(1990|199409|1999|2011|2017|2018))"
+    r"-std=((c|gnu)(89|90|99|9x|11|1x|17|18|23|2x|2y)|iso9899:(1990|199409|1999|2011|2017|2018)"
+    r"|(c|gnu)\+\+(98|03|0x|11|1y|14|1z|17|2a|20|2b|23|2c|26))"
 )
 
 
@@ -65,7 +67,7 @@ def parse_flags(cflags: Sequence[str]) -> LoadFlags:
             arguments.append(word)
             continue
         if word.startswith("-std="):
-            raise SchedtreeError(f"{word} is not a C standard; try -std=c99, c11, c17, c23 or gnu17")
+            raise SchedtreeError(f"{word} is not a C standard; try -std=c99, c11, c17, c23, gnu17 or c++17")
         if option not in ("-I", "-D", "-U"):
             raise SchedtreeError(f"cannot load with {word!r}: only -I, -D, -U and -std= are accepted")
         value = word[2:] or next(words, "")

@@ -9,18 +9,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from ctypes import c_char_p
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, cast
 
 from ... import limits
 from ...support.errors import SchedtreeError
 from . import libclang as clang
 from .converter import FUNCTION, KINDS, Converter
+from .cpp import kinds
+from .cpp.lowering import CppConverter
+from .cpp.names import TemplateArgument, scope_of, template_arguments
+from .languages import cpp_standard
 from .file_scope import FileScope
 from .flags import LoadFlags
 from .macros import Macros
 from .rules import ReaderRules
 from .source import COMMENT, CSource
-from .syntax import CNode, CType, Symbol
+from .syntax import CNode, CType, MemberAccess, Symbol
 from .system_headers import system_headers
 
 _PREPROCESSING_RECORD, _KEEP_GOING = 0x01, 0x200
@@ -80,7 +84,10 @@ class Unit:
             path = "/schedtree/statements.c"
             unsaved[path] = source.raw.encode("latin-1")
             unsaved[_WRAPPER] = f'{opening}\n#include "{path}"\n}}}}\n'.encode("latin-1")
-        arguments = ["-x", "c", "-resource-dir", clang.RESOURCE_FOLDER, "-ferror-limit=0", "-Wno-everything"]
+        self.cpp_standard = None if self.is_bare else cpp_standard(source, flags.arguments)
+        self.is_cpp = self.cpp_standard is not None
+        language = "c++" if self.is_cpp else "c"
+        arguments = ["-x", language, "-resource-dir", clang.RESOURCE_FOLDER, "-ferror-limit=0", "-Wno-everything"]
         arguments += [
             "-fno-spell-checking",
             "-Xclang",
@@ -89,18 +96,21 @@ class Unit:
             COMMAND_LINE,
             *flags.arguments,
             *flags.parser_only,
+            *filter(None, [self.cpp_standard]),
         ]
         self._unit = self._parse(_WRAPPER if self.is_bare else path, arguments, unsaved)
         # Only a file that needs them pays for asking the compiler.
         missing = [found[1] for _, message in self._diagnostics() if (found := _MISSING.fullmatch(message))]
-        if missing and (system := system_headers(missing)):
+        if missing and (system := system_headers(missing, language)):
             arguments += system.arguments
             self._unit = self._parse(_WRAPPER if self.is_bare else path, arguments, unsaved | system.files)
         self._file = clang.file_named(self._unit, os.fsencode(path))
         self.path = clang.text(clang.file_name(self._file))
         self._base: int = clang.location_at(self._unit, self._file, 0).raw
-        self._converter = Converter(source, self._file, self._base, self._complete)
+        common = (source, self._file, self._base, self._complete)
+        self._converter = CppConverter(*common, self._is_qualified) if self.is_cpp else Converter(*common)
         self._holding: dict[tuple[object, ...], list[bool]] = {}
+        self._functions: list[CNode] = []
         self._conditional: dict[int, bool] = {}
 
     @cached_property
@@ -156,13 +166,12 @@ class Unit:
 
     def functions(self) -> list[CNode]:
         """The functions that the file defines."""
-        cursors = [c for c in clang.children(clang.unit_cursor(self._unit)) if c.kind == FUNCTION]
-        cursors = [cursor for cursor in cursors if clang.is_definition(cursor)]
+        top = clang.unit_cursor(self._unit)
         if self.is_bare:
-            return [self._converter.function(cursor) for cursor in cursors[-1:]]
-        return [
-            self._converter.function(c) for c in cursors if self._converter.offset(clang.location(c)) >= 0
-        ]
+            defined = [c for c in clang.children(top) if c.kind == FUNCTION and clang.is_definition(c)]
+            return [self._converter.function(cursor) for cursor in defined[-1:]]
+        self._functions = self._functions or self._converter.functions(top)
+        return self._functions
 
     def function_around(self, offset: int) -> CNode | None:
         cursor = clang.cursor_at(self._unit, clang.location_at(self._unit, self._file, offset))
@@ -172,10 +181,23 @@ class Unit:
             return self._converter.function(cursor)
         return next((f for f in self.functions() if self.is_bare or f.begin <= offset < f.end), None)
 
+    def template_arguments(self, function: CNode) -> tuple[TemplateArgument, ...] | None:
+        """What tells a template's instance from the others. None if the export could not test for it."""
+        return template_arguments(cast(clang.CXCursor, function.handle)) if self.is_cpp else ()
+
+    def access_to(self, member: Symbol, function: CNode) -> MemberAccess | None:
+        """How a function has to spell a member; None if by its name."""
+        access = member.access
+        if access is None or access.container:
+            return access
+        assert isinstance(self._converter, CppConverter)
+        is_own = access.owner == clang.semantic_parent(function.handle).a
+        return None if is_own else self._converter.access(member)
+
     def definition(self, function: Symbol) -> CNode | None:
         """The function with its body, if clang read all of that without an error, for any -D."""
         cursor = clang.definition(function.handle)
-        if cursor.kind != FUNCTION or function.invalid or self._has_conditionals(cursor):
+        if not self._converter.has_body(cursor) or function.invalid or self._has_conditionals(cursor):
             return None
         return self._converter.function(cursor)
 
@@ -190,11 +212,11 @@ class Unit:
     def is_defined(self, function: Symbol) -> bool:
         """Whether the user's own files have its body."""
         cursor = clang.definition(function.handle)
-        return cursor.kind == FUNCTION and not clang.in_system_header(clang.location(cursor))
+        return cursor.kind in kinds.FUNCTIONS and not clang.in_system_header(clang.location(cursor))
 
     def body_text(self, function: Symbol) -> str:
         """The text of a function, if the user's files define it."""
-        return self._text(clang.definition(function.handle)) if self.is_defined(function) else ""
+        return clang.source_text(clang.definition(function.handle)) if self.is_defined(function) else ""
 
     def declarations_of(self, symbol: Symbol) -> list[object]:
         """Cursors for where it is declared and defined."""
@@ -207,6 +229,8 @@ class Unit:
         """Whether a declaration is at file scope, and comes before this offset in the user's file."""
         if clang.lexical_parent(declaration).kind == FUNCTION:
             return False
+        if self.is_cpp and not self._are_global(declaration, self.function_around(offset)):
+            return False
         file, at = clang.decompose(clang.expansion_location, clang.location(declaration))
         if file != self._file:
             lines = (self._converter.offset(line) for line in self._files.get(file or 0, ()))
@@ -217,7 +241,7 @@ class Unit:
         """From its first specifier to the end of its declarator, if the user's files have it."""
         if clang.in_system_header(clang.location(declaration)):
             return ""
-        return re.split(r"[={]", self._text(clang.canonical_cursor(declaration)))[0]
+        return re.split(r"[={]", clang.source_text(clang.canonical_cursor(declaration)))[0]
 
     def is_mentioned(self, pattern: str) -> str | None:
         """The first match in the user's files, outside comments."""
@@ -238,6 +262,8 @@ class Unit:
 
     def constant(self, node: CNode) -> int | None:
         """The value of an integer expression with the macros as they are now."""
+        if node.is_implied and node.kind != "choice":
+            return int(node.operator) if node.kind == "integer" else None
         result = clang.evaluate(node.handle)
         if not result:
             return None
@@ -283,16 +309,20 @@ class Unit:
 
     def _has_conditionals(self, function: clang.CXCursor) -> bool:
         if function.a not in self._conditional:
-            self._conditional[function.a] = re.search(r"#[ \t]*endif", self._text(function)) is not None
+            self._conditional[function.a] = re.search(r"#[ \t]*endif", clang.source_text(function)) is not None
         return self._conditional[function.a]
 
-    def _text(self, cursor: clang.CXCursor) -> str:
-        extent = clang.extent(cursor)
-        (file, begin), (_, end) = (
-            clang.decompose(clang.expansion_location, clang.CXLocation(extent.a, extent.b, raw))
-            for raw in (extent.begin, extent.end)
-        )
-        return clang.contents(self._unit, file, begin, end - begin) if file and begin < end else ""
+    def _are_global(self, declaration: Any, function: CNode | None) -> bool:
+        """Otherwise a member of a class or a namespace could hide the name."""
+        cursors = (declaration, function.handle) if function else ()
+        return bool(cursors) and all(scope_of(cursor).kind == kinds.UNIT for cursor in cursors)
+
+    def _is_qualified(self, name: str) -> bool:
+        return name in self._qualified_names
+
+    @cached_property
+    def _qualified_names(self) -> set[str]:
+        return {name for text in self.own_files.values() for name in re.findall(r"::\s*(\w+)", text)}
 
     @cached_property
     def _files(self) -> dict[int, list[clang.CXLocation]]:
