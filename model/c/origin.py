@@ -167,6 +167,9 @@ class COrigin(ProgramOrigin):
     open_group: str = ""  # the condition of an `#if` that starts before the region and ends after its pragma
     is_threaded: bool = False  # whether the source has an OpenMP loop with threads in the region
     inclusions: tuple[Inclusion, ...] = ()  # the offsets count their text
+    has_jumps: bool = False  # whether its function has a label or a `case`
+    is_cpp: bool = False
+    instance: str = ""  # in a template, the constant test for the arguments that were modelled
 
     def spare_variables(self) -> Collection[str]:
         return self.spare.keys()

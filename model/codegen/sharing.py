@@ -257,7 +257,9 @@ class _Planner:
                 )
         count, counter = " * ".join(map(str, sizes.values())), self._name("st_e")
         result.thread_start += [
-            text(f"{spelling} *__restrict {name} = __builtin_malloc(sizeof *{name} * {count} + 1);"),
+            text(
+                f"{spelling} *__restrict {name} = ({spelling} *)__builtin_malloc(sizeof *{name} * {count} + 1);"
+            ),
             text(f"if (!{name}) __builtin_abort();"),
             text(f"for (long {counter} = 0; {counter} < {count}; {counter}++) {name}[{counter}] = {start};"),
         ]

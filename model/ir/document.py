@@ -66,7 +66,11 @@ class Document:
         return "".join(f"\n  {number}: {title}" for number, title in enumerate(self.titles))
 
     def regions_of(self, function: str) -> list[int]:
-        return [number for number, outline in enumerate(self.outlines) if outline.function == function]
+        """A function of C++ needs only as much of its qualifier as tells it from the others."""
+        names = {each.function for each in self.outlines if each.function.endswith(f"::{function}")}
+        is_whole = any(each.function == function for each in self.outlines)
+        wanted = names.pop() if len(names) == 1 and not is_whole else function
+        return [number for number, outline in enumerate(self.outlines) if outline.function == wanted]
 
     def under_rules(self, rules: int) -> Document:
         if not 1 <= rules <= NEWEST_RULES:

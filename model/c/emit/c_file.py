@@ -51,6 +51,12 @@ _HELPERS = {
     '#else\n#define {simd} _Pragma("GCC ivdep")\n#endif',
     **SCAN_HELPERS,
 }
+_CPP_HELPERS = _HELPERS | {
+    "fits": "#define {fits}(n, row) ((n) <= (long long)(sizeof(row) / sizeof (row)[0]))",
+    "constant": "#define {constant}(x) (sizeof((char)x) == 1 && __builtin_constant_p(x))",
+    "like": "#define {like}(x, y) /* x is y, or a constant of its type */ \\\n"
+    "  (__is_same(__typeof__(+(x)), __typeof__(+(y))) && ({constant}(x) || {same}(x, y)))",
+}
 _NEEDS = {"apart": ("at", "ordered"), "same": ("text",), "like": ("constant", "same", "text")} | SCAN_NEEDS
 
 
@@ -167,8 +173,9 @@ class _RegionWriter:
         used = [
             name for name in _HELPERS if name in self._used.union(*(_NEEDS.get(n, ()) for n in self._used))
         ]
+        helpers = _CPP_HELPERS if origin.is_cpp else _HELPERS
         definitions = [
-            _Verbatim(line) for name in used for line in _HELPERS[name].format(**self._helpers).split("\n")
+            _Verbatim(line) for name in used for line in helpers[name].format(**self._helpers).split("\n")
         ]
         removals = [_Verbatim(f"#undef {self._helpers[name]}") for name in used]
         bodies[0][:0] = self._script(steps)
@@ -259,8 +266,19 @@ class _RegionWriter:
             unused = dict.fromkeys(name for part in parts for name in part.counters)
             # A `default(none)` around the region need not list what was private to its loops.
             body = [*((0, f"(void){'sizeof ' if program.team else ''}{name};") for name in unused), *body]
+        if origin.instance and self._fallback is None:
+            original = self._original(parts, is_whole)
+            body = [
+                (0, f"if constexpr ({origin.instance}) {{"),
+                *_deeper(body),
+                (0, "} else {"),
+                *original,
+                (0, "}"),
+            ]
+        # In C++, a jump to a later `case` or label may not pass the start of a variable.
+        needs_braces = origin.is_body or (origin.is_cpp and origin.has_jumps)
         declarations: list[_Piece] = [(0, text) for part in parts for text in part.declarations]
-        return declarations + ([(0, "{"), *_deeper(body), (0, "}")] if origin.is_body else body)
+        return declarations + ([(0, "{"), *_deeper(body), (0, "}")] if needs_braces else body)
 
     def _macro_test(self, test: MacroTest) -> str:
         calls = [

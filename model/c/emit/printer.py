@@ -30,6 +30,7 @@ from ...codegen.worksharing import guarded
 from ...ir.expressions import Branch, Constant, Counter, Expression, Operation, Reference
 from ...ir.program import Program
 from ...support.memo import memo
+from ..origin import COrigin
 
 HELPERS = ("min", "max", "floord")
 _PRECEDENCE = {"?:": 3, "||": 4, "&&": 5, "==": 9, "<": 10, "<=": 10, ">": 10, ">=": 10}
@@ -204,14 +205,20 @@ class Printer:
             return [f"{element} {name}{_brackets(sizes)}{aligned}{start};"]
         pointer = f"(*{name}){_brackets(sizes[1:])}" if sizes[1:] else f"*{name}"
         size = f"sizeof *{name} * {self.expression(item.buffer.sizes[0], _OPERAND)}"
+        origin = COrigin.of(self.program)
+        is_cpp = origin is not None and origin.is_cpp
+        cast = f"({element} (*){_brackets(sizes[1:])})" if sizes[1:] else f"({element} *)"
         if raw is None:
-            return [f"{element} {pointer} = __builtin_malloc({size});", f"if (!{name}) __builtin_abort();"]
+            return [
+                f"{element} {pointer} = {cast if is_cpp else ''}__builtin_malloc({size});",
+                f"if (!{name}) __builtin_abort();",
+            ]
         alignment = f"__alignof__({element})"
         return [
             f"{element} {pointer} = 0;",
-            f"char *{raw} = __builtin_malloc({size} + {alignment});",
+            f"char *{raw} = {'(char *)' if is_cpp else ''}__builtin_malloc({size} + {alignment});",
             f"if (!{raw}) __builtin_abort();",
-            f"{name} = (void *)({raw} + -(__UINTPTR_TYPE__){raw} % {alignment});",
+            f"{name} = {cast if is_cpp else '(void *)'}({raw} + -(__UINTPTR_TYPE__){raw} % {alignment});",
         ]
 
     def _definition(self, item: Define) -> str:

@@ -43,7 +43,8 @@ SCAN_HELPERS = {
     "    break; \\\n"
     "  }} \\\n"
     "  if (({rows}_count & ({rows}_count + 1)) == 0 \\\n"
-    "      && !({rows}_list = __builtin_realloc({rows}_list, (2 * {rows}_count + 1) * sizeof *{rows}_list))) \\\n"
+    "      && !({rows}_list = (__UINTPTR_TYPE__ (*)[3]) \\\n"
+    "           __builtin_realloc({rows}_list, (2 * {rows}_count + 1) * sizeof *{rows}_list))) \\\n"
     "    __builtin_abort(); \\\n"
     "  __builtin_memcpy({rows}_list[{rows}_count++], {row}_new, sizeof {row}_new); \\\n"
     "}} while (0)",

@@ -11,7 +11,16 @@ from ..parse.macros import Macro
 from ..parse.source import COMMENT, is_name, readable, tokens_of
 from ..parse.syntax import CNode, Symbol
 from ..parse.unit import COMMAND_LINE, FilePosition, Unit
-from .conditionals import TYPE_WORDS, can_be_given, can_change, is_surely_defined, signed, tests_around
+from .conditionals import (
+    TYPE_WORDS,
+    can_be_given,
+    can_change,
+    chosen_type_macros,
+    chosen_typedefs,
+    is_surely_defined,
+    signed,
+    tests_around,
+)
 from .parameters import Invariant
 from .regions import Region
 from .understood import math_family
@@ -40,6 +49,9 @@ class FlagChoices:
         )
         places = [unit.position(each) for symbol in symbols for each in unit.declarations_of(symbol)]
         typing = self._integer_types(region, symbols, parameters, places) | self._qualifiers(symbols)
+        if unit.is_cpp:  # types choose overloads, and generated code spells them without their macros
+            typing.update(chosen_type_macros(unit))
+            places += chosen_typedefs(unit)
         exact = {macro.name for macro in self._macros.reached(typing)}
         reached = self._macros.reached(sorted(tokens | typing))
         tests: list[MacroTest] = []

@@ -69,19 +69,20 @@ def has_chosen_types(unit: Unit) -> bool:
 
     Under -fno-strict-aliasing a pointer's type says just as little, so that counts too.
     """
-    if not unit.flags.has_strict_aliasing:
-        return True
-    macros = unit.macros.own
-    if any(
-        macro.body and TYPE_WORDS.issuperset(macro.body) and can_change(unit, macro.name) for macro in macros
-    ):
-        return True
-    typedefs = (
-        (file, found) for file, text in unit.own_files.items() for found in re.finditer("typedef", text)
-    )
-    return any(
-        not g.is_header_guard for file, at in typedefs for _, _, g in _groups_around(unit, (file, at.start()))
-    )
+    return not unit.flags.has_strict_aliasing or any(chosen_type_macros(unit)) or any(chosen_typedefs(unit))
+
+
+def chosen_type_macros(unit: Unit) -> Iterator[str]:
+    macros = (macro for macro in unit.macros.own if macro.body and TYPE_WORDS.issuperset(macro.body))
+    return (macro.name for macro in macros if can_change(unit, macro.name))
+
+
+def chosen_typedefs(unit: Unit) -> Iterator[FilePosition]:
+    """Those under an `#if`."""
+    for file, text in unit.own_files.items():
+        for found in re.finditer(r"typedef|using\s+\w+\s*=" if unit.is_cpp else "typedef", text):
+            if any(not group.is_header_guard for _, _, group in _groups_around(unit, (file, found.start()))):
+                yield file, found.start()
 
 
 def _conditions_of(unit: Unit, name: str) -> Iterator[list[_Group] | None]:

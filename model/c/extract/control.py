@@ -189,7 +189,7 @@ class Control:
             if self.barriers.pragma_on(node):
                 return False
             inner = node.children
-            return not inner or (node.begin < inner[0].begin and inner[-1].end < node.end)
+            return not inner or node.is_implied or (node.begin < inner[0].begin and inner[-1].end < node.end)
         if node.kind == "do":
             return node.begin < node.children[0].begin
         parts = node.children
@@ -236,6 +236,8 @@ class Control:
         raise NotAffine("it is a switch")
 
     def _loop(self, node: CNode, scope: CScope) -> Modelled:
+        if node.operator == "range" and node.kind != "for":
+            raise NotAffine("its range is not a vector, array or span that stays as it is")
         header = header_of(node, self._source)
         if header is None:
             raise NotAffine(
@@ -346,6 +348,8 @@ class Control:
         continues: bool = False,
     ) -> Modelled:
         """One statement for all these."""
+        if nodes[0].is_implied and nodes[0].kind in ("block", "declaration"):
+            raise NotAffine("its variable cannot be declared elsewhere")
         leaving = {jump for node in nodes for jump in jumps(node)} - ({"continue"} if continues else set())
         if leaving:
             error = NotAffine if "break" in leaving else _Continues

@@ -160,6 +160,8 @@ class DataBranches(Control):
         return StatementDraft(scope, [*effects.touches, write], nodes, begin, end, setting=setting)
 
     def _require_text(self, part: CNode, whole: CNode) -> None:
+        if whole.operator == "range":
+            raise NotAffine("the size of its range changes in the region, or differs between rows")
         if whole.in_macro or not stands_alone(part, whole, self._source):
             raise NotAffine("a macro hides a part of its header; write that out")
         if self._source.directives_between(whole.begin, part.end) and whole.kind == "if":

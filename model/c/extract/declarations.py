@@ -44,8 +44,39 @@ def declarator(variable: CNode, unit: Unit) -> Declarator | None:
         return None
     if variable.initializer and (symbol.type.kind == "array" or variable.initializer.bare.kind == "list"):
         return None
-    at = source.index(symbol.at)
-    before = at
+    if not unit.is_cpp:
+        return _as_written(symbol, unit)
+    if not _can_be_assigned(variable, symbol, unit):
+        return None
+    return (None if symbol.type.is_reference else _as_written(symbol, unit)) or _by_type(symbol)
+
+
+def _can_be_assigned(variable: CNode, symbol: Symbol, unit: Unit) -> bool:
+    """Whether it is the same in C++ to give it its value later."""
+    source, value = unit.source, variable.initializer
+    if (
+        symbol.must_stay
+        or symbol.type.innermost.runs_code
+        or "constexpr" in source.between(symbol.begin, symbol.at)
+    ):
+        return False
+    has_sign = source.token(source.index(symbol.at) + 1) == (":" if variable.is_implied else "=")
+    return value is None or (has_sign and not (symbol.type.kind == "struct" and value.bare.kind == "unknown"))
+
+
+def _by_type(symbol: Symbol) -> Declarator | None:
+    """For `auto`, a reference, or a name with `::`."""
+    c_type = symbol.type
+    is_plain = not (symbol.attributes or c_type.attributes or c_type.volatile or c_type.has_const_member)
+    is_plain &= c_type.kind in ("integer", "float", "pointer") or c_type.library_class == "complex"
+    if not is_plain or any(sign in c_type.spelling for sign in "(["):
+        return None
+    return Declarator(c_type.spelling, symbol.name, ())
+
+
+def _as_written(symbol: Symbol, unit: Unit) -> Declarator | None:
+    source = unit.source
+    before = at = source.index(symbol.at)
     while source.token(before - 1) == "*" or source.token(before - 1) in _DROPPED:
         before -= 1
     sizes = bracketed(symbol, unit)

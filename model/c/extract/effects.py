@@ -60,7 +60,7 @@ class RegionFacts:
 
     def can_name(self, variable: Symbol) -> bool:
         """Whether code that is generated in the region's place can spell a variable."""
-        if variable in self.invariants.named:
+        if variable in self.invariants.named or self.invariants.is_captured_here(variable):
             return True
         is_hidden = self.usage.declares(variable.name) or variable.name in self.unit.macros.names
         if variable.kind != "static" or is_hidden or not self.unit.rules.follows_calls:

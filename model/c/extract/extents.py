@@ -30,6 +30,18 @@ class MemoryObject:
     def place(self) -> MemoryPlace:
         return self.stores[0].place
 
+    @cached_property
+    def places(self) -> list[MemoryPlace]:
+        """One for each array in it, and for each way that its uses leave the first object on their path."""
+        found = {
+            (
+                use.place.key,
+                *(step.value is not None and step.value.is_zero for step in use.place.steps),
+            ): use.place
+            for use in self._uses
+        }
+        return list(found.values())
+
     @property
     def is_written(self) -> bool:
         return any(store.is_written for store in self.stores)
@@ -51,9 +63,13 @@ class MemoryObject:
         if any(is_open_ended(step.type) for store in self.stores for step in store.place.steps[start:]):
             return []
         if not start and not is_open_ended(place.variable.type):
-            return [Stretch(f"&{place.variable.name}", None)]
-        found = [] if place.steps[start].type.kind == "other" else self._ranges(text_of(place, start))
-        ring, is_nested = self.context.swaps.rings.get(place.variable), place.key[1][:start].count(LOAD) > 1
+            return [Stretch(f"&{place.variable.spelling}", None)]
+        pointer = text_of(place, start)
+        found = self._ranges(pointer) if pointer and place.steps[start].type.kind != "other" else []
+        ring = self.context.swaps.rings.get(place.variable)
+        is_nested = place.key[1][:start].count(LOAD) > (2 if place.variable.is_never_null else 1)
+        # An accessor gives the first element only if there is one.
+        is_nested |= any(s.access and s.access.first_element and s.type.library_class for s in place.steps)
         if ring and (is_nested or self.is_table):
             return []
         if ring:

@@ -109,7 +109,7 @@ class File:
         return self._finder(function).why_outside(loop)
 
     def name_of(self, function: CNode | None) -> str:
-        return function.symbol.name if function and function.symbol else "region"
+        return function.symbol.spelling if function and function.symbol else "region"
 
     @cached_property
     def _regions(self) -> list[Region | Bounds]:

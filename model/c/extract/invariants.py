@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import islpy as isl
 
 from ..parse.source import is_name, readable, tokens_of
-from ..parse.syntax import CNode, Symbol, access_path, addressed, assigned
+from ..parse.syntax import CNode, MemberAccess, Symbol, access_path, addressed, assigned
 from ..parse.unit import Unit
 from .parameters import Invariant, Parameters, box
 from .scope import CScope, Formula
 from .understood import unlisted, unlisted_attribute
 
 _PLAIN = frozenset({"integer", "literal", "paren", "convert", "cast", "binary", "choice", "unary"})
-_OF_CALLEE = "of a callee"  # marks a member that the region reaches only through a call
 
 
 class Invariants:
@@ -48,6 +48,23 @@ class Invariants:
         """Whether the region declares it."""
         return variable.begin in self._region
 
+    def access_to(self, member: Symbol) -> MemberAccess | None:
+        """How the region has to spell a member; None if by its name."""
+        if member.access is None or member.access.container or self._function is None:
+            return member.access
+        return None if member in self.named else self._unit.access_to(member, self._function)
+
+    def is_captured_here(self, variable: Symbol) -> bool:
+        """Whether a lambda names a variable that the region could name too."""
+        if not variable.is_captured or self._function is None:
+            return False
+        declared = (node.symbol for node in self._function.walk() if node.kind in ("variable", "argument"))
+        return [each for each in declared if each and each.name == variable.name] == [variable]
+
+    @cached_property
+    def _function(self) -> CNode | None:
+        return self._unit.function_around(self._region.start)
+
     def is_steady(self, node: CNode) -> bool:
         """Whether it means the same before the region, and is safe to compute there."""
         return self._holds(node, False)
@@ -65,14 +82,14 @@ class Invariants:
         if symbol is None or not self.is_fixed(symbol) or not self._holds(node, False):
             return None
         known = self._unit.constant(node) if symbol.type.const or symbol.kind == "enumerator" else None
-        return self._parameters.add(symbol.name, node.type, node, known, True)
+        return self._parameters.add(symbol.spelling, node.type, node, known, True)
 
     def on_entry(self, variable: Symbol) -> Invariant:
         """The parameter for the value that the region finds in a variable that it changes.
 
         It is for the run-time tests, unless generated code leaves the variable alone.
         """
-        return self._parameters.add(variable.name, variable.type, None, None, True, is_entry_value=True)
+        return self._parameters.add(variable.spelling, variable.type, None, None, True, is_entry_value=True)
 
     def expect(self, variable: Symbol, value: int) -> bool:
         """Rely on the region finding this value in a variable."""
@@ -118,38 +135,58 @@ class Invariants:
             text = f"(long long){text}"
             c_type = replace(c_type, spelling="long long", canonical="long long", bits=64)
         is_operand = node.kind in ("member", "subscript") and not (node.in_macro and is_spelled)
+        is_operand |= node.is_implied
         return self._parameters.add(text, c_type, node, self._unit.constant(node), is_operand, readable)
 
     def as_the_caller_spells(self, member: CNode, scope: CScope) -> CNode:
         """`grid->cols` for the `m->cols` of a function that is called with `grid`."""
-        base = member.children[0].bare
-        if member.begin in self._region:
+        root = next((node.variable for node in member.walk() if node.kind == "name"), None)
+        if member.begin in self._region and not (root and root.type.is_reference and root in scope.known):
             return member
-        while base.variable and base.begin not in self._region:
-            fact = scope.known.get(base.variable)
-            if not isinstance(fact, Formula) or not base.variable.is_pointer:
-                return member
-            if (
-                fact.node.bare.type.target is None
-                or fact.node.bare.type.base.canonical != base.type.base.canonical
-            ):
-                return member
-            base, scope = fact.node.bare, fact.scope
-        if base.variable is None or not base.variable.is_pointer or base.in_macro:
-            return member
-        moved = replace(member, begin=base.begin, end=base.end, at=base.at, in_macro=False)
-        return replace(moved, operator=_OF_CALLEE, children=[base])
+        found = self._in_region(member, scope)
+        return found if found and found.kind != "name" else member
+
+    def _in_region(self, node: CNode, scope: CScope) -> CNode | None:
+        node = node.bare
+        if variable := node.variable:
+            fact = scope.known.get(variable)
+            if isinstance(fact, Formula) and (node.begin not in self._region or variable.type.is_reference):
+                given = fact.node.bare.type
+                is_same = (
+                    variable.is_pointer and given.target and given.base.canonical == node.type.base.canonical
+                )
+                return self._in_region(fact.node, fact.scope) if is_same else None
+            if self.is_captured_here(variable):
+                return replace(node, begin=self._region.start, end=self._region.start, is_implied=True)
+            return node if node.begin in self._region and not node.in_macro else None
+        if node.kind != "member" and not (node.is_implied and node.operator in ("*", "&")):
+            return None
+        base = self._in_region(node.children[0], scope)
+        if base and base.operator == "&":
+            base = base.children[0]
+            if node.operator == "*":
+                return base
+        place = base and {"begin": base.begin, "end": base.end, "at": base.at, "children": [base]}
+        return replace(node, in_macro=False, is_implied=True, **place) if place else None  # type: ignore[arg-type]
 
     def _member_text(self, node: CNode) -> str | None:
-        """`m->cols` for the `(M)->cols` in a macro with arguments."""
+        """`m->cols` for the `(M)->cols` in a macro with arguments, and the text for what C++ implies."""
         macros = self._macros.reached(self._source.between(node.begin, node.end))
-        if node.kind != "member" or not node.symbol or not all(macro.takes_arguments for macro in macros):
+        if node.begin not in self._region or not all(macro.takes_arguments for macro in macros):
+            return None
+        if not (node.kind == "member" or (node.is_implied and node.operator in ("*", "length"))):
             return None
         base = node.children[0].bare
-        outer = base.variable.name if base.variable else self._member_text(base)
-        if outer is None or node.begin not in self._region or not is_name(node.symbol.name):
+        outer = base.variable.spelling if base.variable else self._member_text(base)
+        if outer is None or node.symbol is None:
+            return f"(sizeof {outer} / sizeof {outer}[0])" if outer and node.operator == "length" else outer
+        access = self.access_to(node.symbol)
+        is_const = any((inner.type.target or inner.type).const for inner in base.walk())
+        if access and (not access.value or (access.needs_mutable and is_const)):
             return None
-        return f"{outer}{'->' if base.type.target else '.'}{node.symbol.name}"
+        member = access.value[1:] if access and access.value else node.symbol.name
+        sign = "->" if base.type.target and not base.type.is_reference else "."
+        return f"{outer}{sign}{member}" if is_name(node.symbol.name) else None
 
     def _text(self, node: CNode) -> str:
         tokens = self._source.between(node.begin, node.end)
@@ -158,7 +195,7 @@ class Invariants:
 
     def _is_spelled(self, node: CNode) -> bool:
         """Whether the text from `begin` to `end` is this node and no more."""
-        if node.begin not in self._region or node.operator == _OF_CALLEE:
+        if node.begin not in self._region or (node.is_implied and node.kind != "choice"):
             return False
         own = Counter(inner.at for inner in node.walk() if inner.in_macro and not inner.children)
         source = self._source
@@ -215,7 +252,9 @@ class Invariants:
             visible = symbol is not None and symbol.begin not in self._region
             # The variables of a function that is looked into mean nothing in the region.
             foreign = node.begin not in self._region and symbol is not None and symbol.kind != "enumerator"
-            return symbol is not None and visible and not foreign and self.is_fixed(symbol)
+            if symbol is None or (foreign and not self.is_captured_here(symbol)):
+                return False
+            return visible and self.is_fixed(symbol)
         if node.kind in ("member", "subscript") or (node.kind == "unary" and node.operator == "*"):
             return self._load_holds(node, certain)
         if node.kind not in _PLAIN:
@@ -240,6 +279,7 @@ class Invariants:
             while base.kind == "member" and base.children[0].bare.type.kind == "struct":
                 base = base.children[0].bare
             through_root = base.kind == "member" and base.children[0].variable in self._read_anyway
+            through_root |= root.is_never_null and any(child.variable is root for child in base.children[:1])
             is_element = base.kind == "subscript" and base.children[1].bare.kind == "integer"
             in_array = is_element and base.children[0].variable is root and not root.is_pointer
             if not (base.variable or through_root or in_array):

@@ -50,6 +50,9 @@ def origin_of(
         tuple(loop_lines),
         (guard_of(unit, lines[0], start) or "") if (lines := open_group(unit, region)) else "",
         any(pragma.has_threads for pragma in marked_loops(unit, region.statements).values()),
+        has_jumps=any(node.kind in ("label", "case") for node in region.function.walk()),
+        is_cpp=unit.is_cpp,
+        instance=" && ".join(each.test for each in unit.template_arguments(region.function) or ()),
     )
 
 

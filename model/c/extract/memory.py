@@ -185,7 +185,7 @@ class Memory:
         inner = numbers[store.first + 1 : store.first + 1 + store.added]
         del numbers[store.first + 1 : store.first + 1 + len(inner)]
         parts = list(spelled(place, len(place.steps), numbers))
-        if inner:
+        if inner and parts:
             flat = self._flat_index(store, [numbers[store.first], *inner])
             position = parts.index(numbers[store.first])
             parts[position : position + 1] = flat
@@ -196,7 +196,7 @@ class Memory:
             store.rank,
             element_type,
             None if label == store.name else label,
-            tuple(parts),
+            tuple(parts) or None,
             live_out=live_out,
             value_type=value_type(place.type),
             declared_sizes=frozenset() if store.added else _declared_sizes(place, numbers),
@@ -218,6 +218,10 @@ class Memory:
     def _element_type(self, place: MemoryPlace) -> str:
         """C for the type of a place, spelled so that it follows the macros under other flags."""
         variable = place.variable
+        if self._context.unit.is_cpp:  # there the export tests the flags that choose types
+            return (
+                f"__typeof__({place.type.spelling})" if "(*" in place.type.spelling else place.type.spelling
+            )
         count = sum(step.shape == INDEX for step in place.steps)
         is_plain = (
             all(step.shape in (INDEX, LOAD) for step in place.steps) and variable.type.derivations == count
@@ -353,10 +357,12 @@ def _declared_sizes(place: MemoryPlace, dimensions: Sequence[str | int]) -> froz
 
 def _label(place: MemoryPlace) -> str:
     members = [at for at, shape in enumerate(place.key[1]) if shape not in (LOAD, INDEX)]
-    signs = ("->" if at and _is_arrow(place, at - 1) else "." for at in members)
-    return place.variable.name + "".join(
-        sign + place.steps[at].shape for sign, at in zip(signs, members, strict=True)
-    )
+    label = place.variable.name
+    for at, step in ((at, place.steps[at]) for at in members):
+        if not (step.access and step.access.container and step.shape == "data"):
+            is_arrow = at and _is_arrow(place, at - 1) and not place.steps[at - 2].type.is_reference
+            label += f"{'->' if is_arrow else '.'}{step.shape}"
+    return label.removeprefix("this->") if place.variable.is_implied else label
 
 
 def _follows_any(place: MemoryPlace, written: set[Key]) -> bool:

@@ -12,6 +12,7 @@ from ...ir.statements import Mode
 from ...support.isltools import SET, union_all
 from ..origin import FlatCheck, RowCheck, ScanChecks, Stretch
 from ..parse.syntax import CType
+from . import ownership
 from .conditionals import has_chosen_types
 from .declarations import bracketed
 from .effects import ORDER, RegionFacts, Touch
@@ -29,6 +30,8 @@ class Overlap:
         objects: dict[Key, MemoryObject] = {}
         for store in memory.stores.values():
             variable, shapes = store.place.key
+            if ownership.is_bookkeeping(store.place):
+                continue
             if variable is not ORDER.variable and (store.place.start or self._usage.is_shared(variable)):
                 objects.setdefault(
                     (variable, shapes[: store.place.start]), MemoryObject([], context, memory)
@@ -39,11 +42,12 @@ class Overlap:
         self.pointers: set[Store] = set()  # hold the pointers and indices that the tests read
         self._tested: set[Store] = set()
         self._tables: list[Stretch] = []
+        self._has_vectors = any(ownership.is_in_vector(found.place) for found in objects.values())
         # Objects that are alike are compared once, or a thousand arrays would make a million pairs.
         groups: dict[object, list[MemoryObject]] = {}
         for found in objects.values():
             groups.setdefault(self._traits(found), []).append(found)
-            if found.is_table and found.is_written:
+            if found.is_table and found.is_written and not all(map(ownership.has_own_rows, found.places)):
                 self._separate_rows(found)
         ordered = sorted(
             groups.values(), key=lambda group: (not group[0].place.start, not group[0].is_written)
@@ -51,7 +55,11 @@ class Overlap:
         for some, others in combinations_with_replacement(ordered, 2):
             one, other = some[0], others[-1]
             conflicts = one is not other and one.place.start and (one.is_written or other.is_written)
-            if conflicts and self._may_overlap(one.place, other.place):
+            if (
+                conflicts
+                and self._may_overlap(one.place, other.place)
+                and not self._are_owned_apart(some, others)
+            ):
                 self._separate(some, others)
         stretches = (*self._tables, *(stretch for pair in self.apart for group in pair for stretch in group))
         scans = memory.scans.used_by(memory.scans.relied, *(used for each in stretches for used in each.sets))
@@ -96,7 +104,11 @@ class Overlap:
                 # A use that depends on data may not happen, and C forbids it to leave the row if it does.
                 sure = (use for use in store.uses if use.touch.certain or use.place.steps[at].loose)
                 used = indices((use for use in sure if use.subscripts[position] is not None), position)
-                if not self._fits(used, place, at):
+                # C++ forbids leaving a private array too, and no test could name it.
+                is_private = any(
+                    s.access and not (s.access.container or s.access.value) for s in place.steps[:at]
+                )
+                if not is_private and text_of(place, at) and not self._fits(used, place, at):
                     found.setdefault(text_of(place, at), []).append(used)
         return (RowCheck(array, union_all(sets, sets[0])) for array, sets in found.items())
 
@@ -117,6 +129,7 @@ class Overlap:
         """All that decides whether it may overlap another."""
         place, variable = found.place, found.place.variable
         return (
+            found if self._has_vectors else None,
             *(
                 bool(place.start),
                 found.is_table,
@@ -134,6 +147,23 @@ class Overlap:
                 (store.used_as.canonical, store.used_as.attributes, store.rank == 0) for store in found.stores
             ),
         )
+
+    def _are_owned_apart(self, some: list[MemoryObject], others: list[MemoryObject]) -> bool:
+        """Whether one is in a vector, which shows that they are apart or gives a simple test for it."""
+        one, other = some[0], others[0]
+        if not (ownership.is_in_vector(one.place) or ownership.is_in_vector(other.place)):
+            return False
+        pairs = list(product(one.places, other.places))
+        if all(ownership.are_apart(a, b) or ownership.are_apart(b, a) for a, b in pairs):
+            return True
+        if not any(self._may_alias(a.used_as, b.used_as) for a in one.stores for b in other.stores):
+            return True
+        tests = [ownership.owners_to_test(a, b) for a, b in pairs]
+        if not all(tests) or tests[0] is None:
+            return False
+        self.apart.append(((tests[0][0],), (tests[0][1],)))
+        self._note_tested([one, other])
+        return True
 
     def _separate(self, some: list[MemoryObject], others: list[MemoryObject]) -> None:
         one, other = some[0], others[0]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import islpy as isl
 
-from ..parse.syntax import NO_TYPE, CNode, CType, Symbol
+from ..parse.syntax import NO_TYPE, CNode, CType, MemberAccess, Symbol
 from .data_indices import DataIndex, DataIndexReader
 from .polynomials import Value
 from .scope import CScope, Formula, Running, number
@@ -29,6 +29,7 @@ class PathStep:
     loose: bool = False  # through a pointer, which people also use to walk from one row into the next
     is_arrow: bool = False  # the index 0 in `p->x`
     data: DataIndex | None = None  # of an index whose `value` is not known, as it loads integers
+    access: MemberAccess | None = None  # of a member that the region cannot reach by its name
 
     def at_depth(self, depth: int) -> PathStep:
         data = self.data and self.data.at_depth(depth)
@@ -97,15 +98,34 @@ class MemoryPlace:
 
 
 def spelled(place: MemoryPlace, size: int, index: Iterable[str | int] | None = None) -> tuple[str | int, ...]:
-    """C for the first `size` steps. The indices are 0 unless they are given."""
-    parts: list[str | int] = [place.variable.name]
-    values = iter(index or ())
+    """C for the first `size` steps. The indices are 0 unless they are given. Empty if a member is out of reach."""
+    parts: list[str | int] = [place.variable.spelling]
+    values, holder = iter(index or ()), place.variable.type
+    is_reference = is_pointer = is_const = False  # of what `parts` spell so far
     for step in place.steps[:size]:
-        if step.shape == INDEX:
-            parts += ["[", next(values, "0"), "]"]
-        elif step.shape != LOAD:
+        is_const = holder.const or (is_const and holder.kind != "pointer")
+        if step.shape == LOAD:
+            is_reference = step.type.is_reference
+        elif step.shape == INDEX:
+            value = next(values, "0")
+            if not (is_reference and value == "0"):
+                parts = [*(["(&", *parts, ")"] if is_reference else parts), "[", value, "]"]
+            is_reference = is_pointer = False
+        elif (access := step.access) is None:
             parts.append(f".{step.shape}")
-    return tuple(parts)
+        elif is_pointer:
+            if step.shape != "data":
+                return ()
+        elif (access.needs_mutable and is_const) or not (
+            access.container or access.value or access.first_element
+        ):
+            return ()
+        elif access.first_element:
+            parts, is_pointer = ["(&", *parts, access.first_element, ")"], True
+        else:
+            parts += filter(None, [access.value])
+        holder = step.type
+    return ("(&", *parts, ")") if is_reference else tuple(parts)
 
 
 # String literals and compound literals: nothing else can name them.
@@ -141,17 +161,20 @@ class Places:
             outer = self.pointee(base, scope) if base.type.target else self.lvalue(base, scope)
             if outer is None or node.symbol is None or outer.vague:
                 return outer
-            if base.type.target and outer.steps and base.bare.kind in ("name", "member"):
-                outer = replace(outer, steps=(*outer.steps[:-1], replace(outer.steps[-1], is_arrow=True)))
+            if base.type.target and base.bare.kind in ("name", "member"):
+                outer = _as_arrow(outer)
             if node.symbol.shares_storage:
                 return outer.cut(len(outer.steps))
             return (
-                outer.then(PathStep(node.symbol.name, node.type))
+                outer.then(PathStep(node.symbol.name, node.type, access=self._values.access_to(node.symbol)))
                 if node.symbol.name.isidentifier()
                 else outer
             )
         if node.kind == "unary" and node.operator == "*":
-            return self.pointee(node.children[0], scope)
+            place = self.pointee(node.children[0], scope)
+            return (
+                _as_arrow(place) if place and node.is_implied and node.children[0].kind != "call" else place
+            )
         if node.kind == "unary" and node.operator == "part":
             outer = self.lvalue(node.children[0], scope)
             return outer and outer.cut(len(outer.steps))
@@ -173,7 +196,8 @@ class Places:
         if kind == "call":
             return self._returned(node, scope)
         if kind == "unary" and node.operator == "&":
-            return _loosened(self.lvalue(node.children[0], scope))
+            place = self.lvalue(node.children[0], scope)
+            return place if node.is_implied else _loosened(place)
         if kind == "binary" and node.operator in ("+", "-"):
             base, offset = node.children if node.children[0].type.target else node.children[::-1]
             value = self._index(offset, scope)
@@ -182,8 +206,8 @@ class Places:
         if (variable := node.variable) and variable.is_pointer and variable not in self._swaps.rings:
             if isinstance(fact := scope.known.get(variable), Formula):
                 if fact not in self._targets:
-                    self._targets[fact] = _loosened(self.pointee(fact.node, fact.scope))
-                place = self._targets[fact]
+                    self._targets[fact] = self.pointee(fact.node, fact.scope)
+                place = self._targets[fact] if variable.is_never_null else _loosened(self._targets[fact])
                 if place is not None and place.variable in self._swaps.rings:
                     if self._swaps.comes_between(fact.node, node) or place.start > 1:
                         return None
@@ -219,7 +243,9 @@ class Places:
         self._accessors.append(call.callee)
         place = self.pointee(*found)
         self._accessors.pop()
-        return _loosened(place) if place and self._can_name(place.variable) else None
+        if place is None or not self._can_name(place.variable):
+            return None
+        return place if call.type.is_reference else _loosened(place)
 
     def _index(self, node: CNode, scope: CScope) -> Value | DataIndex | None:
         return self._values.value(node, scope) or self._data.index(node, scope)
@@ -242,6 +268,13 @@ def _data_sum(one: Value | DataIndex | None, other: Value | DataIndex | None) ->
         return None
     first, second = (DataIndex(part) if isinstance(part, Value) else part for part in (one, other))
     return None if first.known.limit or second.known.limit else first.plus(second)
+
+
+def _as_arrow(place: MemoryPlace) -> MemoryPlace:
+    """Only an index of a pointer can stand for nothing. A copy of `&v[0]` leads to an element like any other."""
+    if place.key[1][-1:] != (INDEX,) or any(step.access for step in place.steps[-3:-1]):
+        return place
+    return replace(place, steps=(*place.steps[:-1], replace(place.steps[-1], is_arrow=True)))
 
 
 def _loosened(place: MemoryPlace | None) -> MemoryPlace | None:

@@ -65,6 +65,8 @@ def statements_in(parent: CNode) -> Sequence[CNode]:
     """The children of a statement that a region can be made of."""
     if parent.kind in ("block", "if"):
         return parent.children
+    if parent.kind == "unknown" and parent.operator == "try":
+        return parent.children[0].children
     if parent.kind == "do":
         return parent.children[:1]
     return parent.children[-1:] if parent.kind in ("switch", "case", "label", "attributed", *LOOPS) else ()
@@ -150,6 +152,11 @@ def obstacles(unit: Unit, usage: Usage, region: Region) -> list[Problem]:
 
 def _obstacles(unit: Unit, usage: Usage, region: Region) -> Iterator[tuple[int, str]]:
     statements, first, last = region.statements, region.bounds.first, region.bounds.last
+    if unit.template_arguments(region.function) is None:
+        yield (
+            first,
+            "the export can test only for template arguments that are numbers or standard types",
+        )
     yield from outer_claims(unit, region.function, region.bounds.begin)
     previous = unit.source.index(region.bounds.begin) - 1
     if not region.is_body and unit.source.token(previous) in (")", "else"):
@@ -224,6 +231,7 @@ def declaration_obstacles(unit: Unit, usage: Usage, statements: Sequence[CNode])
                 variables = [node.variable for node in inner if node.variable]
                 if (
                     any(node.symbol in changed or node.kind == "call" or node.target for node in inner)
+                    or (unit.is_cpp and not (splits and _may_lead(unit, usage, part)))
                     or (variables and not splits and part.initializer)
                     or (variables and _may_change(usage, inner, [*statements[:at], statement]))
                 ):
@@ -240,6 +248,15 @@ def declaration_obstacles(unit: Unit, usage: Usage, statements: Sequence[CNode])
         earlier.update(symbol.name for symbol in names if symbol and symbol not in own)
         earlier.update(name for node in statement.walk() for name in node.type_names)
     return found
+
+
+def _may_lead(unit: Unit, usage: Usage, variable: CNode) -> bool:
+    """Whether C++ code after the region means the same if this is declared without `const` or a value."""
+    symbol, value = variable.symbol, variable.initializer
+    if symbol is None or symbol.type.is_reference or unit.template_arguments(usage.function):
+        return False
+    is_constant = value is not None and unit.constant(value) is not None
+    return not symbol.type.const or not (is_constant or usage.is_shared(symbol))
 
 
 def _may_change(usage: Usage, size: Sequence[CNode], before: Sequence[CNode]) -> bool:
@@ -273,12 +290,7 @@ def _call_obstacle(unit: Unit, call: CNode) -> str | None:
         return None
     if callee.name in BOUND_TO_FRAME or "returns_twice" in callee.attributes:
         return f"{callee.name} depends on the blocks around its call; move it outside the region"
-    if (
-        _missing_headers(unit)
-        and unit.is_undeclared(callee)
-        and not is_pure(call)
-        and not returns(callee)
-    ):
+    if _missing_headers(unit) and unit.is_undeclared(callee) and not is_pure(call) and not returns(callee):
         return (
             f"the declaration of {callee.name} is missing, and it could be a macro that changes its arguments"
         )

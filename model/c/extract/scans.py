@@ -43,7 +43,8 @@ class Scans:
         if not points.is_bounded() or not self._parameters.is_impossible(points.subtract(sure)):
             return None
         # Outside the relied values, the tests before the scan fail.
-        return ScannedCells(spelled(place, len(place.steps), range(len(place.indices))), points)
+        element = spelled(place, len(place.steps), range(len(place.indices)))
+        return ScannedCells(element, points) if element else None
 
     def bounded(self, index: DataIndex, where: isl.Set) -> tuple[Value, isl.Set] | None:
         """The index with a further coordinate for each load, which lies between the scanned values."""

@@ -79,6 +79,7 @@ class Speller:
             }
         else:
             holes |= references | self._loop_directives(draft, pragmas)
+        closing = self._add_references(draft, holes, counters, hidden)
         if draft.scope.has_running:
             self._add_running(draft, holes, terms)
         margin = len(self._source.indentation(draft.begin))
@@ -99,11 +100,42 @@ class Speller:
         pieces = translator.statement(draft.nodes, span)
         if draft.opening:
             pieces = ["\n".join(draft.opening) + newline, *pieces, "\n"]
-        text, operands = separated([*pieces, draft.closing])
+        text, operands = separated([*pieces, *closing, draft.closing])
         # A pragma can give the code under it another meaning.
         if any(line.begin not in holes for line in pragmas):
             return Opaque(text, operands, extent=span), tuple(hidden.values())
         return Compound(text, operands, extent=span), tuple(hidden.values())
+
+    def _add_references(
+        self,
+        draft: StatementDraft,
+        holes: dict[int, Hole],
+        counters: Mapping[Symbol, Counter],
+        hidden: dict[Symbol, Counter],
+    ) -> list[str | Counter]:
+        """Spell C++'s references as pointers, and a range's element by its index. Gives what ends the text."""
+        for node in (inner for outer in draft.nodes for inner in outer.walk() if inner.kind == "name"):
+            hole = holes.get(node.at) if node.type.is_reference and node.symbol in self._temporaries else None
+            if hole and isinstance(hole.part, Reference):
+                pointee = Opaque(("(*", ")"), (hole.part,), hole.part.type, has_memory=False)
+                holes[node.at] = replace(hole, part=pointee)
+        first = draft.nodes[0]
+        if (
+            first.kind != "variable"
+            or not first.symbol
+            or not (first.is_implied or first.symbol.type.is_reference)
+        ):
+            return []
+        sign = self._source.starts[self._source.index(first.symbol.at) + 1]
+        opening = "= &(" if first.symbol.type.is_reference else "= ("
+        following = self._source.starts[self._source.index(sign) + 1]
+        holes[sign] = Hole(sign, min(following, sign + 2), Opaque((opening,), has_memory=False))
+        if not first.is_implied:
+            return [")"]
+        index = [node.symbol for node in first.walk() if node.kind == "name"][-1]
+        assert index
+        hidden.pop(index, None)
+        return [")[", counters[index], "]"]
 
     def _add_running(self, draft: StatementDraft, holes: dict[int, Hole], terms: TermSpeller) -> None:
         """Put its closed form in the place of each use of a running variable."""
@@ -139,7 +171,7 @@ class Speller:
             self._is_arithmetic(node, depth + 1)
             if node.kind == "call"
             else node.kind not in ("list", "unknown")
-            and not (node.kind == "unary" and node.operator == "&")
+            and not (node.kind == "unary" and node.operator == "&" and not _returns_element(node, function))
             and not (node.kind in ("variable", "argument") and value_type(node.type).kind == "aggregate")
             for node in function.walk()
         )
@@ -181,16 +213,22 @@ class Speller:
         indices: list[CNode] = []
         while node.kind == "subscript":
             indices.insert(0, node.children[1])
-            node = node.children[0].bare
+            node = node.children[0].written
         members: list[str] = []
         while node.kind == "member" and node.symbol:
+            if node.is_implied or (node.symbol.access and node.symbol.access.container):
+                return None
             members.insert(0, node.symbol.name)
-            node = node.children[0].bare
-        if node.variable is not (variable.original or variable) or not is_spelled(node, self._unit):
+            node = node.children[0].written
+        is_unspelled_this = node.is_implied and node.begin == node.end and not node.in_macro and bool(members)
+        if node.variable is not (variable.original or variable):
+            return None
+        if not is_unspelled_this and not is_spelled(node, self._unit):
             return None
         first = source.index(node.at)
-        last = first + 2 * len(members)
-        if source.tokens[first + 2 : last + 1 : 2] != members:
+        start = first if is_unspelled_this else first + 2
+        last = start + 2 * len(members) - 2
+        if source.tokens[start : last + 1 : 2] != members:
             return None
         name = self._temporaries.get(variable) or readable("".join(source.tokens[first : last + 1]))
         if members and variable in self._temporaries:
@@ -202,6 +240,12 @@ class Speller:
                 return None
             subscripts.append(range(source.end_of(opening), source.starts[last]))
         return Hole(node.at, source.end_of(last), _named(name, c_type), tuple(subscripts))
+
+
+def _returns_element(address: CNode, function: CNode) -> bool:
+    """Whether it is the reference that a function without variables of its own gives or passes on."""
+    is_own = address.children[0].variable or address.children[0].kind == "list"
+    return address.is_implied and not is_own and not any(node.kind == "variable" for node in function.walk())
 
 
 def _atom(node: Expression) -> Expression:

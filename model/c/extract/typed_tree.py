@@ -100,7 +100,7 @@ class TreeTranslator:
         if node.kind == "convert":
             return self._typed(node, ("", ""), (self._spelled(node.children[0], depth + 1),))
         hole = self._hole_at(node.begin)
-        if hole and hole.part and hole.end == node.end and not node.in_macro:
+        if hole and hole.part and hole.end == node.end and not node.in_macro and not node.is_implied:
             return self._filled(hole, node, depth)
         if self._is_written_out(node):
             return self._typed(node, *separated(self._around(node.children, span, depth + 1)))
@@ -152,7 +152,7 @@ class TreeTranslator:
         indices: list[CNode] = []
         while node and node.kind == "subscript":
             indices.insert(0, node.children[1])
-            node = node.children[0].bare
+            node = node.children[0].written
         subscripts = []
         for position, span in enumerate(hole.subscripts):
             own = indices[position : position + 1] if len(indices) == len(hole.subscripts) else []
@@ -191,7 +191,11 @@ class TreeTranslator:
             return not node.in_macro and not self._holes_in(span)
         shares_text = any(child.begin == node.begin and child.end == node.end for child in node.children)
         starts_in_macro = node.in_macro and node.children[0].begin != node.begin
-        return not shares_text and not starts_in_macro and self._are_apart(node.children, span)
+        return (
+            (node.is_implied or not shares_text)
+            and not starts_in_macro
+            and self._are_apart(node.children, span)
+        )
 
     def _are_apart(self, nodes: Sequence[CNode], span: range) -> bool:
         """Whether each node has a text of its own in `span`, and each hole lies inside one of them."""

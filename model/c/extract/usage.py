@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..parse.macros import Macros
 from ..parse.source import CSource, readable
-from ..parse.syntax import LOOPS, CNode, Symbol, operands
+from ..parse.syntax import LOOPS, CNode, CType, Symbol, operands
 from .understood import ALLOCATORS, READING_CONSTRUCTS, unlisted_attribute
 
 
@@ -173,6 +173,8 @@ class Usage:
             changed = node.symbol if node.initializer else node.target.variable if node.target else None
             if kind in ("variable", "argument") and node.symbol and unlisted_attribute(node.symbol):
                 self.escaped.add(node.symbol)  # `cleanup`, for one, takes its address
+            if kind in ("variable", "argument") and node.symbol and _can_point_to_itself(node.symbol.type):
+                self.escaped.add(node.symbol)
             if changed:
                 self._changes.setdefault(changed, []).append(node)
             self._note_lending(node)
@@ -229,7 +231,13 @@ def _allocates(node: CNode) -> bool:
     node = node.bare
     if node.kind == "cast":
         return _allocates(node.children[-1])
-    return node.kind == "call" and getattr(node.callee, "name", "") in ALLOCATORS
+    callee = node.callee if node.kind == "call" else None
+    return node.operator == "new" or bool(callee and callee.name in ALLOCATORS and not callee.is_cpp_function)
+
+
+def _can_point_to_itself(c_type: CType) -> bool:
+    """A constructor gets the object's address, and may leave it anywhere."""
+    return c_type.innermost.runs_code and not c_type.innermost.library_class
 
 
 def _first(use: tuple[int, CNode | None]) -> int:

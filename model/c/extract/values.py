@@ -41,6 +41,7 @@ class Values:
     def __init__(self, unit: Unit, calls: Calls, invariants: Invariants, parameters: Parameters) -> None:
         self._unit, self._invariants, self.parameters = unit, invariants, parameters
         self.calls, self.follows_calls = calls, unit.rules.follows_calls
+        self.access_to = invariants.access_to
         self.postponed: list[isl.Set] | None = None  # if a list: assume no wrapping, and note where it would
         self.may_have_left = False  # a call that need not return has been passed
         self._call_depth = self._wraps = 0
@@ -110,7 +111,9 @@ class Values:
         is_macro = node.in_macro and node.kind != "convert"
         if is_macro and (macro := self._invariants.macro(node, self._is_sure(scope))):
             return self._of(macro, scope)
-        if node.kind == "member" and self.follows_calls:
+        if node.is_implied and node.operator == "*" and node.children[0].kind == "call":
+            return self._referent(node.children[0], scope)
+        if self.follows_calls and (node.kind == "member" or (node.is_implied and node.operator == "*")):
             node = self._invariants.as_the_caller_spells(node, scope)
         found = self._compute(node, scope)
         if found is None and node.kind not in ("name", "convert"):
@@ -367,6 +370,14 @@ class Values:
         self._call_depth -= 1
         return result
 
+    def _referent(self, call: CNode, scope: CScope) -> Value | None:
+        """The value of what a method such as `int &rows()` returns, if that is a parameter."""
+        found = self.calls.returned(call, scope)
+        if found is None or found[0].operator != "&" or not all(map(_is_plain_object, call.children[1:])):
+            return None
+        member = found[0].children[0]
+        return self.value(member, found[1]) if member.kind == "member" else None
+
     def _customary(self, meaning: str, arguments: list[CNode], scope: CScope) -> isl.PwAff | None:
         left = self.affine(arguments[0], scope)
         if meaning in ("min", "max"):
@@ -405,6 +416,10 @@ class Values:
             return None
         found = (first.intersect(second) if operator == "&&" else first.union(second)).coalesce()
         return found if found.n_basic_set() <= _MOST_PIECES else None
+
+
+def _is_plain_object(argument: CNode) -> bool:
+    return all(node.kind in ("name", "member", "convert") or node.is_implied for node in argument.walk())
 
 
 def _is_logic(operator: str) -> bool:

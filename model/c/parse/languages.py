@@ -34,9 +34,9 @@ def cpp_standard(source: CSource, arguments: Sequence[str]) -> str | None:
     extension = os.path.splitext(source.name)[1]
     if "++" in given:
         return given
-    if extension != ".C" and extension.lower() not in CPP_EXTENSIONS:
-        if given or extension in (".c", ".i") or not _looks_like_cpp(source):
-            return None
+    is_named_so = extension == ".C" or extension.lower() in CPP_EXTENSIONS
+    if not is_named_so and (given or extension in (".c", ".i") or not _looks_like_cpp(source)):
+        return None
     return "-std=gnu++17" if _NEEDS_CPP20.isdisjoint(source.names) else "-std=gnu++20"
 
 
@@ -65,4 +65,6 @@ def refuse_by_content(source: CSource, errors: Iterable[int]) -> None:
 def _refusal(language: str, place: str) -> SchedtreeError:
     if language == "C++":
         return SchedtreeError("this is C++ in a C file; load it with -std=c++17, or name it .cpp", place)
-    return SchedtreeError(f"this is {language}, which schedtree does not read; put the loops in a C file", place)
+    return SchedtreeError(
+        f"this is {language}, which schedtree does not read; put the loops in a C file", place
+    )

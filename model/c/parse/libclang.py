@@ -186,7 +186,7 @@ def _collect(cursor: CXCursor, _parent: CXCursor, found: list[CXCursor]) -> int:
 _COLLECTOR = CursorVisitor(_collect)
 
 
-def children(cursor: CXCursor) -> list[CXCursor]:
+def children(cursor: object) -> list[CXCursor]:
     found: list[CXCursor] = []
     visit_children(cursor, _COLLECTOR, found)
     return found

@@ -168,7 +168,9 @@ def header_source(text: str) -> CSource:
 
 def tokens_of(text: str) -> list[str]:
     """The tokens of a directive. `#` comes as `@`, which C does not use."""
-    return [match[0] for match in _TOKEN.finditer(text.replace("#", "@")) if match.lastgroup in (None, "fence")]
+    return [
+        match[0] for match in _TOKEN.finditer(text.replace("#", "@")) if match.lastgroup in (None, "fence")
+    ]
 
 
 def is_name(token: str) -> bool:

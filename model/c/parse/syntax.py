@@ -89,13 +89,19 @@ class Symbol:
     shares_storage: bool = False  # a member of a union, or a bit-field
     qualifier: str = ""  # the `::space::` that C++ code may have to put before its name
     is_cpp_function: bool = False  # so it is not the C library's, whatever its name
+    is_implied: bool = False  # no declaration spells it, as for `this`
     is_captured: bool = False  # by a lambda
     must_stay: bool = False  # its declaration cannot be parted from its value, as for a constant of C++
     access: MemberAccess | None = None  # for a member that is not simply reached by `.name`
 
     @property
+    def is_never_null(self) -> bool:
+        return self.type.is_reference or (self.name == "this" and self.is_implied)
+
+    @property
     def spelling(self) -> str:
         return self.qualifier + self.name
+
     original: Symbol | None = None  # the variable of which this is an OpenMP loop's private copy
 
     @property
@@ -140,6 +146,14 @@ class CNode:
         return node
 
     @property
+    def written(self) -> CNode:
+        """Without what C++ implies around it either, such as the `.data()` in `v[i]`."""
+        node = self.bare
+        while node.is_implied and node.children:
+            node = node.children[0].bare
+        return node
+
+    @property
     def variable(self) -> Symbol | None:
         """The variable, if this is just its name."""
         node = self.bare
@@ -154,6 +168,8 @@ class CNode:
     @property
     def writes_through_choice(self) -> bool:
         """Whether it changes, or takes the address of, an lvalue such as `_Generic(…)` or a vector's `v.x`."""
+        if self.is_implied:
+            return False
         node = self.children[0].bare if self.kind == "unary" and self.operator == "&" else self.target
         while (
             node and (node.kind == "member" or node.operator == "part") and not node.children[0].type.target
@@ -198,7 +214,9 @@ def assigned(*nodes: CNode) -> set[Symbol]:
 def addressed(*nodes: CNode) -> set[Symbol]:
     """The variables x of each `&x`."""
     takers = (node for root in nodes for node in root.walk() if node.kind == "unary" and node.operator == "&")
-    return {variable for node in takers if (variable := node.children[0].variable)}
+    # An object that is only handed to its methods stays what it is, although its members may change.
+    wanted = (node for node in takers if not (node.is_implied and node.children[0].type.kind == "struct"))
+    return {variable for node in wanted if (variable := node.children[0].variable)}
 
 
 def jumps(node: CNode, wanted: frozenset[str] = frozenset({"break", "continue"})) -> set[str]:

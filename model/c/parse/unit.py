@@ -18,9 +18,9 @@ from .converter import FUNCTION, KINDS, Converter
 from .cpp import kinds
 from .cpp.lowering import CppConverter
 from .cpp.names import TemplateArgument, scope_of, template_arguments
-from .languages import cpp_standard
 from .file_scope import FileScope
 from .flags import LoadFlags
+from .languages import cpp_standard
 from .macros import Macros
 from .rules import ReaderRules
 from .source import COMMENT, CSource
@@ -87,7 +87,14 @@ class Unit:
         self.cpp_standard = None if self.is_bare else cpp_standard(source, flags.arguments)
         self.is_cpp = self.cpp_standard is not None
         language = "c++" if self.is_cpp else "c"
-        arguments = ["-x", language, "-resource-dir", clang.RESOURCE_FOLDER, "-ferror-limit=0", "-Wno-everything"]
+        arguments = [
+            "-x",
+            language,
+            "-resource-dir",
+            clang.RESOURCE_FOLDER,
+            "-ferror-limit=0",
+            "-Wno-everything",
+        ]
         arguments += [
             "-fno-spell-checking",
             "-Xclang",
@@ -309,7 +316,9 @@ class Unit:
 
     def _has_conditionals(self, function: clang.CXCursor) -> bool:
         if function.a not in self._conditional:
-            self._conditional[function.a] = re.search(r"#[ \t]*endif", clang.source_text(function)) is not None
+            self._conditional[function.a] = (
+                re.search(r"#[ \t]*endif", clang.source_text(function)) is not None
+            )
         return self._conditional[function.a]
 
     def _are_global(self, declaration: Any, function: CNode | None) -> bool:

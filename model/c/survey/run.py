@@ -147,6 +147,8 @@ def _files_of(path: str, unread: list[str]) -> Iterator[tuple[str, str | None]]:
 def _chosen(loops: list[SurveyedLoop], file: str, where: str) -> list[SurveyedLoop]:
     if found := [loop for loop in loops if where in (loop.function, str(loop.line))]:
         return found
+    if found := [loop for loop in loops if (loop.function or "").endswith(f"::{where}")]:
+        return found
     functions = ", ".join(dict.fromkeys(loop.function for loop in loops if loop.function))
     place = f"on line {where}" if where.isdecimal() else f"in a function {where}"
     raise SchedtreeError(

@@ -1,4 +1,4 @@
-"""Finds loops by their keywords. This works where clang has no tree: after errors, under `#if 0`, in C++."""
+"""Finds loops by their keywords. This works where clang has no tree: after errors, under `#if 0`."""
 
 from __future__ import annotations
 

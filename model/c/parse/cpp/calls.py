@@ -24,9 +24,13 @@ class CallLowering:
     ) -> None:
         """`this` gives the object of a method that is called without one."""
         self._types, self._library, self._symbol, self._this = types, library, symbol, this
-        self.lambdas: dict[int, tuple[Symbol, CNode]] = {}  # by the closure's class: its variable and expression
+        self.lambdas: dict[
+            int, tuple[Symbol, CNode]
+        ] = {}  # by the closure's class: its variable and expression
 
-    def lowered(self, call: CNode, cursor: clang.CXCursor, convert: Callable[[clang.CXCursor], CNode]) -> CNode:
+    def lowered(
+        self, call: CNode, cursor: clang.CXCursor, convert: Callable[[clang.CXCursor], CNode]
+    ) -> CNode:
         target = clang.referenced(cursor)
         arguments = [convert(clang.argument(cursor, at)) for at in range(clang.argument_count(cursor))]
         parts = [part for part in clang.children(cursor) if 100 <= part.kind < 200]
@@ -46,10 +50,17 @@ class CallLowering:
             holder, *arguments = arguments
         elif target.kind in kinds.METHODS and not clang.is_static_method(target):
             return unknown(call, "a call through a pointer", map(convert, parts))
-        return self._known(call, target, callee, holder, arguments) or self._plain(call, target, callee, holder, arguments)
+        return self._known(call, target, callee, holder, arguments) or self._plain(
+            call, target, callee, holder, arguments
+        )
 
     def _known(
-        self, call: CNode, target: clang.CXCursor, callee: Symbol, holder: CNode | None, arguments: list[CNode]
+        self,
+        call: CNode,
+        target: clang.CXCursor,
+        callee: Symbol,
+        holder: CNode | None,
+        arguments: list[CNode],
     ) -> CNode | None:
         if holder and callee.name == "operator=" and _copies_bytes(call, target):
             return replace(call, kind="assign", operator="=", children=[changeable(holder), *arguments])
@@ -57,15 +68,26 @@ class CallLowering:
             return None
         if holder:
             return self._library.method(call, callee.name, holder, arguments)
-        if not arguments and call.type.kind in ("integer", "float") and (result := clang.evaluate(call.handle)):
+        if (
+            not arguments
+            and call.type.kind in ("integer", "float")
+            and (result := clang.evaluate(call.handle))
+        ):
             clang.dispose_result(result)  # such as `numeric_limits<int>::max()`
             return replace(call, kind="integer" if call.type.kind == "integer" else "literal")
         # `min`, `max` and the functions of complex numbers only read through their references.
-        reads_only = all(not each.is_reference or (each.target and each.target.const) for each in self._formal(target))
+        reads_only = all(
+            not each.is_reference or (each.target and each.target.const) for each in self._formal(target)
+        )
         return self._library.function(call, callee.name, arguments) if arguments and reads_only else None
 
     def _plain(
-        self, call: CNode, target: clang.CXCursor, callee: Symbol, holder: CNode | None, arguments: list[CNode]
+        self,
+        call: CNode,
+        target: clang.CXCursor,
+        callee: Symbol,
+        holder: CNode | None,
+        arguments: list[CNode],
     ) -> CNode:
         passed = self._passed(target, arguments)
         if holder and (closure := self.lambdas.get(clang.semantic_parent(target).a)):
@@ -86,8 +108,12 @@ class CallLowering:
             if found := self._library.function(call, "complex", given):
                 return found
         if clang.is_defaulted(target) and not call.type.innermost.runs_code:
-            return replace(call, kind="paren" if arguments else "list", children=arguments, operator="constructed")
-        return unknown(call, f"the constructor of {call.type.innermost.spelling}", self._passed(target, arguments), False)
+            return replace(
+                call, kind="paren" if arguments else "list", children=arguments, operator="constructed"
+            )
+        return unknown(
+            call, f"the constructor of {call.type.innermost.spelling}", self._passed(target, arguments), False
+        )
 
     def _passed(self, target: clang.CXCursor, arguments: list[CNode]) -> list[CNode]:
         by_reference = {at for at, formal in enumerate(self._formal(target)) if formal.is_reference}
@@ -95,10 +121,13 @@ class CallLowering:
 
     def _formal(self, function: clang.CXCursor) -> list[CType]:
         signature = clang.cursor_type(function)
-        return [self._types.of(clang.parameter_type(signature, at)) for at in range(clang.parameter_count(signature))]
+        return [
+            self._types.of(clang.parameter_type(signature, at))
+            for at in range(clang.parameter_count(signature))
+        ]
 
 
 def _copies_bytes(call: CNode, operator: clang.CXCursor) -> bool:
     """Whether it assigns plain data, as C does."""
-    is_plain = not call.type.runs_code and not call.type.library_class == "complex"
+    is_plain = not call.type.runs_code and call.type.library_class != "complex"
     return bool(is_plain and clang.is_defaulted(operator) and clang.fields(clang.cursor_type(call.handle)))

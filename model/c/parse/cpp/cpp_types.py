@@ -13,7 +13,7 @@ _NUMBERS = ("float", "double", "long double")
 
 
 def pointer_to(target: CType) -> CType:
-    text = f"{'const ' if target.const else ''}{target.canonical} *"
+    text = f"{target.canonical}{' const' if target.const else ''}{' volatile' if target.volatile else ''} *"
     return CType("pointer", text, text, target=target, clang_kind="Pointer")
 
 
@@ -31,7 +31,9 @@ class CppTypes(Types):
             return replace(found, spelling=found.canonical if "(" in name else name)
         # A name such as `size_type` means nothing outside its class.
         declaration = clang.type_declaration(written)
-        is_global = declaration.kind in (kinds.TYPEDEF, kinds.ALIAS) and scope_of(declaration).kind == kinds.UNIT
+        is_global = (
+            declaration.kind in (kinds.TYPEDEF, kinds.ALIAS) and scope_of(declaration).kind == kinds.UNIT
+        )
         if not is_global or found.spelling != clang.name(declaration) or found.spelling.startswith("_"):
             found = replace(found, spelling=found.canonical)
         if real.kind != kinds.RECORD_TYPE:

@@ -8,12 +8,12 @@ from .. import libclang as clang
 from ..c_types import Types
 from ..syntax import NO_TYPE, CNode, CType, MemberAccess, Symbol
 from .cpp_types import SIZE, pointer_to
-from .nodes import copied, changeable, followed, implied, object_of, unspelled_name
+from .nodes import changeable, copied, followed, implied, object_of, unspelled_name
 
 CONTAINERS = frozenset({"vector", "array", "span", "unique_ptr"})
 _DATA = {"vector": ".data()", "span": ".data()", "unique_ptr": ".get()", "array": ""}
 _ASSIGNMENTS = frozenset({"operator=", "operator+=", "operator-=", "operator*=", "operator/="})
-_OF_COMPLEX = frozenset("complex real imag norm conj polar operator+ operator- operator* operator/ operator== operator!=".split())  # fmt: skip  # noqa: SIM905
+_OF_COMPLEX = frozenset({"complex", "real", "imag", "norm", "conj", "polar"})
 _CLASSIFYING = frozenset({"isfinite", "isnormal", "fpclassify", "isunordered"})
 _MOST_COPIED_NODES = 400
 
@@ -54,7 +54,7 @@ class Library:
         if not all(each.kind in ("integer", "float") or each.library_class == "complex" for each in types):
             return None
         if any(each.library_class for each in types):
-            own = "complex" if name in _OF_COMPLEX else f"c{name}"
+            own = "complex" if name in _OF_COMPLEX or name.startswith("operator") else f"c{name}"
             return self._call(call, f"__builtin_{own}", arguments)
         if name in ("min", "max") and len(arguments) == 2:
             if sum(1 for argument in arguments for _ in argument.walk()) > _MOST_COPIED_NODES:
@@ -69,7 +69,9 @@ class Library:
         return self._call(call, f"__builtin_{name}" if name in _CLASSIFYING else name, arguments)
 
     def element_type(self, container: CNode) -> CType:
-        element = self._types.of(clang.type_argument(clang.canonical_type(clang.cursor_type(container.handle)), 0))
+        element = self._types.of(
+            clang.type_argument(clang.canonical_type(clang.cursor_type(container.handle)), 0)
+        )
         return replace(element, const=True) if container.type.const else element
 
     def data(self, holder: CNode, element: CType) -> CNode:

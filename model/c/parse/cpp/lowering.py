@@ -10,19 +10,31 @@ from dataclasses import replace
 from .. import libclang as clang
 from ..converter import Converter
 from ..source import CSource, header_source
-from ..syntax import NO_TYPE, CNode, MemberAccess, Symbol, addressed, assigned
+from ..syntax import CNode, MemberAccess, Symbol, assigned
 from . import kinds, nodes
 from .calls import CallLowering
 from .cpp_types import CppTypes, pointer_to
 from .library import Library
 from .members import access_to, may_be_accessor
 from .names import is_instance, qualifier_of, scope_of
-from .nodes import address_of, changeable, followed, implied, unknown, unspelled_name
+from .nodes import address_of, changeable, followed, unknown, unspelled_name
 from .ranges import counted
 
 _KINDS = {123: "literal", 124: "cast", 126: "cast", 127: "cast", 128: "cast", 130: "integer", 131: "literal"}
 _KINDS |= dict.fromkeys(kinds.METHODS, "function")
-_WORDS = {125: "dynamic_cast", 133: "throw", 134: "new", 135: "delete", 144: "a lambda", 223: "catch", 224: "try"}
+_WORDS = {
+    125: "dynamic_cast",
+    133: "throw",
+    134: "a `new`",
+    135: "delete",
+    144: "a lambda",
+    223: "catch",
+    224: "try",
+}
+# Not generic, not mutable, with no new variable among its captures, and with a result that is plain to see.
+_SIMPLE_LAMBDA = re.compile(
+    r"\[\s*=?[\w\s&,]*\]\s*(?:\((?:(?!auto)[^=])*\))?\s*(?:->(?:(?!auto)[\w\s:*])*(?:&\s*)?)?"
+)
 _HOLDERS = kinds.CLASSES | {kinds.NAMESPACE, kinds.LINKAGE, kinds.UNEXPOSED_DECLARATION, kinds.FRIEND}
 
 
@@ -67,7 +79,9 @@ class CppConverter(Converter):
         if definition.kind not in kinds.FUNCTIONS or clang.in_system_header(clang.location(definition)):
             return False
         if closure := self._calls.lambdas.get(clang.semantic_parent(definition).a):
-            return self._lambdas.get(closure[1], False)
+            result = self._types.of(clang.result_type(clang.cursor_type(definition)))
+            head = clang.source_text(closure[1].handle).partition("{")[0]
+            return self._lambdas.get(closure[1], False) and result.is_reference == head.rstrip().endswith("&")
         is_closure = clang.is_unnamed(scope_of(definition)) and definition.kind in kinds.METHODS
         return not is_closure and any(part.kind == kinds.BLOCK for part in clang.children(definition)[-1:])
 
@@ -84,13 +98,23 @@ class CppConverter(Converter):
             record = clang.semantic_parent(field.handle)
             methods = {c.a: c for c in clang.children(record)} | self._methods.get(record.a, {})
             defined = (clang.definition(method) for method in methods.values() if may_be_accessor(method))
-            short = (c for c in defined if self.has_body(c) and re.fullmatch(rf"[^;#]*\b{re.escape(field.name)}\b[^;#]*;[\s;]*}}", clang.source_text(c)))
+            short = (
+                c
+                for c in defined
+                if self.has_body(c)
+                and re.fullmatch(rf"[^;#]*\b{re.escape(field.name)}\b[^;#]*;[\s;]*}}", clang.source_text(c))
+            )
             self._accesses[field] = access_to(field, [(cursor, self.function(cursor)) for cursor in short])
         return self._accesses[field]
 
     def convert(self, cursor: clang.CXCursor, depth: int) -> CNode:
         number = cursor.kind
-        if number < 100 and number not in (kinds.VARIABLE, kinds.ARGUMENT, kinds.ENUMERATION, kinds.ENUMERATOR):
+        if number < 100 and number not in (
+            kinds.VARIABLE,
+            kinds.ARGUMENT,
+            kinds.ENUMERATION,
+            kinds.ENUMERATOR,
+        ):
             node = replace(self._located(cursor, "type"), operator=clang.name(cursor))
             if number in (kinds.TYPEDEF, kinds.ALIAS) or number in kinds.CLASSES:
                 return node
@@ -100,12 +124,20 @@ class CppConverter(Converter):
             call = replace(self._located(cursor, "call"), type=self._types.of(clang.cursor_type(cursor)))
             return self._calls.lowered(call, cursor, lambda part: self.convert(part, depth + 1))
         if number == kinds.THIS:
-            return replace(self._implied_this(self._located(cursor, "name")), end=self._located(cursor, "").end)
+            return replace(
+                self._implied_this(self._located(cursor, "name")), end=self._located(cursor, "").end
+            )
         if number == kinds.LAMBDA:
             return self._lambda(cursor, depth)
         node = super().convert(cursor, depth)
         if number == kinds.RANGE_FOR:
             return self._range_for(node)
+        if (
+            number == kinds.NEW
+            and node.type.base.kind != "struct"
+            and re.match(r"new\s+\w", clang.source_text(cursor))
+        ):
+            return unknown(node, "new", node.children, False)
         if node.kind == "unknown":
             return unknown(node, _WORDS.get(number, node.operator), node.children, number not in (133, 135))
         if node.kind in ("name", "member"):
@@ -143,14 +175,18 @@ class CppConverter(Converter):
         if cursor.kind in kinds.METHODS and not clang.is_static_method(cursor):
             owner = self._types.of(clang.cursor_type(clang.semantic_parent(cursor)))
             c_type = pointer_to(replace(owner, const=bool(clang.is_const_method(cursor))))
-            self._this = Symbol("argument", "this", c_type, node.begin, node.begin, clang.null_cursor())
+            self._this = Symbol(
+                "argument", "this", c_type, node.begin, node.begin, clang.null_cursor(), is_implied=True
+            )
             node.children.append(replace(unspelled_name(self._this, node), kind="argument"))
         formal = (clang.argument(cursor, at) for at in range(clang.argument_count(cursor)))
         node.children += [self.convert(argument, 1) for argument in formal]
         *head, body = clang.children(cursor)
         if cursor.kind == kinds.CONSTRUCTOR:
             values = [self.convert(part, 1) for part in head if 100 <= part.kind < 200]
-            node.children += [unknown(value, "a member's initializer", [value]) for value in values if not _is_copied(value)]
+            node.children += [
+                unknown(value, "a member's initializer", [value]) for value in values if not _is_copied(value)
+            ]
         node.children.append(self.convert(body, 1))
         self._settle(node)
         return node
@@ -161,8 +197,13 @@ class CppConverter(Converter):
         constants = [n.symbol for n in inside if n.kind == "variable" and n.symbol and n.symbol.type.const]
         if constants and function.begin >= 0:
             # A use that is no node is in a type, such as `std::array<int, n>`, or in a `case`.
-            uses = {(n.symbol.name, n.symbol.at if n.kind == "variable" else n.at) for n in inside if n.symbol}
-            counts, tokens = Counter(name for name, _ in uses), Counter(self._source.between(function.begin, function.end))
+            uses = {
+                (n.symbol.name, n.symbol.at if n.kind == "variable" else n.at) for n in inside if n.symbol
+            }
+            counts, tokens = (
+                Counter(name for name, _ in uses),
+                Counter(self._source.between(function.begin, function.end)),
+            )
             labels = {inner.symbol for n in inside if n.kind == "case" for inner in n.children[0].walk()}
             for symbol in (each for each in constants if _is_constant(each)):
                 symbol.must_stay |= tokens[symbol.name] > counts[symbol.name] or symbol in labels
@@ -173,16 +214,23 @@ class CppConverter(Converter):
         node = replace(self._located(cursor, "unknown"), type=self._types.of(clang.cursor_type(cursor)))
         parts = [c for c in clang.children(cursor) if c.kind == kinds.ARGUMENT or 100 <= c.kind < 400]
         head = clang.source_text(cursor).partition("{")[0]
-        outer, self._returns_reference = self._returns_reference, bool(re.search(r"->.*(&|decltype)", head, re.DOTALL))
+        outer, self._returns_reference = (
+            self._returns_reference,
+            bool(re.search(r"->.*(&|decltype)", head, re.DOTALL)),
+        )
         inner = [self.convert(part, depth + 1) for part in parts]
         self._returns_reference = outer
         own = [part for part in inner if part.kind in ("argument", "block")]
-        others = [unknown(part, "a capture", [part]) for part in inner if part not in own and not part.variable]
+        others = [
+            unknown(part, "a capture", [part]) for part in inner if part not in own and not part.variable
+        ]
         node = unknown(node, "a lambda", [*others, *own])
         for child in node.children[len(others) + len(own) :]:
             if captured := (child.children[0] if child.children else child).variable:
                 captured.is_captured = True
-        if re.fullmatch(r"\[\s*(?:(?:=|&?\s*\w*)\s*,?\s*)*\]\s*(?:\((?:(?!auto)[^=])*\))?\s*(?:->[\w\s:*]*&?\s*)?", head) and not re.search(r"\w\s*=", head):
+        if re.fullmatch(
+            r"\[\s*(?:(?:=|&?\s*\w*)\s*,?\s*)*\]\s*(?:\((?:(?!auto)[^=])*\))?\s*(?:->[\w\s:*]*&?\s*)?", head
+        ) and not re.search(r"\w\s*=", head):
             self._lambdas[node] = False
         return node
 
@@ -192,7 +240,10 @@ class CppConverter(Converter):
     def _named(self, node: CNode) -> CNode:
         symbol = node.symbol
         if symbol is None:  # a template's parameter, or a structured binding
-            is_value = node.type.kind == "integer" and clang.referenced(node.handle).kind != kinds.UNEXPOSED_DECLARATION
+            is_value = (
+                node.type.kind == "integer"
+                and clang.referenced(node.handle).kind != kinds.UNEXPOSED_DECLARATION
+            )
             if is_value and (result := clang.evaluate(node.handle)):
                 clang.dispose_result(result)
                 return replace(node, kind="integer")
@@ -216,7 +267,11 @@ class CppConverter(Converter):
         if node.kind == "argument" or not 100 <= start.kind < 200 or not node.children:
             return replace(node, children=[]) if node.kind == "argument" else node
         value = node.children[-1]
-        if value.operator == "constructed" and not value.children and value.end <= symbol.at + len(symbol.name):
+        if (
+            value.operator == "constructed"
+            and not value.children
+            and value.end <= symbol.at + len(symbol.name)
+        ):
             return replace(node, operator="", children=node.children[:-1])
         if symbol.type.is_reference:
             value = address_of(value)
@@ -226,7 +281,9 @@ class CppConverter(Converter):
         elif symbol.kind == "static" and any(n.kind == "call" or n.variable for n in value.walk()):
             value = unknown(value, f"the first use of the static {symbol.name}", [value])
         if value.bare in self._lambdas:
-            self._calls.lambdas[clang.type_declaration(clang.canonical_type(clang.cursor_type(node.handle))).a] = symbol, value.bare
+            self._calls.lambdas[
+                clang.type_declaration(clang.canonical_type(clang.cursor_type(node.handle))).a
+            ] = symbol, value.bare
         node.children[-1] = value
         return node
 
@@ -238,7 +295,9 @@ class CppConverter(Converter):
         if declares:
             return unknown(node, f"a declaration or statement in the test of `{node.kind}`", node.children)
         steps = node.children[:-1] if node.kind == "for" else node.children if node.kind == "while" else ()
-        if any(variable.qualifier for variable in assigned(*steps)):  # generated code could not stand in for it
+        if any(
+            variable.qualifier for variable in assigned(*steps)
+        ):  # generated code could not stand in for it
             return unknown(node, "a counter with a qualified name", node.children)
         return node
 
@@ -261,19 +320,25 @@ class CppConverter(Converter):
         elif node.kind == "return" and node.children and self._returns_reference:
             node.children = [address_of(node.children[0])]
         elif node.operator in (".*", "->*", "<=>") or (node.kind == "list" and node.type.innermost.runs_code):
-            return unknown(node, node.operator or f"the constructor of {node.type.innermost.spelling}", node.children)
+            return unknown(
+                node, node.operator or f"the constructor of {node.type.innermost.spelling}", node.children
+            )
         elif node.kind == "cast" and node.children:
-            operand = nodes.without_copies(node.children[-1]) if node.children[-1].kind == "paren" else node.children[-1]
+            operand = (
+                nodes.without_copies(node.children[-1])
+                if node.children[-1].kind == "paren"
+                else node.children[-1]
+            )
             is_same = operand.type.canonical == node.type.canonical
             if nodes.is_place(operand) and not is_same and node.type.canonical != "void":
                 return unknown(node, "a cast to a reference", node.children)
         elif node.kind == "convert":
             before, after = (each.target or each for each in (node.children[0].type, node.type))
             if before.kind == after.kind == "struct" and before.canonical != after.canonical:
-                return self._to_base(node, before.declarations[-1:])
+                return self._to_base(node)
         return node
 
-    def _to_base(self, conversion: CNode, derived: tuple[object, ...]) -> CNode:
+    def _to_base(self, conversion: CNode) -> CNode:
         """The members of a base count as the class's own, unless a name is there twice."""
         operand = conversion.children[0]
         real = clang.canonical_type(clang.cursor_type(clang.children(conversion.handle)[0]))
@@ -333,7 +398,9 @@ def _follows_semicolon(part: CNode, statement: CNode) -> bool:
     """libclang does not tell `if (a; b) c;` from `if (a) b; else c;`."""
     extent = clang.extent(part.handle)
     place, unit = clang.CXLocation(extent.a, extent.b, extent.begin), clang.cursor_unit(part.handle)
-    file, offset = clang.decompose(clang.spelling_location if statement.in_macro else clang.expansion_location, place)
+    file, offset = clang.decompose(
+        clang.spelling_location if statement.in_macro else clang.expansion_location, place
+    )
     if not file:
         return False
     if statement.in_macro:
@@ -360,7 +427,9 @@ def _sees_originals(closure: CNode, function: CNode) -> bool:
     """Whether each variable that a lambda captures is bound by reference, or never changes."""
     listed = clang.source_text(closure.handle).partition("]")[0][1:].replace(" ", "").split(",")
     taken = [child for child in closure.children if child.kind != "block value"]
-    outside = [node for node in function.walk() if node not in taken and (node.target or node.operator == "&")]
+    outside = [
+        node for node in function.walk() if node not in taken and (node.target or node.operator == "&")
+    ]
     changed = {(node.target or node.children[0]).variable for node in outside}
     for variable in filter(None, ((each.children[0] if each.children else each).variable for each in taken)):
         by_reference = f"&{variable.name}" in listed or ("&" in listed and variable.name not in listed)

@@ -26,7 +26,9 @@ def access_to(field: Symbol, methods: list[tuple[clang.CXCursor, CNode]]) -> Mem
         if not formal and _is_own(result, field) and gives_same and not value and name.isidentifier():
             value = f".{name}()"
         elif is_address and _is_first_element(result, field, formal) and not (first or value):
-            zeros = ", ".join("0" if each.type.canonical == "int" else f"({each.type.canonical})0" for each in formal)
+            zeros = ", ".join(
+                "0" if each.type.canonical == "int" else f"({each.type.canonical})0" for each in formal
+            )
             first = {"operator()": f"({zeros})", "operator[]": f"[{zeros}]"}.get(name, f".{name}({zeros})")
         else:
             continue
@@ -35,7 +37,9 @@ def access_to(field: Symbol, methods: list[tuple[clang.CXCursor, CNode]]) -> Mem
 
 
 def may_be_accessor(method: clang.CXCursor) -> bool:
-    is_plain = method.kind == kinds.METHOD and not clang.is_virtual(method) and not clang.is_static_method(method)
+    is_plain = (
+        method.kind == kinds.METHOD and not clang.is_virtual(method) and not clang.is_static_method(method)
+    )
     return bool(is_plain and clang.access(method) == kinds.PUBLIC)
 
 
@@ -60,6 +64,10 @@ def _is_zero(node: CNode, is_argument: Callable[[Symbol | None], bool]) -> bool:
         return is_argument(node.symbol)
     if node.kind == "cast":
         return _is_zero(node.children[-1], is_argument)
-    if node.kind != "binary" or node.operator not in ("+", "*") or any(n.target or n.kind == "call" for n in node.walk()):
+    if (
+        node.kind != "binary"
+        or node.operator not in ("+", "*")
+        or any(n.target or n.kind == "call" for n in node.walk())
+    ):
         return False
     return (any if node.operator == "*" else all)(_is_zero(child, is_argument) for child in node.children)

@@ -17,10 +17,14 @@ class TemplateArgument(NamedTuple):
     @property
     def test(self) -> str:
         """A constant expression that holds in this instance of the template only."""
-        return f"__is_same({self.parameter}, {self.value})" if self.is_type else f"{self.parameter} == {self.value}"
+        return (
+            f"__is_same({self.parameter}, {self.value})"
+            if self.is_type
+            else f"{self.parameter} == {self.value}"
+        )
 
 
-def scope_of(declaration: clang.CXCursor) -> clang.CXCursor:
+def scope_of(declaration: object) -> clang.CXCursor:
     """The namespace, class or function that it belongs to, or the unit."""
     parent: clang.CXCursor = clang.semantic_parent(declaration)
     while parent.kind in (kinds.LINKAGE, kinds.UNEXPOSED_DECLARATION):
@@ -51,7 +55,7 @@ def qualifier_of(declaration: clang.CXCursor) -> str:
 def is_instance(function: clang.CXCursor) -> bool:
     """Whether the compiler made it from a template, so that its text is also that of other functions."""
     pattern = clang.definition(clang.template_of(function))
-    return pattern.kind < 40 and clang.extent(pattern).end == clang.extent(function).end
+    return bool(pattern.kind < 40 and clang.extent(pattern).end == clang.extent(function).end)
 
 
 def template_arguments(function: clang.CXCursor) -> tuple[TemplateArgument, ...] | None:

@@ -8,7 +8,7 @@ from .. import libclang as clang
 from ..syntax import NO_TYPE, CNode, Symbol, assigned
 from .cpp_types import SIZE, pointer_to
 from .library import Library
-from .nodes import copied, address_of, implied, is_place, unspelled_name
+from .nodes import address_of, copied, implied, is_place, unspelled_name
 
 _INDEX = replace(SIZE, spelling="long", canonical="long", signed=True, clang_kind="Long")
 
@@ -47,4 +47,6 @@ def counted(loop: CNode, variable: CNode, source: CNode, body: CNode, library: L
     taken = replace(variable, children=[value], operator="=", end=source.end, is_implied=True)
     block = replace(body, kind="block", children=[implied("declaration", taken, NO_TYPE, taken), body])
     header = implied("declaration", start, NO_TYPE, first)
-    return replace(loop, kind="for", operator="range", children=[header, test, step, replace(block, is_implied=True)])
+    return replace(
+        loop, kind="for", operator="range", children=[header, test, step, replace(block, is_implied=True)]
+    )
