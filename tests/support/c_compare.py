@@ -1,6 +1,6 @@
 """Compares random C programs with their exports after random legal steps, under gcc and clang.
 
-For a long run: PYTHONPATH=tests python -m support.c_compare FIRST_SEED COUNT [--jobs N]
+For a long run: PYTHONPATH=tests python -m support.c_compare FIRST_SEED COUNT [--jobs N] [--cpp]
 A seed decides the program, its steps and its builds, so `SEED 1` repeats one finding.
 """
 
@@ -20,6 +20,7 @@ from pathlib import Path
 
 from support.c_programs.builds import Finding, builds_for, compare, macros_for, prepare
 from support.c_programs.constructs import CONSTRUCTS
+from support.c_programs.cpp import CPP_CONSTRUCTS, CppGenerator
 from support.c_programs.generator import Generator
 from support.c_programs.program import RandomProgram
 from support.c_programs.reproduce import save, shrunk
@@ -59,14 +60,14 @@ def _trials(programs, folder):
     return trials
 
 
-def run_batch(seeds, constructs=CONSTRUCTS):
+def run_batch(seeds, constructs=CONSTRUCTS, generator=Generator):
     """The findings, and counts by (table, row). The first seed chooses the builds."""
     batch = seeds[0] // BATCH
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         prepare(folder)
         trials = _trials(
-            {seed: Generator(random.Random(seed), constructs).program() for seed in seeds}, folder
+            {seed: generator(random.Random(seed), constructs).program() for seed in seeds}, folder
         )
         exported = [trial for trial in trials if trial.exported]
         builds = {trial.seed: builds_for(trial, batch) for trial in exported}
@@ -97,9 +98,9 @@ def describe(finding):
     )
 
 
-def _print_coverage(counts):
+def _print_coverage(counts, constructs):
     print(f"\n{'construct':32}", *(f"{outcome:>13}" for outcome in _OUTCOMES))
-    for row in "all", "long loops", "odd nests", "no #pragma scop", *(c.name for c in CONSTRUCTS):
+    for row in "all", "long loops", "odd nests", "no #pragma scop", *(c.name for c in constructs):
         print(f"{row:32}", *(f"{counts[outcome, row]:13}" for outcome in _OUTCOMES))
     for table, title in _TABLES.items():
         print(f"\n{title}")
@@ -123,14 +124,19 @@ def main():
         "--findings", type=Path, default=Path("build/findings"), help="folder for reproductions"
     )
     parser.add_argument("--shrink", type=int, default=10, help="how many findings to make small")
-    parser.add_argument("--only", action="append", choices=[c.name for c in CONSTRUCTS], metavar="CONSTRUCT")
+    names = [c.name for c in (*CONSTRUCTS, *CPP_CONSTRUCTS)]
+    parser.add_argument("--only", action="append", choices=names, metavar="CONSTRUCT")
+    parser.add_argument("--cpp", action="store_true", help="write the programs in C++")
     options = parser.parse_args()
-    constructs = [c for c in CONSTRUCTS if not options.only or c.name in options.only]
+    grammar, generator = (CPP_CONSTRUCTS, CppGenerator) if options.cpp else (CONSTRUCTS, Generator)
+    constructs = [c for c in grammar if not options.only or c.name in options.only]
     seeds = range(options.first, options.first + options.count)
     batches = [list(group) for _, group in groupby(seeds, lambda seed: seed // BATCH)]
     totals, shrinks = Counter(), 0
     with ProcessPoolExecutor(options.jobs) as pool:
-        for findings, counts in pool.map(partial(run_batch, constructs=constructs), batches):
+        for findings, counts in pool.map(
+            partial(run_batch, constructs=constructs, generator=generator), batches
+        ):
             totals += counts
             for finding in findings:
                 if finding.kind.startswith("the export") and shrinks < options.shrink:
@@ -138,7 +144,7 @@ def main():
                 save(finding, options.findings / str(finding.trial.seed))
                 print(describe(finding))
             print(f"{totals['programs', 'all']} programs, {totals['findings', 'all']} findings", flush=True)
-    _print_coverage(totals)
+    _print_coverage(totals, constructs)
     print(f"\n{sum(os.times()[:4]) / options.count:.3f} CPU seconds for each program")
     return totals["findings", "all"] > 0
 

@@ -161,7 +161,11 @@ class Overlap:
         tests = [ownership.owners_to_test(a, b) for a, b in pairs]
         if not all(tests) or tests[0] is None:
             return False
-        self.apart.append(((tests[0][0],), (tests[0][1],)))
+        first, second = (
+            Stretch(address, None, arrays=frozenset(store.name for store in found.stores))
+            for address, found in zip(tests[0], (one, other), strict=True)
+        )
+        self.apart.append(((first,), (second,)))
         self._note_tested([one, other])
         return True
 

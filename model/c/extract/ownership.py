@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..origin import Stretch
 from .places import INDEX, LOAD, MemoryPlace
 
 
@@ -39,13 +38,13 @@ def are_apart(one: MemoryPlace, other: MemoryPlace) -> bool:
     return INDEX not in names and (names[0] != names[1] or names[0] is None)
 
 
-def owners_to_test(one: MemoryPlace, other: MemoryPlace) -> tuple[Stretch, Stretch] | None:
-    """Two objects that hold the vectors equally deep inside. If those are apart, so are all the elements."""
+def owners_to_test(one: MemoryPlace, other: MemoryPlace) -> tuple[str, str] | None:
+    """The addresses of two objects that hold the vectors equally deep inside. If those are apart, so are all the elements."""
     anchors = _anchor(one), _anchor(other)
     if not (is_in_vector(one) and is_in_vector(other) and anchors[0] and anchors[1]):
         return None
     is_as_deep = len(_loads(one, owning=True)) == len(_loads(other, owning=True))
-    return (Stretch(anchors[0], None), Stretch(anchors[1], None)) if is_as_deep else None
+    return (anchors[0], anchors[1]) if is_as_deep else None
 
 
 def _is_owning(place: MemoryPlace, load: int) -> bool:

@@ -91,6 +91,11 @@ def builds_for(trial, batch):
     builds += [f"{CLANG} {_OPTIMIZED[(turn + 1) % 6]}" for turn in turns]
     if trial.took("parallel") or trial.program.uses_openmp:
         builds.append(RACE_CHECKED)
+    if trial.program.is_cpp:
+        builds = [
+            b.replace("gcc", "g++ -std=gnu++20").replace("clang-19", "clang++-19 -std=gnu++20")
+            for b in builds
+        ]
     return list(dict.fromkeys(builds))
 
 
@@ -102,7 +107,8 @@ def table_of(functions):
         f"{'V[' not in trial.program.region:d}, {trial.program.is_shared:d}}},\n"
         for name, trial in functions
     ]
-    return f'#include "kernel.h"\n{_TWO_THREADS}const struct entry entries[] = {{\n{"".join(rows)}{{0}}}};\n'
+    table = f'#include "kernel.h"\n{_TWO_THREADS}const struct entry entries[] = {{\n{"".join(rows)}{{0}}}};\n'
+    return f'extern "C" {{\n{table}}}\n' if functions[0][1].program.is_cpp else table
 
 
 def _code(name, trial):
@@ -114,7 +120,7 @@ def _code(name, trial):
 
 def _results(functions, command, folder):
     """By name, the hash of each call, or else a text that says what went wrong."""
-    head = prelude("".join(trial.program.function for _, trial in functions))
+    head = prelude("".join(trial.program.function for _, trial in functions), functions[0][1].program.is_cpp)
     code = "".join(f'#line 1 "{name}"\n{_code(name, trial)}' for name, trial in functions)
     (folder / "batch.c").write_text(
         f'{head}extern int fell_back;\n{code}#line 1 "table"\n{table_of(functions)}'

@@ -76,6 +76,38 @@ _DEFINITIONS = {
     "refill": "static inline void refill(unsigned p[4], unsigned x) { fill(p, x); fill(&p[2], 2 * x); }",
     "die": "static void die(void) { exit(3); }",
 }
+_CPP_DEFINITIONS = {
+    "vector Vec": "#include <vector>\nusing Vec = std::vector<unsigned>;",
+    "min max swap": "#include <bits/stl_algobase.h>",  # <algorithm> takes much longer to parse
+    **{name: f"#include <{name}>" for name in ("array", "span", "complex")},
+    "unique_ptr": "#include <memory>",
+    "abs": "#include <cmath>",
+    "either": "template <class T> T &either(bool first, T &a, T &b) { return first ? a : b; }",
+    "digest": "template <class T> unsigned digest(const T &v) { unsigned h = 0; for (auto x : v) h = h * 31 + x; return h; }",
+    "mix": "inline void mix(unsigned &x, const unsigned &y) { x = x * 3 + y; x ^= y; }",
+    "doubled": "template <class T> T doubled(const T &x) { return x + x; }",
+    "checked": "inline unsigned checked(unsigned x) { if (x % 16 == 5) throw 2; return x; }",
+    "Logged": "struct Logged { unsigned value; Logged(unsigned x) : value(x) { trace += x; } ~Logged() { trace *= 3; } };",
+    "Shape": "struct Shape { virtual unsigned area(unsigned x) { return x; } };\n"
+    "struct Square : Shape { unsigned area(unsigned x) override { return trace *= x; } };",
+    "geo": """namespace geo {
+constexpr int few = 40;
+inline unsigned (&shared)[160] = Q;
+class Grid {
+  int rows_, columns_;
+  Vec cells, more;
+public:
+  Grid(int r, int c) : rows_(r), columns_(c), cells(&W[0][0], &W[0][0] + r * c), more(c) {}
+  unsigned &operator()(int r, int c) { return cells[r * columns_ + c]; }
+  unsigned &extra(int c) { return more[c]; }
+  unsigned *row(int r) { return &cells[r * columns_]; }
+  int rows() const { return rows_; }
+  int &columns() { return columns_; }
+  unsigned sum() const { return digest(cells) + digest(more); }
+};
+}""",
+}
+_DEFINITIONS |= _CPP_DEFINITIONS
 _NAMES = {text: set(names.split()) for names, text in _DEFINITIONS.items()}
 
 
@@ -83,14 +115,25 @@ def _words(text):
     return set(re.findall(r"\w+", text))
 
 
-def prelude(code):
+def as_cpp(code):
+    """C that means the same to a C++ compiler, and links with the harness."""
+    code = (
+        re.sub(r"\brestrict\b", "__restrict", code)
+        .replace("V[][ld]", "V[][24]")
+        .replace("_Alignas", "alignas")
+    )
+    return re.sub(r"(?m)^(?=.* (?:note|poke|hook|advance)\((?:void|unsigned|int at))", 'extern "C" ', code)
+
+
+def prelude(code, is_cpp=False):
     """The definitions that `code` needs, and no others: they cost time to load and to compile."""
     words, needed = _words(code), []
     for text, names in reversed(_NAMES.items()):
-        if names & words:
+        if names & words and (is_cpp or text not in _CPP_DEFINITIONS.values()):
             needed.append(text + "\n")
             words |= _words(text)
-    return "".join(reversed(needed))
+    text = "".join(reversed(needed))
+    return as_cpp(text) if is_cpp else text
 
 
 @dataclass(frozen=True)
@@ -105,19 +148,21 @@ class RandomProgram:
     is_marked: bool = True  # by #pragma scop
     is_shared: bool = False  # two threads call it at once
     has_aliases: bool = False  # so `assume no-alias` would be false
+    is_cpp: bool = False
 
     @property
     def function(self):
         region = f"#pragma scop\n{MARKER}\n{self.region}\n#pragma endscop" if self.is_marked else self.region
-        return (
+        text = (
             f"void kernel{SIGNATURE}\n{{\n"
             "int i = 71, j = 72, k = 73;\nunsigned s = 7, t = 9;\n"
             f"{self.before}\n{region}\n{self.after}\n}}\n"
         )
+        return as_cpp(text) if self.is_cpp else text
 
     @property
     def text(self):
-        return prelude(self.function) + self.function
+        return prelude(self.function, self.is_cpp) + self.function
 
     @property
     def uses_openmp(self):

@@ -132,7 +132,7 @@ def trial_of(seed, program, folder, steps=None):
             return replace(trial, refusal=str(error))
         if steps is None:
             _take_random_steps(session, random.Random(f"steps {seed}"), program, taken)
-        exported, head = session.export("c"), prelude(program.function)
+        exported, head = session.export("c"), prelude(program.function, program.is_cpp)
         assert exported.startswith(head), "the export changed bytes outside the region"
     except Exception:
         return replace(trial, steps=tuple(steps or taken), error=traceback.format_exc(-4))
