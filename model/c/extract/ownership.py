@@ -39,7 +39,7 @@ def are_apart(one: MemoryPlace, other: MemoryPlace) -> bool:
 
 
 def owners_to_test(one: MemoryPlace, other: MemoryPlace) -> tuple[str, str] | None:
-    """The addresses of two objects that hold the vectors equally deep inside. If those are apart, so are all the elements."""
+    """The addresses of objects that hold the vectors equally deep. If those are apart, so are the elements."""
     anchors = _anchor(one), _anchor(other)
     if not (is_in_vector(one) and is_in_vector(other) and anchors[0] and anchors[1]):
         return None

@@ -62,7 +62,7 @@ def test_refusals(text, message):
 
 
 @pytest.mark.parametrize(
-    "flags", [["-fplugin=x.so"], ["-o", "x"], ["-I"], ["-D", "1x"], ["-DA=1\n#include <x>"], ["-std=c++17"]]
+    "flags", [["-fplugin=x.so"], ["-o", "x"], ["-I"], ["-D", "1x"], ["-DA=1\n#include <x>"], ["-std=cuda"]]
 )
 def test_only_harmless_flags_are_accepted(flags):
     assert flags[0][:2] in refusal(function(LOOP), *flags)

@@ -181,7 +181,7 @@ def test_refusals_name_their_cause(tmp_path, text, message):
         load(tmp_path, text)
 
 
-@pytest.mark.parametrize(("name", "language"), [("k.cc", r"C\+\+"), ("k.F90", "Fortran"), ("k.py", "Python")])
+@pytest.mark.parametrize(("name", "language"), [("k.cu", "CUDA"), ("k.F90", "Fortran"), ("k.py", "Python")])
 def test_another_language_is_known_by_its_extension(tmp_path, name, language):
     (tmp_path / name).write_text(function(FILL))
     with pytest.raises(schedtree.SchedtreeError, match=f"this is {language}"):

@@ -54,8 +54,10 @@ _LOCALS = {
 _OWN = [
     Construct("local reference", 4, STATEMENT, [
         "{ unsigned &$t = va[$i]; $t += $v; vb[$j] ^= $t; }", "{ auto &$t = ma[$a]; $t[$i] += mb[$b][$j]; }",
-        "{ const unsigned &$t = P[$i]; P[$j] += 1; Q[$i] = $t; }", "{ const long &$t = P[$i]; P[$j] += 1; Q[$i] = $t; }",
-        "{ auto $t = $v; const auto $u = own[$i]; $e += $t * $u; }", "{ auto &$t = pairs[$a][$i]; $t.a += $t.b; $t.b = $v; }",
+        "{ const unsigned &$t = P[$i]; P[$j] += 1; Q[$i] = $t; }",
+        "{ const long &$t = P[$i]; P[$j] += 1; Q[$i] = $t; }",
+        "{ auto $t = $v; const auto $u = own[$i]; $e += $t * $u; }",
+        "{ auto &$t = pairs[$a][$i]; $t.a += $t.b; $t.b = $v; }",
         "{ const unsigned &$t = std::max(P[$i], Q[$i]); P[$i] += 7; W[1][$i] = $t; }",
     ], "distribute vectorize reverse"),
     Construct("reference argument", 4, STATEMENT, [
@@ -89,7 +91,8 @@ _OWN = [
         "[&] { s += Q[$i]; }(); P[$i] = s;",
     ], "distribute reverse"),
     Construct("objects with code", 3, STATEMENT, [
-        "{ Logged $t($v); P[$i] += trace; }", "Q[$i] += shape.area(P[$j]); trace += 1;", "P[$i] += Logged(3).value + trace;",
+        "{ Logged $t($v); P[$i] += trace; }", "Q[$i] += shape.area(P[$j]); trace += 1;",
+        "P[$i] += Logged(3).value + trace;",
         "{ Vec $t(3, Q[$i]); P[$i] += $t[1]; }",
     ], "distribute reverse"),
     Construct("exceptions", 3, STATEMENT, [

@@ -83,11 +83,13 @@ _CPP_DEFINITIONS = {
     "unique_ptr": "#include <memory>",
     "abs": "#include <cmath>",
     "either": "template <class T> T &either(bool first, T &a, T &b) { return first ? a : b; }",
-    "digest": "template <class T> unsigned digest(const T &v) { unsigned h = 0; for (auto x : v) h = h * 31 + x; return h; }",
+    "digest": "template <class T> unsigned digest(const T &v) {\n"
+    "  unsigned h = 0; for (auto x : v) h = h * 31 + x; return h; }",
     "mix": "inline void mix(unsigned &x, const unsigned &y) { x = x * 3 + y; x ^= y; }",
     "doubled": "template <class T> T doubled(const T &x) { return x + x; }",
     "checked": "inline unsigned checked(unsigned x) { if (x % 16 == 5) throw 2; return x; }",
-    "Logged": "struct Logged { unsigned value; Logged(unsigned x) : value(x) { trace += x; } ~Logged() { trace *= 3; } };",
+    "Logged": "struct Logged { unsigned value; Logged(unsigned x) : value(x) { trace += x; }\n"
+    "  ~Logged() { trace *= 3; } };",
     "Shape": "struct Shape { virtual unsigned area(unsigned x) { return x; } };\n"
     "struct Square : Shape { unsigned area(unsigned x) override { return trace *= x; } };",
     "geo": """namespace geo {
