@@ -42,6 +42,9 @@ class Array:
     alignment: str = ""  # C for the bytes that its declaration asks for. Only its speed depends on that
     is_local: bool = False  # a temporary that the source declares, and not a step
     is_control: bool = False  # a temporary that holds a condition or a bound for guards
+    path: tuple[str | int, ...] | None = (
+        None  # in C++: `element` for a driver, which may name private members
+    )
     declared_sizes: frozenset[int] = frozenset()  # the dimensions whose lengths `sizeof` can tell
 
 

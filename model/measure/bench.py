@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from ..c.harness import EDGE, RUNTIME
 from ..support.errors import SchedtreeError
 from . import process
-from .compilers import compiler_and_flags
+from .compilers import compiler_and_flags, cpp_compiler
 from .settings import Settings, Watch, params_text
 
 _TARGET_FLAG = re.compile(r"-m(arch|cpu|32|64)|--target=")
@@ -61,6 +61,7 @@ class Driver:
     size_names: tuple[str, ...]  # in the order in which it takes them
     index_limits: tuple[str, ...] | None  # the sizes that integer data stays below, if it can be a subscript
     reads_errno: bool
+    is_cpp: bool
     last_flags: tuple[str, ...] = ()  # they come after the user's
     distinct_indices: bool = False  # no two integers of an array are equal, as `assume independent` needs
 
@@ -106,7 +107,10 @@ class Bench:
                 )
                 for end in ("first", "last")
             )
-            runtime, source = self._object("runtime", RUNTIME, "-O3"), self.folder / "driver.c"
+            runtime = self._object("runtime", RUNTIME, "-O3")
+            source = self.folder / ("driver.cpp" if driver.is_cpp else "driver.c")
+            compiler = cpp_compiler(self.settings) if driver.is_cpp else self._compiler
+            self.command = (*compiler, *self._flags)
             source.write_bytes(driver.source)
             path = self.folder / f"driver{len(self._built)}"
             # The rest of the user's file may call functions that are defined elsewhere.
@@ -114,14 +118,21 @@ class Bench:
             own = [*driver.cflags, "-w", "-ffunction-sections", "-fdata-sections", unused, "-o", str(path)]
             files = [runtime, first, str(source), *self._flags, *driver.last_flags, last, "-lm"]
             title = driver.titles[min(1, len(driver.titles) - 1)]
-            self._compile(title, [*self._compiler, *own, *files], seconds)
+            self._compile(title, [*compiler, *own, *files], seconds)
             self._built[driver] = Executable(driver, path)
         return self._built[driver]
 
     def _object(self, name: str, source: Path, *flags: str) -> str:
         """Compile a file of the runtime, once in each process, and return the path of the result."""
         # The user's flags can name further files, so only those about the machine apply.
-        command = (*self._compiler, *flags, *filter(_TARGET_FLAG.match, self.command), "-c", str(source))
+        command = (
+            *self._compiler,
+            *flags,
+            *filter(_TARGET_FLAG.match, self.command),
+            "-xc",
+            "-c",
+            str(source),
+        )
         path = self.folder / f"{name}.o"
         if command not in _objects:
             self._compile("the driver", [*command, "-fno-common", "-o", str(path)], None)

@@ -263,7 +263,10 @@ class Comparison:
 
 def _for_comparing(driver: Driver) -> Driver:
     """Link-time optimization would move the user's static variables among those of the runtime."""
-    return replace(driver, cflags=(*driver.cflags, *_OWN_FLAGS), last_flags=("-fno-lto",))
+    own = (
+        _OWN_FLAGS[:1] if driver.is_cpp else _OWN_FLAGS
+    )  # its library would not compile, and no region allocates
+    return replace(driver, cflags=(*driver.cflags, *own), last_flags=("-fno-lto",))
 
 
 def is_proved(original: State, state: State) -> bool:

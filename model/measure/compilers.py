@@ -1,8 +1,10 @@
 """Which C compilers there are, and how they are called."""
 
 import os
+import re
 import shlex
 import shutil
+from dataclasses import replace
 
 from ..support.errors import SchedtreeError
 from .settings import Settings
@@ -31,6 +33,20 @@ def compiler_and_flags(settings: Settings) -> tuple[list[str], list[str]]:
     # Where a compiler fuses a*b+c depends on the code around it, and each fusion changes the rounding.
     own = ["-ffp-contract=off", "-fopenmp" if settings.thread_count > 1 else "-fopenmp-simd"]
     return compiler, own + flags
+
+
+def cpp_compiler(settings: Settings) -> list[str]:
+    """The one that the settings name or `$CXX`, else the partner of the C compiler, such as g++ for gcc."""
+    named = settings.compiler or os.environ.get("CXX")
+    program, *options = compiler_and_flags(replace(settings, compiler=named) if named else settings)[0]
+    folder, name = os.path.split(program)
+    partners = {"clang": "clang++", "gcc": "g++", "cc": "c++", "icx": "icpx"}
+    partner = os.path.join(
+        folder, re.sub(r"\b(clang|gcc|cc|icx)\b(?!\+)", lambda found: partners[found[0]], name)
+    )
+    if not shutil.which(partner):
+        raise SchedtreeError(f"the C++ compiler {partner!r} is not installed; name another with --cc")
+    return [partner, *options]
 
 
 def other_compilers(settings: Settings) -> list[str]:

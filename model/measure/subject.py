@@ -77,6 +77,7 @@ class Subject:
             tuple(size.name for size in around.sizes),
             tuple(size.name for size in around.sizes if size.role == "extent") if self._is_indirect else None,
             around.reads_errno,
+            around.cpp is not None,
             distinct_indices=bool(self.state.program.independent),
         )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import islpy as isl
@@ -166,9 +166,9 @@ class Memory:
         if temporary := self.temporaries.get(place.variable):
             declarator = temporary.declarator
             label = None if store.name == declarator.name else declarator.name
-            element = (store.name, *(part for at in range(store.rank) for part in ("[", at, "]")))
+            whole = (store.name, *(part for at in range(store.rank) for part in ("[", at, "]")))
             return Array(
-                *(store.name, store.rank, declarator.element, label, element),
+                *(store.name, store.rank, declarator.element, label, whole),
                 temporary=True,
                 generated=temporary.depth,
                 inner_sizes=declarator.sizes,
@@ -184,11 +184,14 @@ class Memory:
             numbers.append("0" if position in store.omitted else next(kept))
         inner = numbers[store.first + 1 : store.first + 1 + store.added]
         del numbers[store.first + 1 : store.first + 1 + len(inner)]
-        parts = list(spelled(place, len(place.steps), numbers))
-        if inner and parts:
-            flat = self._flat_index(store, [numbers[store.first], *inner])
-            position = parts.index(numbers[store.first])
-            parts[position : position + 1] = flat
+
+        def element(path: MemoryPlace) -> tuple[str | int, ...] | None:
+            parts = list(spelled(path, len(path.steps), numbers))
+            if inner and parts:
+                position = parts.index(numbers[store.first])
+                parts[position : position + 1] = self._flat_index(store, [numbers[store.first], *inner])
+            return tuple(parts) or None
+
         label = _label(place)
         element_type = self._element_type(place)
         return Array(
@@ -196,10 +199,11 @@ class Memory:
             store.rank,
             element_type,
             None if label == store.name else label,
-            tuple(parts) or None,
+            element(place),
             live_out=live_out,
             value_type=value_type(place.type),
             declared_sizes=frozenset() if store.added else _declared_sizes(place, numbers),
+            path=element(_by_names(place)) if self._context.unit.is_cpp else None,
         )
 
     def _flat_index(self, store: Store, dimensions: list[str | int]) -> list[str | int]:
@@ -353,6 +357,14 @@ def _declared_sizes(place: MemoryPlace, dimensions: Sequence[str | int]) -> froz
         ):
             found.add(dimension)
     return frozenset(found)
+
+
+def _by_names(place: MemoryPlace) -> MemoryPlace:
+    """With private members by their names, and with the object in the place of a reference or `this`."""
+    steps = [s if s.access and s.access.container else replace(s, access=None) for s in place.steps]
+    if place.variable.is_never_null and steps:
+        steps[0] = replace(steps[0], type=replace(steps[0].type, is_reference=True))
+    return replace(place, steps=tuple(steps))
 
 
 def _label(place: MemoryPlace) -> str:

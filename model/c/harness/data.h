@@ -229,7 +229,14 @@ static void fill(long block, long offset, int at, long count, int with_pointers)
       if (part->kind == schedtree_record)
         for (int member = part->child; member >= 0; member = parts[member].sibling)
           fill(block, offset + parts[member].offset, member, 1, with_pointers);
-      else if (with_pointers && (!is_gentle || is_zero(first, part->size))) {
+      else if (part->kind == schedtree_end) {
+        const struct part *start = &parts[parts[part->parent].child];
+        char *end;
+        memcpy(&end, first - part->offset + start->offset, sizeof end);
+        end += (start->high + 1) * parts[start->child].size;
+        if (with_pointers && (!is_gentle || is_zero(first, part->size)))
+          memcpy(first, &end, sizeof end);
+      } else if (with_pointers && (!is_gentle || is_zero(first, part->size))) {
         void *target = part->kind == schedtree_stream ? (void *)stream : make_target(at, block, offset);
         memcpy(first, &target, sizeof target);
       }

@@ -34,6 +34,7 @@ class DriverWriter:
 
     def __init__(self, program: Program, around: Surroundings, dead: Collection[str]) -> None:
         self._around, self._dead, self._footprints = around, dead, footprints_of(program)
+        self._cpp = around.cpp
         self._locals = [variable for variable in around.variables if variable.scope == "function"]
         self._team, group = program.team, c_origin(program).open_group
         self._reopening = f"\n#if {group}" if group else ""  # the region's text has the `#endif`
@@ -53,7 +54,8 @@ class DriverWriter:
     ) -> bytes:
         """With `constants`, sizes that are macros stay constants, and the driver runs only at those."""
         push, pop = self._macros(constants)
-        pieces = [encode(_header() + _NO_MAIN), file.before, encode(f'{push}#define __func__ "region"')]
+        pieces = [encode(_header(self._cpp is not None) + _NO_MAIN), file.before]
+        pieces += [encode(f'{push}#define __func__ "region"'), encode(self._opening())]
         for number, code in enumerate(versions):
             pieces += [encode(f'#line 1 "the region"\n{self._head(number)}'), code, encode(self._tail())]
         own = ["#undef __func__", '#line 1 "the driver"', *self._drive(len(versions)), pop]
@@ -61,6 +63,13 @@ class DriverWriter:
         late = ["void schedtree_describe_rest(void) {", *self._described[True], "}"]
         late += ["void schedtree_set_rest(void) {", *self._set_sizes(of_callees=True), "}\n"]
         return b"\n".join([*pieces, encode("\n".join(own)), file.after, encode("\n".join(["", *late]))])
+
+    def _opening(self) -> str:
+        """In C++, the versions and the code that drives them are methods, so that they can see a class's members."""
+        if self._cpp is None:
+            return ""
+        base = f" : {self._cpp.owner}" if self._cpp.owner else ""
+        return f"namespace schedtree_region {{\n{self._cpp.declarations}\nstruct schedtree_self{base} {{"
 
     def _macros(self, constants: Mapping[str, int] | None) -> tuple[str, str]:
         """What gives macros the chosen sizes, and what restores them for the rest of the file."""
@@ -88,6 +97,8 @@ class DriverWriter:
             if v.needs_array
         )
         function = f"schedtree_version_{version}({', '.join(arguments) or 'void'})"
+        if self._cpp:
+            function, copies = f"{function}{' const' if self._cpp.is_const else ''}", copies + self._cpp.lambdas
         return (
             f"__attribute__((noinline)) void {function} {{{copies}{self._start_of_team()}{{{self._reopening}"
         )
@@ -106,11 +117,15 @@ class DriverWriter:
         )
 
     def _drive(self, versions: int) -> Iterator[str]:
-        yield "void schedtree_describe_rest(void), schedtree_set_rest(void);"
+        yield "" if self._cpp else "void schedtree_describe_rest(void), schedtree_set_rest(void);"
         yield "void schedtree_drive(void) {"
         yield f"long schedtree_at[{max((len(each.bounds) for each in self._footprints), default=0) + 1}];"
         yield "int schedtree_version, schedtree_runs = 0;"
-        yield from (f"{_declaration(v)} = {{0}};" for v in self._locals if not v.is_pointer)
+        for v in (each for each in self._locals if not each.is_pointer):
+            if v.is_object:
+                yield f"static schedtree_object<__typeof__({v.type})> schedtree_of_{v.name};"
+            value = f"schedtree_of_{v.name}.get()" if v.is_object else "{}" if self._cpp else "{0}"
+            yield f"{_declaration(v)} = {value};"
         yield from self._set_sizes(with_indirect=False)
         yield from (f"__typeof__({v.type}) *{v.name} = 0;" for v in self._locals if v.is_pointer)
         yield from self._described[False]
@@ -133,20 +148,30 @@ class DriverWriter:
             yield f"if (schedtree_version == {version}) schedtree_version_{version}({', '.join(arguments)});"
         yield "} while (schedtree_stop());"
         yield "}"
+        if self._cpp:
+            yield '}; extern "C" void schedtree_drive(void) {'
+            yield "static schedtree_object<schedtree_self> self; self.get().schedtree_drive(); }}"
 
     def _set_sizes(self, *, with_indirect: bool = True, of_callees: bool = False) -> Iterator[str]:
         for at, size in enumerate(self._around.sizes):
             if size.target and size.is_of_callees == of_callees and (with_indirect or not size.is_indirect):
                 yield f"if (schedtree_has_size[{at}])"
+                if self._cpp:
+                    yield f"schedtree_set{size.container and '_'}{size.container}({size.target}, {_slot(at)});"
+                    continue
                 yield f"{{ __typeof__((void)0, {size.target}) schedtree_value = {_slot(at)};"
                 yield f"  __builtin_memcpy((void *)&{size.target}, &schedtree_value, sizeof schedtree_value); }}"
+
+    def _lvalue(self, name: str) -> str:
+        return "(*this)" if self._cpp and name == "this" else name
 
     def _describe_variable(self, variable: OuterVariable) -> None:
         name, is_of_callees = variable.name, variable.scope == "callees"
         lines = self._described[is_of_callees]
-        root = self._describe(variable.shape, name, -1, name, "0", lines)
+        lvalue = self._lvalue(name)
+        root = self._describe(variable.shape, lvalue, -1, lvalue, "0", lines)
         filling = "gentle" if is_of_callees else "written" if self._is_refilled(name) else "read_only"
-        lines.append(f"schedtree_variable({root.number}, (void *)&{name}, schedtree_{filling});")
+        lines.append(f"schedtree_variable({root.number}, (void *)&{lvalue}, schedtree_{filling});")
         if variable.array_type:
             lines.append(f"schedtree_declared({root.number}, sizeof({variable.array_type}));")
         if variable.is_scratch:
@@ -160,11 +185,13 @@ class DriverWriter:
     ) -> _DataPart:
         number, self._count = self._count, self._count + 1
         kind = f"SCHEDTREE_KIND({lvalue})" if shape.kind == "value" else f"schedtree_{shape.kind}"
-        size = f"sizeof({lvalue})" if lvalue else "1"
+        size = f"sizeof({lvalue})" if lvalue else "sizeof(void *)" if shape.kind == "end" else "1"
         lines.append(f"schedtree_part({parent}, {json.dumps(name)}, {kind}, {offset}, {size});")
         parts = []
         for part in shape.parts:
-            if part.member:
+            if part.offset is not None:
+                inner, start = part.member and f"{lvalue}.{part.member}", str(part.offset)
+            elif part.member:
                 inner, start = (
                     f"{lvalue}.{part.member}",
                     f"__builtin_offsetof(__typeof__({lvalue}), {part.member})",
@@ -212,7 +239,7 @@ class DriverWriter:
                     f".{step}" if isinstance(step, str) else f"[{_subscript(step)}]"
                     for step in footprint.path
                 )
-                element = footprint.variable + "".join(steps)
+                element = self._lvalue(footprint.variable) + "".join(steps)
                 yield f"if (!schedtree_runs || {int(self._is_refilled(footprint.variable))})"
                 yield f"for (schedtree_at[0] = schedtree_max({top}, {left});"
                 yield f"(schedtree_at[1] = schedtree_at[0]) <= schedtree_min({bottom}, {right}); schedtree_at[0]++)"
@@ -239,6 +266,8 @@ class DriverWriter:
 
 
 def _declaration(variable: OuterVariable) -> str:
+    if variable.is_object:
+        return f"__typeof__({variable.type}) &{variable.name}"
     pointer = ("*__restrict " if variable.is_restrict else "*") if variable.is_pointer else ""
     return f"__typeof__({variable.type}) {pointer}{variable.name}"
 
@@ -258,5 +287,6 @@ def _slot(at: int) -> str:
 
 
 @cache
-def _header() -> str:
-    return RUNTIME.with_suffix(".h").read_text(encoding="utf-8")
+def _header(is_cpp: bool) -> str:
+    common, more = (RUNTIME.with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".h", ".hpp"))
+    return f'extern "C" {{\n{common}}}\n{more}' if is_cpp else common

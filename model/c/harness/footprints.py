@@ -32,12 +32,18 @@ def footprints_of(program: Program) -> list[ArrayFootprint]:
     for statement in program.statements:
         for access in statement.accesses or ():
             arrays.setdefault(access.array, Array(access.array, access.relation.dim(OUT)))
-    return [_footprint(program, a) for a in arrays.values() if not a.temporary and (a.element or not a.label)]
+    return [
+        _footprint(program, a)
+        for a in arrays.values()
+        if not a.temporary and (a.path or a.element or not a.label)
+    ]
 
 
 def _footprint(program: Program, array: Array) -> ArrayFootprint:
     plain = (array.name, *(part for at in range(array.rank) for part in ("[", at, "]")))
-    variable, *pieces = array.element or plain
+    variable, *pieces = array.path or array.element or plain
+    if variable == "(&":  # `(&x)[0]` is the object that the reference x stands for
+        variable, pieces = pieces[0], []
     accesses = accesses_to(program, array.name)
     parts = [a.relation.intersect_domain(s.domain).range().remove_divs() for s, a in accesses if not a.callee]
     used = union_all(parts, parts[0]).coalesce() if parts else None

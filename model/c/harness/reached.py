@@ -61,8 +61,19 @@ class ReachedCode:
                     "(",
                     ")",
                 )
-            if is_spelled and constant_value(test.handle) is None:
+            if is_spelled and constant_value(test.handle) is None and node not in self._in_constant_functions:
                 yield test, (True, False) if len(node.children) == 3 else (True,)
+
+    @cached_property
+    def _in_constant_functions(self) -> set[CNode]:
+        """A `constexpr` function cannot report to the driver."""
+        texts = {each: self._unit.body_text(symbol) for symbol, each in self.callees.items()}
+        return {
+            node
+            for each, text in texts.items()
+            if "constexpr" in text.partition("{")[0]
+            for node in each.walk()
+        }
 
     def role_of(self, path: AccessPath) -> SizeRole:
         """How an integer is used, also by the callees that it is passed to."""

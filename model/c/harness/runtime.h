@@ -1,9 +1,10 @@
 /* What a generated driver calls. It includes no header, because it shares a file with the user's code. */
 
-/* The kinds of parts. An `address` is a pointer that gets no data, and a `stream` is a FILE *. */
+/* The kinds of parts. An `address` is a pointer that gets no data, and a `stream` is a FILE *.
+   An `end` points behind the elements that the first member of its record, a pointer, is known to need. */
 enum {
   schedtree_bytes, schedtree_signed, schedtree_unsigned, schedtree_truth, schedtree_real, schedtree_complex,
-  schedtree_array, schedtree_record, schedtree_pointer, schedtree_address, schedtree_stream
+  schedtree_array, schedtree_record, schedtree_pointer, schedtree_address, schedtree_stream, schedtree_end
 };
 /* A variable that only callees use is `gentle`: it keeps the values that the file gives it. */
 enum { schedtree_read_only, schedtree_written, schedtree_gentle };

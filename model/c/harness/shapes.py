@@ -1,8 +1,12 @@
 """From clang's types to the shapes that data is made up for."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from ..parse import libclang as clang
+from ..parse.cpp import kinds
+from ..parse.cpp.cpp_types import library_class
+from ..parse.cpp.names import is_in_std
 from ..parse.syntax import Symbol
 from .surroundings import DataShape
 
@@ -23,6 +27,10 @@ def shape_of(symbol: Symbol, used_members: Collection[str]) -> DataShape:
     return _shape(declared, used_members, (), 0)
 
 
+def shape_of_class(method: object, used_members: Collection[str]) -> DataShape:
+    return _shape(_type_of(clang.semantic_parent(method)), used_members, (), 0)
+
+
 def is_open_array(symbol: Symbol) -> bool:
     """Whether it is declared with `[]`, and has no size."""
     return bool(_type_of(symbol.handle).kind == _OPEN_ARRAY)
@@ -41,8 +49,9 @@ def has_unnamed_type(symbol: Symbol) -> bool:
 
 
 def _type_of(cursor: object) -> clang.CXType:
+    """For a reference, that of the object."""
     found: clang.CXType = clang.canonical_type(clang.cursor_type(cursor))
-    return found
+    return clang.pointee_type(found) if found.kind in kinds.REFERENCE_TYPES else found
 
 
 def _shape(c_type: clang.CXType, used: Collection[str], around: tuple[int, ...], pointers: int) -> DataShape:
@@ -62,23 +71,49 @@ def _shape(c_type: clang.CXType, used: Collection[str], around: tuple[int, ...],
     if c_type.kind != _RECORD:
         return DataShape("value")
     record = clang.type_declaration(c_type)
+    if is_in_std(record):
+        return _library_shape(c_type, used, around, pointers)
     members, has_bits = [], False
     for field, is_in_union in _fields(record):
         name, inner = clang.text(clang.spelling(field)), _type_of(field)
         if clang.is_bit_field(field):
             has_bits = True
-        elif inner.kind != _OPEN_ARRAY:
+        elif inner.kind != _OPEN_ARRAY and clang.cursor_type(field).kind not in kinds.REFERENCE_TYPES:
             is_cut = is_in_union or (name not in used and pointers >= _MOST_UNUSED_POINTERS)
             shape = _shape(inner, used, (*around, record.a), _MOST_POINTERS if is_cut else pointers)
             members.append(DataShape(shape.kind, shape.parts, name))
     return DataShape("record", (_BYTES, *members) if has_bits else tuple(members))
 
 
+def _library_shape(
+    c_type: clang.CXType, used: Collection[str], around: tuple[int, ...], pointers: int
+) -> DataShape:
+    """A class of the C++ library that is not understood stays zero."""
+    name, element = library_class(clang.type_declaration(c_type), c_type), clang.type_argument(c_type, 0)
+    if name in ("", "complex"):
+        return DataShape("complex" if name else "record")
+    element = clang.element_type(element) if name == "unique_ptr" else element
+    if name != "array" and (pointers >= _MOST_POINTERS or clang.type_declaration(element).a in around):
+        return DataShape("record")
+    inner = (_shape(clang.canonical_type(element), used, around, pointers + (name != "array")),)
+    if name == "array":
+        return DataShape("array", inner)
+    data = DataShape("pointer", inner, "get()" if name == "unique_ptr" else "data()", 0)
+    if name == "span":
+        field = next(each for each in clang.fields(c_type) if _type_of(each).kind == _POINTER)
+        return DataShape("record", (replace(data, offset=clang.field_offset(field) // 8),))
+    ends = (DataShape("end", offset=8), DataShape("end", offset=16)) if name == "vector" else ()
+    return DataShape("record", (data, *ends))
+
+
 def _fields(record: clang.CXCursor, is_in_union: bool = False) -> Iterator[tuple[clang.CXCursor, bool]]:
     """Those of members without a name count as the record's own."""
     is_in_union |= record.kind == _UNION
-    for child in clang.children(record):
+    # An instance of a template has no children.
+    for child in clang.children(record) or clang.fields(clang.cursor_type(record)):
         if child.kind == _FIELD:
             yield child, is_in_union
+        elif child.kind == kinds.BASE:
+            yield from _fields(clang.type_declaration(_type_of(child)), is_in_union)
         elif child.kind in (_STRUCT, _UNION) and clang.is_anonymous_record(child):
             yield from _fields(child, is_in_union)

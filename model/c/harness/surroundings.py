@@ -13,11 +13,13 @@ class DataShape:
     """The structure of a type. The only part of an array or a pointer is its element.
 
     An `address` is a pointer that gets no data, a `stream` is a `FILE *`, and `bytes` have no known type.
+    A container of C++ is a record with a pointer, and a vector also has two of the kind `end`.
     """
 
-    kind: Literal["value", "bytes", "array", "record", "pointer", "address", "stream"]
+    kind: Literal["value", "bytes", "array", "record", "pointer", "address", "stream", "end", "complex"]
     parts: tuple[DataShape, ...] = ()
     member: str = ""  # its name in the record around it; empty for bytes that cover the whole record
+    offset: int | None = None  # in a container, whose members have no names to ask by
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,11 @@ class OuterVariable:
     is_scratch: bool = False  # only the original code writes it, as with a loop's counter
     array_type: str | None = None  # of a local array, which the driver passes by a pointer
     needs_array: bool = False  # a pointer will not do for it in the region, as under `sizeof`
+    is_object: bool = False  # of C++: it is passed by reference, and `type` is that of the object
 
     @property
     def is_pointer(self) -> bool:
-        return self.shape.kind == "pointer"
+        return self.shape.kind == "pointer" and not self.is_object
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,17 @@ class Size:
     holds: range = range(-(2**63), 2**63)  # the values of its type
     is_indirect: bool = False  # the target is behind a pointer or in an array
     is_of_callees: bool = False  # it is a variable of the file that only callees use
+    container: str = ""  # `vector` or `span`, if the target is one and this is its size
+
+
+@dataclass(frozen=True)
+class CppScope:
+    """How code in a driver sees what a region of C++ sees."""
+
+    declarations: str  # of namespaces, and of a template's arguments
+    owner: str  # the class of a method
+    is_const: bool
+    lambdas: str  # the declarations of those that the region calls
 
 
 @dataclass(frozen=True)
@@ -87,3 +101,4 @@ class Surroundings:
     constants: tuple[float, ...] = ()  # those that the code compares with
     reads_errno: bool = False
     own_statics: tuple[str, ...] = ()  # declared inside the region, so each version has its own
+    cpp: CppScope | None = None

@@ -15,14 +15,16 @@ from ..inclusions import with_inclusions
 from ..origin import c_origin
 from ..parse import bare
 from ..parse import libclang as clang
+from ..parse.cpp.names import qualifier_of
 from ..parse.macros import definitions
 from ..parse.rules import ReaderRules
 from ..parse.source import CSource
 from ..parse.syntax import CNode, Symbol, access_path, assigned
 from ..parse.unit import Unit
 from ..reader import _RegionReader, room_for_nesting
+from . import cpp
 from .reached import ReachedCode, constant_value
-from .shapes import has_unnamed_type, is_open_array, points_to_function, shape_of
+from .shapes import has_unnamed_type, is_open_array, points_to_function, shape_of, shape_of_class
 from .surroundings import BranchArm, DataShape, FileParts, OuterVariable, Size, Surroundings
 
 _BARE_HEADERS = b"#include <math.h>\n#include <stdlib.h>\n"
@@ -91,12 +93,29 @@ class _Survey:
             self._file_parts([test for test, _ in tests]),
             tuple(replace(self._variable(s), is_scratch=s.name in self._scratch) for s in self._outer),
             tuple(self._sizes()),
-            ("-iquote", os.path.dirname(self.path), *self.flags.arguments),
+            ("-iquote", os.path.dirname(self.path), *self.flags.arguments, *self._cpp_flags()),
             tuple(arms),
             self.reached.constants,
             "errno" in self.source.names,
             tuple(sorted(s.name for s in self.own if s.kind == "static" and not _is_constant(s))),
+            cpp.scope_around(self.unit, self.function, self._lambdas()) if self.unit.is_cpp else None,
         )
+
+    def _cpp_flags(self) -> tuple[str, ...]:
+        """The driver fills private members, and needs C++11 itself."""
+        if (standard := self.unit.cpp_standard) is None:
+            return ()
+        return (
+            "-std=gnu++11" if standard.endswith(("98", "03")) else standard,
+            "-fno-access-control",
+            "-Wno-register",
+        )
+
+    def _lambdas(self) -> list[str]:
+        """The declarations of those that the region calls."""
+        called = {function.end for function in self.reached.callees.values()}
+        declared = (node for node in self.declarations.values() if node.end in called)
+        return [f"{self.unit.source.text(node.begin, node.end)};" for node in declared]
 
     @cached_property
     def _extents(self) -> list[Symbol]:
@@ -140,11 +159,21 @@ class _Survey:
     def _is_file_constant(self, symbol: Symbol) -> bool:
         return symbol not in self.declarations and _is_constant(symbol)
 
+    def _name(self, symbol: Symbol) -> str:
+        """What only callees use is described at the end of the file, outside all namespaces."""
+        return symbol.spelling if symbol in self.used else qualifier_of(symbol.handle) + symbol.name
+
     def _variable(self, symbol: Symbol) -> OuterVariable:
         c_type = symbol.type
+        if symbol.is_implied:
+            return OuterVariable("this", shape_of_class(self.function.handle, self._member_names), "file")
         shape = shape_of(symbol, self._member_names)
         if symbol not in self.declarations:
-            return OuterVariable(symbol.name, shape, "file" if symbol in self.used else "callees")
+            return OuterVariable(self._name(symbol), shape, "file" if symbol in self.used else "callees")
+        if self.unit.is_cpp and (c_type.is_reference or c_type.kind == "struct"):
+            own = c_type.target or c_type
+            text = f"{own.canonical}{' const' if own.const and own.kind != 'array' else ''}"
+            return OuterVariable(symbol.name, shape, type=text, is_object=True)
         is_changed = symbol in self.reached.changed or shape.kind == "record"
         if c_type.target is None or shape.kind not in ("array", "pointer"):
             return OuterVariable(symbol.name, shape, type=c_type.canonical, is_changed=is_changed)
@@ -179,6 +208,11 @@ class _Survey:
         return any(symbol.name in pragma.words for pragma in pragmas) or any(parents)
 
     def _require_simple_types(self) -> None:
+        own = {node.symbol for node in self.reached.nodes if node.kind == "variable" and node.symbol}
+        if self.unit.is_cpp and (cause := next(cpp.obstacles_to_data(self.reached, own), "")):
+            raise SchedtreeError(
+                f"cannot make up data, because {cause}; use --build and --run", self.source.name
+            )
         for symbol in dict.fromkeys(node.symbol for node in self.nodes if node.symbol):
             is_local = symbol in self.declarations
             if symbol.kind == "field" and is_open_array(symbol):
@@ -187,6 +221,8 @@ class _Survey:
                 cause = "has a type without a name"
             elif is_local and points_to_function(symbol):
                 cause = "points to a function"
+            elif symbol.kind == "field" and symbol.type.is_reference:
+                cause = "is a member that is a reference"
             else:
                 continue
             raise SchedtreeError(f"cannot make up data for {symbol.name}, which {cause}", self.source.name)
@@ -226,7 +262,8 @@ class _Survey:
                         path, replace(size, role=self.reached.role_of(path), holds=_values_of(node))
                     )
         names: dict[str, Size] = {}
-        for size in found.values():
+        targets = {size.target for size in found.values() if size.parameter}
+        for size in (each for each in found.values() if each.parameter or each.target not in targets):
             names.setdefault(size.name, size)
         yield from names.values()
 
@@ -234,12 +271,21 @@ class _Survey:
         """None for a parameter that is computed from variables, such as `n / m`."""
         known, variable = self.unit.constant(node), node.variable
         if variable and not self._is_file_constant(variable):
-            return Size(variable.name, name, variable.name, known=known, holds=_values_of(variable))
+            return Size(variable.name, name, variable.spelling, known=known, holds=_values_of(variable))
         words = [word for word in self.unit.source.between(node.begin, node.end) if word not in ("(", ")")]
         if known is not None:
             if len(words) == 1 and self.unit.macros.is_object(words[0]):
                 return Size(words[0], name, None, self.program.parameters[name].c_type, known)
             return Size(name, name, known=known)
+        if node.symbol and node.symbol.access and (container := node.symbol.access.container):
+            target = None if container == "array" else cpp.object_text(self.unit, node.children[0])
+            return (
+                Size(name, name, target, holds=range(2**63), is_indirect=True, container=container)
+                if target
+                else None
+            )
+        if target := cpp.size_target(self.unit, node):
+            return Size(name, name, target, holds=_values_of(node), is_indirect=True)
         if node.kind in ("member", "subscript") or (node.kind, node.operator) == ("unary", "*"):
             text = self.unit.source.text(node.begin, node.end)
             return Size(name, name, text, holds=_values_of(node), is_indirect=True)
@@ -251,7 +297,7 @@ class _Survey:
         known = start if isinstance(start, int) and role != "state" and symbol not in later else None
         is_of_callees = symbol not in self.used
         return Size(
-            symbol.name, None, symbol.name, None, known, role, _values_of(symbol), False, is_of_callees
+            symbol.name, None, self._name(symbol), None, known, role, _values_of(symbol), False, is_of_callees
         )
 
     def _offset(self, probed: int) -> int:
@@ -278,12 +324,14 @@ class _Survey:
             return b"".join([*pieces, data[begin:end]]).removeprefix(_BYTE_ORDER_MARK)
 
         start = 0 if is_bare else self.function.begin
-        macros = (
+        macros: Iterator[bytes] = (
             data[line.begin : line.end]
             for line in self.source.directives_between(start, origin.begin)
             if line.words[:1] in (("define",), ("undef",))
             and not any(line.begin in r for r in self.unit.skipped)
         )
+        if self.unit.is_cpp:  # a method's class has to be complete
+            start, macros = self._offset(cpp.end_of_declaration(self.unit, self.function)), iter(())
         types = (data[node.begin : node.end] for node in _local_types(self.function, origin.begin))
         head = _BARE_HEADERS if is_bare else b"#line 1\n" + text(0, start)
         before = b"\n".join([os.fsencode(self.flags.directives), head, *macros, *types, b""])
@@ -307,6 +355,8 @@ def _values_of(integer: Symbol | CNode) -> range:
 def _is_member_chain(node: CNode) -> bool:
     """Whether it is like `g->box.rows`, with neither subscripts nor bit-fields."""
     while node.kind == "member" and node.symbol and node.symbol.name and not node.symbol.shares_storage:
+        if node.symbol.access and node.symbol.access.container:
+            return False
         node = node.children[0].bare
     return node.variable is not None
 
@@ -314,9 +364,9 @@ def _is_member_chain(node: CNode) -> bool:
 def _spelled(chain: CNode) -> str:
     assert chain.symbol
     if chain.kind != "member":
-        return chain.symbol.name
+        return chain.symbol.spelling
     holder = chain.children[0].bare
-    return f"{_spelled(holder)}{'->' if holder.type.target else '.'}{chain.symbol.name}"
+    return f"{_spelled(holder)}{'->' if holder.type.target and not holder.type.is_reference else '.'}{chain.symbol.name}"
 
 
 def _local_types(function: CNode, offset: int) -> Iterator[CNode]:

@@ -122,9 +122,8 @@ def _results(functions, command, folder):
     """By name, the hash of each call, or else a text that says what went wrong."""
     head = prelude("".join(trial.program.function for _, trial in functions), functions[0][1].program.is_cpp)
     code = "".join(f'#line 1 "{name}"\n{_code(name, trial)}' for name, trial in functions)
-    (folder / "batch.c").write_text(
-        f'{head}extern int fell_back;\n{code}#line 1 "table"\n{table_of(functions)}'
-    )
+    flag = 'extern "C" int fell_back;' if functions[0][1].program.is_cpp else "extern int fell_back;"
+    (folder / "batch.c").write_text(f'{head}{flag}\n{code}#line 1 "table"\n{table_of(functions)}')
     arguments = [*command.split(), "-w", "-pipe", "batch.c", *LINKED, "-o", "batch"]
     built = subprocess.run(arguments, cwd=folder, capture_output=True, text=True)
     if not built.returncode:

@@ -74,10 +74,11 @@ _OWN = [
         "for (const auto &$t : own) { hist[$t & 15] += 1; }", "for (auto &$t : P) { if ($t & 1) continue; $t += 3; }",
         "for (auto &$t : ma) for (auto &$u : $t) $u += row2[4];", "for (auto &$t : view) { $t += B[3]; t += $t; }",
         "for (unsigned $t : va) { vb[9] += 1; for (int j = 0; j < m; j++) P[j] += $t; }",
-        "for (auto &$t : own) { if ($t % 16 == 3) break; mix($t, 2); }", "for (unsigned $t : {1u, u}) $L P[i] += $t;",
+        "for (auto &$t : own) { if ($t % 16 == 3) break; mix($t, 2); }", "for (unsigned $t : Vec(2, u)) $L P[i] += $t;",
     ], "reverse fuse distribute tile parallel"),
     Construct("sizes as bounds", 4, NEST, [
-        "for (size_t i = 0; i + 10 < va.size(); i++) { $S }", "for (int i = 0; i < (int)own.size() - 10; i++) { $S $T }",
+        "for (size_t i = 0; i + 10 < va.size(); i++) { $S }",
+        "for (int i = 0; i < (int)own.size() - 10; i++) { $S $T }",
         "for (int j = 0; j < ga.rows(); j++) for (int i = 0; i < ga.columns() - 10; i++) ga(j, i) += gb(j, i + 1);",
         "for (int i = 0; i < std::min(len, geo::few); i++) { $S }",
         "for (int i = 0; i < (int)own.size() - 10; i++) { P[i] += own[i]; if (i == len) own.pop_back(); }",

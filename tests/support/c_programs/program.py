@@ -124,7 +124,9 @@ def as_cpp(code):
         .replace("V[][ld]", "V[][24]")
         .replace("_Alignas", "alignas")
     )
-    return re.sub(r"(?m)^(?=.* (?:note|poke|hook|advance)\((?:void|unsigned|int at))", 'extern "C" ', code)
+    return re.sub(
+        r"(?m)^(?=.* (?:note|poke|hook|advance)\((?:void|unsigned|int at)|void kernel\()", 'extern "C" ', code
+    )
 
 
 def prelude(code, is_cpp=False):

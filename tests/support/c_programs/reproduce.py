@@ -32,13 +32,14 @@ def save(finding, folder):
     """`sh run.sh` in the folder exports again, and fails if the two programs print different hashes."""
     trial = finding.trial
     settings = " ".join(f"{name}={value}" for name, value in environment().items())
+    declaration = 'extern "C" void kernel();' if trial.program.is_cpp else "void kernel();"
     files = {
         "kernel.c": trial.program.text,
         "steps.sched": "".join(f"{step}\n" for step in trial.steps),
         "finding.txt": f"{finding.kind}\n{finding.command}\n{finding.detail}\n",
         "types.h": HEADER,
         **INCLUDED,
-        "table.c": f"void kernel();\n{table_of([('kernel', trial)])}",
+        "table.c": f"{declaration}\n{table_of([('kernel', trial)])}",
         "run.sh": f"""set -e
 cd "$(dirname "$0")"
 schedtree replay kernel.c {" ".join(trial.program.cflags)} -s steps.sched -o exported.c

@@ -39,13 +39,13 @@ class CppTypes(Types):
         if real.kind != kinds.RECORD_TYPE:
             return found
         record = clang.type_declaration(real)
-        name = _library_class(record, real)
+        name = library_class(record, real)
         attributes = frozenset() if is_in_std(record) else found.attributes | clang.attributes(record)
         runs_code = name != "complex" and not clang.is_plain_data(real)
         return replace(found, attributes=attributes, library_class=name, runs_code=runs_code)
 
 
-def _library_class(record: clang.CXCursor, real: clang.CXType) -> str:
+def library_class(record: clang.CXCursor, real: clang.CXType) -> str:
     name = clang.name(record)
     if name not in ("vector", "array", "span", "unique_ptr", "complex") or not is_in_std(record):
         return ""

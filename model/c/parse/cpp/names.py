@@ -32,7 +32,7 @@ def scope_of(declaration: object) -> clang.CXCursor:
     return parent
 
 
-def scopes_around(declaration: clang.CXCursor) -> list[clang.CXCursor]:
+def scopes_around(declaration: object) -> list[clang.CXCursor]:
     """Outermost first."""
     parent = scope_of(declaration)
     return [*scopes_around(parent), parent] if parent.kind < 40 else []
@@ -44,7 +44,7 @@ def is_in_std(declaration: clang.CXCursor) -> bool:
     return bool(is_system and scopes and clang.name(scopes[0]) == "std")
 
 
-def qualifier_of(declaration: clang.CXCursor) -> str:
+def qualifier_of(declaration: object) -> str:
     """Such as `solver::Grid::`, without the arguments of templates."""
     scopes = scopes_around(declaration)
     if any(scope.kind in kinds.FUNCTIONS for scope in scopes):

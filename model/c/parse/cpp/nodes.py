@@ -74,7 +74,10 @@ def changeable(node: CNode) -> CNode:
         or inner.operator in ("++x", "--x", ",", ".*", "->*")
         or (inner.kind == "cast" and (is_place(operand) or operand.type.canonical == inner.type.canonical))
     )
-    return unknown(node, "a reference to the result of an operator", [node]) if is_lvalue else node
+    if not is_lvalue:
+        return node
+    anywhere = unknown(node, "a reference to the result of an operator", [node])
+    return followed(implied("unary", node, pointer_to(node.type), anywhere, operator="&"))
 
 
 def address_of(node: CNode) -> CNode:
