@@ -98,7 +98,10 @@ class DriverWriter:
         )
         function = f"schedtree_version_{version}({', '.join(arguments) or 'void'})"
         if self._cpp:
-            function, copies = f"{function}{' const' if self._cpp.is_const else ''}", copies + self._cpp.lambdas
+            function, copies = (
+                f"{function}{' const' if self._cpp.is_const else ''}",
+                copies + self._cpp.lambdas,
+            )
         return (
             f"__attribute__((noinline)) void {function} {{{copies}{self._start_of_team()}{{{self._reopening}"
         )
