@@ -10,7 +10,7 @@ from functools import cache, reduce
 from ...codegen.syntax import Expr
 from ...ir.program import Program
 from ...support.files import encode
-from ..origin import c_origin
+from ..origin import COrigin
 from . import RUNTIME
 from .footprints import ArrayFootprint, Subscript, footprints_of
 from .surroundings import DataShape, FileParts, OuterVariable, Surroundings
@@ -36,7 +36,8 @@ class DriverWriter:
         self._around, self._dead, self._footprints = around, dead, footprints_of(program)
         self._cpp = around.cpp
         self._locals = [variable for variable in around.variables if variable.scope == "function"]
-        self._team, group = program.team, c_origin(program).open_group
+        origin = COrigin.of(program)
+        self._team, group = program.team, origin.open_group if origin else ""
         self._reopening = f"\n#if {group}" if group else ""  # the region's text has the `#endif`
         self._parameters = {
             size.parameter: _slot(at) for at, size in enumerate(around.sizes) if size.parameter

@@ -366,7 +366,8 @@ def _spelled(chain: CNode) -> str:
     if chain.kind != "member":
         return chain.symbol.spelling
     holder = chain.children[0].bare
-    return f"{_spelled(holder)}{'->' if holder.type.target and not holder.type.is_reference else '.'}{chain.symbol.name}"
+    sign = "->" if holder.type.target and not holder.type.is_reference else "."
+    return f"{_spelled(holder)}{sign}{chain.symbol.name}"
 
 
 def _local_types(function: CNode, offset: int) -> Iterator[CNode]:

@@ -27,7 +27,6 @@ _WORDS = {
     133: "throw",
     134: "a `new`",
     135: "delete",
-    144: "a lambda",
     223: "catch",
     224: "try",
 }
@@ -224,7 +223,7 @@ class CppConverter(Converter):
         others = [
             unknown(part, "a capture", [part]) for part in inner if part not in own and not part.variable
         ]
-        node = unknown(node, "a lambda", [*others, *own])
+        node = unknown(node, nodes.LAMBDA, [*others, *own])
         for child in node.children[len(others) + len(own) :]:
             if captured := (child.children[0] if child.children else child).variable:
                 captured.is_captured = True

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..syntax import NO_TYPE, CNode, CType, Symbol
 from .cpp_types import pointer_to
 
+LAMBDA = "a lambda"
 _STATEMENTS = frozenset(
     "block declaration if switch case for while do break continue return goto label attributed empty".split()  # noqa: SIM905
 )
@@ -41,7 +42,9 @@ def is_followed(node: CNode) -> bool:
 
 def object_of(node: CNode) -> CNode:
     """The left side of a `.`, as that of a `->` if it is a reference."""
-    return node.bare.children[0] if is_followed(node.bare) else changeable(node)
+    node = node if node.type.kind == "pointer" else changeable(node)
+    is_reference = is_followed(node.bare) and node.type.kind != "pointer"
+    return node.bare.children[0] if is_reference else node
 
 
 def without_copies(node: CNode) -> CNode:
@@ -74,9 +77,9 @@ def changeable(node: CNode) -> CNode:
         or inner.operator in ("++x", "--x", ",", ".*", "->*")
         or (inner.kind == "cast" and (is_place(operand) or operand.type.canonical == inner.type.canonical))
     )
-    if not is_lvalue:
+    if not is_lvalue and (inner.kind != "unknown" or inner.type.kind == "pointer"):
         return node
-    anywhere = unknown(node, "a reference to the result of an operator", [node])
+    anywhere = unknown(node, "a reference to the result of an operator", [node]) if is_lvalue else node
     return followed(implied("unary", node, pointer_to(node.type), anywhere, operator="&"))
 
 
@@ -97,9 +100,21 @@ def unknown(over: CNode, what: str, parts: Iterable[CNode], may_bind: bool = Tru
     if may_bind:
         inside = [node for child in children for node in child.walk()]
         own = {node.symbol for node in inside if node.kind in ("variable", "argument")}
-        names = {node.symbol: node for node in inside if node.kind == "name" and node.variable}
+        # A lambda reads its variables later, so it binds even those that it only reads.
+        read = set() if what == LAMBDA else {node.children[0] for node in inside if _is_read(node)}
+        names = {
+            node.symbol: node for node in inside if node.kind == "name" and node.variable and node not in read
+        }
         children += [_escaping(name) for symbol, name in names.items() if symbol not in own]
     return replace(over, kind="unknown", operator=what, symbol=None, children=children, is_implied=False)
+
+
+def _is_read(node: CNode) -> bool:
+    """Whether it takes a scalar's value. The conversion that binds a reference would have added a qualifier."""
+    is_scalar = node.type.kind in ("integer", "float", "pointer") and not (
+        node.type.const or node.type.volatile
+    )
+    return node.kind == "convert" and is_scalar and node.children[0].type.kind != "array"
 
 
 def _escaping(name: CNode) -> CNode:

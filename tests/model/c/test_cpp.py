@@ -1,0 +1,104 @@
+"""C++ regions: what is modelled, what stays in order, and that exports compute what the original does."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import schedtree
+from schedtree.model.c.survey.run import survey_data
+
+KERNELS = Path(__file__).parents[2] / "cases" / "cpp" / "kernels.cpp"
+STEPS = {
+    "scale": "interchange i j",
+    "heat::smooth": "reverse i",
+    "gather": "reverse i",
+    "multiply": "reverse i",
+    "twice": "reverse x_at",
+    "ramp": "reverse i",
+    "number": "reverse i",
+    "fill": "interchange i j",
+}
+needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+
+
+def printed(source, compiler, folder):
+    subprocess.run(
+        [compiler, "-std=c++17", "-D_GLIBCXX_ASSERTIONS", source, "-o", folder / "run"], check=True
+    )
+    return subprocess.check_output([folder / "run"], text=True)
+
+
+def first_loop(code, name="k.cpp", cflags=()):
+    return survey_data(code.encode(), name, [*cflags], 60)[-1]
+
+
+@needs_compiler
+def test_exports_print_the_same_with_equal_arguments_and_other_instances(tmp_path):
+    path = Path(shutil.copy(KERNELS, tmp_path))
+    for function, step in STEPS.items():
+        session = schedtree.load(f"{path}:{function}")
+        session.apply(step)
+        before = path.read_text()
+        path.write_text(session.export("c"))
+        assert path.read_text().count("for (") > before.count("for (") or function == "fill"
+    assert "if constexpr (__is_same(T, double) && N == 4)" in path.read_text()
+    assert "if constexpr (__is_same(U, float))" in path.read_text()
+    expected = printed(KERNELS, "g++", tmp_path)
+    for compiler in filter(shutil.which, ("g++", "clang++", "clang++-19")):
+        assert printed(path, compiler, tmp_path) == expected
+
+
+@needs_compiler
+def test_verify_makes_up_objects_and_sees_a_forced_step(tmp_path):
+    path = tmp_path / "sums.cpp"
+    path.write_text(
+        "#include <vector>\nnamespace n { class Sums { std::vector<double> v; double w; public:\n"
+        "void scan() { for (unsigned long i = 1; i < v.size(); i++) v[i] += w * v[i - 1]; } }; }\n"
+    )
+    session = schedtree.load(path)
+    session.apply("tile i")
+    assert "same results" in str(session.verify(params={"v_size": 100}))
+    session.undo()
+    session.apply("reverse i", force=True)
+    assert "(*this).v.data()[" in str(session.verify(params={"v_size": 100}))
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("struct T { T(); };", "{ T t; a[i] = 0; }"),
+        ("struct T { ~T(); };", "{ T t; a[i] = 0; }"),
+        ("struct T { virtual double f() { return 0; } } *t;", "a[i] = t->f();"),
+        ("inline double f(double x) { if (x < 0) throw 1; return x; }", "a[i] = f(a[i]);"),
+        ("namespace own { double sqrt(double); }", "a[i] = own::sqrt(a[i]);"),
+        ("double sqrt(double);", "a[i] = sqrt(a[i]);"),
+        ("double s; inline void add(double &to, double x) { to += x; }", "{ add(s, a[i]); a[i] = s; }"),
+        ("double s, t;", "(i % 2 ? s : t) = a[i];"),
+        ("", "if (a[i] = 1; i > 2) a[0] = i;"),
+        ("inline double f(double x) { static const double first = x; return first; }", "a[i] = f(i);"),
+        ("struct B { double x; }; struct D : B { double x; } d[9];", "d[i].B::x = d[i + 1].B::x;"),
+        ("struct T { double x; void operator=(const T &); } t[9];", "t[i] = t[i];"),
+    ],
+)
+def test_what_runs_unknown_code_or_shares_memory_is_not_parallel(before, body):
+    function = "void k(int n, double *__restrict a) { for (int i = 0; i < n; i++) %s }"
+    assert first_loop(f"{before}\n{function % 'a[i] = 0;'}").parallel
+    loop = first_loop(f"{before}\n{function % body}")
+    assert loop.in_tree
+    assert not loop.parallel
+
+
+def test_a_flag_an_extension_or_a_headers_content_chooses_the_language():
+    code = "void k(int n, double (&a)[9], double &s) { for (int i = 0; i < n; i++) a[i] = s; }"
+    assert first_loop(code, "k.h").parallel
+    assert first_loop(code, "k.c", ["-std=c++11"]).parallel
+    assert "-std=c++17" in first_loop(code, "k.c").reason
+    c_only = '#ifdef __cplusplus\nextern "C" {\n#endif\nvoid k(int new, int *a) { for (int i = 0; i < new; i++) a[i] = 0; }'
+    assert first_loop(c_only, "k.h").parallel
+
+
+def test_a_template_without_an_instance_says_so():
+    loop = first_loop("template <class T> void k(T *a) { for (int i = 0; i < 9; i++) a[i] = 0; }")
+    assert "instantiates" in loop.reason
