@@ -95,7 +95,8 @@ def test_a_flag_an_extension_or_a_headers_content_chooses_the_language():
     assert first_loop(code, "k.h").parallel
     assert first_loop(code, "k.c", ["-std=c++11"]).parallel
     assert "-std=c++17" in first_loop(code, "k.c").reason
-    c_only = '#ifdef __cplusplus\nextern "C" {\n#endif\nvoid k(int new, int *a) { for (int i = 0; i < new; i++) a[i] = 0; }'
+    c_only = '#ifdef __cplusplus\nextern "C" {\n#endif\n'
+    c_only += "void k(int new, int *a) { for (int i = 0; i < new; i++) a[i] = 0; }"
     assert first_loop(c_only, "k.h").parallel
 
 
