@@ -40,11 +40,7 @@ class Rates:
     window: float = 120.0  # instructions, by which the chains of two runs of a loop overlap
     loop_start: float = 0.61
     vector_start: float = 1.3
-    stream: tuple[float, ...] = (
-        0.18,
-        0.25,
-        3.3,
-    )  # a line into L1, L2 and the last cache, if it is prefetched
+    stream: tuple[float, ...] = (0.18, 0.25, 3.3)  # a prefetched line into L1, L2 and the last cache
     jump: tuple[float, ...] = (0.21, 0.62, 3.4)  # more for a line that does not follow the one before
     prefetch: float = 0.32  # a piece of n lines pays for a jump on each n ** prefetch of them
     write_back: float = 0.48  # a share: more for a line that is written
