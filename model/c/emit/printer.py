@@ -207,7 +207,8 @@ class Printer:
         size = f"sizeof *{name} * {self.expression(item.buffer.sizes[0], _OPERAND)}"
         origin = COrigin.of(self.program)
         is_cpp = origin is not None and origin.is_cpp
-        cast = f"({element} (*){_brackets(sizes[1:])})" if sizes[1:] else f"({element} *)"
+        # To a C++ compiler, two spellings of a variable length are two types.
+        cast = f"(__typeof__({name}))" if sizes[1:] else f"({element} *)"
         if raw is None:
             return [
                 f"{element} {pointer} = {cast if is_cpp else ''}__builtin_malloc({size});",

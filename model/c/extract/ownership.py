@@ -29,9 +29,12 @@ def are_apart(one: MemoryPlace, other: MemoryPlace) -> bool:
         return True
     element = one.steps[one.start].type
     if not is_in_vector(other):
-        # Numbers have no members.
-        is_member = any(step.shape != INDEX for step in other.steps[other.start :])
-        return is_member and element.kind in ("integer", "float") and element.bits != 8
+        # People lay plain structs over numbers, but an object with a constructor cannot lie there.
+        return (
+            other.steps[other.start].type.runs_code
+            and element.kind in ("integer", "float")
+            and element.bits != 8
+        )
     if element.canonical != other.steps[other.start].type.canonical:
         return True
     names = _vector_name(one), _vector_name(other)

@@ -152,6 +152,12 @@ def obstacles(unit: Unit, usage: Usage, region: Region) -> list[Problem]:
 
 def _obstacles(unit: Unit, usage: Usage, region: Region) -> Iterator[tuple[int, str]]:
     statements, first, last = region.statements, region.bounds.first, region.bounds.last
+    head = unit.source.between(region.function.begin, region.function.children[-1].begin)
+    if unit.is_cpp and not {"constexpr", "consteval"}.isdisjoint(head):
+        yield (
+            first,
+            "the function may run at compile time, where the export's tests cannot; drop its constexpr",
+        )
     if unit.template_arguments(region.function) is None:
         yield (
             first,

@@ -7,7 +7,7 @@ import re
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from ctypes import c_char_p
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, cast
 
@@ -27,7 +27,7 @@ from .source import COMMENT, CSource
 from .syntax import CNode, CType, MemberAccess, Symbol
 from .system_headers import system_headers
 
-_PREPROCESSING_RECORD, _KEEP_GOING = 0x01, 0x200
+_PREPROCESSING_RECORD, _SKIP_BODIES, _KEEP_GOING = 0x01, 0x40, 0x200
 _ERROR = 3
 _MISSING = re.compile(r"'(.*)' file not found")
 COMMAND_LINE, _WRAPPER = "/schedtree/command line", "/schedtree/nest.c"
@@ -73,11 +73,18 @@ class Unit:
     """A parsed file with its headers."""
 
     def __init__(
-        self, source: CSource, path: str, flags: LoadFlags, rules: ReaderRules, opening: str | None = None
+        self,
+        source: CSource,
+        path: str,
+        flags: LoadFlags,
+        rules: ReaderRules,
+        opening: str | None = None,
+        *,
+        skips_bodies: bool = False,
     ) -> None:
         """For a file that holds only statements, `opening` is the start of a function to put around them."""
         self.source, self.rules, self.is_bare = source, rules, opening is not None
-        self.flags = flags
+        self.flags, self._options = flags, _KEEP_GOING | (_SKIP_BODIES if skips_bodies else 0)
         self._arguments = (path, flags, rules, opening)
         unsaved = {path: source.raw.encode("latin-1"), COMMAND_LINE: os.fsencode(flags.directives)}
         if opening is not None:
@@ -294,7 +301,7 @@ class Unit:
             len(arguments),
             (clang.CXUnsavedFile * len(files))(*files),
             len(files),
-            _KEEP_GOING | (_PREPROCESSING_RECORD if has_conditionals else 0),
+            self._options | (_PREPROCESSING_RECORD if has_conditionals else 0),
         )
         if not unit:
             raise SchedtreeError("clang cannot parse this file", self.source.name)
@@ -304,7 +311,11 @@ class Unit:
     def _probe(self, offset: int, conditions: Sequence[str]) -> list[bool]:
         probes = "".join(f"\n#if {each}\n#error holds {at}\n#endif\n" for at, each in enumerate(conditions))
         data = self.source.raw[:offset].encode("latin-1") + probes.encode("utf-8", "surrogateescape")
-        found = {error.message for error in Unit(CSource(data, self.source.name), *self._arguments).errors}
+        path, flags, rules, opening = self._arguments
+        # The start of a file may not show that it is C++.
+        flags = replace(flags, arguments=(*flags.arguments, *filter(None, [self.cpp_standard])))
+        unit = Unit(CSource(data, self.source.name), path, flags, rules, opening, skips_bodies=self.is_cpp)
+        found = {error.message for error in unit.errors}
         return [f"holds {at}" in found for at in range(len(conditions))]
 
     def _diagnostics(self) -> Iterator[tuple[int, str]]:
