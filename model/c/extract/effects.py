@@ -9,7 +9,18 @@ from functools import cached_property
 import islpy as isl
 
 from ...ir.statements import Mode
-from ..parse.syntax import LOOPS, NO_TYPE, CNode, CType, Symbol, addressed, assigned, jumps, operands
+from ..parse.syntax import (
+    LOOPS,
+    NO_TYPE,
+    CNode,
+    CType,
+    Symbol,
+    addressed,
+    assigned,
+    jumps,
+    kinds_in,
+    operands,
+)
 from ..parse.unit import Unit
 from .blocks import MemoryBlocks
 from .calls import entered
@@ -113,11 +124,11 @@ class Effects:
 
     def sequence(self, statements: Iterable[CNode], scope: CScope) -> None:
         statements = list(statements)
-        is_entered_midway = any(node.kind == "case" for statement in statements for node in statement.walk())
+        is_entered_midway = any("case" in kinds_in(statement) for statement in statements)
         for statement in statements:
             after = self.statement(statement, scope)
             scope = scope.forgetting(assigned(statement)) if is_entered_midway else after
-            if jumps(statement) or any(node.kind == "return" for node in statement.walk()):
+            if jumps(statement) or "return" in kinds_in(statement):
                 scope = scope.perhaps()
 
     def declarator(self, node: CNode, scope: CScope) -> CScope:

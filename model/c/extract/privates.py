@@ -120,7 +120,8 @@ class ValueReads:
         return again or self.in_order(rest) or self.after(loop, around.children[at])
 
     def in_order(self, nodes: Sequence[CNode]) -> bool:
-        for node in (part for whole in nodes for part in operands(whole, ",")):
+        users = (whole for whole in nodes if whole.mentions(self._variable))
+        for node in (part for whole in users for part in operands(whole, ",")):
             if (found := node.bare.definition) and found[0] is self._variable:
                 return self._within(found[1])
             if self._within(node):

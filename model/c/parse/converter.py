@@ -84,6 +84,7 @@ class Converter:
     def function(self, cursor: clang.CXCursor) -> CNode:
         if cursor.a not in self._functions:
             self._functions[cursor.a] = self.convert(cursor, 0)
+            self._functions[cursor.a].finish()
         return self._functions[cursor.a]
 
     def functions(self, unit: clang.CXCursor) -> list[CNode]:

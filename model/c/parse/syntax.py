@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import wraps
+from typing import Any, Literal, TypeVar
 
+T = TypeVar("T")
 LOOPS = frozenset({"for", "while", "do"})
 STEPS = {"x++": 1, "++x": 1, "x--": -1, "--x": -1}
 
@@ -129,8 +131,24 @@ class CNode:
     children: list[CNode] = field(default_factory=list)
     type_names: tuple[str, ...] = ()  # the typedefs that it spells, and members that it names without `this`
     is_implied: bool = False  # C++ means it without a token of its own, as the `*` on each use of a reference
+    # Set by `finish`: its function's nodes in the order of `walk`, which of them are its own, and kept answers.
+    _order: list[CNode] | None = field(default=None, init=False, repr=False)
+    _part: slice = field(init=False, repr=False)
+    _answers: dict[object, Any] | None = field(default=None, init=False, repr=False)
+
+    def finish(self) -> None:
+        """Promise that this tree will not change again, so that answers about it can be kept."""
+        order = list(self.walk())
+        for at in reversed(range(len(order))):
+            stop = at + 1
+            for child in order[at].children:
+                stop += child._part.stop - child._part.start
+            order[at]._order, order[at]._part = order, slice(at, stop)
 
     def walk(self) -> Iterator[CNode]:
+        return self._descend() if self._order is None else iter(self._order[self._part])
+
+    def _descend(self) -> Iterator[CNode]:
         pending = [self]
         while pending:
             node = pending.pop()
@@ -196,34 +214,70 @@ class CNode:
         return symbol if symbol and symbol.kind == "function" else None
 
     def mentions(self, symbol: Symbol) -> bool:
-        return any(node.symbol is symbol for node in self.walk())
+        return symbol in _symbols(self)
+
+
+def node_memo(question: Callable[[CNode], T]) -> Callable[[CNode], T]:
+    """As `memo`, for a question about a node. A node that is not finished keeps no answer."""
+
+    @wraps(question)
+    def lookup(node: CNode) -> T:
+        if node._order is None:
+            return question(node)
+        if node._answers is None:
+            node._answers = {}
+        if question not in node._answers:
+            node._answers[question] = question(node)
+        answer: T = node._answers[question]
+        return answer
+
+    return lookup
+
+
+@node_memo
+def _symbols(root: CNode) -> set[Symbol | None]:
+    return {node.symbol for node in root.walk()}
+
+
+@node_memo
+def kinds_in(root: CNode) -> frozenset[str]:
+    return frozenset([node.kind for node in root.walk()])
 
 
 def assigned(*nodes: CNode) -> set[Symbol]:
     """The variables that are declared or changed by name."""
-    found = set()
-    for root in nodes:
-        for node in root.walk():
-            if node.kind == "variable" and node.symbol:
-                found.add(node.symbol)
-            elif (target := node.target) and (variable := target.variable):
-                found.add(variable)
-    return found
+    return {variable for root in nodes for variable in _assigned(root)}
+
+
+@node_memo
+def _assigned(root: CNode) -> tuple[Symbol, ...]:
+    found: dict[Symbol, None] = {}
+    for node in root.walk():
+        if node.kind == "variable" and node.symbol:
+            found[node.symbol] = None
+        elif node.kind in ("assign", "unary") and (target := node.target) and (variable := target.variable):
+            found[variable] = None
+    return tuple(found)
 
 
 def addressed(*nodes: CNode) -> set[Symbol]:
     """The variables x of each `&x`."""
-    takers = (node for root in nodes for node in root.walk() if node.kind == "unary" and node.operator == "&")
+    return {variable for root in nodes for variable in _addressed(root)}
+
+
+@node_memo
+def _addressed(root: CNode) -> list[Symbol]:
+    takers = (node for node in root.walk() if node.kind == "unary" and node.operator == "&")
     # An object that is only handed to its methods stays what it is, although its members may change.
     wanted = (node for node in takers if not (node.is_implied and node.children[0].type.kind == "struct"))
-    return {variable for node in wanted if (variable := node.children[0].variable)}
+    return [variable for node in wanted if (variable := node.children[0].variable)]
 
 
 def jumps(node: CNode, wanted: frozenset[str] = frozenset({"break", "continue"})) -> set[str]:
     """Which of `break` and `continue` leave this statement."""
     if node.kind in wanted:
         return {node.kind}
-    if node.kind in LOOPS:
+    if node.kind in LOOPS or wanted.isdisjoint(kinds_in(node)):
         return set()
     inner = wanted - {"break"} if node.kind == "switch" else wanted
     return {jump for child in node.children for jump in jumps(child, inner)}

@@ -56,8 +56,7 @@ def loops(
                 raise
             unread.append(str(error))
             return []
-        listed = survey_data(data, file, cflags, timeout, check)
-        return _chosen(listed, file, where) if where else listed
+        return survey_data(data, file, cflags, timeout, check, where)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         try:
@@ -79,11 +78,15 @@ def survey_data(
     cflags: Sequence[str] = (),
     timeout: float = limits.SURVEY_SECONDS,
     check: Callable[[], None] | None = None,
+    where: str | None = None,
 ) -> list[SurveyedLoop]:
-    """The loops of one file with this content. `check` is called meanwhile, and may raise."""
+    """The loops of one file with this content, or those of the function or line `where`.
+
+    `check` is called meanwhile, and may raise.
+    """
     with _FORKING:
         flags = flags_for(name, cflags)
-    return _run(FileSurvey(data, name, flags), timeout, check)
+    return _run(FileSurvey(data, name, flags), timeout, check, where)
 
 
 def survey_document(document: Document) -> list[SurveyedLoop]:
@@ -91,7 +94,9 @@ def survey_document(document: Document) -> list[SurveyedLoop]:
     return _run(FileSurvey(*reader_arguments(document), document.rules), limits.SURVEY_SECONDS, None)
 
 
-def _run(subject: FileSurvey, timeout: float, check: Callable[[], None] | None) -> list[SurveyedLoop]:
+def _run(
+    subject: FileSurvey, timeout: float, check: Callable[[], None] | None, where: str | None = None
+) -> list[SurveyedLoop]:
     child: ChildProcess[FileSurvey] | None = None
 
     def run(task: SurveyTask) -> Findings | str:
@@ -112,16 +117,21 @@ def _run(subject: FileSurvey, timeout: float, check: Callable[[], None] | None) 
     try:
         parsed = run(SurveyTask(FileSurvey.parse, (), (), "parsing the file"))
         if isinstance(parsed, str):
-            return subject.unparsed(parsed)
+            loops = dict(enumerate(subject.unparsed(parsed)))
+            return [loops[at] for at in _chosen(loops, subject.name, where)]
         loops, pending = parsed.loops, list(parsed.tasks)
+        chosen = _chosen(loops, subject.name, where)
+        wanted = set(chosen)
         while pending:
             task = pending.pop()
+            if wanted.isdisjoint(task.about):
+                continue
             if isinstance(found := run(task), str):
                 loops |= {at: replace(loops[at], reason=found) for at in task.about}
             else:
                 loops |= found.loops
                 pending += found.tasks
-        return list(map(with_remedy, loops.values()))
+        return [with_remedy(loops[at]) for at in chosen]
     finally:
         if child:
             child.kill()
@@ -144,12 +154,15 @@ def _files_of(path: str, unread: list[str]) -> Iterator[tuple[str, str | None]]:
                 yield file, None
 
 
-def _chosen(loops: list[SurveyedLoop], file: str, where: str) -> list[SurveyedLoop]:
-    if found := [loop for loop in loops if where in (loop.function, str(loop.line))]:
+def _chosen(loops: dict[int, SurveyedLoop], file: str, where: str | None) -> list[int]:
+    """The numbers of the loops in a function or on a line."""
+    if not where:
+        return list(loops)
+    if found := [at for at, loop in loops.items() if where in (loop.function, str(loop.line))]:
         return found
-    if found := [loop for loop in loops if (loop.function or "").endswith(f"::{where}")]:
+    if found := [at for at, loop in loops.items() if (loop.function or "").endswith(f"::{where}")]:
         return found
-    functions = ", ".join(dict.fromkeys(loop.function for loop in loops if loop.function))
+    functions = ", ".join(dict.fromkeys(loop.function for loop in loops.values() if loop.function))
     place = f"on line {where}" if where.isdecimal() else f"in a function {where}"
     raise SchedtreeError(
         f"there is no loop {place}" + (f"; there are loops in {functions}" if functions else ""), file
