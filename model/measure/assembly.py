@@ -13,6 +13,8 @@ import yaml
 from ..c.emit.c_file import traced_c
 from ..c.emit.line_marks import ELSEWHERE, LineOwner
 from ..c.origin import COrigin
+from ..c.parse.languages import cpp_standard
+from ..c.parse.source import CSource
 from ..c.reader import reader_arguments
 from ..steps.selectors import all_loops, selector
 from ..steps.state import State
@@ -21,7 +23,7 @@ from ..support.files import encode
 from ..support.isltools import isl_errors
 from ..tree.cursor import Loop
 from . import process
-from .compilers import compiler_and_flags
+from .compilers import compiler_and_flags, cpp_compiler
 from .results import CompiledLoop, CompilerReport
 from .settings import DEFAULTS, UNWATCHED, Settings, Watch
 
@@ -64,7 +66,9 @@ def compiler_report(state: State, settings: Settings = DEFAULTS, watch: Watch = 
 def _compile(state: State, source: str, settings: Settings, watch: Watch) -> tuple[str, str, list[_Remark]]:
     """The command as a user would type it, the assembly, and the vectorizer's remarks."""
     compiler, flags = compiler_and_flags(settings)
-    _, name, loaded = reader_arguments(state.document)
+    data, name, loaded = reader_arguments(state.document)
+    if standard := cpp_standard(CSource(data, name), loaded.arguments):
+        compiler, flags = cpp_compiler(settings), ["-xc++", standard, *flags]
     with process.scratch_folder() as folder:
 
         def run(*words: str | Path) -> str:

@@ -16,6 +16,7 @@ from ...support.errors import SchedtreeError
 from . import libclang as clang
 from .converter import FUNCTION, KINDS, Converter
 from .cpp import kinds
+from .cpp.instances import uses_of_instances
 from .cpp.lowering import CppConverter
 from .cpp.names import TemplateArgument, scope_of, template_arguments
 from .file_scope import FileScope
@@ -93,6 +94,8 @@ class Unit:
             unsaved[_WRAPPER] = f'{opening}\n#include "{path}"\n}}}}\n'.encode("latin-1")
         self.cpp_standard = None if self.is_bare else cpp_standard(source, flags.arguments)
         self.is_cpp = self.cpp_standard is not None
+        if self.is_cpp and not skips_bodies:
+            unsaved[path] += uses_of_instances(source).encode("latin-1")
         language = "c++" if self.is_cpp else "c"
         arguments = [
             "-x",
@@ -134,6 +137,8 @@ class Unit:
             if message.endswith("file not found"):
                 message += "; name its folder with -I"
             file, offset = clang.decompose(clang.file_location, clang.diagnostic_location(diagnostic))
+            if file == self._file and offset > len(self.source.raw):
+                continue  # it is in `uses_of_instances`
             if file == self._file:
                 found.append(Problem(offset, self.source.place(offset), message, (self.path, offset)))
             elif file is None or (name := clang.text(clang.file_name(file))) in (_WRAPPER, COMMAND_LINE):

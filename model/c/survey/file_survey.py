@@ -233,7 +233,7 @@ class FileSurvey:
         elif errors := errors_in(unit, function) if function else unit.errors:
             reason = refusal(errors).in_a_line(self._source.name)
         elif unit.is_cpp and function is None and "template" in self._source.names:
-            reason = "it is in a template that no call in this file instantiates"
+            reason = "it is in a template that this file never instantiates"
         else:
             reason = "a macro drops it, or it is outside any function"
         named = loop._replace(function=self._file.name_of(function)) if function else loop

@@ -103,3 +103,28 @@ def test_a_flag_an_extension_or_a_headers_content_chooses_the_language():
 def test_a_template_without_an_instance_says_so():
     loop = first_loop("template <class T> void k(T *a) { for (int i = 0; i < 9; i++) a[i] = 0; }")
     assert "instantiates" in loop.reason
+
+
+def test_explicit_instantiations_count_without_leaving_errors(tmp_path):
+    path = tmp_path / "instances.cpp"
+    path.write_text("""namespace outer { namespace inner {
+template <class T> void clear(T *a, int n) { for (int i = 0; i < n; i++) a[i] = 0; }
+template void clear<double>(double *, int);
+template <class T> T *raise(T *a) { for (int i = 0; i < 9; i++) a[i] += 1; return a; }
+} }
+template float *outer::inner::raise(float *a);
+template <class T, int N> class Row {
+  T cells[N];
+  void hidden() { for (int i = 0; i < N; i++) cells[i] = 1; }
+  void twin(int); void twin(long);
+  void later();
+};
+template <class T, int N> void Row<T, N>::later() { for (int i = 0; i < N; i++) cells[i] = 2; }
+template class Row<long, 7>;
+""")
+    row = "__is_same(T, long) && N == 7"
+    tests = {"clear": "__is_same(T, double)", "raise": "__is_same(T, float)", "hidden": row, "later": row}
+    for function, test in tests.items():
+        session = schedtree.load(f"{path}:{function}").apply("reverse i")
+        assert f"if constexpr ({test})" in session.export("c")
+        assert not session.program.notes
