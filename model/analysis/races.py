@@ -281,8 +281,10 @@ class _LoopCheck:
 
     @property
     def _has_same_terms(self) -> bool:
-        """The author may rely on the `if`, or on a chunk of iterations staying with one thread."""
+        """The author may rely on the `if`, on a chunk staying with one thread, or on how far `safelen` reaches."""
         tag, source = self._tag, self._tag.source
+        if isinstance(tag, Vectorize) and tag.safelen:
+            return self._is_unchanged
         if not isinstance(tag, Parallel) or source is None:
             return True
         has_same_chunks = not source.chunks or (self._is_unchanged and tag.schedule == source.chunks)

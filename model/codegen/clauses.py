@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterator
 
 from ..ir.program import Program
@@ -9,6 +10,7 @@ from ..tree.tags import Parallel, Tags, are_collapsed
 from .expressions import mentions
 from .syntax import For, runs
 
+_MODIFIERS = re.compile(r"^[\w, ]*:")
 _MONOTONIC = {"dynamic": "monotonic: dynamic", "guided": "monotonic: guided", "runtime": "monotonic: runtime"}
 
 
@@ -51,7 +53,9 @@ def team_clauses(tag: Parallel, has_lanes: bool) -> list[str]:
 
 def schedule_clause(tag: Parallel, is_safe_in_lanes: Callable[[], bool]) -> Iterator[str]:
     """clang takes a schedule that is not monotonic for a promise that it may vectorize without a test."""
-    kind, comma, chunk = tag.schedule.rpartition(":")[2].strip().partition(",")
+    # A modifier ends with a colon, and so can a part of the chunk's size.
+    kind, comma, chunk = _MODIFIERS.sub("", tag.schedule).partition(",")
+    kind = kind.strip()
     if kind not in ("", "static") and not tag.schedule.startswith("monotonic") and not is_safe_in_lanes():
         yield f"schedule({_MONOTONIC.get(kind, 'static')}{comma}{chunk})"
     elif tag.schedule:

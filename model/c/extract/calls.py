@@ -79,7 +79,7 @@ class Calls:
             return False
         if function not in self._usages:
             self._usages[function] = None  # for a recursion
-            self._usages[function] = Usage(function, self._unit.source, self._unit.macros, self.only_borrows)
+            self._usages[function] = Usage(function, self._unit, self.only_borrows)
         usage = self._usages[function]
         return usage is not None and formal[position].is_pointer and usage.only_follows(formal[position])
 

@@ -161,7 +161,7 @@ class File:
 
     def _usage(self, function: CNode) -> Usage:
         if function not in self._usages:
-            self._usages[function] = Usage(function, self._source, self.unit.macros, self._calls.only_borrows)
+            self._usages[function] = Usage(function, self.unit, self._calls.only_borrows)
         return self._usages[function]
 
     def _outline(self, region: Region | Bounds) -> RegionOutline:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
-from ..parse.source import CSource, Directive, header_source, is_name, tokens_of
+from ..parse.source import CSource, Directive, header_source, is_name, readable, tokens_of
 from ..parse.syntax import CNode
 from ..parse.unit import Unit
 from .understood import OPENMP_LOOP_WORDS, PragmaKind, pragma_kind
@@ -16,6 +16,7 @@ _STANDALONE = frozenset(
     {"barrier", "flush", "taskwait", "taskyield", "threadprivate", "wait", "update", "enter", "exit"}
 )
 _LOOP_HINTS = frozenset({"ivdep", "unroll", "novector", "nounroll", "loop"})
+_VARIABLE_LISTS = frozenset({"private", "firstprivate", "lastprivate", "shared", "reduction", "default"})
 
 
 def _macro_pragmas(unit: Unit, source: CSource, first: int, last: int) -> list[Directive]:
@@ -59,6 +60,25 @@ def pragmas_of_text(unit: Unit, text: str) -> list[Directive]:
 def name_of(line: Directive) -> str:
     """A pragma's first words, for a message."""
     return "#" + " ".join(word for word in line.words[:3] if is_name(word))
+
+
+def clause_names(unit: Unit, line: Directive, *, with_lists: bool = False) -> set[str]:
+    """The names whose values a pragma's clauses use, as `num_threads(n)` does. The parser sees none of them.
+
+    `with_lists` adds those that a clause such as `private` only lists.
+    """
+    found: set[str] = set()
+    if line.words[:1] != ("pragma",):
+        return found
+    for words in islice(unit.macros.expansions([*line.words[1:]]), _MOST_EXPANSIONS):
+        depth, clause = 0, ""
+        for before, word in pairwise(("", *words)):
+            depth += (word == "(") - (word == ")")
+            if not depth:
+                clause = word
+            elif is_name(word) and before != "." and (with_lists or clause not in _VARIABLE_LISTS):
+                found.add(readable(word))
+    return found
 
 
 def lines_before(unit: Unit, offset: int) -> Iterator[Directive]:

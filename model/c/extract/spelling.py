@@ -14,7 +14,7 @@ from ..parse.unit import Unit
 from .drafts import StatementDraft
 from .effects import Touch
 from .extremes import selected_by
-from .pragmas import lines_in
+from .pragmas import clause_names, lines_in
 from .scope import Count, Running
 from .terms import TermSpeller
 from .typed_tree import Hole, TreeTranslator, value_type
@@ -69,6 +69,11 @@ class Speller:
                     holes[node.at] = Hole(node.at, self._source.end_of(self._source.index(node.at)), part)
                 else:
                     hidden[node.symbol] = part
+        if keeps_names:
+            named = {name for line in pragmas for name in clause_names(self._unit, line, with_lists=True)}
+            counts = {v.name: (v, fact) for v, fact in draft.scope.known.items() if isinstance(fact, Count)}
+            for variable, count in (counts[name] for name in sorted(named & counts.keys())):
+                hidden[variable] = counters.get(variable) or counter(variable, count)
         references = self._references(accesses)
         if keeps_names:
             names = self._temporaries.values()

@@ -6,9 +6,10 @@ from bisect import bisect_left
 from collections.abc import Callable
 from functools import cached_property
 
-from ..parse.macros import Macros
-from ..parse.source import CSource, readable
+from ..parse.source import readable
 from ..parse.syntax import LOOPS, CNode, CType, Symbol, operands
+from ..parse.unit import Unit
+from .pragmas import clause_names, lines_in
 from .understood import ALLOCATORS, READING_CONSTRUCTS, unlisted_attribute
 
 
@@ -18,12 +19,11 @@ class Usage:
     def __init__(
         self,
         function: CNode,
-        source: CSource,
-        macros: Macros,
+        unit: Unit,
         borrows: Callable[[CNode, int, bool], bool],
     ) -> None:
         """`borrows` is `Calls.only_borrows`."""
-        self.function, self._source, self._macros = function, source, macros
+        self.function, self._unit, self._source, self._macros = function, unit, unit.source, unit.macros
         self._borrows = borrows
         self.lent: set[CNode] = set()  # the names of local arrays in calls that keep no pointer into them
         self._lent_pointers: set[CNode] = set()  # the same for arguments that are pointers
@@ -85,7 +85,8 @@ class Usage:
             if self.has_goto
             else self._free.get(variable, [])
         )
-        unparsed = [at for at in self._unparsed.get(variable.name, []) if not self._is_counted(variable, at)]
+        unseen = (*self._unparsed.get(variable.name, ()), *self._in_clauses.get(variable.name, ()))
+        unparsed = [at for at in unseen if not self._is_counted(variable, at)]
         return any(
             (offset >= earliest or self.has_goto) and not begin <= offset < end
             for some in (offsets, unparsed)
@@ -132,6 +133,15 @@ class Usage:
                 found.setdefault(readable(source.tokens[index]), []).append(source.starts[index])
             for name in self._macros.conditional_names(source.tokens[index]):
                 found.setdefault(readable(name), []).append(source.starts[index])
+        return found
+
+    @cached_property
+    def _in_clauses(self) -> dict[str, list[int]]:
+        """Where pragmas use the value of each name."""
+        found: dict[str, list[int]] = {}
+        for line in lines_in(self._unit, self.function.begin, self.function.end):
+            for name in clause_names(self._unit, line):
+                found.setdefault(name, []).append(line.begin)
         return found
 
     def _visit(self, node: CNode, fresh: dict[Symbol, CNode], role: str = "value") -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...parse.source import Directive
-from ...parse.syntax import CNode, assigned
+from ...parse.syntax import CNode, Symbol, access_path, addressed, assigned
 from ...parse.unit import Unit
 from ..pragmas import lines_before
 from .clauses import LoopPragma, pragma_of
@@ -19,7 +19,7 @@ def marked_loops(unit: Unit, statements: Sequence[CNode]) -> dict[CNode, LoopPra
     for node in (node for statement in statements for node in statement.walk() if node.kind == "for"):
         loops.setdefault(node.begin, node)
     found = {loop: pragma for loop in loops.values() if (pragma := pragma_of(unit, loop))}
-    changed = {variable.name for variable in assigned(*statements)} if found else set()
+    changed = changed_names(statements) if found else set()
     for pragma in found.values():
         if names := sorted(pragma.names & changed):
             pragma.problem = pragma.problem or f"its pragma uses {names[0]}, which the region changes"
@@ -32,6 +32,14 @@ def marked_loops(unit: Unit, statements: Sequence[CNode]) -> dict[CNode, LoopPra
                 pragma.problem or "the threads of collapsed loops with a static schedule could change"
             )
     return found
+
+
+def changed_names(statements: Sequence[CNode]) -> set[str]:
+    """The variables that are declared, assigned as a whole or in part, or have their address taken."""
+    targets = (node.target for statement in statements for node in statement.walk() if node.target)
+    roots = (root for target in targets for root in access_path(target)[:1] if isinstance(root, Symbol))
+    objects = (root for root in roots if not root.is_pointer and root.type.kind != "array")
+    return {variable.name for variable in (*assigned(*statements), *addressed(*statements), *objects)}
 
 
 def team_obstacles(statements: Sequence[CNode], marked: dict[CNode, LoopPragma]) -> Iterator[tuple[int, str]]:

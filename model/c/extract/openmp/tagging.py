@@ -12,16 +12,19 @@ from ....ir.statements import Mode
 from ....ir.team import ThreadTeam
 from ....support.memo import cached_property
 from ....tree.tags import ClauseReduction, Parallel, Private, SourceLoop, Tags, Vectorize
+from ...parse.source import Directive
 from ...parse.syntax import CNode, Symbol, assigned
 from ...parse.unit import Problem, refusal
 from ..control import Temporary
 from ..drafts import Item, LoopDraft, StatementDraft, drafts_in, loops_in
 from ..effects import ORDER, RegionFacts
 from ..memory import Memory
-from ..pragmas import lines_in
+from ..pragmas import clause_names, lines_in
 from ..regions import Region
+from ..scope import Count
 from .clauses import LoopPragma
-from .variables import ThreadVariables
+from .placement import changed_names
+from .variables import ThreadVariables, declared_around
 
 
 class RegionPragmas:
@@ -234,16 +237,33 @@ class RegionPragmas:
         for draft in (draft for draft in drafts_in(items) if draft.reason and self._all_marked):
             lines = [line for line in lines_in(unit, draft.begin, draft.end) if "omp" in line.words[:2]]
             words = {word for line in lines for word in (*line.words, *unit.macros.bodies(line.words))}
-            for variable in temporaries:
-                if variable.name in words and any(node.mentions(variable) for node in draft.nodes):
-                    self._refuse(
-                        lines[0].begin, f"this pragma names {variable.name}; declare that before the region"
-                    )
+            for line in lines:
+                self._check_names(draft, line, temporaries)
             found |= words
         return found
 
+    def _check_names(self, draft: StatementDraft, line: Directive, temporaries: Collection[Symbol]) -> None:
+        """Refuse a pragma inside a statement if generated code could not give a name in it its value."""
+        unit, region = self._facts.unit, self._region
+        named = clause_names(unit, line, with_lists=True)
+        for variable in declared_around(region.function, draft.nodes[0]):
+            if variable in temporaries and variable.name in named:
+                self._refuse(line.begin, f"this pragma names {variable.name}; declare that before the region")
+        counters = {variable.name for variable, fact in draft.scope.known.items() if isinstance(fact, Count)}
+        used = clause_names(unit, line) - counters
+        outside = [*_outside(region.statements, draft)] if used else []
+        if names := sorted(used & changed_names(outside)):
+            self._refuse(line.begin, f"this pragma uses {names[0]}; give that its value before the region")
+
     def _refuse(self, offset: int, message: str) -> NoReturn:
         raise refusal([Problem(offset, self._source.place(offset), message)])
+
+
+def _outside(nodes: Sequence[CNode], draft: StatementDraft) -> Iterator[CNode]:
+    """All of these nodes that is not the statement, and not around it."""
+    for node in (node for node in nodes if node not in draft.nodes):
+        is_around = node.begin <= draft.nodes[0].begin < node.end
+        yield from _outside(node.children, draft) if is_around else [node]
 
 
 def _tags(

@@ -99,6 +99,13 @@ class ThreadVariables:
         return found
 
 
+def declared_around(function: CNode, statement: CNode) -> Iterator[Symbol]:
+    """The variables that the blocks around a statement declare before it."""
+    parts = (part for node in _around(function, statement) for part in node.children)
+    declared = (each for part in parts if part.kind == "declaration" for each in part.children)
+    return (each.symbol for each in declared if each.symbol and each.begin < statement.begin)
+
+
 def _around(node: CNode, loop: CNode) -> Iterator[CNode]:
     while inside := [child for child in node.children if 0 <= child.begin <= loop.begin < child.end]:
         node = inside[0]
