@@ -7,6 +7,8 @@ from ...model.measure.settings import Settings
 from ..options import Input, echo_json, echo_notes, input_options, json_option
 from ..running import project_options, require_writable, run_options, timing_data, watched
 
+_CODE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".patch", ".diff")
+
 
 @click.command("tune")
 @click.argument("file")
@@ -17,7 +19,12 @@ from ..running import project_options, require_writable, run_options, timing_dat
     metavar="SECONDS",
     help="How long to search. With 0, nothing is run.",
 )
-@click.option("-o", "--output", metavar="OUT", help="Write the script here, or the code if OUT ends in .c.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    help="Write the script here, or the code if OUT ends in .c, .cpp or .patch.",
+)
 @input_options
 @run_options
 @project_options
@@ -39,4 +46,4 @@ def command(
         click.echo("\n".join((found.summary, *found.whole_lines, *found.notes)), err=True)
         click.echo("" if output else session.script(), nl=False)
     if output:
-        session.save(output, "c" if Path(output).suffix.lower() == ".c" else "script")
+        session.save(output, None if Path(output).suffix.lower() in _CODE_SUFFIXES else "script")

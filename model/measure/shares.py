@@ -15,7 +15,7 @@ from ..c.harness import SAMPLER
 from ..c.parse.source import CSource
 from ..c.survey import run as survey
 from ..c.survey.results import Survey
-from ..c.survey.spelled import last_lines
+from ..c.survey.spelled import loop_lines
 from ..support.errors import SchedtreeError
 from ..support.files import read_bytes
 from .project import Project, open_project
@@ -54,7 +54,7 @@ def with_shares(found: Survey, settings: Settings, watch: Watch) -> Survey:
     with open_project(settings, watch, *files) as project:
         copies = {file: project.copy.path_of(file).resolve() for file in files}
         stacks = _sampled(project, copies.values())
-    ends = {file: last_lines(CSource(read_bytes(file), file)) for file in files}
+    spans = {file: loop_lines(CSource(read_bytes(file), file)) for file in files}
     by_file: dict[Path, list[tuple[set[int], int]]] = defaultdict(list)
     for stack, count in stacks.items():
         for path in {path for path, _ in stack}:
@@ -67,7 +67,7 @@ def with_shares(found: Survey, settings: Settings, watch: Watch) -> Survey:
         )
     result = Survey()
     for loop in found:
-        lines = range(loop.line, ends[loop.file].get(loop.line, loop.line) + 1)
+        lines = spans[loop.file].get(loop.line, range(loop.line, loop.line + 1))
         inside = (count for seen, count in by_file[copies[loop.file]] if any(line in lines for line in seen))
         result.append(replace(loop, share=sum(inside) / stacks.total()))
     result.unread, result.samples = found.unread, stacks.total()

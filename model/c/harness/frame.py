@@ -47,8 +47,8 @@ def frame_of(document: Document, program: Program, scratch: set[str], dead: set[
     own = {node.symbol for node in nodes if node.kind == "variable" and node.symbol}
     before = list(_declared_around(function, origin.first))
     symbols = [*before, *(s for s in _declared_around(function, origin.last - 1, origin.last) if s in own)]
-    visible = {symbol.name: symbol for symbol in symbols if symbol.name}
-    _require_names(function, [s for s in symbols if s.name and visible[s.name] is not s], own)
+    visible = {symbol.name: symbol for symbol in symbols if symbol.name and not symbol.is_implied}
+    _require_names(function, [s for s in symbols if visible.get(s.name, s) is not s], own)
     used = {s.name: s for node in nodes if node.kind == "name" and (s := node.variable) and s not in own}
     scratch = scratch | {name for name in dead if name in used and not used[name].is_pointer}
     stored = [s for s in visible.values() if s.kind != "static" and not _is_reference(s)]
@@ -57,7 +57,7 @@ def frame_of(document: Document, program: Program, scratch: set[str], dead: set[
         tuple(symbol.name for symbol in compared if not _holds_no_real(symbol)),
         tuple(symbol.name for symbol in compared if _holds_no_real(symbol)),
         tuple(name for name in used if name in scratch),
-        tuple(name for name, symbol in used.items() if symbol.type.kind in ("pointer", "array")),
+        tuple(name for name, symbol in used.items() if _is_landmark(symbol)),
         frozenset(symbol.name for symbol in symbols if symbol in own),
         "errno" in unit.source.names,
     )
@@ -123,5 +123,11 @@ def _is_reference(symbol: Symbol) -> bool:
     return bool(clang.canonical_type(clang.cursor_type(symbol.handle)).kind == _REFERENCE)
 
 
+def _is_landmark(symbol: Symbol) -> bool:
+    return symbol.type.kind in ("pointer", "array") and not (symbol.type.is_reference or symbol.is_implied)
+
+
 def _holds_no_real(symbol: Symbol) -> bool:
+    if symbol.type.is_reference:
+        return False
     return symbol.is_pointer or symbol.type.innermost.kind in ("integer", "pointer")

@@ -43,13 +43,18 @@ def spelled_loops(source: CSource) -> Iterator[SpelledLoop]:
             yield from _in_definition(source, line)
 
 
-def last_lines(source: CSource) -> dict[int, int]:
-    """For each line on which a loop starts, the one on which it ends."""
-    found: dict[int, int] = {}
+def loop_lines(source: CSource) -> dict[int, range]:
+    """For each line on which a loop starts, all its lines. Those of its pragmas count, where threads start and wait."""
+    found: dict[int, range] = {}
     for at, token in enumerate(source.tokens):
         if token in LOOPS:
             last = min(_end_of_statement(source, at), len(source.starts) - 1)
-            found.setdefault(source.line(source.starts[at]), source.line(source.starts[last]))
+            start = source.starts[at]
+            above = directives_before(source, start)
+            first = min([start, *(line.begin for line in above if line.words[:1] == ("pragma",))])
+            found.setdefault(
+                source.line(start), range(source.line(first), source.line(source.starts[last]) + 1)
+            )
     return found
 
 

@@ -130,6 +130,32 @@ def test_what_run_time_tests_allocate_and_dead_arrays_are_no_difference(folder):
     assert "realloc" in session.export("c") and session.verify(**built()).ok
 
 
+GRID = """#include <vector>
+namespace heat {
+class Grid {
+  std::vector<std::vector<double>> rows;
+public:
+  Grid(int n) : rows(n, std::vector<double>(n, 1)) {}
+  void sweep(int n, const std::vector<double> &weights) {
+    std::vector<double> last(n);
+    for (int j = 1; j < n; j++)
+      for (int i = 0; i < n; i++)
+        rows[i][j] += weights[i] * rows[i][j - 1];
+  }
+};
+}
+int main() { heat::Grid grid(9); grid.sweep(9, std::vector<double>(9, 0.3)); }
+"""
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_cpp_objects_are_compared(folder):
+    Path("p.cpp").write_text(GRID)
+    commands = {"build": "g++ -O1 p.cpp -o p", "run": "./p"}
+    assert schedtree.load("p.cpp:sweep").apply("interchange j i").verify(**commands).ok
+    assert not schedtree.load("p.cpp:sweep").apply("reverse j", force=True).verify(**commands).ok
+
+
 def test_reassociated_sums_agree_up_to_rounding(folder):
     session = program(
         kernel("for (int i = 0; i < n; i++) b[0] += 1 / a[i];"), "assume reassociate", "reverse i"
