@@ -23,7 +23,7 @@ _CODE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".patch", ".diff")
     "-o",
     "--output",
     metavar="OUT",
-    help="Write the script here, or the code if OUT ends in .c, .cpp or .patch.",
+    help="Write the script here, or code to a .c, .cpp or .patch.",
 )
 @input_options
 @run_options
