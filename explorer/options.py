@@ -109,7 +109,7 @@ def echo_json(value: object) -> None:
 def echo_notes(session: Session) -> None:
     """Print what the user should know about how the file was read."""
     document = session.state.document
-    if len(document.titles) > 1:
+    if not session.is_opened_by_place and len(document.titles) > 1:
         click.echo(f"{document.name} has {len(document.titles)} regions; choose one with --scop:", err=True)
         for number, title in enumerate(document.titles):
             click.echo(f" {'*' if number == session.state.region else ' '} {number}: {title}", err=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from .. import limits
 from ..ir import document
-from ..ir.document import Document
+from ..ir.document import Document, OutlineQuery, RegionOutline
 from ..ir.program import Program
 from ..support.errors import SchedtreeError
 from ..support.isltools import isl_errors
@@ -30,11 +30,9 @@ def read_c(data: bytes, name: str, cflags: Sequence[str] = (), rules: int | None
 
     flags = flags_for(name, cflags, ReaderRules(rules).finds_database)
     reader = _RegionReader(data, name, flags, rules)
-    with room_for_nesting(), isl_errors(f"cannot model {name}"):
-        outlines = reader.file.outlines
-    titles = tuple(f"{each.function}, lines {each.lines.start}-{each.lines.stop - 1}" for each in outlines)
+    reader.outlines(OutlineQuery(1))  # refuses a file without regions
     text, reread = data.decode("utf-8", "surrogateescape"), partial(read_c, data, name, tuple(cflags))
-    return Document(name, "c", text, titles, reader, outlines, rules, reread)
+    return Document(name, "c", text, (), reader, reader.outlines, rules, reread)
 
 
 def reader_arguments(loaded: Document) -> tuple[bytes, str, LoadFlags]:
@@ -58,6 +56,10 @@ class _RegionReader:
         from .extract.file import File
 
         return File(*self._arguments, self._rules)
+
+    def outlines(self, query: OutlineQuery) -> tuple[RegionOutline, ...]:
+        with room_for_nesting(), isl_errors(f"cannot model {self._arguments[1]}"):
+            return self.file.outlines(query)
 
     def __call__(self, index: int) -> Program:
         with room_for_nesting(), isl_errors(f"cannot model {self._arguments[1]}"):

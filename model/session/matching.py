@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from ..ir.document import Document, digest_of
+from ..ir.document import Document, OutlineQuery, digest_of
 from ..ir.program import Program
 from ..ir.statements import Statement
 from ..support.errors import SchedtreeError
@@ -26,15 +26,16 @@ def record_of(document: Document, regions: Iterable[int]) -> RecordedCode:
 
 
 def region_record(document: Document, number: int) -> RegionRecord:
-    content, own = _content(document.region(number)), document.outlines[number]
+    content, own = _content(document.region(number)), document.outline(number)
+    others = document.first_outlines(OutlineQuery(copies_of=number))
     siblings = document.regions_of(own.function)
     return replace(
         content,
         number=number,
         function=own.function,
-        siblings=tuple(document.outlines[each].digest for each in siblings),
+        siblings=tuple(document.outline(each).digest for each in siblings),
         position=siblings.index(number),
-        copies=sum(each.digest == own.digest and each.function != own.function for each in document.outlines),
+        copies=sum(each.digest == own.digest and each.function != own.function for each in others),
     )
 
 
@@ -43,7 +44,7 @@ def find_region(record: RegionRecord, document: Document) -> int:
     numbers = document.regions_of(record.function)
     if not numbers:
         return _in_renamed_function(record, document)
-    digests = [document.outlines[number].digest for number in numbers]
+    digests = [document.outline(number).digest for number in numbers]
     pairs = _pair_equal(record.siblings, digests, {})
     _pair_between_neighbours(record.siblings, digests, pairs, twins=True)
     if record.position in pairs:

@@ -33,11 +33,20 @@ def document_for(code: RecordedCode, document: Document, start: int, calls: Sequ
     numbers = [start, *regions_visited(calls)]
     with suppress(SchedtreeError):
         numbers = [find_region(record, earlier) for record in code.regions] or numbers
-        if earlier.outlines == document.outlines and all(
+        if _have_same_outlines(earlier, document) and all(
             region_record(earlier, number) == region_record(document, number) for number in numbers
         ):
             return document
     return earlier
+
+
+def _have_same_outlines(earlier: Document, document: Document) -> bool:
+    """This stops numbering the regions of `document` at the first that differs."""
+    pairs = enumerate(earlier.outlines)
+    is_prefix = all(
+        document.has_region(number) and document.outline(number) == each for number, each in pairs
+    )
+    return is_prefix and not document.has_region(len(earlier.outlines))
 
 
 def regions_visited(calls: Sequence[Call]) -> list[int]:

@@ -53,7 +53,7 @@ def chosen_region(source: ProgramSource, document: Document) -> int | None:
         return source.scop
     if re.fullmatch(r"[0-9]{1,9}", source.where):
         line = int(source.where)
-        found = [n for n, outline in enumerate(document.outlines) if line in outline.lines]
+        found = document.regions_on(line)
         place = f"on line {line}"
     else:
         found, place = document.regions_of(source.where), f"in a function {source.where}"

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ...ir.document import RegionOutline, digest_of
+from ...ir.document import OutlineQuery, RegionOutline, digest_of
 from ...ir.program import Program
 from ...support.errors import SchedtreeError
 from ...support.memo import cached_property
@@ -53,13 +55,17 @@ class File:
         self._usages: dict[CNode, Usage] = {}
         self._finders: dict[CNode, RegionFinder] = {}
         self._models: dict[Bounds, ModelledRegion] = {}
+        self._numbered: list[Region | Bounds] = []
+        self._outlines: list[RegionOutline] = []
 
-    @cached_property
-    def outlines(self) -> tuple[RegionOutline, ...]:
-        return tuple(map(self._outline, self._regions))
+    def outlines(self, query: OutlineQuery) -> tuple[RegionOutline, ...]:
+        """Of the regions from the first one on, at least as far as the query reaches."""
+        regions = self._regions(query)
+        self._outlines += [*map(self._outline, regions[len(self._outlines) :])]
+        return tuple(self._outlines)
 
     def program(self, index: int) -> Program:
-        program = self.modelled(self._regions[index]).program
+        program = self.modelled(self._regions(OutlineQuery(index + 1))[index]).program
         if self.unit.is_bare:
             note = "undeclared names are taken as int if they count or subscript, and as double otherwise"
             arrays = {name: replace(a, live_out=not a.temporary) for name, a in program.arrays.items()}
@@ -88,7 +94,7 @@ class File:
             begin, end = source.starts[0], source.end_of(len(source.tokens) - 1)
             return [Region(Bounds(begin, end, begin, end), function, statements)]
         if not self.unit.rules.joins_regions:
-            return [each for each in self._regions if isinstance(each, Region) and each.function is function]
+            return [each for each in self._regions_by_first_rules if each.function is function]
         found = [] if errors_in(self.unit, function) else self._finder(function).regions
         self._models |= {each.region.bounds: each.model for each in found if each.model}
         return [each.region for each in found]
@@ -111,18 +117,46 @@ class File:
     def name_of(self, function: CNode | None) -> str:
         return function.symbol.spelling if function and function.symbol else "region"
 
-    @cached_property
-    def _regions(self) -> list[Region | Bounds]:
+    def _regions(self, query: OutlineQuery) -> Sequence[Region | Bounds]:
+        """Telling how many regions a function has takes modelling it, so this stops as early as it can."""
         if self._marked:
-            return [*self._marked]
-        functions = self.unit.functions()
+            return self._marked
         if not (self.unit.rules.joins_regions or self.unit.is_bare):
-            return [*self._regions_by_first_rules(functions)]
-        if regions := [region for function in functions for region in self.regions_in(function)]:
-            return regions
-        raise self._no_regions([problem for function in functions for problem in self._problems(function)])
+            return self._regions_by_first_rules
+        left, wanted = self._unnumbered, self._functions_for(query)
+        while left and (len(self._numbered) < max(query.first, 1) or not wanted.isdisjoint(left)):
+            self._numbered += self.regions_in(left[0])
+            left.popleft()
+        if not self._numbered:
+            raise self._no_regions(
+                [each for function in self.unit.functions() for each in self._problems(function)]
+            )
+        return self._numbered
 
-    def _regions_by_first_rules(self, functions: list[CNode]) -> list[Region]:
+    @cached_property
+    def _unnumbered(self) -> deque[CNode]:
+        return deque(self.unit.functions())
+
+    def _functions_for(self, query: OutlineQuery) -> set[CNode]:
+        """Those that are not numbered yet, and may hold what a query asks for."""
+        left, source, found = self._unnumbered, self._source, set[CNode]()
+        if query.function is not None:
+            found.update(each for each in left if f"::{self.name_of(each)}".endswith(f"::{query.function}"))
+        if query.line is not None:
+            found.update(each for each in left if each.begin < 0 or source.line(each.begin) <= query.line)
+        if query.copies_of is not None:
+            bounds = _bounds_of(self._regions(OutlineQuery(query.copies_of + 1))[query.copies_of])
+            tokens = "\0".join(source.between(bounds.begin, bounds.end))
+            found.update(
+                each
+                for each in left
+                if min(each.begin, each.end) < 0 or tokens in "\0".join(source.between(each.begin, each.end))
+            )
+        return found
+
+    @cached_property
+    def _regions_by_first_rules(self) -> list[Region]:
+        functions = self.unit.functions()
         detectors = [Detector(self.unit, self._calls, each, self._usage(each)) for each in functions]
         for allow_calls in (False, True):
             if regions := [region for detector in detectors for region in detector.regions(allow_calls)]:
@@ -165,8 +199,12 @@ class File:
         return self._usages[function]
 
     def _outline(self, region: Region | Bounds) -> RegionOutline:
-        bounds = region if isinstance(region, Bounds) else region.bounds
+        bounds = _bounds_of(region)
         function = self.unit.function_around(bounds.begin) if isinstance(region, Bounds) else region.function
         first, last = self._source.line(bounds.begin), self._source.line(bounds.end - 1)
         digest = digest_of(self._source.between(bounds.begin, bounds.end))
         return RegionOutline(self.name_of(function), range(first, last + 1), digest)
+
+
+def _bounds_of(region: Region | Bounds) -> Bounds:
+    return region if isinstance(region, Bounds) else region.bounds
