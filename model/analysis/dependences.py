@@ -98,9 +98,10 @@ class Dependences:
 
     def conflicts(self, source: str, sink: str) -> Iterator[Conflict]:
         a, b = self.program.by_name[source], self.program.by_name[sink]
+        of_sink = _by_array(b)
         for first in a.accesses or ():
-            for second in b.accesses or ():
-                if first.array == second.array and (first.writes or second.writes):
+            for second in of_sink.get(first.array, ()):
+                if first.writes or second.writes:
                     yield Conflict(a, b, first, second)
 
     def commutes(self, conflict: Conflict) -> bool:
@@ -130,11 +131,10 @@ class Dependences:
 
     def _pair(self, source: str, sink: str) -> tuple[isl.Map | None, isl.Map | None]:
         if (source, sink) not in self._between:
-            conflicts = list(self.conflicts(source, sink))
-            self._between[source, sink] = (
-                self._ordered([c for c in conflicts if not self.commutes(c)]),
-                self._ordered([c for c in conflicts if self.commutes(c)]),
-            )
+            binding, commuting = list[Conflict](), list[Conflict]()
+            for conflict in self.conflicts(source, sink):
+                (commuting if self.commutes(conflict) else binding).append(conflict)
+            self._between[source, sink] = self._ordered(binding), self._ordered(commuting)
         return self._between[source, sink]
 
     def _ordered(self, conflicts: list[Conflict]) -> isl.Map | None:
@@ -145,6 +145,8 @@ class Dependences:
         pairs, *others = map(self.meeting, distinct.values())
         for other in others:
             pairs = pairs.union(other)
+        if pairs.plain_is_empty():  # as for different constant subscripts
+            return None
         before, after = self.nest_number[source.name], self.nest_number[sink.name]
         if before == after:
             first, second = self.times(source.name), self.times(sink.name)
@@ -174,6 +176,14 @@ def _with_spacing(pairs: isl.Map, source: Statement, sink: Statement) -> isl.Map
 @memo
 def dependences_of(program: Program) -> Dependences:
     return Dependences(program)
+
+
+@memo
+def _by_array(statement: Statement) -> dict[str, list[Access]]:
+    found: dict[str, list[Access]] = {}
+    for access in statement.accesses or ():
+        found.setdefault(access.array, []).append(access)
+    return found
 
 
 @memo

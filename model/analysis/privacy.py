@@ -39,7 +39,12 @@ def needed_from_before(program: Program, tree: Domain, array: str, iteration: is
     inside = iteration.domain()
     reads = everywhere.reads.intersect_domain(inside)
     flow = everywhere.sources(reads, tree)
-    foreign = flow.get_may_dependence().subtract(iteration.apply_range(iteration.reverse()))
+    passed = flow.get_may_dependence()
+    # Only for the statements that use the array, as there is a map for each pair of statements.
+    writers, readers = (
+        iteration.intersect_domain(each.universe()) for each in (passed.domain(), passed.range())
+    )
+    foreign = passed.subtract(writers.apply_range(readers.reverse()))
     unwritten = flow.get_may_no_source().domain()
     # A variable that the loop only reads gains nothing from a copy.
     can_copy = _is_variable(program.arrays.get(array)) and _any(

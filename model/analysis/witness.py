@@ -1,6 +1,6 @@
 """Concrete instances that show why a state is illegal."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePath
@@ -160,8 +160,13 @@ def _best_cause(program: Program, pairs: isl.UnionMap, arrays: frozenset[str] | 
     return None
 
 
-def causes(program: Program, pairs: isl.UnionMap) -> Iterator[tuple[Conflict, isl.Map]]:
-    """The conflicting accesses behind some dependent pairs, each with the pairs that it explains."""
+def causes(
+    program: Program, pairs: isl.UnionMap, ignored: Container[str] = ()
+) -> Iterator[tuple[Conflict, isl.Map]]:
+    """The conflicting accesses behind some dependent pairs, each with the pairs that it explains.
+
+    `ignored` are the arrays to leave out; the caller may add to them as it goes.
+    """
     if program.validity is not None:
         return
     for part in _parts(program, pairs):
@@ -169,7 +174,7 @@ def causes(program: Program, pairs: isl.UnionMap) -> Iterator[tuple[Conflict, is
         conflicts = sorted(
             dependences_of(program).conflicts(source, sink), key=dependences_of(program).commutes
         )
-        for conflict in conflicts:
+        for conflict in (each for each in conflicts if each.first.array not in ignored):
             if not (explained := part.intersect(dependences_of(program).meeting(conflict))).is_empty():
                 yield conflict, explained
 

@@ -31,15 +31,14 @@ def parallelism_of(program: Program, loop: Loop) -> Parallelism:
     # Without a directive, the question is whether `parallel` can be taken, after `privatize` if need be.
     shares = tag is None and crossing.above.is_empty(unshareable_reductions(crossing))
     is_reused = cache(lambda array: tag is None and can_be_private(program, loop, array))
-    reused = set()
-    for conflict, pairs in causes(program, carried):
+    reused, settled = set(), set(apart)
+    for conflict, pairs in causes(program, carried, settled):
         name = program.label(conflict.first.array)
-        if conflict.first.array in apart:
-            continue
         if shares and dependences_of(program).commutes(conflict):
             continue
         if is_reused(conflict.first.array):
             reused.add(name)
+            settled.add(conflict.first.array)
         elif not is_sure_race(program, tag, conflict):
             doubt = doubt or _doubt(program, conflict)
         elif unknown := deciding_parameters(program, plain, conflict, pairs):
