@@ -108,8 +108,11 @@ def echo_json(value: object) -> None:
 
 def echo_notes(session: Session) -> None:
     """Print what the user should know about how the file was read."""
-    document = session.state.document
-    if not session.is_opened_by_place and len(document.titles) > 1:
+    from ..model.support.files import split_location
+
+    document, file = session.state.document, click.get_current_context().params["file"]
+    # Whoever names a function or a line has chosen, and numbering all regions can take seconds.
+    if split_location(file)[1] is None and len(document.titles) > 1:
         click.echo(f"{document.name} has {len(document.titles)} regions; choose one with --scop:", err=True)
         for number, title in enumerate(document.titles):
             click.echo(f" {'*' if number == session.state.region else ' '} {number}: {title}", err=True)

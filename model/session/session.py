@@ -131,11 +131,6 @@ class Session(TypedSteps):
         return self.history.current.state
 
     @property
-    def is_opened_by_place(self) -> bool:
-        """Whether the region was chosen as FILE:FUNCTION or FILE:LINE."""
-        return bool(self._choice and self._choice.where)
-
-    @property
     def program(self) -> Program:
         return self.state.program
 

@@ -47,10 +47,8 @@ def memo(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
 
     @functools.wraps(function)
     def lookup(value: Any, *others: Any) -> Any:
-        try:
-            entry = value._memo[lookup]
-        except (AttributeError, KeyError):
-            entry = None
+        results = value.__dict__.get("_memo")
+        entry = results.get(lookup) if results else None
         if entry is None or (others and not all(map(is_, entry[1:], others))):
             entry = (function(value, *others), *others)  # type: ignore[call-arg]
             _results_on(value)[lookup] = entry
