@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from .. import libclang as clang
 from ..converter import Converter
-from ..source import CSource, header_source
+from ..source import CSource
 from ..syntax import CNode, MemberAccess, Symbol, assigned
-from . import kinds, nodes
+from . import facts, kinds, nodes
 from .calls import CallLowering
 from .cpp_types import CppTypes, pointer_to
 from .library import Library
@@ -184,7 +184,9 @@ class CppConverter(Converter):
         if cursor.kind == kinds.CONSTRUCTOR:
             values = [self.convert(part, 1) for part in head if 100 <= part.kind < 200]
             node.children += [
-                unknown(value, "a member's initializer", [value]) for value in values if not _is_copied(value)
+                unknown(value, "a member's initializer", [value])
+                for value in values
+                if not facts.is_copied(value)
             ]
         node.children.append(self.convert(body, 1))
         self._settle(node)
@@ -204,10 +206,10 @@ class CppConverter(Converter):
                 Counter(self._source.between(function.begin, function.end)),
             )
             labels = {inner.symbol for n in inside if n.kind == "case" for inner in n.children[0].walk()}
-            for symbol in (each for each in constants if _is_constant(each)):
+            for symbol in (each for each in constants if facts.is_constant(each)):
                 symbol.must_stay |= tokens[symbol.name] > counts[symbol.name] or symbol in labels
         for closure in (node for node in inside if node in self._lambdas):
-            self._lambdas[closure] = _sees_originals(closure, function)
+            self._lambdas[closure] = facts.sees_originals(closure, function)
 
     def _lambda(self, cursor: clang.CXCursor, depth: int) -> CNode:
         node = replace(self._located(cursor, "unknown"), type=self._types.of(clang.cursor_type(cursor)))
@@ -249,7 +251,7 @@ class CppConverter(Converter):
             return unknown(node, "this name", node.children)
         if node.kind == "member" and symbol.kind != "field":
             return unknown(node, "a static member of an object", node.children)
-        if symbol.kind == "static" and _is_plain_number(symbol):
+        if symbol.kind == "static" and facts.is_plain_number(symbol):
             return replace(node, kind="integer")
         if node.kind == "member":
             if not node.children:
@@ -290,7 +292,9 @@ class CppConverter(Converter):
         first = node.children[0]
         declares = any(child.kind == "variable" for child in node.children)
         if node.kind in ("if", "switch") and len(node.children) > 2:
-            declares |= first.kind in ("declaration", "empty") or _follows_semicolon(node.children[1], node)
+            declares |= first.kind in ("declaration", "empty") or facts.follows_semicolon(
+                node.children[1], node
+            )
         if declares:
             return unknown(node, f"a declaration or statement in the test of `{node.kind}`", node.children)
         steps = node.children[:-1] if node.kind == "for" else node.children if node.kind == "while" else ()
@@ -341,7 +345,7 @@ class CppConverter(Converter):
         """The members of a base count as the class's own, unless a name is there twice."""
         operand = conversion.children[0]
         real = clang.canonical_type(clang.cursor_type(clang.children(conversion.handle)[0]))
-        names = _member_names(clang.pointee_type(real) if real.kind == kinds.POINTER_TYPE else real)
+        names = facts.member_names(clang.pointee_type(real) if real.kind == kinds.POINTER_TYPE else real)
         if None in names or len(set(names)) < len(names):
             return unknown(conversion, "a base class", [operand])
         return operand
@@ -354,7 +358,7 @@ class CppConverter(Converter):
             is_library = symbol.is_system and not symbol.qualifier
             is_builtin = symbol.name.startswith("__builtin_")
             symbol.is_cpp_function = not (is_library or is_builtin) and (
-                cursor.kind != kinds.FUNCTION or bool(symbol.qualifier) or not _has_c_linkage(cursor)
+                cursor.kind != kinds.FUNCTION or bool(symbol.qualifier) or not facts.has_c_linkage(cursor)
             )
             symbol.attributes -= {"final", "override"}
             if cursor.kind in kinds.METHODS:
@@ -365,74 +369,3 @@ class CppConverter(Converter):
             symbol.qualifier = "" if is_local else f"::{qualifier_of(cursor)}"
         elif symbol.kind == "field" and clang.access(cursor) > kinds.PUBLIC:
             symbol.access = MemberAccess(owner=clang.semantic_parent(cursor).a)
-
-
-def _has_c_linkage(function: clang.CXCursor) -> bool:
-    """Templates have C++ linkage, and clang cannot mangle all of them."""
-    if clang.template_of(function).kind < 40 or clang.is_invalid(function):
-        return False
-    return not clang.text(clang.mangled_name(function)).lstrip("_").startswith("Z")
-
-
-def _is_constant(symbol: Symbol) -> bool:
-    if result := clang.evaluate(symbol.handle):
-        clang.dispose_result(result)
-    return bool(result)
-
-
-def _is_plain_number(symbol: Symbol) -> bool:
-    """Whether it is a constant integer that no macro or other variable has a say in."""
-    if symbol.type.kind != "integer" or not symbol.type.const or symbol.type.volatile:
-        return False
-    text = clang.source_text(clang.definition(symbol.handle)) or clang.source_text(symbol.handle)
-    return re.search(r"=[\d\s()*+-]+$", text) is not None
-
-
-def _is_copied(value: CNode) -> bool:
-    """Whether a member's initializer only reads numbers, which no reference could be bound to."""
-    return value.kind == "convert" and value.type.kind in ("integer", "float") and not value.type.const
-
-
-def _follows_semicolon(part: CNode, statement: CNode) -> bool:
-    """libclang does not tell `if (a; b) c;` from `if (a) b; else c;`."""
-    extent = clang.extent(part.handle)
-    place, unit = clang.CXLocation(extent.a, extent.b, extent.begin), clang.cursor_unit(part.handle)
-    file, offset = clang.decompose(
-        clang.spelling_location if statement.in_macro else clang.expansion_location, place
-    )
-    if not file:
-        return False
-    if statement.in_macro:
-        return clang.contents(unit, file, 0, offset).rstrip("\\ \t\r\n").endswith(";")
-    source = header_source(clang.contents(unit, file))
-    return source.token(source.index(offset) - 1) == ";"
-
-
-def _member_names(record: clang.CXType) -> list[str | None]:
-    """With those of its bases. None stands for a base that is not public, or not known."""
-    declaration = clang.type_declaration(record)
-    names: list[str | None] = [clang.name(field) for field in clang.fields(record)]
-    bases = [part for part in clang.children(declaration) if part.kind == kinds.BASE]
-    for base in bases:
-        is_public = clang.access(base) == kinds.PUBLIC
-        names += _member_names(clang.canonical_type(clang.cursor_type(base))) if is_public else [None]
-    template = clang.template_of(declaration)
-    if template.kind < 40 and any(part.kind == kinds.BASE for part in clang.children(template)):
-        names.append(None)
-    return names
-
-
-def _sees_originals(closure: CNode, function: CNode) -> bool:
-    """Whether each variable that a lambda captures is bound by reference, or never changes."""
-    listed = clang.source_text(closure.handle).partition("]")[0][1:].replace(" ", "").split(",")
-    taken = [child for child in closure.children if child.kind != "block value"]
-    outside = [
-        node for node in function.walk() if node not in taken and (node.target or node.operator == "&")
-    ]
-    changed = {(node.target or node.children[0]).variable for node in outside}
-    for variable in filter(None, ((each.children[0] if each.children else each).variable for each in taken)):
-        by_reference = f"&{variable.name}" in listed or ("&" in listed and variable.name not in listed)
-        is_scalar = variable.type.kind in ("integer", "float", "pointer") and not variable.type.is_reference
-        if not (by_reference or variable.kind == "static" or (is_scalar and variable not in changed)):
-            return False
-    return True

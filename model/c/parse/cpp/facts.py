@@ -1,0 +1,81 @@
+"""Questions about C++ declarations and statements that libclang has no function for."""
+
+from __future__ import annotations
+
+import re
+
+from .. import libclang as clang
+from ..source import header_source
+from ..syntax import CNode, Symbol
+from . import kinds
+
+
+def has_c_linkage(function: clang.CXCursor) -> bool:
+    """Templates have C++ linkage, and clang cannot mangle all of them."""
+    if clang.template_of(function).kind < 40 or clang.is_invalid(function):
+        return False
+    return not clang.text(clang.mangled_name(function)).lstrip("_").startswith("Z")
+
+
+def is_constant(symbol: Symbol) -> bool:
+    if result := clang.evaluate(symbol.handle):
+        clang.dispose_result(result)
+    return bool(result)
+
+
+def is_plain_number(symbol: Symbol) -> bool:
+    """Whether it is a constant integer that no macro or other variable has a say in."""
+    if symbol.type.kind != "integer" or not symbol.type.const or symbol.type.volatile:
+        return False
+    text = clang.source_text(clang.definition(symbol.handle)) or clang.source_text(symbol.handle)
+    return re.search(r"=[\d\s()*+-]+$", text) is not None
+
+
+def is_copied(value: CNode) -> bool:
+    """Whether a member's initializer only reads numbers, which no reference could be bound to."""
+    return value.kind == "convert" and value.type.kind in ("integer", "float") and not value.type.const
+
+
+def follows_semicolon(part: CNode, statement: CNode) -> bool:
+    """libclang does not tell `if (a; b) c;` from `if (a) b; else c;`."""
+    extent = clang.extent(part.handle)
+    place, unit = clang.CXLocation(extent.a, extent.b, extent.begin), clang.cursor_unit(part.handle)
+    file, offset = clang.decompose(
+        clang.spelling_location if statement.in_macro else clang.expansion_location, place
+    )
+    if not file:
+        return False
+    if statement.in_macro:
+        return clang.contents(unit, file, 0, offset).rstrip("\\ \t\r\n").endswith(";")
+    source = header_source(clang.contents(unit, file))
+    return source.token(source.index(offset) - 1) == ";"
+
+
+def member_names(record: clang.CXType) -> list[str | None]:
+    """With those of its bases. None stands for a base that is not public, or not known."""
+    declaration = clang.type_declaration(record)
+    names: list[str | None] = [clang.name(field) for field in clang.fields(record)]
+    bases = [part for part in clang.children(declaration) if part.kind == kinds.BASE]
+    for base in bases:
+        is_public = clang.access(base) == kinds.PUBLIC
+        names += member_names(clang.canonical_type(clang.cursor_type(base))) if is_public else [None]
+    template = clang.template_of(declaration)
+    if template.kind < 40 and any(part.kind == kinds.BASE for part in clang.children(template)):
+        names.append(None)
+    return names
+
+
+def sees_originals(closure: CNode, function: CNode) -> bool:
+    """Whether each variable that a lambda captures is bound by reference, or never changes."""
+    listed = clang.source_text(closure.handle).partition("]")[0][1:].replace(" ", "").split(",")
+    taken = [child for child in closure.children if child.kind != "block value"]
+    outside = [
+        node for node in function.walk() if node not in taken and (node.target or node.operator == "&")
+    ]
+    changed = {(node.target or node.children[0]).variable for node in outside}
+    for variable in filter(None, ((each.children[0] if each.children else each).variable for each in taken)):
+        by_reference = f"&{variable.name}" in listed or ("&" in listed and variable.name not in listed)
+        is_scalar = variable.type.kind in ("integer", "float", "pointer") and not variable.type.is_reference
+        if not (by_reference or variable.kind == "static" or (is_scalar and variable not in changed)):
+            return False
+    return True
