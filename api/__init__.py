@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .model.analysis.verdict import Verdict as Verdict
     from .model.analysis.witness import Witness as Witness
     from .model.c.survey.results import SurveyedLoop as SurveyedLoop
+    from .model.measure.compiled import CompiledRegion as CompiledRegion
     from .model.measure.results import Timing as Timing
     from .model.measure.results import Tuning as Tuning
     from .model.measure.results import Verification as Verification
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from .model.tree.cursor import Loop as Loop
 
 _HOMES = {
+    "CompiledRegion": "model.measure.compiled",
     "Cursor": "model.tree.cursor",
     "Dependence": "model.analysis.dataflow",
     "Estimate": "model.analysis.cost.results",

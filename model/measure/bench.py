@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import count
 from pathlib import Path
 from socket import gethostname
 from typing import Literal
@@ -23,6 +24,7 @@ from .settings import Settings, Watch, params_text
 
 _TARGET_FLAG = re.compile(r"-m(arch|cpu|32|64)|--target=")
 _MESSAGE_LINES = 12
+_IS_DARWIN = os.uname().sysname == "Darwin"
 _GAVE_UP = {
     "memory": "needs more memory than the limit",
     "disk": "cannot keep its results in the temporary folder",
@@ -98,6 +100,7 @@ class Bench:
         # Sanitizers reserve terabytes of addresses.
         self._memory = 0 if "-fsanitize" in settings.flags else settings.memory
         self._built: dict[Driver, Executable] = {}
+        self._numbers = count()
 
     def build(self, driver: Driver, seconds: float | None = None) -> Executable:
         if driver not in self._built:
@@ -108,19 +111,27 @@ class Bench:
                 for end in ("first", "last")
             )
             runtime = self._object("runtime", RUNTIME, "-O3")
-            source = self.folder / ("driver.cpp" if driver.is_cpp else "driver.c")
-            compiler = cpp_compiler(self.settings) if driver.is_cpp else self._compiler
-            self.command = (*compiler, *self._flags)
-            source.write_bytes(driver.source)
-            path = self.folder / f"driver{len(self._built)}"
-            # The rest of the user's file may call functions that are defined elsewhere.
-            unused = "-Wl,-dead_strip" if os.uname().sysname == "Darwin" else "-Wl,--gc-sections"
-            own = [*driver.cflags, "-w", "-ffunction-sections", "-fdata-sections", unused, "-o", str(path)]
-            files = [runtime, first, str(source), *self._flags, *driver.last_flags, last, "-lm"]
-            title = driver.titles[min(1, len(driver.titles) - 1)]
-            self._compile(title, [*compiler, *own, *files], seconds)
-            self._built[driver] = Executable(driver, path)
+            self._built[driver] = Executable(driver, self._link(driver, [runtime, first], [last], seconds))
         return self._built[driver]
+
+    def link(self, driver: Driver, *words: str) -> Path:
+        """Build a driver that needs no runtime. `words` are further files and flags."""
+        complete = [] if _IS_DARWIN else ["-Wl,--no-undefined"]
+        return self._link(driver, ["-fvisibility=hidden", *complete, *words], [], None)
+
+    def _link(self, driver: Driver, before: list[str], after: list[str], seconds: float | None) -> Path:
+        source = self.folder / ("driver.cpp" if driver.is_cpp else "driver.c")
+        path = self.folder / f"driver{next(self._numbers)}"
+        compiler = cpp_compiler(self.settings) if driver.is_cpp else self._compiler
+        self.command = (*compiler, *self._flags)
+        source.write_bytes(driver.source)
+        # The rest of the user's file may call functions that are defined elsewhere.
+        unused = "-Wl,-dead_strip" if _IS_DARWIN else "-Wl,--gc-sections"
+        own = [*driver.cflags, "-w", "-ffunction-sections", "-fdata-sections", unused, "-o", str(path)]
+        files = [*before, str(source), *self._flags, *driver.last_flags, *after, "-lm"]
+        title = driver.titles[min(1, len(driver.titles) - 1)]
+        self._compile(title, [*compiler, *own, *files], seconds)
+        return path
 
     def _object(self, name: str, source: Path, *flags: str) -> str:
         """Compile a file of the runtime, once in each process, and return the path of the result."""
@@ -194,14 +205,14 @@ class Bench:
         lines = [line.partition(" ") for line in report.read_text(errors="replace").splitlines()]
         findings = {keyword: rest for keyword, _, rest in lines}
         if done.status != 0 or "finished" not in findings:
-            cause, text = self._failure(done, findings, limit)
+            cause, text = self.failure(done, findings, limit)
             version = int(findings.get("version", 0))
             raise RunFailed(f"at {params_text(sizes)}, {driver.titles[version]} {text}", cause, version)
         return RunReport(
             tuple(float(rest) for word, _, rest in lines if word == "seconds"), findings, done.seconds
         )
 
-    def _failure(self, done: process.Finished, findings: Mapping[str, str], limit: float) -> tuple[str, str]:
+    def failure(self, done: process.Finished, findings: Mapping[str, str], limit: float) -> tuple[str, str]:
         """The cause of a failed run, and what the code did in words."""
         if done.status is None:
             return "time", f"ran for longer than the limit of {limit:g} s"

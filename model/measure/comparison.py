@@ -232,16 +232,14 @@ class Comparison:
         left_out = [f"left out: {each}" for each in dict.fromkeys(self._left_out)]
         if not self._agreed:
             *others, cause = [*self._left_out, self._last_hidden] if self._last_hidden else self._left_out
-            raise CouldNotCheck.because(cause, *others[-2:], "--param chooses other sizes")
+            raise CouldNotCheck.because(cause, *others[-2:], "try other sizes")
         largest = params_text(max(self._agreed, key=lambda sizes: sum(sizes.values())))
         where = f"{len(self._agreed)} sizes up to {largest}" if len(self._agreed) > 1 else largest
         for goal in self._unmet:
             is_excused = is_fixed or replace(space, valid=goal.parameters).within(given).is_empty()
             if goal.is_essential or not is_excused:
                 causes = filter(None, (*left_out[-3:], self._last_hidden))
-                raise CouldNotCheck.because(
-                    f"at {where}, {goal.shortfall}", *causes, "--param chooses other sizes"
-                )
+                raise CouldNotCheck.because(f"at {where}, {goal.shortfall}", *causes, "try other sizes")
         untaken = list(dict.fromkeys(self._untaken.values()))
         if state.verdict.legal is False:
             raise CouldNotCheck.because(

@@ -27,9 +27,9 @@ def compiler_and_flags(settings: Settings) -> tuple[list[str], list[str]]:
     except ValueError as error:
         raise SchedtreeError(f"cannot read the compiler and its flags: {str(error).lower()}") from None
     if not compiler:
-        raise SchedtreeError("there is no C compiler; install clang or gcc, or name one with --cc")
+        raise SchedtreeError("there is no C compiler; install clang or gcc, or name a compiler")
     if not shutil.which(compiler[0]):
-        raise SchedtreeError(f"the compiler {compiler[0]!r} is not installed; name another with --cc")
+        raise SchedtreeError(f"the compiler {compiler[0]!r} is not installed; name another compiler")
     # Where a compiler fuses a*b+c depends on the code around it, and each fusion changes the rounding.
     own = ["-ffp-contract=off", "-fopenmp" if settings.thread_count > 1 else "-fopenmp-simd"]
     return compiler, own + flags

@@ -67,10 +67,12 @@ def verify_order(state: State, params: Mapping[str, int], watch: Watch) -> Verif
     order = (
         "and in an order that keeps the dependences"
         if state.program.has_accesses
-        else "(no dependences are known)"
+        else "but the order was not checked, as no dependences are known"
     )
     details = (f"the statements have no text, so the loops were interpreted: {total} instances",)
-    return Verification(True, f"every instance runs once {order}, at {where}", details)
+    return Verification(
+        True, f"every instance runs once {order}, at {where}", details, state.program.has_accesses
+    )
 
 
 def _first_fault(state: State, sizes: Mapping[str, int], trace: list[tuple[Instance, Lanes]]) -> str | None:

@@ -27,11 +27,14 @@ class Verification(Readable):
     ok: bool
     summary: str
     details: tuple[str, ...] = ()
+    is_order_checked: bool = True  # False if there were neither results nor dependences to check it by
 
     @property
     def badge(self) -> str:
         """A word to show beside the point in the history."""
-        return "verified" if self.ok else "DIFFERS"
+        if not self.ok:
+            return "DIFFERS"
+        return "verified" if self.is_order_checked else "order not checked"
 
     def __str__(self) -> str:
         return "\n  ".join((self.summary, *self.details))
@@ -95,9 +98,9 @@ class Timing(Readable):
     params: Mapping[str, int]
     command: str  # the compiler and its flags, or what runs the user's program
     threads: int = 1
-    whole: WholeProgram | None = (
-        None  # if the region ran in that program, where its time is that of all calls
-    )
+    # If the region ran in that program, where its time is that of all calls.
+    whole: WholeProgram | None = None
+    is_parallel: bool = False  # whether the code has a parallel loop
 
     @property
     def ok(self) -> bool:
@@ -106,7 +109,11 @@ class Timing(Readable):
 
     @property
     def badge(self) -> str:
-        return f"{self.speedup:.2f}×"
+        return f"{self.speedup:.2f}×{self._on_threads}"
+
+    @property
+    def _on_threads(self) -> str:
+        return f" on {plural(self.threads, 'thread')}" if self.is_parallel else ""
 
     @property
     def speedup(self) -> float:
@@ -115,7 +122,7 @@ class Timing(Readable):
     @property
     def summary(self) -> str:
         times = f"{duration(self.current.median)} against {duration(self.original.median)}"
-        return f"{self.speedup:.2f}× the original's speed: {times}, at {params_text(self.params)}"
+        return f"{self.speedup:.2f}× the original's speed{self._on_threads}: {times}, at {params_text(self.params)}"
 
     def __str__(self) -> str:
         how = f"{self.command}, {plural(self.threads, 'thread')}"

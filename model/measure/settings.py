@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from ..support.errors import SchedtreeError
+
+Values: TypeAlias = Mapping[str, object]  # NumPy arrays and numbers, by the names of a region's variables
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..analysis.dataflow import accesses_to
-from ..c.emit.c_file import changing_constants, region_text
+from ..c.emit.c_file import changing_constants, marked_region_text, region_text
 from ..c.emit.printer import Printer, loop_type
 from ..c.harness.driver import FALLBACK, HELPERS, DriverWriter
 from ..c.harness.guessed import guessed_surroundings
+from ..c.harness.interface import RegionInterface, interface_of
+from ..c.harness.library import FELL_BACK, LibraryWriter
 from ..c.harness.surroundings import FileParts
 from ..c.origin import COrigin
 from ..ir.program import Program
@@ -46,6 +48,7 @@ class Subject:
             self.surroundings = surroundings_of(state.document, program)
         else:
             self.surroundings = guessed_surroundings(program, _code_of(self.original))
+        self._program = program
         self.space = SizeSpace(self.surroundings.sizes, state.program.valid_parameters)
         with isl_errors("cannot write a driver"):
             self._writer = DriverWriter(program, self.surroundings, dead_arrays(program, state.program))
@@ -68,6 +71,22 @@ class Subject:
         traced = self.surroundings.traced
         return self._driver(traced, [(ORIGINAL, traced.region)], constants)
 
+    def library(self, threads: int) -> tuple[Driver, RegionInterface, Mapping[tuple[object, ...], int]]:
+        """The original and the state for the user's own data, what they take, and where the answers about it go."""
+        around, state = self.surroundings, self.state
+        with isl_errors("cannot write a driver"):
+            programs = dict.fromkeys([self._program, state.program])
+            interface = interface_of(list(programs), around, dead_arrays(self._program, state.program))
+            writer = LibraryWriter(self._program, around, interface, threads)
+            codes = [around.plain.region, _code_of(state, may_fall_back=True)]
+            known = {size.name: size.known for size in around.sizes if size.known is not None}
+            source = writer.source(around.plain, codes, known)
+        return (
+            Driver((ORIGINAL, TRANSFORMED), source, around.cflags, (), None, False),
+            interface,
+            writer.places,
+        )
+
     def _driver(self, file: FileParts, versions: list[tuple[str, bytes]], constants: Sizes | None) -> Driver:
         around = self.surroundings
         return Driver(
@@ -82,7 +101,7 @@ class Subject:
         )
 
 
-def _code_of(state: State) -> bytes:
+def _code_of(state: State, may_fall_back: bool = False) -> bytes:
     with isl_errors("cannot write a driver"):
         if COrigin.of(state.program) is None:
             block = state.code.lowered(loop_type(state.program), optimize=False)
@@ -92,7 +111,8 @@ def _code_of(state: State) -> bytes:
             raise SchedtreeError(
                 f"the export keeps the original code, because {', '.join(changing)} may change"
             )
-        return encode(region_text(state.document, state.region, state.program, state.tree, FALLBACK))
+        write, marker = (marked_region_text, FELL_BACK) if may_fall_back else (region_text, FALLBACK)
+        return encode(write(state.document, state.region, state.program, state.tree, marker))
 
 
 def dead_arrays(before: Program, now: Program) -> set[str]:

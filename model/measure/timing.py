@@ -12,7 +12,7 @@ from .results import Measurement, Timing
 from .settings import DEFAULTS, UNWATCHED, Settings, Watch, params_text
 from .sizes import Sizes
 from .subject import Subject
-from .threads import for_timing
+from .threads import for_timing, has_parallel_loop
 
 _WANTED_SECONDS = 0.1
 _ENOUGH_BYTES = 2**28
@@ -45,8 +45,14 @@ def time_at(subject: Subject, state: State, bench: Bench, sizes: Sizes) -> Timin
         bench.watch.report(f"timing at {params_text(sizes)}", 0.2 + 0.8 * done / repeats)
         for program, found in zip(programs, seconds, strict=True):
             found += bench.time(program, sizes, min(repeats - done, (repeats + 1) // 2)).seconds
+    return timing_of(state, bench, sizes, seconds)
+
+
+def timing_of(state: State, bench: Bench, sizes: Sizes, seconds: tuple[list[float], list[float]]) -> Timing:
+    """`seconds` are those of the original's runs, and those of the state's."""
     original, current = (Measurement(tuple(found)) for found in seconds)
-    return Timing(original, current, sizes, shlex.join(bench.command), bench.settings.thread_count)
+    command, threads = shlex.join(bench.command), bench.settings.thread_count
+    return Timing(original, current, sizes, command, threads, is_parallel=has_parallel_loop(state))
 
 
 def sizes_to_time(subject: Subject, bench: Bench) -> Sizes:

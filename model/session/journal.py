@@ -57,6 +57,11 @@ class Journal:
         self._written = 0
         self._code: RecordedCode | None = None  # as last written
 
+    @property
+    def path(self) -> Path | None:
+        """The file, from the first record until it is closed."""
+        return self._path
+
     def record(self, steps: Steps, current: int, code: RecordedCode | None = None) -> None:
         """Append what is new in `steps`, which is the whole history, and in the record of its code."""
         records: list[object] = [{"from": parent, "step": step} for parent, step in steps[self._written :]]

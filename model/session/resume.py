@@ -51,7 +51,7 @@ def reopen(
                 raise
             # No step is at stake, or the script's `load` line may name another program now.
             return Reopened(session_of(opened), opened.script, (str(error),) if steps else ())
-    lost = _restore(session, renaming, steps, current, progress)
+    lost = restore_history(session, renaming, steps, current, progress)
     session.add_notes(renaming.notes)
     return Reopened(session, opened.script, lost)
 
@@ -116,14 +116,14 @@ def _at_recorded_start(opened: OpenedProgram, code: RecordedCode, steps: Steps) 
         start = chosen_region(source, opened.document) or 0
     calls = []
     for _, step in steps:
-        with suppress(SchedtreeError):  # `_restore` reports it
+        with suppress(SchedtreeError):  # `restore_history` reports it
             calls.append(Call.parse(step))
     document = document_for(code, opened.document, start, calls)
     renaming = Renaming(code, document)
     return session_at(opened.source, document, renaming.region(start)), renaming
 
 
-def _restore(
+def restore_history(
     session: Session, renaming: Renaming, steps: Steps, current: int, progress: Progress
 ) -> tuple[str, ...]:
     numbers, dropped, lost = [0], set(), []

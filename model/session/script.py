@@ -85,6 +85,7 @@ class Script:
     source_place: str | None = None
     code: RecordedCode = FORMAT_1  # what the names in the steps mean
     name: str = "script"
+    preface: str = ""  # the comments down to the `load` line
 
     @staticmethod
     def read(path: str | Path) -> Script:
@@ -92,22 +93,39 @@ class Script:
 
     @staticmethod
     def parse(text: str, name: str = "script", directory: Path = Path()) -> Script:
-        source, source_place, steps = None, None, []
+        source, source_place, preface = None, None, ""
+        steps: list[tuple[Call, str]] = []
+        comments: list[str] = []  # since the last line with words
         lines = text.split("\n")
         code = read_record(lines, name)  # first, since a later format may have steps that we do not know
         for number, line in enumerate(lines, 1):
             place = f"{name}:{number}"
             with placed(place):
                 words = [] if is_record_line(line) else split_words(line)
-                if words[:1] != ["load"]:
-                    steps += [(Call.parse(line, directory), place)] if words else []
+                comments += [] if is_record_line(line) else _comments_in(line, words)
+                if not words:
+                    continue
+                comment, comments = " ".join(comments), []
+                if words[0] != "load":
+                    steps.append((replace(Call.parse(line, directory), comment=comment), place))
                 elif source or steps:
                     raise SchedtreeError("`load` has to be the first line that is not a comment")
                 elif len(words) < 2:
                     raise SchedtreeError("`load` needs a file")
                 else:
                     source, source_place = ProgramSource.of(words[1], words[2:], directory=directory), place
-        return Script(source, tuple(steps), source_place, code, name)
+                    preface = comment
+        if steps and comments:
+            last, place = steps[-1]
+            steps[-1] = replace(last, comment=" ".join([last.comment, *comments]).strip()), place
+        return Script(source, tuple(steps), source_place, code, name, preface)
+
+
+def _comments_in(line: str, words: list[str]) -> list[str]:
+    """The text of the line's comment, if it has one. A `#` among the words starts none."""
+    first = sum(word.count("#") for word in words) + 1
+    rest = line.split("#", first)[first:]
+    return [text.lstrip("#").strip() for text in rest]
 
 
 def is_script(name: str, data: bytes) -> bool:

@@ -13,13 +13,14 @@ import islpy as isl
 from ..analysis.dataflow import Dependence, accesses_to, direct_dependences
 from ..analysis.facts import LoopFacts
 from ..analysis.flags import with_true_flags
-from ..analysis.verdict import Verdict
+from ..analysis.verdict import IllegalStep, Verdict
 from ..c.parse.flags import with_database
 from ..formats.problem import make_program
 from ..ir import document as ir_document
 from ..ir.document import Document
 from ..ir.program import Program
-from ..measure.settings import UNWATCHED, Settings, Watch
+from ..measure.measure import measure
+from ..measure.settings import UNWATCHED, Settings, Values, Watch
 from ..steps.call import Call
 from ..steps.moves import Moves, moves_at
 from ..steps.registry import all_steps, watch_steps
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from ..analysis.cost.results import Estimate
+    from ..measure.compiled import CompiledRegion
     from ..measure.results import Timing, Tuning, Verification
     from ..measure.table import Sweep
     from ..steps.explanation.explain import Explanation
@@ -103,6 +105,7 @@ class Session(TypedSteps):
         self.source = None
         self._choice: ProgramSource | None = None  # the file and region as the user named them
         self._notes: list[str] = []
+        self._preface = ""  # the comment that the first script starts with
         self._listeners: list[Callable[[], None]] = []
 
     def __repr__(self) -> str:
@@ -112,7 +115,7 @@ class Session(TypedSteps):
     def _repr_html_(self) -> str:
         from ..views.display import state_html
 
-        return state_html(self.state, [str(call) for call in self.history.current.calls])
+        return state_html(self.state, [str(call) for call in self.history.current.calls], self.notes)
 
     if not TYPE_CHECKING:
 
@@ -196,6 +199,7 @@ class Session(TypedSteps):
                 self.history = History(start_state(document, region))
             else:
                 yield Call("region", (str(region),)), script.source_place or script.name
+        self._preface = self._preface or script.preface
         renaming = Renaming(script.code, document)
         if script.code.regions:
             renaming.region(script.code.regions[0].number)
@@ -310,7 +314,9 @@ class Session(TypedSteps):
         if kind == "html":
             from ..views.page import page_html
 
-            return page_html([each.state for each in point.way], steps)
+            return page_html(
+                [each.state for each in point.way], steps, [self._preface, *(c.comment for c in point.calls)]
+            )
         if kind in PICTURES:
             from ..views.pictures import picture_of
 
@@ -335,21 +341,36 @@ class Session(TypedSteps):
 
         return estimate_state(self.state, params, threads)
 
-    def verify(self, *, watch: Watch = UNWATCHED, **settings: Unpack[RunKeywords]) -> Verification:
-        """Run the original and the current code on the same random data, and compare what they write."""
-        from ..measure.verify import verify
+    def compile(
+        self,
+        *,
+        force: bool = False,
+        trust_subscripts: bool = False,
+        watch: Watch = UNWATCHED,
+        **settings: Unpack[RunKeywords],
+    ) -> CompiledRegion:
+        """The current state as a function that takes the region's variables by name, and changes arrays in place."""
+        from ..measure.compiled import CompiledRegion
 
+        if self.verdict.legal is False and not force:
+            raise IllegalStep(f"not compiled without force: the state is {self.verdict}", self.verdict)
+        return CompiledRegion(self.state, Settings(**settings), watch, trust_subscripts)
+
+    def verify(
+        self, *, data: Values | None = None, watch: Watch = UNWATCHED, **settings: Unpack[RunKeywords]
+    ) -> Verification:
+        """Run the original and the current code on random data or on copies of `data`, and compare the results."""
         point = self.history.current
-        point.verification = verify(point.state, Settings(**settings), watch)
+        point.verification = measure("verify", point.state, Settings(**settings), watch, data)
         self._changed()
         return point.verification
 
-    def time(self, *, watch: Watch = UNWATCHED, **settings: Unpack[RunKeywords]) -> Timing:
-        """Time the current code against the original. `params` gives sizes; the others are chosen."""
-        from ..measure.timing import time_state
-
+    def time(
+        self, *, data: Values | None = None, watch: Watch = UNWATCHED, **settings: Unpack[RunKeywords]
+    ) -> Timing:
+        """Time the current code against the original, on copies of `data`, or at `params` and chosen sizes."""
         point = self.history.current
-        point.timing = time_state(point.state, Settings(**settings), watch)
+        point.timing = measure("time", point.state, Settings(**settings), watch, data)
         self._changed()
         return point.timing
 

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import islpy as isl
@@ -38,6 +38,7 @@ class Call:
     words: tuple[str, ...] = ()
     options: tuple[tuple[str, str], ...] = ()
     force: bool = False
+    comment: str = field(default="", compare=False)  # what its script says about it
 
     @staticmethod
     def parse(line: str, directory: Path = Path()) -> Call:

@@ -23,6 +23,7 @@ from .fragments import (
     diff_html,
     faint,
     near_changes,
+    notes_html,
     outline_html,
     preformatted,
     sections_html,
@@ -44,8 +45,8 @@ def html_of(value: object) -> str:
 
 
 @html_of.register(State)
-def state_html(state: State, steps: Sequence[str] = ()) -> str:
-    """The verdict, the latest steps, and the tree beside the code."""
+def state_html(state: State, steps: Sequence[str] = (), remarks: Sequence[str] | None = None) -> str:
+    """The verdict, the notes, the latest steps, and the tree beside the code."""
     frame = frame_of(state)
     code = [line.text for line in frame.code]
     latest = list(steps[-_STEPS:])
@@ -55,6 +56,7 @@ def state_html(state: State, steps: Sequence[str] = ()) -> str:
     notes = loop_notes(state, [node.positions for node in nodes if isinstance(node, Row)])
     parts = [
         verdict_html(frame.verdict, frame.explanation),
+        notes_html(state.program.notes if remarks is None else remarks),
         element("div", preformatted(faint("\n".join(latest))), style="margin-top:10px") if latest else None,
         beside(
             outline_html(frame, nodes, notes=notes),

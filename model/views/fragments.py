@@ -31,6 +31,7 @@ _SIGNS = {"+": GREEN, "-": RED}
 _ROLES = {"faint": GREY, "number": TEAL, "accent": BLUE, "estimate": PURPLE}
 _ROLES |= {"legal": GREEN, "unknown": ORANGE, "illegal": RED}
 _LONGEST_COLOURED = 2000  # characters in a line
+_NOTES = 8
 _NARROWEST_WRAPPED = 70
 _CHARACTER = 0.6  # its width in em; viewers that clean HTML do not know the unit ch
 
@@ -86,6 +87,14 @@ def verdict_html(word: str, explanation: Sequence[str]) -> Markup:
         " ",
         element("span", reason, class_="tex2jax_ignore mathjax_ignore"),
         details and element("div", details, style=style),
+    )
+
+
+def notes_html(notes: Sequence[str]) -> Markup:
+    """What the user should know about how the file was read."""
+    shown = [*notes[:_NOTES], *([f"… and {len(notes) - _NOTES} more"] if notes[_NOTES:] else [])]
+    return joined(
+        element("div", faint(f"note: {note}"), class_="tex2jax_ignore mathjax_ignore") for note in shown
     )
 
 
@@ -176,3 +185,8 @@ def sections_html(sections: Iterable[Section]) -> Markup:
         )
         for section in sections
     )
+
+
+def with_code_spans(text: str) -> Content:
+    """Text in which backticks enclose code."""
+    return [element("code", part) if n % 2 else part for n, part in enumerate(text.split("`"))]

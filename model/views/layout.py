@@ -47,3 +47,10 @@ def inline_svg(dot: str) -> Markup:
     return element(
         "svg", shown, viewBox=box, width=round(float(width) * 1.1), fill="currentColor", role="img"
     )
+
+
+def picture_size(svg: Markup) -> tuple[float, float]:
+    """The width and height of what `inline_svg` gives, in pixels."""
+    box, width = re.findall(r'(?:width|viewBox)="([-0-9. ]+)', svg[: svg.index(">")])
+    *_, across, down = map(float, box.split())
+    return float(width), float(width) * down / across

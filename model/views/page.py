@@ -7,26 +7,39 @@ from pathlib import PurePath
 from markupsafe import Markup
 
 from ..steps.state import State
-from .folding import drawn_nodes
-from .fragments import code_html, coloured, diff_html, near_changes, verdict_html
+from .data import Positions, Row
+from .folding import Hidden, drawn_nodes
+from .fragments import (
+    code_html,
+    coloured,
+    diff_html,
+    near_changes,
+    outline_html,
+    verdict_html,
+    with_code_spans,
+)
 from .graphs import tree_dot
-from .layout import inline_svg
+from .layout import inline_svg, picture_size
+from .loop_notes import loop_notes
 from .markup import VERDICTS, element
 from .outline import frame_of
 from .preview import comparison
 
 _LINES = 400
+_WIDEST_PICTURE = 560  # pixels; a wider one would be shrunk too far to read
 
 
-def page_html(states: Sequence[State], steps: Sequence[str]) -> str:
-    """`states` are the start and the state after each of `steps`."""
+def page_html(states: Sequence[State], steps: Sequence[str], comments: Sequence[str]) -> str:
+    """`states` are the start and the state after each of `steps`. `comments` has one text for each state."""
     name = PurePath(states[0].document.name).name
     titles = [f"load {name}", *steps]
     template = Markup(files(__package__).joinpath("page.html").read_text("utf-8"))
     parts = {
         "title": name,
         "steps": Markup().join(map(_link, range(len(states)), states, titles)),
-        "sections": Markup().join(map(_section, range(len(states)), [None, *states], states, titles)),
+        "sections": Markup().join(
+            map(_section, range(len(states)), [None, *states], states, titles, comments)
+        ),
     }
     return str(template % parts)
 
@@ -37,7 +50,7 @@ def _link(number: int, state: State, title: str) -> Markup:
     return element("a", coloured(colour, sign), f" {title}", href=f"#step-{number}", title=word)
 
 
-def _section(number: int, before: State | None, state: State, title: str) -> Markup:
+def _section(number: int, before: State | None, state: State, title: str, comment: str) -> Markup:
     frame, changed = frame_of(state), frozenset[tuple[int, ...]]()
     if before:
         change = comparison(title, frame_of(before), frame)
@@ -48,9 +61,18 @@ def _section(number: int, before: State | None, state: State, title: str) -> Mar
     return element(
         "section",
         element("h2", title),
+        element("p", with_code_spans(comment), class_="comment") if comment else None,
         verdict_html(frame.verdict, frame.explanation),
-        element(
-            "div", element("figure", inline_svg(tree_dot(nodes, frame.wrong, changed))), code, class_="panes"
-        ),
+        element("div", _tree(state, nodes, changed), code, class_="panes"),
         data_step=number,
     )
+
+
+def _tree(state: State, nodes: tuple[Row | Hidden, ...], changed: frozenset[Positions]) -> Markup:
+    """The picture if it can be read at the page's width, and else the outline."""
+    frame = frame_of(state)
+    picture = inline_svg(tree_dot(nodes, frame.wrong, changed))
+    if picture_size(picture)[0] <= _WIDEST_PICTURE:
+        return element("figure", picture)
+    notes = loop_notes(state, [node.positions for node in nodes if isinstance(node, Row) and node.loops])
+    return element("figure", outline_html(frame, nodes, min(changed, default=None), notes, compact=True))

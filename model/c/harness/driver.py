@@ -55,15 +55,21 @@ class DriverWriter:
     ) -> bytes:
         """With `constants`, sizes that are macros stay constants, and the driver runs only at those."""
         push, pop = self._macros(constants)
-        pieces = [encode(_header(self._cpp is not None) + _NO_MAIN), file.before]
+        pieces = [encode(self._prelude() + _header(self._cpp is not None) + _NO_MAIN), file.before]
         pieces += [encode(f'{push}#define __func__ "region"'), encode(self._opening())]
         for number, code in enumerate(versions):
             pieces += [encode(f'#line 1 "the region"\n{self._head(number)}'), code, encode(self._tail())]
         own = ["#undef __func__", '#line 1 "the driver"', *self._drive(len(versions)), pop]
-        # The variables that only callees use may be declared anywhere in the file.
-        late = ["void schedtree_describe_rest(void) {", *self._described[True], "}"]
-        late += ["void schedtree_set_rest(void) {", *self._set_sizes(of_callees=True), "}\n"]
-        return b"\n".join([*pieces, encode("\n".join(own)), file.after, encode("\n".join(["", *late]))])
+        late = ["", *self._after_file(), ""]
+        return b"\n".join([*pieces, encode("\n".join(own)), file.after, encode("\n".join(late))])
+
+    def _prelude(self) -> str:
+        return ""
+
+    def _after_file(self) -> Iterator[str]:
+        """The variables that only callees use may be declared anywhere in the file."""
+        yield from ("void schedtree_describe_rest(void) {", *self._described[True], "}")
+        yield from ("void schedtree_set_rest(void) {", *self._set_sizes(of_callees=True), "}")
 
     def _opening(self) -> str:
         """In C++, the versions and the code that drives them are methods, so that they can see a class's members."""
@@ -88,7 +94,7 @@ class DriverWriter:
     def _head(self, version: int) -> str:
         """Not static, so that the compiler knows as little about the arguments as in a library."""
         arguments = [
-            f"void *schedtree_last_{v.name}" if v.needs_array else _declaration(v) for v in self._locals
+            f"void *schedtree_last_{v.name}" if v.needs_array else declaration_of(v) for v in self._locals
         ]
         arguments += [f"void *schedtree_last_{v.name}" for v in self._locals if v.is_changed]
         copies = "".join(
@@ -129,7 +135,7 @@ class DriverWriter:
             if v.is_object:
                 yield f"static schedtree_object<__typeof__({v.type})> schedtree_of_{v.name};"
             value = f"schedtree_of_{v.name}.get()" if v.is_object else "{}" if self._cpp else "{0}"
-            yield f"{_declaration(v)} = {value};"
+            yield f"{declaration_of(v)} = {value};"
         yield from self._set_sizes(with_indirect=False)
         yield from (f"__typeof__({v.type}) *{v.name} = 0;" for v in self._locals if v.is_pointer)
         yield from self._described[False]
@@ -145,16 +151,19 @@ class DriverWriter:
         yield from ("schedtree_make();", *prepare)
         yield "if ((schedtree_version = schedtree_next()) >= 0) do {"
         yield from ("if (schedtree_runs++) { schedtree_refill();", *prepare, "}", "schedtree_start();")
-        arguments = [v.name for v in self._locals] + [
-            f"(void *)&{v.name}" for v in self._locals if v.is_changed
-        ]
-        for version in range(versions):
-            yield f"if (schedtree_version == {version}) schedtree_version_{version}({', '.join(arguments)});"
+        yield from self._calls(versions)
         yield "} while (schedtree_stop());"
         yield "}"
         if self._cpp:
             yield '}; extern "C" void schedtree_drive(void) {'
             yield "static schedtree_object<schedtree_self> self; self.get().schedtree_drive(); }}"
+
+    def _calls(self, versions: int) -> Iterator[str]:
+        arguments = [v.name for v in self._locals] + [
+            f"(void *)&{v.name}" for v in self._locals if v.is_changed
+        ]
+        for version in range(versions):
+            yield f"if (schedtree_version == {version}) schedtree_version_{version}({', '.join(arguments)});"
 
     def _set_sizes(self, *, with_indirect: bool = True, of_callees: bool = False) -> Iterator[str]:
         for at, size in enumerate(self._around.sizes):
@@ -211,9 +220,7 @@ class DriverWriter:
     def _needs(self, footprint: ArrayFootprint) -> Iterator[str]:
         """A flat subscript is least and greatest at the corners of the box."""
         part = self._roots.get(footprint.variable)
-        is_used = (
-            " && ".join(f"{low} <= {high}" for low, high in self._ranges(footprint, known_only=True)) or "1"
-        )
+        is_used = self._is_used(footprint)
         for step in footprint.path:
             if part is None or not part.parts:
                 return
@@ -223,13 +230,19 @@ class DriverWriter:
             coordinates = sorted({piece for piece in step if isinstance(piece, int)})
             if all(footprint.bounds[at] for at in coordinates):
                 ranges = self._ranges(footprint)
-                corners = "".join(_loop(at, *ranges[at]) for at in coordinates)
-                yield f"if ({is_used}) {corners}schedtree_need({part.number}, {_subscript(step)});"
+                corners = "".join(corner_loop(at, *ranges[at]) for at in coordinates)
+                yield f"if ({is_used}) {corners}schedtree_need({part.number}, {subscript_text(step)});"
             elif part.shape.kind == "pointer" and not self._is_declared(footprint, part):
                 yield f"schedtree_need({part.number}, schedtree_reach);"
             part = part.parts[0]
         if part and footprint.array in self._dead:
             yield f"schedtree_ignore({part.number});"
+
+    def _is_used(self, footprint: ArrayFootprint) -> str:
+        """C for whether the region touches any of it."""
+        return (
+            " && ".join(f"{low} <= {high}" for low, high in self._ranges(footprint, known_only=True)) or "1"
+        )
 
     def _is_declared(self, footprint: ArrayFootprint, part: _DataPart) -> bool:
         is_root = part is self._roots[footprint.variable]
@@ -240,7 +253,7 @@ class DriverWriter:
             if len(footprint.bounds) == 2 and all(footprint.bounds) and footprint.variable in self._roots:
                 (top, bottom), (left, right) = self._ranges(footprint)
                 steps = (
-                    f".{step}" if isinstance(step, str) else f"[{_subscript(step)}]"
+                    f".{step}" if isinstance(step, str) else f"[{subscript_text(step)}]"
                     for step in footprint.path
                 )
                 element = self._lvalue(footprint.variable) + "".join(steps)
@@ -269,20 +282,20 @@ class DriverWriter:
         return form.format(*operands)
 
 
-def _declaration(variable: OuterVariable) -> str:
+def declaration_of(variable: OuterVariable) -> str:
     if variable.is_object:
         return f"__typeof__({variable.type}) &{variable.name}"
     pointer = ("*__restrict " if variable.is_restrict else "*") if variable.is_pointer else ""
     return f"__typeof__({variable.type}) {pointer}{variable.name}"
 
 
-def _loop(at: int, low: str, high: str) -> str:
+def corner_loop(at: int, low: str, high: str) -> str:
     """Over the two ends of a range."""
     index = f"schedtree_at[{at}]"
     return f"for ({index} = {low}; {index} <= {high}; {index} += schedtree_max({high} - {low}, 1)) "
 
 
-def _subscript(pieces: Subscript) -> str:
+def subscript_text(pieces: Subscript) -> str:
     return "".join(piece if isinstance(piece, str) else f"schedtree_at[{piece}]" for piece in pieces)
 
 
