@@ -12,8 +12,11 @@ if not (find_spec("anywidget") and find_spec("ipywidgets")):
     raise MissingExtra('the widgets need the notebook extra: pip install "schedtree[notebook]"')
 
 from .code import CodeView
+from .compiler import CompilerView
+from .dependences import DependenceGraph
 from .explorer import Explorer
-from .facts import DependenceGraph, DetailsView
+from .export import ExportView
+from .facts import DetailsView
 from .history import HistoryView, ScriptView
 from .loops import LoopsView
 from .running import RunView
@@ -25,9 +28,11 @@ from .verdict import VerdictView
 
 __all__ = [
     "CodeView",
+    "CompilerView",
     "DependenceGraph",
     "DetailsView",
     "Explorer",
+    "ExportView",
     "HistoryView",
     "IterationSpace",
     "LoopsView",

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from ..model.views.fragments import code_html, diff_html, hanging, highlighted, highlighted_line, near_changes
 from ..model.views.links import at_code_line, at_source_line, code_lines, source_lines
 from ..model.views.markup import Content, element, joined
-from .controls import bar, body, button
+from .controls import bar, body, button, page_button, toggle
 from .pane import Source, WidgetPane
 
 _PAGE = 120  # lines sent to the browser at once, to either side of the selection
@@ -29,15 +29,19 @@ class CodeView(WidgetPane):
     def draw(self) -> Content:
         frame, preview = self.bench.frame, self.bench.preview
         tabs = [
-            button(text, "show", text, aria_pressed=str(self._show_source == (text == "Source")).lower())
+            toggle(text, "show", self._show_source == (text == "Source"), text)
             for text in (("Generated", "Source") if frame.source else ())
         ]
+        tabs.append(
+            page_button("Export…", "Export", "The whole file, with the helpers and tests that the code needs")
+        )
+        keys: dict[str, Any] = {"tabindex": 0, "data_keys": "walk", "aria_label": "Code"}
         if preview and preview.frame and not self._show_source:
             same = all(line.sign == " " for line in preview.diff)
-            title = "Code · preview, unchanged" if same else "Code · preview"
+            title = "Code preview · unchanged by the step" if same else "Code preview · after the step"
             return [
                 bar(title, tabs),
-                body(diff_html(near_changes(preview.diff, context=40)), class_="st-diff"),
+                body(diff_html(near_changes(preview.diff, context=40)), class_="st-diff", **keys),
             ]
         window, count = self._window(), self._count()
         lines: Sequence[Markup]
@@ -55,7 +59,8 @@ class CodeView(WidgetPane):
         rest = count - window.stop
         before = button(f"… {window.start} lines before", "turn", window.start - 1) if window.start else None
         after = button(f"… {rest} lines after", "turn", window.stop) if rest else None
-        return [bar("Code", tabs), body(before, element("pre", rows, class_="st-lines"), after)]
+        title = "Source" if self._show_source else "Code preview"
+        return [bar(title, tabs), body(before, element("pre", rows, class_="st-lines"), after, **keys)]
 
     def marked(self) -> Iterable[str]:
         window = self._window()
@@ -63,7 +68,9 @@ class CodeView(WidgetPane):
         return (str(n) for n in self._selected() if n in window and self.bench.selection.positions)
 
     def still(self) -> dict[str, str]:
-        return {"text/html": str(code_html([line.text for line in self.bench.frame.code]))}
+        frame = self.bench.frame
+        lines = frame.source if self._show_source else [line.text for line in frame.code]
+        return {"text/html": str(code_html(lines, len(lines)))}
 
     def do_show(self, which: str) -> None:
         self._show_source, self._turned = which == "Source", (None, 0)

@@ -1,14 +1,49 @@
 """The pieces of HTML that panes are made of. `pane.js` gives them their behaviour."""
 
+import json
+from base64 import b64encode
 from collections.abc import Iterable
 
 from markupsafe import Markup
 
+from ..model.support.files import encode
 from ..model.views.markup import Content, element
 
 
 def button(text: Content, action: str, value: object = None, **attributes: object) -> Markup:
     return element("button", text, type="button", data_do=action, data_value=value, **attributes)
+
+
+def toggle(text: str, action: str, is_on: bool, value: object = None, **attributes: object) -> Markup:
+    return button(text, action, value, aria_pressed=str(is_on).lower(), **attributes)
+
+
+def copy_button(label: str, text: str | None = None) -> Markup:
+    """Without a text, it copies the `data-content` around it."""
+    content = None if text is None else b64encode(encode(text)).decode()
+    return element("button", label, type="button", data_copy=True, data_content=content)
+
+
+def page_button(text: str, page: str, title: str) -> Markup:
+    """Turns to a tab of the explorer. It is not shown outside one."""
+    return element("button", text, type="button", data_page=page, title=title)
+
+
+def cell_button(text: str, code: str) -> Markup:
+    """Puts the code in a new cell, by JupyterLab's own commands. It is not shown in other front ends."""
+    arguments = {
+        "commands": ["notebook:insert-cell-below", "notebook:replace-selection"],
+        "args": {"text": code},
+    }
+    return element(
+        "button",
+        text,
+        type="button",
+        class_="st-in-lab",
+        title="Write these steps as Python, in a new cell below",
+        data_commandlinker_command="apputils:run-all-enabled",
+        data_commandlinker_args=json.dumps(arguments),
+    )
 
 
 def bar(title: Content, *controls: Content) -> Markup:

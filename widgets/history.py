@@ -1,9 +1,10 @@
 """The branches of the history, and the script of the current one."""
 
+from ..model.session.kept_steps import python_cell
 from ..model.views.fragments import coloured, faint, preformatted
 from ..model.views.history import HistoryRow, history_rows
 from ..model.views.markup import VERDICTS, Content, element
-from .controls import bar, body, button
+from .controls import bar, body, button, cell_button, copy_button
 from .pane import WidgetPane
 
 _ROWS = 200  # to either side of the current point
@@ -40,8 +41,7 @@ class HistoryView(WidgetPane):
 
     def _parts(self, row: HistoryRow) -> list[Content]:
         point, (sign, colour) = self.session.history[row.number], VERDICTS[row.verdict]
-        measured = ["verified" if point.verification.ok else "results differ"] if point.verification else []
-        measured += [f"{point.timing.speedup:.2f}×"] if point.timing else []
+        measured = [result.badge for result in (point.verification, point.timing) if result]
         return [
             element("span", faint(f"{row.number:>3} {row.stem}"), class_="st-stem"),
             coloured(colour, sign),
@@ -54,8 +54,13 @@ class ScriptView(WidgetPane):
     """The script that leads to the current state, with paths relative to the notebook."""
 
     def draw(self) -> Content:
-        copy = element("button", "Copy", type="button", data_copy=True)
-        return [bar("Script", copy), body(element("pre", self.session.script(), class_="st-script"))]
+        script, python = self.session.script(), python_cell(self.session, self.linked.name_in_cells)
+        buttons = (
+            copy_button("Copy", script),
+            copy_button("Copy as Python", python),
+            cell_button("To a cell", python),
+        )
+        return [bar("Script", buttons), body(element("pre", script, class_="st-script"))]
 
     def still(self) -> dict[str, str]:
         return {"text/html": str(preformatted(self.session.script()))}

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable
 from weakref import WeakValueDictionary
 
-from ..model.measure.measure import MeasureKind
+from anywidget import AnyWidget
+
+from ..model.measure.measure import MeasureKind, MeasureResult
+from ..model.measure.results import Timing, Verification
 from ..model.measure.settings import parse_settings
 from ..model.session.answers import RunSetup
-from ..model.session.events import Event, JobAdvanced, JobFailed, StateChanged, StepRefused
+from ..model.session.events import (
+    Event,
+    JobAdvanced,
+    JobFailed,
+    RunEnded,
+    StateChanged,
+    StepRefused,
+    StepsTaken,
+)
 from ..model.session.jobs import Job, running_loop
+from ..model.session.kept_steps import pasted_steps
 from ..model.session.local import LocalHost
 from ..model.session.loop_browser import LoopBrowser
+from ..model.session.requests import SERVICE, Request
 from ..model.session.session import Session
 from ..model.session.workbench import Workbench
 from ..model.steps.state import State
@@ -21,6 +35,7 @@ from ..model.support.errors import SchedtreeError
 from ..model.views.data import Positions
 from ..model.views.links import follow, select
 from .move_search import MoveSearch
+from .recovery import Recovery
 
 _SHARE_OF_DRAWING = 0.1  # of the time of a cell that takes many steps
 _by_session: WeakValueDictionary[int, LinkedViews] = WeakValueDictionary()
@@ -44,6 +59,9 @@ class LinkedViews:
         self.bench = Workbench(self._host)
         self.loops = LoopBrowser(self.bench)
         self.moves = MoveSearch(self.bench, self._host)
+        self.recovery = Recovery(session, self.bench)
+        self._run_starter: object = None  # the view that asked for the latest run
+        self._previews_run: dict[tuple[State, str], dict[type, MeasureResult]] = {}
         self.bench.adopt(self._host.service.snapshot())
         if wrong := self.bench.frame.wrong:
             self.select(min(wrong))
@@ -64,6 +82,18 @@ class LinkedViews:
     def job(self) -> Job | None:
         """The oldest work that the user asked for and can cancel."""
         return next(iter(self.bench.jobs.of("change", "preview", "run")), None)
+
+    @property
+    def name_in_cells(self) -> str | None:
+        """How the notebook's cells can reach the session."""
+        variables = {n: v for n, v in vars(sys.modules["__main__"]).items() if not n.startswith("_")}
+        names = [name for name, value in variables.items() if value is self.session]
+        names += [
+            f"{name}.session"
+            for name, value in variables.items()
+            if isinstance(value, AnyWidget) and getattr(value, "session", None) is self.session
+        ]
+        return next(iter(names), None)
 
     def select(self, positions: Positions, member: int | None = None) -> None:
         """Select a node of the frame that is shown, which may be a preview."""
@@ -87,12 +117,41 @@ class LinkedViews:
             self.problem = ""
             self.bench.take([step.strip()], force)
 
-    def run(self, kind: MeasureKind) -> None:
+    def run(self, kind: MeasureKind, view: object) -> None:
+        """Run the state that is shown, which may be a preview."""
         if runs := self.bench.jobs.of("run"):
             raise SchedtreeError(f"wait for `{runs[0].label}` to end, or cancel it")
+        self.read_settings()
+        self.problem, self._run_starter = "", view
+        if self.bench.draft and not self.bench.jobs.has("change"):
+            self.bench.run_draft(kind)
+        else:
+            self.bench.run(kind)
+
+    def read_settings(self) -> None:
         typed = {"params" if name == "sizes" else name: text for name, text in self.settings.items()}
-        self.problem, self.bench.run_setup = "", RunSetup(parse_settings(typed))
-        self.bench.run(kind)
+        self.bench.run_setup = RunSetup(parse_settings(typed))
+
+    def end_runs_of(self, view: object) -> None:
+        """For a view that is no longer shown, so that nobody could cancel them."""
+        if view is self._run_starter:
+            self.bench.jobs.cancel("run")
+
+    @property
+    def results(self) -> list[MeasureResult]:
+        """What runs found about the state that is shown."""
+        point = self.session.history.current
+        if step := self.bench.previewed_step:
+            return list(self._previews_run.get((self.state, step), {}).values())
+        return [result for result in (point.verification, point.timing) if result]
+
+    def take_script(self, text: str) -> None:
+        async def work(_: Job) -> None:
+            steps = await self._host.ask(Request(pasted_steps, text))
+            self.bench.adopt(await self._host.change(Request(SERVICE.take, steps, False)))
+            self.recovery.has_clicked = True
+
+        self.bench.in_turn("taking the script", work)
 
     def post(self, action: Callable[[], object], then: Callable[[], None] = lambda: None) -> None:
         """Act between cells, and draw. A kernel can deliver the browser's messages while a cell runs."""
@@ -153,6 +212,12 @@ class LinkedViews:
         match event:
             case StateChanged():
                 self.state, self.problem = self.session.state, ""
+            case RunEnded(point, Verification() | Timing() as result, step) if step:
+                found = self._previews_run.setdefault((self.session.history[point].state, step), {})
+                found[type(result)] = result
+            case StepsTaken([step]) if parent := self.session.history.current.parent:
+                for result in self._previews_run.pop((parent.state, step), {}).values():
+                    self._host.service.keep_result(self.bench.point, result)
             case StepRefused(step):
                 self.bench.propose(step)  # to show its witness and its repairs
             case JobFailed(SchedtreeError() as error):

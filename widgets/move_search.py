@@ -15,22 +15,28 @@ _MANY_STATEMENTS = 24
 class MoveSearch:
     def __init__(self, bench: Workbench, host: LocalHost) -> None:
         self._bench, self._host = bench, host
-        self._subject: tuple[State, Selection] | None = None  # of the last search
+        self._subject: object = None  # of the last search
+        self.by_speed = False  # whether they are ordered by their estimates
         self._found: tuple[Offer, ...] | SchedtreeError | None = None  # None while a job is at it
 
     def is_checking(self) -> bool:
         """Whether a job is still at it. For a new selection this starts the search."""
         bench = self._bench
         subject = self._host.service.session.history[bench.point].state, bench.selection
-        if subject != self._subject:
+        setup = bench.run_setup if self.by_speed else None
+        if (subject, setup) != self._subject:
             bench.jobs.cancel("moves")
-            self._subject = subject
+            self._subject = subject, setup
             try:
-                self._found = self._at_once(*subject)
+                self._found = None if setup else self._at_once(*subject)
             except SchedtreeError as error:
                 self._found = error
             if self._found is None:
-                request = Request(SERVICE.offers, bench.point, bench.selection)
+                request = (
+                    Request(SERVICE.offers_by_speed, bench.point, bench.selection, setup)
+                    if setup
+                    else Request(SERVICE.offers, bench.point, bench.selection)
+                )
                 bench.jobs.launch("moves", "checking the moves", lambda job: self._search(request, job))
         return self._found is None
 

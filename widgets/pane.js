@@ -1,4 +1,4 @@
-// Shows the HTML that Python makes, and reports clicks and edits. Only pan, zoom and playback happen here.
+// Shows the HTML that Python makes, and reports clicks and edits. Only pan, zoom, playback, copying and downloads happen here.
 
 /** Changes `old`'s children in place to match `fresh`'s, which keeps focus, scrolling and drags alive. */
 function morph(old, fresh) {
@@ -11,6 +11,7 @@ function morph(old, fresh) {
     } else if (node.nodeType === Node.TEXT_NODE) {
       if (present.data !== node.data) present.data = node.data;
     } else {
+      if (present.open && present.firstChild.textContent === node.firstChild.textContent) node.open = true;
       for (const { name } of [...present.attributes]) if (!node.hasAttribute(name)) present.removeAttribute(name);
       for (const { name, value } of node.attributes) if (present.getAttribute(name) !== value) present.setAttribute(name, value);
       morph(present, node);
@@ -24,7 +25,7 @@ function fillControls(root, isEditing) {
   for (const control of root.querySelectorAll("input[data-value], select[data-value]")) {
     const { value, version, clock } = control.dataset;
     const identity = `${control.name} ${control.ariaLabel} ${version}`;
-    const isKept = clock !== undefined || isEditing || (control === document.activeElement && value !== "");
+    const isKept = clock !== undefined || isEditing || (control.matches(":focus") && value !== "" && control.value !== "");
     if (control.identity !== identity || !isKept) control.value = value;
     control.identity = identity;
   }
@@ -53,8 +54,8 @@ function channel(model, root, signal, onIdle) {
   return {
     isEditing: () => [awaited, ...queue].some((message) => message?.isEdit),
     send(action, value, isEdit = false) {
-      if (queue.at(-1)?.isEdit && isEdit) queue.pop();
-      queue.push({ do: action, value, isEdit, id: Math.random() });
+      if (isEdit && queue.at(-1)?.do === action) queue.pop();
+      queue.push({ do: action, value, isEdit, point: model.get("point"), id: Math.random() });
       if (!awaited || Date.now() - awaited.sent > 5000) next(); // answers get lost if the connection drops
     },
   };
@@ -65,21 +66,23 @@ function camera(root, on) {
   let chosen = null;
   let scale = 1;
   const canvas = () => root.querySelector(".st-canvas");
-  const size = () => {
-    const svg = canvas().querySelector("svg");
-    const width = Number(svg.getAttribute("width"));
-    return [width, (width * svg.viewBox.baseVal.height) / svg.viewBox.baseVal.width];
-  };
-  const fitting = () => Math.min((canvas().offsetWidth - 20) / size()[0], (canvas().offsetHeight - 8) / size()[1]);
+  const pictures = () => [...canvas().querySelectorAll("svg")];
+  const widthOf = (svg) => Number(svg.getAttribute("width"));
+  function fitting() {
+    const width = pictures().reduce((sum, svg) => sum + widthOf(svg), 0);
+    const height = Math.max(...pictures().map((svg) => (widthOf(svg) * svg.viewBox.baseVal.height) / svg.viewBox.baseVal.width));
+    const caption = canvas().querySelector("figcaption")?.offsetHeight ?? 0;
+    return Math.min((canvas().offsetWidth - 20 * pictures().length) / width, (canvas().offsetHeight - 8 - caption) / height);
+  }
   function update() {
     if (!canvas()?.offsetWidth) return;
-    scale = chosen ?? Math.max(0.8, Math.min(1.15, fitting()));
-    root.style.setProperty("--st-picture-width", `${size()[0] * scale}px`);
+    scale = chosen ?? Math.max(Number(canvas().dataset.leastZoom ?? 0.75), Math.min(1.15, fitting()));
+    for (const svg of pictures()) svg.style.width = `${widthOf(svg) * scale}px`;
   }
   function zoom(to, x = canvas().clientWidth / 2, y = canvas().clientHeight / 2) {
     const { scrollLeft, scrollTop } = canvas();
     const before = scale;
-    chosen = Math.max(0.05, Math.min(4, to));
+    chosen = Math.max(0.05, Math.min(8, to));
     update();
     canvas().scrollTo(((scrollLeft + x) * scale) / before - x, ((scrollTop + y) * scale) / before - y);
   }
@@ -99,7 +102,7 @@ function camera(root, on) {
     drag.moved ||= Math.hypot(event.clientX - drag.from.clientX, event.clientY - drag.from.clientY) > 4;
     if (drag.moved) target.scrollTo(drag.x - event.clientX, drag.y - event.clientY);
   });
-  return { update, wasDragged: () => drag?.moved };
+  return { update, wasDragged: () => canvas() && drag?.moved };
 }
 
 /** Plays the execution order: points that have not run yet are faint, and the one that runs now is ringed. */
@@ -115,9 +118,11 @@ function player(root, on, signal) {
     for (const point of root.querySelectorAll("[data-times]")) {
       point.times ??= point.dataset.times.split(" ").map(Number);
       point.classList.toggle("st-later", point.times[0] > now);
-      if (point.classList.toggle("st-now", !isOver && point.times.includes(now))) running.push(point.textContent);
+      if (point.classList.toggle("st-now", !isOver && point.times.includes(now))) {
+        running.push(point.dataset.instances?.split("|")[point.times.indexOf(now)] ?? point.textContent);
+      }
     }
-    root.querySelector("output").value = isOver ? `${now} instances` : `${now + 1}: ${running.join("  |  ")}`;
+    root.querySelector("output").value = isOver ? `${now} instances` : `${now + 1}: ${[...new Set(running)].join("  |  ")}`;
     root.querySelector("[data-play]").textContent = timer ? "Pause" : "Play";
   }
   function stop() {
@@ -140,6 +145,42 @@ function player(root, on, signal) {
   });
   signal.addEventListener("abort", stop);
   return { update };
+}
+
+/** Copies or downloads the nearest `data-content`, which is in base 64. */
+function handOver(root, on) {
+  function contentOf(button) {
+    const { content, type = "text/plain" } = button.closest("[data-content]").dataset;
+    return [Uint8Array.from(atob(content), (character) => character.charCodeAt(0)), type];
+  }
+  /** A page that is not served over HTTPS or from localhost has no clipboard API. */
+  function copyByCommand(bytes, type) {
+    function fill(event) {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+      if (type === "text/plain") event.clipboardData.setData(type, new TextDecoder().decode(bytes));
+      else event.clipboardData.setData("text/html", root.querySelector("img").outerHTML);
+    }
+    addEventListener("copy", fill, true);
+    const isDone = document.execCommand("copy");
+    removeEventListener("copy", fill, true);
+    return isDone;
+  }
+  on("click", "[data-copy]", async (_, button) => {
+    const [bytes, type] = contentOf(button);
+    let isDone = true;
+    try {
+      await navigator.clipboard.write([new ClipboardItem({ [type]: new Blob([bytes], { type }) })]);
+    } catch {
+      isDone = copyByCommand(bytes, type);
+    }
+    button.textContent = isDone ? "Copied" : "The browser refuses to copy";
+  });
+  on("click", "[data-download]", (_, button) => {
+    const href = URL.createObjectURL(new Blob([contentOf(button)[0]], { type: "application/octet-stream" }));
+    Object.assign(document.createElement("a"), { href, download: button.dataset.download }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  });
 }
 
 /** Scrolls only the pane; `scrollIntoView` would move the notebook too. */
@@ -170,13 +211,14 @@ function render({ model, el: root }) {
   const link = channel(model, root, signal, () => fillControls(root, false));
   const view = camera(root, on);
   const playback = player(root, on, signal);
+  handOver(root, on);
 
   let revealed = null;
   function mark() {
     const marks = new Set(model.get("marks"));
     for (const part of root.querySelectorAll("[data-at]")) part.classList.toggle("st-on", marks.has(part.dataset.at));
-    const first = root.querySelector(".st-on, [data-sign], .violated");
-    const identity = `${root.offsetHeight} ${model.get("marks")[0]} ${first?.textContent}`;
+    const first = root.querySelector(".new, [data-sign]") ?? root.querySelector(".st-on") ?? root.querySelector(".violated");
+    const identity = `${root.offsetHeight} ${model.get("marks")} ${first?.nodeName} ${first?.textContent}`;
     if (!root.offsetHeight || identity === revealed) return;
     reveal(first, revealed === null && Boolean(first?.closest("svg"))); // at first, with its surroundings
     revealed = identity;
@@ -193,39 +235,62 @@ function render({ model, el: root }) {
     mark();
   }
 
-  on("click", "button[data-do]", (event, { dataset }) => {
-    if (event.detail > 1 && dataset.do === "apply") return; // a double click is still one step
+  on("click", "button[data-do]", (event, button) => {
+    const { dataset } = button;
+    // The first click of a double click can put another button under the pointer.
+    if (event.detail > 1 && !dataset.twice && !["undo", "redo"].includes(dataset.do)) return;
+    button.focus({ preventScroll: true });
     link.send((event.detail === 2 && dataset.twice) || dataset.do, dataset.value);
   });
   on("click", ".st-lines > [data-at]", (_, line) => getSelection().isCollapsed && link.send("line", line.dataset.at));
   on("click", ".st-tree [data-at]", (event, node) => {
     if (!view.wasDragged()) link.send(event.detail === 2 ? "fold" : "select", node.dataset.at);
   });
+  on("click", ".st-graph [data-at]", (_, node) => view.wasDragged() || link.send("highlight", node.dataset.at));
   on("keydown", "[data-keys]", (event, target) => {
     if (!event.key.startsWith("Arrow")) return;
     event.preventDefault();
     link.send(target.dataset.keys, event.key);
   });
+  // JupyterLab keeps Enter from doing what it usually does.
+  on("keydown", "button, [data-keys], form[data-submit] :is(input, select)", (event, target) => {
+    if (event.key !== "Enter" || event.isComposing || event.shiftKey || event.ctrlKey) return;
+    event.preventDefault();
+    if (event.repeat) return;
+    if (target.dataset.enter) link.send(target.dataset.enter, target.dataset.value);
+    else if (target.dataset.keys) link.send("take");
+    else if (target.nodeName === "BUTTON") target.click();
+    else target.form.requestSubmit();
+  });
+  on("paste", "[data-prompt] input", (event) => {
+    const text = event.clipboardData.getData("text/plain");
+    if (!/[\r\n]/.test(text.trim())) return;
+    event.preventDefault();
+    event.target.value = "";
+    link.send("paste", text);
+  });
   on("input", "form[data-do]", ({ target }, form) => {
     for (const twin of target.closest(".st-slider")?.children ?? []) if (twin !== target) twin.value = target.value;
     link.send(form.dataset.do, valuesOf(form), true);
   });
-  on("keydown", "form[data-submit] input", (event, { form }) => {
-    if (event.key !== "Enter" || event.isComposing) return;
-    event.preventDefault(); // inside JupyterLab, Enter does not submit a form by itself
-    form.requestSubmit();
-  });
   on("submit", "form", (event, form) => {
     event.preventDefault();
     if (form.dataset.submit) link.send(form.dataset.submit, valuesOf(form));
-  });
-  on("click", "[data-copy]", async (_, button) => {
-    const script = root.querySelector("pre");
-    getSelection().selectAllChildren(script); // ready for Ctrl+C, where the page may not use the clipboard
-    await navigator.clipboard?.writeText(script.textContent).then(() => (button.textContent = "Copied"));
+    // At once, so that the next key starts the next step. A step that is not taken comes back.
+    if ("prompt" in form.dataset) form.elements.step.value = "";
   });
 
-  const resized = new ResizeObserver(() => (view.update(), mark()));
+  let measuring = null;
+  function reportRoom() {
+    const tree = root.querySelector("[data-room]") && root.querySelector(".st-body");
+    if (tree?.offsetWidth) link.send("room", [tree.offsetWidth - 20, tree.offsetHeight - 8], true);
+  }
+  const resized = new ResizeObserver(() => {
+    view.update();
+    mark();
+    clearTimeout(measuring);
+    measuring = setTimeout(reportRoom, measuring ? 150 : 0);
+  });
   resized.observe(root);
   model.on("change:html", show);
   model.on("change:marks", mark);
@@ -234,6 +299,7 @@ function render({ model, el: root }) {
   return () => {
     model.send({ do: "count", value: -1 });
     life.abort();
+    clearTimeout(measuring);
     resized.disconnect();
     model.off("change:html", show);
     model.off("change:marks", mark);

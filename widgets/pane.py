@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib.resources import files
+from inspect import signature
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,62 +13,77 @@ import islpy as isl
 import traitlets
 from anywidget import AnyWidget
 
+from ..model.measure.measure import MeasureKind
 from ..model.session.session import Session, load
 from ..model.steps.state import State
 from ..model.support.errors import SchedtreeError
+from ..model.views.data import Selection
 from ..model.views.markup import Content, element, joined
 from .linked import LinkedViews
+from .still import Still
 
 Source: TypeAlias = Session | State | str | Path | isl.Schedule
 Values: TypeAlias = Mapping[str, list[str]]  # of a form's fields, by name
 
 
+_WIDGET_OPTIONS = ("layout", "tooltip", "tabbable")
+# What takes a step. Such a click is meant for the state that it was made in, and is dropped in any other.
+_TAKING = frozenset({"apply", "force", "repair", "submit", "take", "choose_move", "take_pasted", "restore"})
+
+
+def static_text(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that every widget has, and the others."""
+    own = {name: value for name, value in options.items() if name in _WIDGET_OPTIONS}
+    return own, {name: value for name, value in options.items() if name not in own}
+
+
 def session_of(source: Source, **options: Any) -> Session:
     """`options` are those of `load` for a path, and those of `Session` for a schedule."""
-    if isinstance(source, str | Path):
-        return load(source, **options)
-    if isinstance(source, isl.Schedule):
-        return Session(source, **options)
-    if not isinstance(source, Session | State):
+    if not isinstance(source, Session | State | str | Path | isl.Schedule):
         raise SchedtreeError(
             f"expected a session, a state, a path or an islpy schedule, got {type(source).__name__}"
         )
-    if options:
+    for_paths, for_schedules = (list(signature(opener).parameters)[1:] for opener in (load, Session))
+    taken = (
+        for_paths
+        if isinstance(source, str | Path)
+        else for_schedules
+        if isinstance(source, isl.Schedule)
+        else []
+    )
+    for name in (name for name in options if name not in taken):
+        if name in (*for_paths, *for_schedules):
+            kind = "a path" if name in for_paths else "a schedule"
+            raise SchedtreeError(f"{name}: only for {kind}, and this is a {type(source).__name__}")
         raise SchedtreeError(
-            f"{', '.join(options)}: only for a path or a schedule; the session is loaded already"
+            f"there is no option {name}" + ("; it is spelled colour" if name == "color" else "")
         )
-    return Session(source) if isinstance(source, State) else source
-
-
-class Still:
-    """A view's content at one moment, which a notebook shows without a widget or a kernel."""
-
-    def __init__(self, data: dict[str, str], name: str) -> None:
-        self.data, self._name = data, name
-        if svg := data.get("image/svg+xml"):  # JupyterLab shows no SVG of an untrusted notebook, but images
-            source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
-            data["text/html"] = str(element("img", src=source, alt=name))
-
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        return self.data
-
-    def __repr__(self) -> str:
-        return f"<{self._name}>"
+    if isinstance(source, str | Path):
+        return load(source, **options)
+    return source if isinstance(source, Session) else Session(source, **options)
 
 
 class WidgetPane(AnyWidget):
     """An element with `data-do="x"` calls `do_x`: a button with its `data-value`, a form with its values."""
 
-    _esm = files(__package__).joinpath("pane.js").read_text("utf-8")
-    _css = files(__package__).joinpath("pane.css").read_text("utf-8")
+    _esm = static_text("pane.js")
+    _css = static_text("pane.css")
     html = traitlets.Unicode().tag(sync=True)
     # The `data-at` of what is highlighted, which is cheaper to send than new HTML.
     marks = traitlets.List[str]().tag(sync=True)
+    point = traitlets.Int().tag(sync=True)  # of the history, that the HTML was drawn at
     height = "360px"
 
-    def __init__(self, source: Source, *, visible: bool = True, **widget_options: Any) -> None:
-        self.linked = LinkedViews.of(session_of(source))
+    def __init__(self, source: Source, *, visible: bool = True, **options: Any) -> None:
+        widget_options, load_options = split_options(options)
+        self.linked = LinkedViews.of(session_of(source, **load_options))
         self.bench = self.linked.bench
+        self.linked.catch_up()
+        self.check_arguments()
         self._visible = visible
         self._outputs: int | None = None  # that show it in a browser; None until the first does
         self._drawn_from: object = None
@@ -77,7 +92,6 @@ class WidgetPane(AnyWidget):
         super().__init__(**{"layout": layout, **widget_options})
         self.on_msg(lambda _, message, __: self._receive(message))
         self.linked.views.append(self.refresh)
-        self.linked.catch_up()
         self.refresh()
 
     @property
@@ -87,6 +101,9 @@ class WidgetPane(AnyWidget):
     @property
     def state(self) -> State:
         return self.linked.state
+
+    def check_arguments(self) -> None:
+        """Raise SchedtreeError for an argument that does not suit the session."""
 
     def draw(self) -> Content:
         raise NotImplementedError
@@ -120,15 +137,15 @@ class WidgetPane(AnyWidget):
                 except SchedtreeError as error:
                     self.html = str(element("pre", str(error), class_="st-body st-faint"))
                 self._drawn_from = inputs
-            self.marks = list(self.marked())
+            self.marks, self.point = list(self.marked()), self.bench.point
 
     def set_visible(self, visible: bool) -> None:
         """A view that is not visible, as behind a tab, is not drawn."""
         self._visible = visible
 
-    def act(self, action: str, value: object = None) -> None:
-        """What a click or an edit in the browser does."""
-        self._receive({"do": action, "value": value})
+    def act(self, action: str, value: object = None, point: int | None = None) -> None:
+        """What a click or an edit in the browser does, while that shows `point`."""
+        self._receive({"do": action, "value": value, "point": point})
 
     def close(self) -> None:
         if "linked" in vars(self) and self.refresh in self.linked.views:
@@ -138,6 +155,8 @@ class WidgetPane(AnyWidget):
     def do_count(self, change: int) -> None:
         """Count the outputs that show this view. One that a rerun cell left behind has none, and is not drawn."""
         self._outputs = (self._outputs or 0) + change
+        if not self._outputs:
+            self.linked.end_runs_of(self)
 
     def do_select(self, path: str) -> None:
         nodes, _, member = path.lstrip("+").partition(":")
@@ -148,6 +167,31 @@ class WidgetPane(AnyWidget):
     def do_apply(self, step: str) -> None:
         self.linked.apply(step)
 
+    def do_take(self, _: object) -> None:
+        if self.bench.draft:
+            self.linked.apply(self.bench.draft)
+
+    def do_run(self, kind: MeasureKind) -> None:
+        self.linked.run(kind, self)
+
+    def do_walk(self, key: str) -> None:
+        """Up and down go through a band's loops, left and right to the next branch."""
+        frame, (positions, member) = self.bench.shown
+        count = len(frame.row(Selection(positions)).loops)
+        if key == "ArrowUp":
+            self.linked.select(*((positions, member - 1) if member else (positions[:-1], len(frame.rows))))
+        elif key == "ArrowDown":
+            if member is not None and member + 1 < count:
+                self.linked.select(positions, member + 1)
+            elif (*positions, 0) in frame.row_numbers:
+                self.linked.select((*positions, 0))
+        else:
+            by = 1 if key == "ArrowRight" else -1
+            for depth in reversed(range(len(positions))):
+                if (sibling := (*positions[:depth], positions[depth] + by)) in frame.row_numbers:
+                    self.linked.select((*sibling, *positions[depth + 1 :]))
+                    break
+
     def do_dismiss(self, _: object) -> None:
         self.linked.dismiss()
 
@@ -157,12 +201,20 @@ class WidgetPane(AnyWidget):
 
     def _receive(self, message: Mapping[str, Any]) -> None:
         action = getattr(self, f"do_{message['do']}")
-        self.linked.post(lambda: action(message.get("value")), lambda: self.send({"done": message.get("id")}))
+
+        def act() -> None:
+            is_overtaken = message.get("point") not in (None, self.bench.point) or self.bench.jobs.has(
+                "change"
+            )
+            if not (is_overtaken and message["do"] in _TAKING):
+                action(message.get("value"))
+
+        self.linked.post(act, lambda: self.send({"done": message.get("id")}))
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         bundle = super()._repr_mimebundle_(**options)
         with suppress(SchedtreeError):  # the widget says what is wrong
-            return bundle and ({**bundle[0], **Still(self.still(), type(self).__name__).data}, bundle[1])
+            return bundle and ({**bundle[0], **self.still()}, bundle[1])
         return bundle
 
     def __repr__(self) -> str:

@@ -1,8 +1,10 @@
 """Verify and time, in the background."""
 
-from ..model.measure.measure import MeasureKind
+from contextlib import suppress
+
 from ..model.measure.settings import Settings
 from ..model.session.jobs import Job
+from ..model.support.errors import SchedtreeError
 from ..model.views.markup import Content, element
 from .controls import bar, body, button, problem, row
 from .pane import Values, WidgetPane
@@ -14,8 +16,8 @@ class RunView(WidgetPane):
     """The settings of runs, and the results for the current state."""
 
     def draw(self) -> Content:
-        point, usual = self.session.history.current, Settings()
-        hints = {**_HINTS, "flags": usual.flags, "threads": usual.thread_count}
+        usual = Settings()
+        hints = {**_HINTS, "flags": usual.flags, "threads": "1, or all for a parallel loop"}
         fields = [
             (
                 element("span", name),
@@ -30,11 +32,7 @@ class RunView(WidgetPane):
             )
             for name, value in self.linked.settings.items()
         ]
-        results = [
-            element("pre", str(result), class_="st-output")
-            for result in (point.verification, point.timing)
-            if result
-        ]
+        results = [element("pre", str(result), class_="st-output") for result in self.linked.results]
         hint = element(
             "p", "Verify and Time compile and run the code. Nothing runs until you ask.", class_="st-faint"
         )
@@ -43,7 +41,7 @@ class RunView(WidgetPane):
         buttons = [button(what.capitalize(), "run", what, disabled=is_busy) for what in ("verify", "time")]
         form = element("form", fields, data_do="set", class_="st-fields")
         return [
-            bar("Run", buttons),
+            bar(f"Run · preview of {step}" if (step := self.bench.previewed_step) else "Run", buttons),
             element(
                 "div", body(form), body([news, results] if news or results else hint), class_="st-halves"
             ),
@@ -51,9 +49,8 @@ class RunView(WidgetPane):
 
     def do_set(self, values: Values) -> None:
         self.linked.settings = {name: values[name][0] for name in self.linked.settings}
-
-    def do_run(self, kind: MeasureKind) -> None:
-        self.linked.run(kind)
+        with suppress(SchedtreeError):  # half-typed; a run says what is wrong
+            self.linked.read_settings()
 
 
 def progress(job: Job | None) -> Content:

@@ -3,16 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, get_args
 
+from ..model.session.session import Session
 from ..model.steps.state import State
 from ..model.support.errors import SchedtreeError
 from ..model.views.axes import axis_choices, default_axes, find_axes
+from ..model.views.formulas import formula_of
 from ..model.views.markup import Content, element, shortened
 from ..model.views.plot import Plot, check_parameters, plot_of
 from ..model.views.plot_svg import Arrows, Colour, figure_svg, plot_svgs
-from .controls import body, menu, slider
-from .pane import Source, Values, WidgetPane, session_of
+from .controls import body, menu, slider, zoom_buttons
+from .pane import Source, Values, WidgetPane
+from .still import picture_still
 
 _SLIDER_END = 48
 
@@ -20,8 +24,8 @@ _SLIDER_END = 48
 class IterationSpace(WidgetPane):
     """The previewed step, or else the last one, with the state before it.
 
-    `before` can be another state to compare with, or false for none. Without `loops`, the axes follow the
-    selection.
+    `before` can be a state to compare with, a session as it is now, or false for none. Without `loops`, the axes
+    follow the selection.
     """
 
     height = "450px"
@@ -34,7 +38,7 @@ class IterationSpace(WidgetPane):
         *,
         colour: Colour = "auto",
         arrows: Arrows = "flow",
-        before: bool | State = True,
+        before: bool | State | Session = True,
         **options: Any,
     ) -> None:
         for name, value, kind in ("colour", colour, Colour), ("arrows", arrows, Arrows):
@@ -43,13 +47,16 @@ class IterationSpace(WidgetPane):
         self._loops = tuple(loops.split() if isinstance(loops, str) else loops)
         self._parameters = dict(parameters or {})
         self._looks: dict[str, Any] = {"colour": colour, "arrows": arrows, "turn": 25}
-        self._before = before
+        if not isinstance(before, bool | State | Session):
+            raise SchedtreeError(f"before: expected a state, a session or False, got {type(before).__name__}")
+        self._before = before.state if isinstance(before, Session) else before
         self._offered: tuple[Sequence[str], Mapping[str, int]] = ((), {})  # what the controls were drawn with
-        session = session_of(source)
-        if loops:
-            find_axes(session.state, self._loops)
-        check_parameters(session.state, self._parameters)
-        super().__init__(session, **options)
+        super().__init__(source, **options)
+
+    def check_arguments(self) -> None:
+        if self._loops:
+            find_axes(self.state, self._loops)
+        check_parameters(self.state, self._parameters)
 
     @property
     def plot(self) -> Plot:
@@ -97,15 +104,19 @@ class IterationSpace(WidgetPane):
                 aria_label="Execution order",
             ),
             element("output"),
+            zoom_buttons(),
         ]
         return [
             self._controls(state, axes, after.parameters),
-            body(figures, class_="st-plots"),
+            body(figures, class_="st-canvas st-plots", data_least_zoom=0.3),
             element("div", player, class_="st-player"),
         ]
 
     def still(self) -> dict[str, str]:
-        return {"image/svg+xml": self.svg()}
+        state = self.linked.shown_state
+        plots = self._plots(state, self._axes(state))
+        on_paper, on_page = (figure_svg(plots, **self._looks, on_white=each) for each in (True, False))
+        return picture_still(on_paper, on_page, "An iteration space")
 
     def do_set(self, values: Values) -> None:
         """Only what the user changed is pinned; the rest goes on following the selection and the state."""
@@ -122,7 +133,7 @@ class IterationSpace(WidgetPane):
 
     def _plots(self, state: State, axes: Sequence[str]) -> list[tuple[str, Plot]]:
         """The plots to show with their titles: perhaps an earlier state, and then `state`."""
-        point, after = self.session.history.current, plot_of(state, axes, self._parameters)
+        point, after = self.session.history.current, _labelled(state, plot_of(state, axes, self._parameters))
         if isinstance(self._before, State):
             earlier, title = self._before, "After"
         elif state is not self.state:
@@ -174,9 +185,19 @@ class IterationSpace(WidgetPane):
         )
 
 
+def _labelled(state: State, plot: Plot) -> Plot:
+    """An axis that has a counter's name but other values, as after a skew, is labelled with its formula."""
+    formulas = (formula_of(state.program, loop) for loop in find_axes(state, plot.loops))
+    labels = (
+        formula if name in re.findall(r"\w+", formula) else name
+        for name, formula in zip(plot.axes, formulas, strict=True)
+    )
+    return replace(plot, axes=tuple(labels))
+
+
 def _counterpart(earlier: State, after: Plot) -> Plot | None:
     """Plot an earlier state with the same statements and sizes, and on the same axes if it has them."""
     for loops in after.loops, ():
         with suppress(SchedtreeError):
-            return plot_of(earlier, loops, after.parameters, statements=after.statements)
+            return _labelled(earlier, plot_of(earlier, loops, after.parameters, statements=after.statements))
     return None

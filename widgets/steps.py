@@ -5,10 +5,10 @@ from ..model.support.errors import SchedtreeError
 from ..model.views.completion import loop_selector, suggest
 from ..model.views.data import Offer
 from ..model.views.forms import FormField, form_of, step_of
-from ..model.views.fragments import coloured
+from ..model.views.fragments import coloured, with_code_spans
 from ..model.views.markup import VERDICTS, Content, element
 from ..model.views.offers import catalogue
-from .controls import bar, body, button, menu, slider
+from .controls import bar, body, button, menu, slider, toggle
 from .pane import Values, WidgetPane
 
 
@@ -16,11 +16,17 @@ class MovesView(WidgetPane):
     """A click previews a step and opens its form. A double click applies it."""
 
     def inputs(self) -> object:
-        return self.state, self.bench.selection, self.linked.moves.is_checking()
+        moves = self.linked.moves
+        return self.state, self.bench.selection, moves.is_checking(), moves.by_speed and self.bench.run_setup
 
     def draw(self) -> Content:
         bench = self.bench
-        title = bar(f"Moves at {loop_selector(bench.frame, bench.selection)}")
+        title = bar(
+            f"Moves at {loop_selector(bench.frame, bench.selection)}",
+            toggle(
+                "By speed", "order", self.linked.moves.by_speed, title="Order them by the estimated speed"
+            ),
+        )
         if self.linked.moves.is_checking():
             return [title, body(element("p", "Checking…", class_="st-faint"))]
         offers = self.linked.moves.offers()
@@ -38,6 +44,13 @@ class MovesView(WidgetPane):
 
     def do_propose(self, step: str) -> None:
         self.linked.propose(step)
+
+    def do_choose_move(self, step: str) -> None:
+        """Enter previews a move, and takes the one that is previewed."""
+        (self.linked.apply if step == self.bench.draft else self.linked.propose)(step)
+
+    def do_order(self, _: object) -> None:
+        self.linked.moves.by_speed = not self.linked.moves.by_speed
 
     def do_begin(self, text: str) -> None:
         step = find_step(text.split()[0])
@@ -59,7 +72,7 @@ class StepForm(WidgetPane):
             return [bar("Arguments"), body(element("p", hint, class_="st-faint"))]
         content = [
             element("input", type="hidden", name="verb", value=form.verb),
-            element("p", [element("code", p) if n % 2 else p for n, p in enumerate(form.summary.split("`"))]),
+            element("p", with_code_spans(form.summary)),
             element("div", map(_field, form.fields), class_="st-fields"),
             element("p", "Example: ", element("code", form.example), class_="st-faint"),
         ]
@@ -80,17 +93,28 @@ class StepForm(WidgetPane):
         if self.bench.draft:  # else the edit was overtaken by a step
             self.linked.propose(step_of(values["verb"][0], values))
 
-    def do_submit(self, values: Values) -> None:
-        if self.bench.draft:
-            self.linked.apply(step_of(values["verb"][0], values))
+    def do_submit(self, _: object) -> None:
+        """Takes the draft and not the fields, which leave out what the step does not understand."""
+        self.do_take(None)
 
 
 def _move(offer: Offer) -> Content:
     sign, colour = VERDICTS[offer.verdict or "unknown"]
     title = ": ".join(filter(None, [offer.verdict, offer.note]))
-    content = coloured(colour, sign), element("code", offer.step)
+    content = (
+        coloured(colour, sign),
+        element("code", offer.step),
+        element("span", offer.speed, class_="st-estimate"),
+    )
     return button(
-        content, "propose", offer.step, data_twice="apply", data_at=offer.step, title=title, class_="st-item"
+        content,
+        "propose",
+        offer.step,
+        data_twice="apply",
+        data_enter="choose_move",
+        data_at=offer.step,
+        title=title,
+        class_="st-item",
     )
 
 

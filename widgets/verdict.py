@@ -1,7 +1,7 @@
 """How things stand: verdict, witness, repairs and progress."""
 
 from ..model.views.data import Preview
-from ..model.views.fragments import badge, verdict_html
+from ..model.views.fragments import badge, consequences_html, notes_html, verdict_html
 from ..model.views.markup import Content, element
 from .controls import button, problem, row
 from .pane import WidgetPane
@@ -14,16 +14,17 @@ class VerdictView(WidgetPane):
     height = "auto"
 
     def draw(self) -> Content:
-        bench, point = self.bench, self.session.history.current
-        content = [progress(self.linked.job)]
-        if self.linked.problem:
-            content.append(problem(self.linked.problem))
+        bench, linked = self.bench, self.linked
+        content = [progress(linked.job)]
+        results = [element("div", result.summary) for result in linked.results]
+        if linked.problem:
+            content.append(problem(linked.problem))
         elif bench.preview:
-            content.append(_preview(bench.preview))
+            heading, *rest = _preview(bench.preview)
+            content += [heading, results, rest, consequences_html(bench.consequences)]
         else:
-            content.append(verdict_html(bench.frame.verdict, bench.frame.explanation))
-            results = [result.summary for result in (point.verification, point.timing) if result]
-            content += [element("div", text) for text in results]
+            verdict = verdict_html(bench.frame.verdict, bench.frame.explanation)
+            content += [verdict, results, notes_html(self.session.notes) if not bench.point else None]
         return element("div", content, class_="st-verdict", role="status")
 
     def still(self) -> dict[str, str]:
@@ -36,9 +37,9 @@ class VerdictView(WidgetPane):
         self.bench.take(steps.split("\n"))
 
 
-def _preview(preview: Preview) -> Content:
+def _preview(preview: Preview) -> list[Content]:
     if preview.frame is None:
-        return problem(preview.message)
+        return [problem(preview.message)]
     step, word = element("code", preview.step), preview.frame.verdict
     if word != "illegal":
         doubts = preview.frame.explanation[0].partition(": ")[2]
@@ -54,7 +55,6 @@ def _preview(preview: Preview) -> Content:
     )
     return [
         row(badge(word), step, force, button("Dismiss", "dismiss")),
-        element("pre", "\n  ".join(lines), class_="st-problem"),
         [
             row(
                 button("Repair", "repair", "\n".join(steps), class_="st-primary"),
@@ -62,4 +62,5 @@ def _preview(preview: Preview) -> Content:
             )
             for steps in preview.repairs
         ],
+        element("pre", "\n  ".join(lines), class_="st-problem"),
     ]

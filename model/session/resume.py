@@ -124,8 +124,9 @@ def _at_recorded_start(opened: OpenedProgram, code: RecordedCode, steps: Steps) 
 
 
 def restore_history(
-    session: Session, renaming: Renaming, steps: Steps, current: int, progress: Progress
+    session: Session, renaming: Renaming, steps: Steps, current: int, progress: Progress, merges: bool = False
 ) -> tuple[str, ...]:
+    """Returns why each step that was left out no longer applies. With `merges`, no point is made a second time."""
     numbers, dropped, lost = [0], set(), []
     for old, (parent, step) in enumerate(steps, 1):
         progress(f"step {old} of {len(steps)}")
@@ -134,7 +135,13 @@ def restore_history(
             if parent in dropped:
                 dropped.add(old)
             else:
-                session.apply(renaming.call(Call.parse(step), session.state), force=True)
+                call = renaming.call(Call.parse(step), session.state)
+                if same := [
+                    point for point in session.history.current.children if merges and point.call == call
+                ]:
+                    session.jump(same[-1].number)
+                else:
+                    session.apply(call, force=True)
         except SchedtreeError as error:
             dropped.add(old)
             lost.append(f"step {old}: {error}")

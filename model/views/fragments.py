@@ -7,7 +7,7 @@ from markupsafe import Markup
 from pygments.lexers.c_cpp import CLexer
 from pygments.token import Comment, Keyword, Number, String
 
-from .data import Frame, LoopNotes, Positions, Row, Section, SignedLine
+from .data import Consequence, Frame, LoopNotes, Positions, Row, Section, SignedLine
 from .folding import Hidden
 from .markup import (
     BLUE,
@@ -24,14 +24,15 @@ from .markup import (
     shortened,
     tint,
 )
-from .tree_lines import line_parts, tree_lines
+from .tree_lines import LinePart, line_parts, tree_lines
 
 _TOKENS = {Comment.Preproc: ORANGE, Comment: GREY, Keyword: PURPLE, Number: TEAL, String: GREEN}
 _SIGNS = {"+": GREEN, "-": RED}
 _ROLES = {"faint": GREY, "number": TEAL, "accent": BLUE, "estimate": PURPLE}
 _ROLES |= {"legal": GREEN, "unknown": ORANGE, "illegal": RED}
 _LONGEST_COLOURED = 2000  # characters in a line
-_NOTES = 8
+_CONSEQUENCES = {"estimate": PURPLE, "gain": GREEN, "loss": ORANGE, "note": GREY}
+_NOTES, _LONGEST_FACT = 8, 24
 _NARROWEST_WRAPPED = 70
 _CHARACTER = 0.6  # its width in em; viewers that clean HTML do not know the unit ch
 
@@ -156,16 +157,25 @@ def outline_html(
     for line in tree_lines(nodes, compact, {*frame.wrong, marked or ()}):
         here = [row.positions for row in line.rows if not line.member]
         text: list[Content] = [coloured(RED, "✗ ")] if frame.wrong.intersection(here) else []
-        for words, role, target in line_parts(line, notes or {}):
-            if target:
-                text.append(element("b", words if line.member is None else coloured(BLUE, words)))
-            else:
-                text.append(coloured(_ROLES[role], words) if role in _ROLES else shortened(words, 24))
+        text += [part_html(part, _LONGEST_FACT) for part in line_parts(line, notes or {})]
         if marked in here:
             text = [element("span", text, " ◀", style=f"background-color:{tint(BLUE, 0.2)}")]
         path = line.selections[0].path if line.rows else None
         lines += [faint(line.stem), element("span", text, title=path), "\n"]
     return preformatted(lines)
+
+
+def part_html(part: LinePart, width: int = 200) -> Content:
+    """Plain text is cut to `width` characters."""
+    if part.target:
+        return element("b", part.text if part.target.member is None else coloured(BLUE, part.text))
+    return coloured(_ROLES[part.role], part.text) if part.role in _ROLES else shortened(part.text, width)
+
+
+def consequences_html(consequences: Iterable[Consequence]) -> Markup:
+    """In a row that wraps."""
+    parts = [coloured(_CONSEQUENCES[kind], text) for text, kind in consequences]
+    return element("div", [(faint(" · ") if n else None, part) for n, part in enumerate(parts)])
 
 
 def sections_html(sections: Iterable[Section]) -> Markup:

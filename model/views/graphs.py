@@ -1,4 +1,4 @@
-"""The schedule tree and the statement dependence graph, as Graphviz DOT."""
+"""The schedule tree as Graphviz DOT, and the pieces that other graphs share with it."""
 
 import re
 from collections import Counter
@@ -7,17 +7,11 @@ from functools import lru_cache
 from itertools import count
 from textwrap import wrap
 
-import islpy as isl
 from graphviz import Digraph
 
-from .. import limits
-from ..analysis.dataflow import Dependence, direct_dependences
-from ..steps.state import State
-from ..support.isltools import isl_errors
 from .data import Label, Positions, Row, Selection
 from .folding import Hidden
 from .markup import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, TEAL, joined, readable, shortened
-from .plot import violated_pairs
 
 FAINT = "#666c74"  # of text; `layout.inline_svg` makes it follow the page's theme
 # Fonts with the same widths, so that a browser's text fits the boxes that were measured here.
@@ -25,7 +19,6 @@ _SANS, _MONO = "Liberation Sans,Arial,sans-serif", "Liberation Mono,Courier New,
 _COLOURS = {"band": BLUE, "leaf": GREEN, "sequence": ORANGE, "set": ORANGE, "mark": TEAL}
 _COLOURS |= {"domain": GREY, "filter": GREY}
 _SIDE_BY_SIDE = 4  # a tree with more leaves grows to the right, since labels are wider than tall
-_EDGE_LINES = 4
 _CODE_WIDTH = 32
 _SLACK = '<td colspan="12" cellpadding="0"></td>'  # Graphviz spreads spare width evenly over the columns
 
@@ -41,17 +34,17 @@ def tree_dot(
     children = Counter(node.positions[:-1] for node in nodes if node.positions)
     sideways = len(nodes) - len(children) > _SIDE_BY_SIDE
     marked = set(_stand_ins(wrong, nodes))
-    graph = _graph("schedule", rankdir="LR" if sideways else "TB", ordering="out", splines="line")
+    graph = new_graph("schedule", rankdir="LR" if sideways else "TB", ordering="out", splines="line")
     graph.attr(nodesep="0.08" if sideways else "0.16", ranksep="0.24" if sideways else "0.17")
     graph.attr("edge", arrowhead="none", **({"tailport": "e", "headport": "w"} if sideways else {}))
     if caption:
-        graph.attr(label=f"<{_text(caption)}>", fontcolor=RED)
+        graph.attr(label=f"<{label_text(caption)}>", fontcolor=RED)
     numbers = {node.positions: f"n{number}" for number, node in enumerate(nodes)}
     for node in nodes:
         name, path = numbers[node.positions], Selection(node.positions).path
         is_wrong, is_new = node.positions in marked, node.positions in changed
         if isinstance(node, Hidden):
-            label = _font(f"{'✗ ' * is_wrong}{node.count} more…", color=RED if is_wrong else FAINT)
+            label = label_font(f"{'✗ ' * is_wrong}{node.count} more…", color=RED if is_wrong else FAINT)
             graph.node(
                 name, f"<{label}>", id=f"+{path}", style="rounded,dashed,filled", fillcolor="#80808001"
             )
@@ -59,7 +52,7 @@ def tree_dot(
             colour = RED if is_wrong else _COLOURS.get(node.label.kind, PURPLE)
             looks = {"penwidth": "2.2"} if is_wrong or is_new else {}
             looks |= {"class": "new"} if is_new else {}
-            label = _node_label(node.label, path, len(node.loops), is_wrong, is_new, 1 if sideways else 3)
+            label = _node_label(node.label, path, _formulas(node), is_wrong, is_new, 1 if sideways else 3)
             graph.node(
                 name, label, id=path, color=colour, fillcolor=f"{colour}{'48' if is_new else '1c'}", **looks
             )
@@ -69,43 +62,7 @@ def tree_dot(
     return str(graph.source)
 
 
-def dependence_dot(state: State, statements: Sequence[str]) -> str:
-    """An edge for each ordered pair of statements: red if violated, and dashed if no value flows."""
-    shown = statements[: limits.GRAPHED_STATEMENTS]
-    graph = _graph("dependences", nodesep="0.3", ranksep="0.25")
-    numbers = {name: f"n{number}" for number, name in enumerate(shown)}
-    for name, node in numbers.items():
-        statement = state.program.by_name.get(name)
-        lines = [f"<b>{_text(name)}</b>", *_code(statement.source_text if statement else "", 3)]
-        graph.node(node, _table(lines), color=GREEN, fillcolor=f"{GREEN}1c")
-    edges: dict[tuple[str, str], list[tuple[bool, Dependence]]] = {}
-    with isl_errors("cannot compute the dependences"):
-        wrong = violated_pairs(state)
-        found = direct_dependences(state.program, shown) if state.program.has_accesses else []
-        judged = [(not wrong.intersect(isl.UnionMap.from_map(d.relation)).is_empty(), d) for d in found]
-        # What is violated comes first, then what flows, so that the limits cut off the rest.
-        for violated, each in sorted(judged, key=lambda pair: (not pair[0], pair[1].kind != "flow")):
-            edges.setdefault((each.source, each.sink), []).append((violated, each))
-        for (source, sink), listed in list(edges.items())[: limits.GRAPHED_DEPENDENCES]:
-            lines = [_edge_line(*each) for each in listed[:_EDGE_LINES]]
-            lines += [_font(f" and {len(listed) - _EDGE_LINES} more", FAINT, size=10)] * bool(
-                listed[_EDGE_LINES:]
-            )
-            looks = {"color": RED, "penwidth": "1.8", "class": "violated"} if listed[0][0] else {}
-            if all(each.kind in ("anti", "output") for _, each in listed):
-                looks["style"] = "dashed"
-            graph.edge(numbers[source], numbers[sink], _table(lines, "left"), arrowsize="0.7", **looks)
-    notes = [f"{len(shown)} of {len(statements)} statements"] * (len(shown) < len(statements))
-    notes += [f"{limits.GRAPHED_DEPENDENCES} of {len(edges)} edges"] * (
-        len(edges) > limits.GRAPHED_DEPENDENCES
-    )
-    notes += ["no edges, as the accesses are not known"] * (not state.program.has_accesses)
-    if notes:
-        graph.attr(label=f"<{_font('; '.join(notes), color=FAINT)}>", labelloc="t", labeljust="l")
-    return str(graph.source)
-
-
-def _graph(name: str, **attributes: str) -> Digraph:
+def new_graph(name: str, **attributes: str) -> Digraph:
     font = {"fontname": _SANS, "fontsize": "12"}
     node = {"shape": "box", "style": "rounded,filled", "margin": "0.11,0.03", "height": "0.3", "width": "0.5"}
     return Digraph(
@@ -128,56 +85,58 @@ def _stand_ins(wanted: Iterable[Positions], nodes: Sequence[Row | Hidden]) -> It
         yield min((abs(each[-1] - top[-1]), each) for each in placeholders if each[:-1] == top[:-1])[1]
 
 
+def _formulas(row: Row) -> tuple[str, ...]:
+    """For each loop, such as `x = x + t`; empty if it is a plain counter."""
+    formulas = {name: info.formula for name, info in zip(row.loops, row.members, strict=False)}
+    return tuple(f"{name} = {formulas[name]}" if formulas.get(name) else "" for name in row.loops)
+
+
 @lru_cache(maxsize=1024)
-def _node_label(label: Label, path: str, loops: int, wrong: bool, is_new: bool, code_lines: int) -> str:
-    kind = _font("✗ " * wrong + "+ " * is_new + label.kind, color=RED if wrong else FAINT)
+def _node_label(
+    label: Label, path: str, formulas: tuple[str, ...], wrong: bool, is_new: bool, code_lines: int
+) -> str:
+    kind = label_font("✗ " * wrong + "+ " * is_new + label.kind, color=RED if wrong else FAINT)
     heading = [f"<td>{kind}<b> </b></td>"]  # text of one style gets another baseline than bold text
-    if loops:
+    if loops := len(formulas):
         # The title has a part for each loop, with its tags.
         for member, title in enumerate(label.title.split(", ", loops - 1)):
-            text = f"<b>{_text(shortened(title, 40) + ',' * (member < loops - 1))}</b>"
+            text = f"<b>{label_text(shortened(title, 40) + ',' * (member < loops - 1))}</b>"
             heading.append(f'<td id="{path}:{member}" title=" " bgcolor="#80808001">{text}</td>')
     elif label.title.strip():
-        heading.append(f"<td><b>{_text(shortened(label.title, 40))}</b></td>")
+        heading.append(f"<td><b>{label_text(shortened(label.title, 40))}</b></td>")
     lines = [
         f'<table border="0" cellspacing="0" cellpadding="2"><tr>{_SLACK}{"".join(heading)}{_SLACK}</tr></table>'
     ]
+    lines += [label_font(shortened(text, 40), color=TEAL, face=_MONO, size=10) for text in formulas if text]
     if label.kind == "leaf":
-        lines += _code(" ".join(label.facts), code_lines)
+        lines += code_lines_of(" ".join(label.facts), code_lines)
     else:
-        lines += [_font(line, color=FAINT, size=10) for line in wrap(" · ".join(label.facts), 40)[:3]]
+        lines += [label_font(line, color=FAINT, size=10) for line in wrap(" · ".join(label.facts), 40)[:3]]
     lines += [
-        _font(line, color=RED, size=10) for text in label.warnings[:3] for line in wrap(f"! {text}", 40)
+        label_font(line, color=RED, size=10) for text in label.warnings[:3] for line in wrap(f"! {text}", 40)
     ]
-    return _table(lines)
+    return label_table(lines)
 
 
-def _code(text: str, most_lines: int) -> list[str]:
+def code_lines_of(text: str, most_lines: int) -> list[str]:
     """Wrapped, but not inside a subscript."""
     unbreakable = re.sub(r" (?=[^][]*\])", "\0", " ".join(readable(text[:1000]).split()))
     lines = [line.replace("\0", " ") for line in wrap(unbreakable, _CODE_WIDTH, break_on_hyphens=False)]
     if lines[most_lines:]:
         lines[most_lines - 1 :] = [shortened(" ".join(lines[most_lines - 1 :]), _CODE_WIDTH)]
-    return [_font(line, face=_MONO, size=10) for line in lines]
+    return [label_font(line, face=_MONO, size=10) for line in lines]
 
 
-def _table(lines: list[str], align: str = "center") -> str:
+def label_table(lines: list[str], align: str = "center") -> str:
     rows = "".join(f'<tr><td align="{align}">{line}</td></tr>' for line in lines)
     return f'<<table border="0" cellspacing="0" cellpadding="0">{rows}</table>>'
 
 
-def _edge_line(violated: bool, dependence: Dependence) -> str:
-    distance = dependence.distance if dependence.distance != "()" else ""
-    words = ["✗" * violated, dependence.kind, shortened(dependence.array or "", 24), distance]
-    text = " ".join(filter(None, [*words, "(conservative)" * dependence.conservative]))
-    return _font(f" {text} ", RED if violated else FAINT, size=10)
-
-
-def _font(text: str, color: str = "black", face: str = "", size: int = 12) -> str:
+def label_font(text: str, color: str = "black", face: str = "", size: int = 12) -> str:
     family = f' face="{face}"' * bool(face)
-    return f'<font color="{color}"{family} point-size="{size}">{_text(text)}</font>'
+    return f'<font color="{color}"{family} point-size="{size}">{label_text(text)}</font>'
 
 
-def _text(text: str) -> str:
+def label_text(text: str) -> str:
     r"""Graphviz replaces `\N` and its kin even in HTML labels, and refuses empty text."""
     return str(joined(" ".join(text.splitlines()) or " ")).replace("\\", "\\\\")

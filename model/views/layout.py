@@ -45,7 +45,13 @@ def inline_svg(dot: str) -> Markup:
         content = re.sub(pattern, replacement, content)
     shown = Markup(content.rstrip().removesuffix("</svg>"))
     return element(
-        "svg", shown, viewBox=box, width=round(float(width) * 1.1), fill="currentColor", role="img"
+        "svg",
+        shown,
+        xmlns="http://www.w3.org/2000/svg",
+        viewBox=box,
+        width=round(float(width) * 1.1),
+        fill="currentColor",
+        role="img",
     )
 
 

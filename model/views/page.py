@@ -1,17 +1,21 @@
 """One self-contained page that steps through a script."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import PurePath
 
 from markupsafe import Markup
 
 from ..steps.state import State
-from .data import Positions, Row
+from ..support.errors import SchedtreeError
+from .consequences import consequences
+from .data import Consequence, Positions, Row
 from .folding import Hidden, drawn_nodes
 from .fragments import (
     code_html,
     coloured,
+    consequences_html,
     diff_html,
     near_changes,
     outline_html,
@@ -63,9 +67,18 @@ def _section(number: int, before: State | None, state: State, title: str, commen
         element("h2", title),
         element("p", with_code_spans(comment), class_="comment") if comment else None,
         verdict_html(frame.verdict, frame.explanation),
+        consequences_html(_consequences(before, state)) if before else None,
         element("div", _tree(state, nodes, changed), code, class_="panes"),
         data_step=number,
     )
+
+
+def _consequences(before: State, after: State) -> tuple[Consequence, ...]:
+    """None where the step leaves the region, or the state is illegal."""
+    if before.region == after.region and after.verdict.legal is not False:
+        with suppress(SchedtreeError):
+            return consequences(before, after)
+    return ()
 
 
 def _tree(state: State, nodes: tuple[Row | Hidden, ...], changed: frozenset[Positions]) -> Markup:

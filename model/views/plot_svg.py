@@ -57,15 +57,21 @@ class _Canvas:
 def plot_svgs(
     plots: Sequence[Plot], colour: Colour = "auto", arrows: Arrows = "all", turn: int = 25
 ) -> list[Markup]:
-    """For a page, whose colour the text takes. Each point has its times in `data-times`."""
+    """For a page, whose colour the text takes. Each point has its times in `data-times`, and if
+    there are several, the instances that run then in `data-instances`."""
     return [_svg(*drawing, "currentColor") for drawing in _drawings(plots, colour, arrows, turn)]
 
 
 def figure_svg(
-    plots: Sequence[tuple[str, Plot]], colour: Colour = "auto", arrows: Arrows = "all", turn: int = 25
+    plots: Sequence[tuple[str, Plot]],
+    colour: Colour = "auto",
+    arrows: Arrows = "all",
+    turn: int = 25,
+    on_white: bool = True,
 ) -> str:
-    """A file with plots side by side on white, each with its title and its parameters."""
-    parts, left, bottom = [element("rect", width="100%", height="100%", fill="white")], 0.0, 0.0
+    """A file with plots side by side, each with its title and its parameters."""
+    parts = [element("rect", width="100%", height="100%", fill="white")] if on_white else []
+    left, bottom = 0.0, 0.0
     top = _TITLE_LINE * any(title for title, _ in plots)
     drawings = _drawings([_with_sizes(plot) for _, plot in plots], colour, arrows, turn)
     for (title, _), (content, width, height) in zip(plots, drawings, strict=True):
@@ -73,7 +79,7 @@ def figure_svg(
         heading = element("text", title, x=8, y=-8, font_size=13, font_weight="bold") if title else None
         parts.append(element("g", heading, content, transform=f"translate({left:.0f} {top})"))
         left, bottom = left + max(width, 8 * len(title) + 16), max(bottom, top + height)
-    return str(_svg(parts, left, bottom, "black"))
+    return str(_svg(parts, left, bottom, "black" if on_white else "currentColor"))
 
 
 def _svg(content: Content, width: float, height: float, text_colour: str) -> Markup:
@@ -130,6 +136,7 @@ def _drawing(plot: Plot, canvas: _Canvas, colour: Colour, arrows: Arrows) -> Dra
             r=f"{radius:.1f}",
             fill=_fill(plot, point, colour, len(plot.points), number),
             data_times=" ".join(map(str, point.times)),
+            data_instances="|".join(point.instances) if point.times[1:] else None,
         )
         for number, (point, (x, y)) in enumerate(zip(plot.points, places, strict=True))
     ]
@@ -140,7 +147,11 @@ def _drawing(plot: Plot, canvas: _Canvas, colour: Colour, arrows: Arrows) -> Dra
         for n, line in enumerate(legend)
     ]
     content = [tiles, _axes(plot, canvas) if plot.points else None, lines, points, below]
-    wide = max(canvas.width, _WIDTH if len(keys) > 3 else 260, *(16 + 5.4 * len(note) for note in notes))
+    wide = max(
+        canvas.width + 7 * min(len(plot.axes[-1]) - 1, 13),
+        _WIDTH if len(keys) > 3 else 260,
+        *(16 + 5.4 * len(note) for note in notes),
+    )
     return content, wide, canvas.height + _LEGEND_LINE * len(legend) + 4
 
 
@@ -212,12 +223,12 @@ def _axes(plot: Plot, canvas: _Canvas) -> Iterator[Markup]:
         dx, dy = (0, -6) if upright else (4, 4) if not is_solid else (4, -3) if axis == 1 else (-4, 22)
         yield element(
             "text",
-            shortened(name, 10),
+            shortened(name, 14),
             x=f"{x2 + dx:.0f}",
             y=f"{y2 + dy:.0f}",
             font_weight="bold",
             font_size=13,
-            text_anchor="middle" if upright else None,
+            text_anchor="middle" if upright and len(name) < 8 else None,
         )
 
 

@@ -1,4 +1,4 @@
-"""A real JupyterLab on the loopback interface, and headless Chromium to drive it."""
+"""A real JupyterLab on the loopback interface, and headless browsers to drive it."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import nbformat
 import pytest
@@ -16,6 +16,10 @@ from playwright.sync_api import expect, sync_playwright
 
 PATIENCE = 180  # seconds; only a failing test waits that long
 
+_PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
+_COUNT = "jupyterapp.shell.currentWidget.content.widgets[index].model.executionCount"
+# Firefox's driver cannot emulate media features.
+_NO_EMULATION = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false"},
     "notebook-extension/tracker": {"windowingMode": "none"},
@@ -24,21 +28,31 @@ _SETTINGS = {
 
 
 def kernel_environment(home):
-    """Keeps Jupyter and IPython away from the user's own settings."""
-    names = "JUPYTER_CONFIG_DIR JUPYTER_DATA_DIR JUPYTER_RUNTIME_DIR IPYTHONDIR"
+    """Keeps Jupyter, IPython and the journals away from the user's own settings."""
+    names = "JUPYTER_CONFIG_DIR JUPYTER_DATA_DIR JUPYTER_RUNTIME_DIR IPYTHONDIR SCHEDTREE_STATE"
     return {name: str(home / name.lower()) for name in names.split()}
 
 
+def program(*names):
+    """The first that is installed. Without one the test is skipped, except under CI."""
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH")
+    return path
+
+
 @contextmanager
-def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+def browsers():
+    """Gives a function that starts "chromium" or "firefox", as the system has them."""
     expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, timeout=PATIENCE * 1000)
-        yield browser
-        browser.close()
+    with sync_playwright() as playwright, ExitStack() as started:
+
+        def launch(name):
+            options = {"executable_path": program(*_PROGRAMS[name]), "timeout": PATIENCE * 1000}
+            if name == "firefox":  # the stock browser speaks WebDriver BiDi
+                options["channel"] = "moz-firefox"
+            return started.enter_context(getattr(playwright, name).launch(**options))
+
+        yield launch
 
 
 class Lab:
@@ -53,9 +67,12 @@ class Lab:
             notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in cells])
             notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
             nbformat.write(notebook, self.folder / name)
-        self.page = page = self.browser.new_page(viewport={"width": size[0], "height": size[1]})
+        self.page = page = self.browser.new_page(
+            viewport={"width": size[0], "height": size[1]}, **_NO_EMULATION
+        )
         page.set_default_timeout(PATIENCE * 1000)
-        page.route(lambda url: not url.startswith(self.url), self._refuse)
+        if self.browser.browser_type.name == "chromium":
+            page.route(lambda url: not url.startswith(self.url), self._refuse)
         page.goto(f"{self.url}doc/tree/{name}?token={self.token}&reset")
         page.wait_for_function(
             """() => {
@@ -79,9 +96,9 @@ class Lab:
         return self.page.locator(".jp-Cell").nth(index).locator(".jp-OutputArea")
 
     def run(self, index):
+        old = self.page.evaluate(f"index => {_COUNT}", index)
         output = self.start(index)
-        prompt = self.page.locator(".jp-Cell").nth(index).locator(".jp-InputPrompt")
-        prompt.get_by_text(re.compile(r"\[\d+\]")).wait_for(state="attached")
+        self.page.wait_for_function(f"([index, old]) => ![null, old].includes({_COUNT})", arg=[index, old])
         return output
 
     def _refuse(self, route):

@@ -131,6 +131,7 @@ def test_a_fold_stays_with_its_node_through_a_step():
 
 def test_a_large_tree_is_drawn_around_the_selection():
     explorer = Explorer(many_nests(500))
+    explorer.tree.act("style", "picture")
     assert "/0/300" not in Page(explorer.tree.html).values("data-at")
     explorer.code.act("line", "600")
     drawn = Page(explorer.tree.html).values("data-at")
@@ -146,6 +147,7 @@ def test_the_plot_shows_before_and_after_and_obeys_its_controls(heat):
     heat.toolbar.act("type", {"step": ["tile t x sizes=4"]})
     assert Page(space.html).values("data-arrows") == ["flow", "flow", "violated"]
     controls = {"axis": ["S0.x", "S0.t", ""], "colour": ["tile"], "arrows": ["none"], "size n": ["5"]}
+    controls["size steps"] = ["8"]
     space.act("set", controls)
     assert (space.plot.axes, space.plot.bounds) == (("x", "t"), [(1, 3), (0, 7)])
     assert Page(space.html).tags.count("circle") == 2 * 3 * 8
@@ -190,8 +192,8 @@ def test_the_manuals_examples_run(monkeypatch):
 def test_users_text_stays_text():
     explorer = Explorer(awkward_session())
     explorer.toolbar.act("type", {"step": [f"insert-mark i '{MARK}'"]})
-    for page in range(len(explorer.tabs.children)):
-        explorer.tabs.selected_index = page
+    for page, _ in explorer.pages:
+        explorer.page = page
     assert all(MARK in text(pane) for pane in (explorer.tree, explorer.verdict, explorer.history))
     assert not [pane for pane in panes(explorer) if {"img", "script"} & set(Page(pane.html).tags)]
 
@@ -215,7 +217,7 @@ def test_a_closed_view_stops_following(heat):
 def test_random_clicks_never_fail(name):
     explorer, rng = Explorer(EXAMPLES / name), random.Random(name)
     for _ in range(100):
-        explorer.tabs.selected_index = rng.randrange(len(explorer.tabs.children))
+        explorer.page = rng.choice(explorer.pages)[0]
         explorer.tree.act("select", rng.choice(Page(explorer.tree.html).values("data-at")))
         explorer.tree.act("walk", f"Arrow{rng.choice(['Up', 'Down', 'Left', 'Right'])}")
         for pane in explorer.moves, rng.choice([explorer.verdict, explorer.history, explorer.code]):
@@ -232,7 +234,7 @@ def test_random_clicks_never_fail(name):
 def test_verify_and_time_run_in_the_background_and_reach_the_history():
     async def scenario():
         explorer = Explorer(schedtree.load(EXAMPLES / "gemm.c").interchange("j", "k"))
-        point, explorer.tabs.selected_index = explorer.session.history.current, 3
+        point, explorer.page = explorer.session.history.current, "History"
         settings = {"sizes": ["n=40, m=40, p=40"], "compiler": [""], "flags": ["-O1"], "threads": [""]}
         explorer.run.act("set", settings)
         explorer.toolbar.act("run", "time")
@@ -303,7 +305,7 @@ def test_in_a_kernel_a_refusal_and_its_repair_read_as_outside_one(heat, monkeypa
 
     async def scenario():
         explorer = Explorer(EXAMPLES / "heat.c")
-        explorer.tabs.selected_index = 1
+        explorer.page = "Iteration space"
         explorer.toolbar.act("enter", {"step": ["tile t x sizes=4"]})
         await until(lambda: text(explorer.verdict) == refused)
         assert "violated" in Page(explorer.space.html).values("data-arrows")

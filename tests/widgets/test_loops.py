@@ -22,7 +22,7 @@ def test_a_click_opens_the_region_and_selects_the_loop(tmp_path):
         explorer = Explorer(tmp_path / "k.c")
         view, session = explorer.loops, explorer.session
         assert view.browser.job is None  # nothing is surveyed until the tab is shown
-        explorer.tabs.selected_index = explorer.tabs.titles.index("Loops")
+        explorer.page = "Loops"
         await until(lambda: "5 loops: 4 in a tree, 3 parallel" in Page(view.html).text)
         buttons = [attributes for tag, attributes in Page(view.html).elements if tag == "button"]
         assert ["disabled" in each for each in buttons] == [False, False, False, False, True]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from ...support.errors import SchedtreeError
 from .source import CSource, is_name
 
 _TYPES = frozenset("int long short char unsigned signed float double size_t _Bool const register".split())  # noqa: SIM905
@@ -27,6 +28,7 @@ def is_bare(source: CSource) -> bool:
 
 def opening(source: CSource, macros: Collection[str]) -> str:
     """The head of a function that declares the names: integers if they count or subscript, else doubles."""
+    _require_paired_braces(source)
     tokens = source.tokens
     ranks: dict[str, int] = {}
     integers: set[str] = set()
@@ -62,3 +64,19 @@ def opening(source: CSource, macros: Collection[str]) -> str:
     ]
     local = "".join(f"{declared[name]}; " for name in sorted(counters))
     return f"typedef __SIZE_TYPE__ size_t; void nest({', '.join(arguments) or 'void'}) {{ {local}{{"
+
+
+def _require_paired_braces(source: CSource) -> None:
+    """clang would find the fault only in the function that is put around the nest, which has no line."""
+    if any({"{", "}", "if", "ifdef", "ifndef"} & set(line.words) for line in source.directives):
+        return  # the braces may pair up after preprocessing
+    opened: list[int] = []
+    for token, start in zip(source.tokens, source.starts, strict=True):
+        if token == "{":
+            opened.append(start)
+        elif token == "}" and not opened:
+            raise SchedtreeError("this '}' closes no '{'", source.place(start))
+        elif token == "}":
+            opened.pop()
+    if opened:
+        raise SchedtreeError("this '{' is never closed", source.place(opened[-1]))

@@ -7,8 +7,9 @@ import pytest
 from pygraphviz import AGraph
 
 import schedtree
+from schedtree.model.views.dependence_graph import dependence_dot
 from schedtree.model.views.folding import Hidden, drawn_nodes
-from schedtree.model.views.graphs import dependence_dot, tree_dot
+from schedtree.model.views.graphs import tree_dot
 from schedtree.model.views.layout import inline_svg
 from schedtree.model.views.outline import frame_of
 from support import EXAMPLES
