@@ -28,7 +28,15 @@ class CompilerView(WidgetPane):
         super().__init__(source, **options)
 
     def inputs(self) -> object:
-        return self.state, self.bench.selection, self._compiled, self.bench.run_setup, self.linked.job
+        bench = self.bench
+        return (
+            self.state,
+            bench.selection,
+            bench.previewed_step,
+            self._compiled,
+            bench.run_setup,
+            self.linked.job,
+        )
 
     def draw(self) -> Content:
         compile_button = button("Compile", "compile", disabled=self.linked.job is not None)
@@ -51,7 +59,8 @@ class CompilerView(WidgetPane):
         rest = faint("\n… the rest is under Export, as asm") if lines[_SHOWN_LINES:] else None
         assembly = preformatted("\n".join(lines[:_SHOWN_LINES]), rest)
         halves = element("div", body(remarks), body(assembly), class_="st-halves")
-        return [bar(["Compiler ", faint(f"· {report.command}")], compile_button), halves]
+        which = "without the previewed step · " if self.bench.previewed_step else ""
+        return [bar(["Compiler ", faint(f"· {which}{report.command}")], compile_button), halves]
 
     def do_compile(self, _: object) -> None:
         self.linked.read_settings()

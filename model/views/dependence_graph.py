@@ -18,7 +18,7 @@ KINDS = ("flow", "anti", "output")
 Judged: TypeAlias = tuple[bool, Dependence]  # with whether the state violates it
 
 _EDGE_LINES = 4
-_LABELLED_EDGES = 12  # with more, only violated edges have a label, and the nodes are small
+_LABELLED_EDGES = 12  # with more, only violated edges have a label, and only the highlighted node its code
 
 
 class GraphFilter(NamedTuple):
@@ -60,11 +60,14 @@ def dependence_dot(state: State, statements: Sequence[str], chosen: GraphFilter 
     for each in judged:
         edges.setdefault((each[1].source, each[1].sink), []).append(each)
     is_dense = len(edges) > _LABELLED_EDGES
-    graph = new_graph("dependences", nodesep="0.12" if is_dense else "0.3", ranksep="0.25")
+    graph = new_graph("dependences", nodesep="0.3", ranksep="0.25")
+    if is_dense:
+        graph.attr(rankdir="LR", nodesep="0.12", ranksep="0.1")
     numbers = {name: f"n{number}" for number, name in enumerate(shown)}
     for name, node in numbers.items():
         statement = state.program.by_name.get(name)
-        code = code_lines_of(statement.source_text if statement else "", 1 if is_dense else 3)
+        has_code = name == chosen.statement or not is_dense
+        code = code_lines_of(statement.source_text, 3) if statement and has_code else []
         colour = BLUE if name == chosen.statement else GREEN
         label = label_table([f"<b>{label_text(name)}</b>", *code])
         graph.node(node, label, id=f"+{name}", color=colour, fillcolor=f"{colour}1c")

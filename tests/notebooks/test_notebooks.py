@@ -17,6 +17,12 @@ PROMISED = {
     ],
     "3-surgery.ipynb": ["(0, 0, 1, 0)", "illegal", "Row into Init, Sum", "an extension adds Fetch"],
     "4-search.ipynb": ["to 0", "the original's speed"],
+    "5-numpy.ipynb": [
+        "[1999, :], but its shape is (1500, 1024)",
+        "as NumPy has it: True",
+        "on your data",
+        "per loop",
+    ],
 }
 
 
@@ -51,10 +57,16 @@ def test_the_cell_magic(execute):
         "print(mine.program.statements[0].span, mine.code())",
         "%%scop\nfor (int i = 0; i < n; i++)\n  A[i] = ;",
         "%%scop s -fplugin=x\nA[0] = 0;",
+        "%%scop\nfor (int i = 0; i < n; i++)\n  for (int j = 0; j < m; i++)\n    A[i][j] = 0;",
+        "%%scop\nA[0] = 0;\nfor (int i = 0; i < n; i++) {\n  A[i] = 0;",
+        "%%scop\nfor (int i = 0; i < n; i++) {\n  A[i] = 0;\n}\n}",
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    loaded, printed, bad_code, bad_flag = execute(notebook, allow_errors=True)
+    loaded, printed, bad_code, bad_flag, no_loops, unclosed, stray = execute(notebook, allow_errors=True)
     assert "text/html" in loaded.data
     assert printed.text.startswith("cell.c:3 for (int i = 0; i < n; i += 2)")
     assert bad_code.text.startswith("UsageError: cell.c:3")
     assert "not a flag" in bad_flag.text
+    assert "because its body changes i" in no_loops.data["text/html"]
+    assert "cell.c:3:29: this '{' is never closed" in unclosed.text
+    assert "cell.c:5:1: this '}' closes no '{'" in stray.text
