@@ -122,6 +122,16 @@ class Checks:
     macros: tuple[MacroTest, ...]
     strides: tuple[StrideCheck, ...]
     scanned: ScanChecks
+    target: tuple[str, ...]  # constant tests for the integer types that differ between machines
+
+    def texts(self) -> Iterator[str]:
+        """The pieces of C by which the tests name memory and macros."""
+        stretches = [*self.scanned.tables, *(each for pair in self.apart for group in pair for each in group)]
+        cells = [*(scan.cells for scan in self.scanned.values), *(s.rows for s in stretches if s.rows)]
+        yield from (stretch.pointer for stretch in stretches)
+        yield from (part for each in cells for part in each.element if isinstance(part, str))
+        yield from (row.array for row in self.rows)
+        yield from (test.macro for test in self.macros)
 
     def pairs(self) -> Iterator[tuple[Stretch, Stretch]]:
         for some, others in self.apart:
@@ -141,6 +151,7 @@ class SourcePart:
     counters: tuple[str, ...]  # those of `COrigin.counters` that it assigns
     defines_variables: bool  # it assigns an integer or a pointer that is read later
     leaves_stale_variables: bool  # generated code for it may not leave such a variable with its value
+    declares_tested: bool  # it declares a name that the run-time tests may use
 
 
 @dataclass(frozen=True, eq=False)

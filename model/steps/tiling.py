@@ -35,6 +35,7 @@ from .variable_tiles import tile_start, with_tile_start
 TOPIC = Topic(20, "Tiling and unrolling")
 Sizes = Annotated[NumbersOrNames, Range(1, usual=256)]
 Copies = Annotated[int, Range(2, limits.UNROLLED_COPIES, usual=16)]
+_MOST_EMPTY_TILES = 64  # between two iterations
 
 
 def _tile_candidates(_: State, loop: Loop) -> Iterator[str]:
@@ -163,7 +164,7 @@ def _tiled_by(state: State, loops: list[Loop], sizes: NumbersOrNames) -> tuple[S
         state = with_tile_start(state, loops[at], variable, name)
         loops = [Loop(state.root.descend(loop.cursor.child_positions), loop.index) for loop in loops]
     numbers = [
-        _tile_number(loop.member, size)
+        _tile_number(loop.member, _without_gaps(loop, size))
         if isinstance(size, int)
         else tile_start(loop, sum(k > at for k in variables))
         for at, (loop, size) in enumerate(zip(loops, sizes, strict=True))
@@ -181,6 +182,14 @@ def _one_each(sizes: NumbersOrNames, loops: tuple[Loop, ...]) -> NumbersOrNames:
         )
         raise SchedtreeError(f"there are {len(sizes)} sizes, but {given}")
     return sizes * len(loops) if len(sizes) == 1 else sizes
+
+
+def _without_gaps(loop: Loop, size: int) -> int:
+    """The loop's stride, if that is far greater. Both give tiles of one iteration, but it gives no empty ones."""
+    strides = [int(str(points.get_stride(points.n_dim() - 1))) for points in sets_of(loop.values.range())]
+    if not strides or strides[0] <= size * _MOST_EMPTY_TILES:
+        return size
+    return strides[0] if strides[0] % size else size  # isl steps over the gaps of a divisor
 
 
 def _tile_number(member: Member, size: int) -> Member:

@@ -27,6 +27,7 @@ from .runtime_tests import RuntimeTests
 from .vote import Vote
 
 _WIDTH = 100
+_WIDE_LONG = "sizeof(long) == 8"  # loops that count in `long` are shown not to overflow 64 bits
 _HELPERS = {
     "min": "#define {min}(a, b) ((a) < (b) ? (a) : (b))",
     "max": "#define {max}(a, b) ((a) > (b) ? (a) : (b))",
@@ -253,7 +254,8 @@ class _RegionWriter:
         body = self._body(code, printer, is_marked=is_whole and origin.begin != origin.first)
         # A driver has the flags that the file was loaded with, and makes variables of the sizes.
         macros = origin.checks.macros if self._fallback is None else ()
-        conditions = [*map(self._macro_test, macros), *tests.conditions]
+        target = [*origin.checks.target, *([_WIDE_LONG] if tests.loop_type == "long" else [])]
+        conditions = [*dict.fromkeys(target), *map(self._macro_test, macros), *tests.conditions]
         self._used |= printer.used_helpers | tests.used_helpers | {test.helper for test in macros}
         vote = Vote(program, code.nests, conditions)
         if conditions or vote.is_needed:

@@ -101,6 +101,11 @@ def _widen(
 ) -> None:
     """Mark as changed the pieces whose own text cannot stand beside the generated code."""
     checks = c_origin(program).checks
+    declaring = [at for at, piece in enumerate(pieces) if any(parts[each].declares_tested for each in piece)]
+    if declaring and any(changed[: declaring[-1]]):
+        # A test cannot name what is declared after it. Generated code has its declarations in front.
+        start, end = changed.index(True), declaring[-1] + 1
+        changed[start:end] = [True] * (end - start)
     if any(changed) and any(parameter.is_entry_value for parameter in program.parameters.values()):
         # Its test has to come before the source's text changes the variable.
         end = len(changed) - changed[::-1].index(True)

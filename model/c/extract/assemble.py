@@ -40,6 +40,7 @@ from .pragmas import name_of
 from .regions import Region, declaration_obstacles, errors_in, obstacles
 from .scope import Count, CScope, deepened
 from .spelling import Speller
+from .targets import target_tests
 from .terms import TermSpeller
 from .typed_tree import value_type
 from .usage import Usage
@@ -143,6 +144,7 @@ class _Assembly:
             choices.macro_tests,
             tuple(self._memory.stride_checks),
             self._overlap.scanned,
+            target_tests([*self._context.values.types.values(), *(node.type for node in stored)]),
         )
         return Program(
             name,
@@ -163,6 +165,7 @@ class _Assembly:
                 statements,
                 self._unused(),
                 checks,
+                (invariant.parameter.text for invariant in used),
                 self._loop_lines,
             ),
         )

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...ir.statements import Statement
 from ..origin import Checks, COrigin, SourcePart
-from ..parse.source import CSource
+from ..parse.source import CSource, tokens_of
 from ..parse.syntax import LOOPS, CNode, assigned
 from ..parse.unit import Unit
 from .declarations import declarator, is_split
@@ -26,12 +26,15 @@ def origin_of(
     statements: Sequence[Statement],
     counters: Sequence[str],
     checks: Checks,
+    parameters: Iterable[str],
     loop_lines: Sequence[tuple[int, str, str]],
 ) -> COrigin:
-    """`counters` are the variables that only the original code may use."""
+    """`counters` are the variables that only the original code may use. `parameters` are C expressions."""
     source, bounds = unit.source, region.bounds
+    tested = {token for text in {*checks.texts(), *parameters} for token in tokens_of(text)}
+    tested |= {token for macro in unit.macros.reached(tested) for token in macro.body}
     groups = _groups(unit, region, statements)
-    parts = tuple(_part(unit, usage, region, nodes, own, counters) for nodes, own in groups)
+    parts = tuple(_part(unit, usage, region, nodes, own, counters, tested) for nodes, own in groups)
     start = region.statements[0].begin if region.statements else bounds.begin
     return COrigin(
         *(bounds.begin, bounds.end, bounds.first, bounds.last),
@@ -96,6 +99,7 @@ def _part(
     nodes: Sequence[CNode],
     statements: Sequence[Statement],
     counters: Sequence[str],
+    tested: set[str],
 ) -> SourcePart:
     source, bounds = unit.source, region.bounds
     begin, end = bounds.first, bounds.last
@@ -134,7 +138,16 @@ def _part(
         tuple(sorted({variable.name for variable in changed}.intersection(counters))),
         defines_variables=bool(followed),
         leaves_stale_variables=bool(followed) and (has_loop or not followed <= written),
+        declares_tested=any(not tested.isdisjoint(_declared_names(source, node)) for node in nodes),
     )
+
+
+def _declared_names(source: CSource, node: CNode) -> list[str]:
+    """Those that stay visible after a statement. For a type or an enumeration, all of its words."""
+    if node.kind != "declaration":
+        return []
+    names = [part.symbol.name for part in node.children if part.kind == "variable" and part.symbol]
+    return names if names and len(names) == len(node.children) else source.between(node.begin, node.end)
 
 
 def _comments(

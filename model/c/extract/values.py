@@ -44,6 +44,7 @@ class Values:
         self.access_to = invariants.access_to
         self.postponed: list[isl.Set] | None = None  # if a list: assume no wrapping, and note where it would
         self.may_have_left = False  # a call that need not return has been passed
+        self.types: dict[str, CType] = {}  # of all that has got a value, by spelling
         self._call_depth = self._wraps = 0
 
     def affine(self, node: CNode, scope: CScope) -> isl.PwAff | None:
@@ -104,6 +105,12 @@ class Values:
         return None if has_huge_numbers(holds) else holds.gist(scope.where)
 
     def value(self, node: CNode, scope: CScope) -> Value | None:
+        found = self._value(node, scope)
+        if found is not None:
+            self.types |= {each.spelling: each for each in (node.type, node.bare.type)}
+        return found
+
+    def _value(self, node: CNode, scope: CScope) -> Value | None:
         if node.type.kind != "integer" or node.type.volatile:
             return None
         while node.kind == "convert" and node.type.holds(node.children[0].type) and _is_integer(node):
