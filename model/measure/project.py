@@ -48,13 +48,13 @@ class ProgramRun:
     wall_seconds: float
     cpu_seconds: float
 
-    def all(self, keyword: str) -> list[str]:
+    def lines(self, keyword: str) -> list[str]:
         return [text for word, text in self.findings if word == keyword]
 
     @property
     def has_openmp(self) -> bool:
         """Whether the instrumented file was compiled with it."""
-        return any(text.endswith(" 1") for text in self.all("loaded"))
+        return any(text.endswith(" 1") for text in self.lines("loaded"))
 
     @property
     def threads(self) -> int:
@@ -68,6 +68,7 @@ class Project:
         self.bench, self.settings, self.copy = bench, bench.settings, ProjectCopy(bench.folder, bench.watch)
         self.report = bench.folder / "report"
         self._built: tuple[str, ProbedFile] | None = None
+        self._kept: tuple[str, ProbedFile] | None = None  # what the second copy was built with
 
     def build_with(self, name: str, file: ProbedFile) -> None:
         """Build the copy with other text for one of the user's files."""
@@ -106,7 +107,7 @@ class Project:
         assert self._built
         name, file = self._built
         run = self.run(self.bench.library(PROBE, *flags), environment, seconds)
-        stamps = {text.split()[0] for text in run.all("loaded")}
+        stamps = {text.split()[0] for text in run.lines("loaded")}
         if stamps != {file.stamp}:
             raise SchedtreeError(self._why_not_loaded(name, file), name)
         if not run.counters.calls:
@@ -125,6 +126,7 @@ class Project:
             shutil.rmtree(kept, ignore_errors=True)
 
     def swap(self) -> None:
+        """Exchange the copy and the second copy."""
         kept, between, root = self.bench.folder / "kept", self.bench.folder / "between", self.copy.root
         root.rename(between)
         kept.rename(root)

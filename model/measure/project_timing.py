@@ -83,7 +83,7 @@ def record(project: Project, state: State) -> Recording:
     project.build_with(state.document.name, probed(state, as_loaded=True))
     project.bench.watch.report("running the original", 0.2)
     run = project.probe(RECORD_SIZES)
-    if not run.all("call"):
+    if not run.lines("call"):
         raise SchedtreeError(f"`{project.settings.run}` never reaches the region", state.document.name)
     return Recording(run, largest(sizes_of_calls(run)))
 

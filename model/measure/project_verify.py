@@ -175,7 +175,7 @@ class _ProjectComparison:
         details += [*dict.fromkeys(f"in these calls {goal.shortfall}" for goal in unmet)][:3]
         details += [f"left out: {each}" for each in left_out[:3]]
         details += openmp_notes(state, run)
-        if run.all("in-team"):
+        if run.lines("in-team"):
             details.append("the parallel region around it ran on one thread")
         if not is_proved(self._original, state):
             details.append("the steps rest on what is not proved, so this holds only for this input")

@@ -45,6 +45,8 @@ def tune(
         raise SchedtreeError(f"the budget has to be 0 or a positive number of seconds, not {budget!r}")
     require_legal(state)
     if budget == 0:
+        if settings.build:
+            raise SchedtreeError("with a budget of 0 nothing is run, so --build and --run have no use")
         return choice_of_the_model(state, settings, watch)
     if settings.build:
         if executor:

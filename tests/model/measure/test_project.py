@@ -1,6 +1,7 @@
 """`build` and `run`: verifying, timing and tuning inside a program of the user's."""
 
 import ctypes
+import json
 import os
 import shutil
 import subprocess
@@ -9,8 +10,10 @@ import time
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import schedtree
+from schedtree.explorer.cli import cli
 from schedtree.model import limits
 from schedtree.model.measure.project_copy import ProjectCopy
 from schedtree.model.measure.results import CouldNotCheck
@@ -275,6 +278,25 @@ def test_a_kill_during_the_build_leaves_nothing(denoise, folder, tmp_path):
         if any(temporary.iterdir()):
             time.sleep(0.02)
     assert not any(temporary.iterdir())
+
+
+def test_the_commands_print_the_whole_program_as_json(denoise):
+    options = [
+        "-e",
+        "interchange x y",
+        "--build",
+        DENOISE["build"],
+        "--run",
+        DENOISE["run"],
+        "--repeats",
+        "1",
+    ]
+    result = CliRunner().invoke(cli, ["time", "filters.c:12", *options, "--json"])
+    whole = json.loads(result.stdout)["whole"]
+    assert (
+        whole["new_calls"] == 3
+        and whole["speedup"] == whole["original"]["median"] / whole["current"]["median"]
+    )
 
 
 def test_tuning_ends_with_the_gain_of_the_whole_program(denoise):
