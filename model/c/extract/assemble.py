@@ -130,7 +130,7 @@ class _Assembly:
         parameters.relied = parameters.relied.intersect(_non_negative(wide))
         unsigned = [p.name for p in used if p.least == 0 and p.most < 1 << 32]
         stored = [node for draft in self._drafts if draft.setting for node in draft.nodes]
-        choices = FlagChoices(self._context.unit, self._region, used, stored)
+        choices = FlagChoices(self._context.unit, self._region, used)
         checks = Checks(
             {invariant.name: self._range(invariant) for invariant in used},
             tuple(invariant.readable for invariant in used if invariant.readable is not None),

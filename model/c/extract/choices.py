@@ -34,11 +34,7 @@ _QUALIFIERS = frozenset({"volatile", "_Atomic", "_Thread_local", "__thread"})
 class FlagChoices:
     """`conditions` are for an `#if`, and `macro_tests` for an `if`. All hold with the present flags."""
 
-    def __init__(
-        self, unit: Unit, region: Region, parameters: Sequence[Invariant], stored: Sequence[CNode] = ()
-    ) -> None:
-        """`stored` are the expressions whose values control variables hold."""
-        self._stored = stored
+    def __init__(self, unit: Unit, region: Region, parameters: Sequence[Invariant]) -> None:
         self._unit, self._macros = unit, unit.macros
         bounds = region.bounds
         symbols = _symbols(unit, region.statements)
@@ -48,7 +44,7 @@ class FlagChoices:
             t for symbol in symbols if symbol.kind == "function" for t in tokens_of(unit.body_text(symbol))
         )
         places = [unit.position(each) for symbol in symbols for each in unit.declarations_of(symbol)]
-        typing = self._integer_types(region, symbols, parameters, places) | self._qualifiers(symbols)
+        typing = self._integer_types(region, symbols, places) | self._qualifiers(symbols)
         if unit.is_cpp:  # types choose overloads, and generated code spells them without their macros
             typing.update(chosen_type_macros(unit))
             places += chosen_typedefs(unit)
@@ -109,19 +105,14 @@ class FlagChoices:
             yield MacroTest(name, "same", _use_and_expansion(macro), others)
 
     def _integer_types(
-        self,
-        region: Region,
-        symbols: Sequence[Symbol],
-        parameters: Sequence[Invariant],
-        places: list[FilePosition],
+        self, region: Region, symbols: Sequence[Symbol], places: list[FilePosition]
     ) -> set[str]:
-        """The tokens that spell the types of bounds and subscripts. Their typedefs are added to `places`."""
+        """The tokens that spell the types of integers. Their typedefs are added to `places`.
+
+        Those of data count too: their sums may be reordered, and their range can bound a subscript.
+        """
         unit = self._unit
-        read = {node.symbol for each in parameters if each.node for node in each.node.walk()}
-        read.update(node.symbol for each in self._stored for node in each.walk())
-        integers = [
-            s for s in symbols if s.type.kind == "integer" or (s in read and s.type.base.kind == "integer")
-        ]
+        integers = [s for s in symbols if s.type.base.kind == "integer"]
         nodes = (node for statement in region.statements for node in statement.walk())
         casts = [node for node in nodes if node.kind == "cast" and node.type.kind == "integer"]
         types = {*(symbol.type.base for symbol in integers), *(cast.type for cast in casts)}

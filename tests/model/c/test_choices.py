@@ -91,3 +91,20 @@ def test_a_guarded_export_verifies_and_loads_again(tmp_path):
     exported = session.export("c")
     assert load(tmp_path, exported).apply("parallel S0.i").verdict.legal
     assert not load(tmp_path, exported, "-DOTHER").apply("parallel S0.i", force=True).verdict.legal
+
+
+@pytest.mark.parametrize(
+    ("usual", "other", "body", "step"),
+    [
+        ("int", "float", "w[0] += v[i] / 3;", "reverse i"),
+        ("unsigned char", "short", "w[v[i]] += 1;", "parallel i"),
+    ],
+)
+def test_another_type_of_integer_data_gets_the_original(tmp_path, usual, other, body, step):
+    top = either(f"typedef {other} T;", f"typedef {usual} T;") + "T v[9], w[999];"
+    before = "for (int i = 0; i < n; i++) v[i] = 70 * i;"
+    region = f"for (int i = 0; i < n; i++) {body}"
+    text = function(region, ARGUMENTS, before, "A[0] = w[0] + w[350];", top) + MAIN
+    exported = load(tmp_path, text).apply(step).export("c")
+    for flags in (["-fopenmp"], ["-fopenmp", "-DOTHER"]):
+        assert output_of(tmp_path, exported, *flags) == output_of(tmp_path, text, *flags)
