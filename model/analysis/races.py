@@ -59,6 +59,15 @@ def check_pragmas(program: Program, nest: Nest) -> PragmaFindings:
     return PragmaFindings(tuple(violations), tuple(dict.fromkeys(trusted)))
 
 
+def racing_tags(program: Program) -> Iterator[Clauses]:
+    """The tags of the program's own tree that have a race."""
+    cursors = Cursor(program.tree).walk() if program.tree.summary.has_stated_clauses else ()
+    for loop in (loop for cursor in cursors for loop in cursor.loops):
+        for tag in loop.member.tags.stated:
+            if (found := _LoopCheck(program, loop, tag).violation()) and found.kind == "race":
+                yield tag
+
+
 def is_as_in_source(program: Program, loop: Loop, source: SourceLoop | None) -> bool:
     """Whether the loop runs the source's iterations, in the source's order, each with the same work."""
     moved = _moved_iterations(program, loop, source)
@@ -130,7 +139,7 @@ def is_sure_race(program: Program, tag: Clauses | None, conflict: Conflict) -> b
 def shared_counter(program: Program, loop: Loop, tag: Clauses | None) -> tuple[str, isl.UnionMap] | None:
     """An inner loop's counter that the pragma leaves shared, with the instances that fight over it.
 
-    Generated loops declare their own counters, but the export keeps the source's as its fallback.
+    Generated loops declare their own counters, but a loop that no step changes keeps the source's text.
     """
     for name, statements in tag.shared_counters if isinstance(tag, Parallel) else ():
         parts = [part for part in maps_of(loop.values) if part.get_tuple_name(IN) in statements]

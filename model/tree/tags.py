@@ -39,6 +39,7 @@ class SourceLoop:
     constants: tuple[tuple[str, int], ...] = ()  # parameters that the function gives one value for good
     condition: str = ""  # its `if`
     chunks: str = ""  # its `schedule`, if that names a chunk size
+    places: tuple[tuple[int, int], ...] = ()  # where each line of its pragma starts and ends in the file
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from .line_marks import ELSEWHERE, SOURCE, LineMarks, LineOwner, directive
 from .printer import Printer, comment
 from .runtime_scans import SCAN_HELPERS, SCAN_NEEDS
 from .runtime_tests import RuntimeTests
+from .serial_loops import without_races
 from .vote import Vote
 
 _WIDTH = 100
@@ -151,10 +152,11 @@ class _RegionWriter:
         self._helpers = {name: fresh_name(f"st_{name}", taken_names(program), loops) for name in _HELPERS}
         self._used: set[str] = set()
         self._marks = marks
+        self._source = program  # as it was read, once `edits` has been given that
         self._marker: list[_Piece] = [(1, marker)] if marker else []
 
     def edits(self, original: Program, steps: Sequence[str]) -> list[_Edit]:
-        origin = self._origin
+        origin, self._source = self._origin, original
         changes = changed_parts(original, self._program, self._tree)
         if not changes:
             return []
@@ -219,8 +221,13 @@ class _RegionWriter:
         return f"#if {group}\n" if group and begin == self._origin.begin else ""
 
     def _kept(self, begin: int, end: int) -> _Piece:
-        text = self._fallback or self._reopening(begin) + self._text(begin, end).text
+        text = self._fallback or self._reopening(begin) + self._source_text(range(begin, end))
         return _Verbatim(text) if text.startswith("#") else (0, text)
+
+    def _source_text(self, span: range, edits: Sequence[_Edit] = ()) -> str:
+        """The original code to fall back on. A race that steps have repaired must not come back with it."""
+        repairs = (edit for edit in without_races(self._source) if edit[0] in span)
+        return _edited(self._data, span, sorted([*edits, *repairs]))
 
     def _script(self, steps: Sequence[str]) -> list[_Piece]:
         if not steps:
@@ -318,8 +325,8 @@ class _RegionWriter:
             return
         yield from self._marker
         span = range(origin.first, origin.last) if is_whole else range(parts[0].begin, parts[-1].end)
-        text = self._reopening(span.start) + _edited(
-            self._data, span, [edit for part in parts for edit in part.replacements]
+        text = self._reopening(span.start) + self._source_text(
+            span, [edit for part in parts for edit in part.replacements]
         )
         if not (is_whole and origin.begin != origin.first) and not text.startswith("#"):
             text = origin.indentation + text

@@ -61,3 +61,16 @@ def test_the_word_of_a_safelen_does_not_cover_longer_iterations(tmp_path):
     assert session.state.verdict.legal
     with pytest.raises(schedtree.IllegalStep):
         session.apply("unroll i factor=2")
+
+
+@pytest.mark.parametrize(
+    ("before", "pragma", "after"),
+    [("", FOR, ""), ("#pragma omp parallel\n{", "#pragma omp for", "}")],
+)
+def test_the_fallback_does_not_keep_a_race_that_was_repaired(tmp_path, before, pragma, after):
+    region = f"{pragma}\nfor (int i = 0; i < n; i++) {{ t = B[i]; A[i] += t + i; }}"
+    text = function(region, "int n, double *A, double *B", f"double t;\n{before}", after)
+    main = MAIN.replace("30, A", "30, A, A")
+    exported = load(tmp_path, text).apply("parallel i private=t").export("c")
+    assert pragma not in exported.rpartition("} else {")[2]
+    assert output_of(tmp_path, exported + main, "-fopenmp") == output_of(tmp_path, text + main)

@@ -107,6 +107,7 @@ class RegionPragmas:
                 self._constants,
                 pragma.expressions.get("if", ""),
                 schedule if "," in (schedule := pragma.expressions.get("schedule", "")) else "",
+                tuple((line.begin, line.end) for line in pragma.lines),
             )
             counters = tuple(self._shared_counters(draft, names, hidden)) if pragma.has_threads else ()
             if pragma.is_worksharing:
