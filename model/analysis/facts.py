@@ -7,10 +7,22 @@ import islpy as isl
 
 from ..ir.program import Program
 from ..ir.statements import Access, Statement
-from ..support.isltools import IN, NO_INSTANCES, PARAM, SET, maps_of, sets_of, union_all, value_of
+from ..support.isltools import (
+    IN,
+    NO_INSTANCES,
+    OUT,
+    PARAM,
+    SET,
+    is_whole,
+    maps_of,
+    sets_of,
+    union_all,
+    value_of,
+)
+from ..support.memo import memo
 from ..support.words import plural
-from ..tree.cursor import Loop
-from ..tree.nodes import partial_schedule
+from ..tree.cursor import Cursor, Loop
+from ..tree.nodes import Filter, partial_schedule
 from .dataflow import Dependence, direct_dependences, distance_text
 from .flags import are_known
 from .scope import Crossing, crossing_at
@@ -138,13 +150,16 @@ class LoopFacts:
         if not beside:
             return True
         crossing = crossing_at(self.program, self.loop.outer_loops[-1])[0]
-        before, after = (
-            union_all(
-                (c.instances for c in beside if (c.child_positions > own.child_positions) == side),
-                NO_INSTANCES,
+        sides = [
+            [c for c in beside if (c.child_positions > own.child_positions) == side] for side in (False, True)
+        ]
+        if _keeps_statements_whole(outer.cursor):
+            earlier, later = ({name for leaf in side for name in leaf.statements} for side in sides)
+            return not any(
+                (sink in earlier and source not in earlier) or (source in later and sink not in later)
+                for source, sink in _carried_names(crossing)
             )
-            for side in (False, True)
-        )
+        before, after = (union_all((leaf.instances for leaf in side), NO_INSTANCES) for side in sides)
         carried = crossing.carried
         return crossing.above.is_empty(carried.intersect_range(before).subtract_domain(before)) and (
             crossing.above.is_empty(carried.intersect_domain(after).subtract_range(after))
@@ -176,3 +191,26 @@ class LoopFacts:
             step = tuple(int(point.get_coordinate_val(SET, i).to_python()) for i in range(deltas.dim(SET)))
         spelled = "" if access.callee else statement.spelling(index) or self.program.label(access.array)
         return Stride(statement.name, spelled, access.array, access.writes, step)
+
+
+def _keeps_statements_whole(top: Cursor) -> bool:
+    """Whether all instances of a statement that reach a node go on to the same leaf."""
+    names = [name for leaf in top.leaves for name in leaf.statements]
+    filters = (each.node for each in top.walk() if isinstance(each.node, Filter))
+    is_one_space_each = top.instances.n_set() == len(names)
+    return (
+        is_one_space_each
+        and len(set(names)) == len(names)
+        and all(is_whole(each.instances) for each in filters)
+    )
+
+
+@memo
+def _carried_names(crossing: Crossing) -> list[tuple[str, str]]:
+    """The source and sink statements of the dependences that a loop carries."""
+    parts = maps_of(crossing.carried.intersect_params(crossing.above.program.valid_parameters))
+    return [
+        (part.get_tuple_name(IN) or "", part.get_tuple_name(OUT) or "")
+        for part in parts
+        if not part.is_empty()
+    ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cached_property
 
-from ..parse.syntax import LOOPS, CNode, Symbol, addressed, assigned, jumps
+from ..parse.syntax import LOOPS, CNode, Symbol, addressed, assigned, jumps, kinds_in
 from ..parse.unit import Unit
 from . import understood
 from .pragmas import pragmas_of_text
@@ -119,14 +119,15 @@ class Calls:
 
     def has_barrier(self, code: CNode) -> bool:
         """Whether control may never get past this code."""
-        return any(self.is_barrier(n) if n.kind == "call" else self.never_ends(n) for n in code.walk())
+        suspects = [node for node in code.walk() if node.kind == "call" or node.kind in LOOPS]
+        return any(self.is_barrier(n) if n.kind == "call" else self.never_ends(n) for n in suspects)
 
     def never_ends(self, node: CNode) -> bool:
         """Whether this is a loop without a way out. C lets a compiler assume that any other loop ends."""
         if node.kind not in LOOPS:
             return False
         body = node.children[0 if node.kind == "do" else -1]
-        if "break" in jumps(body) or any(inner.kind == "return" for inner in body.walk()):
+        if "break" in jumps(body) or "return" in kinds_in(body):
             return False
         header = [part for part in node.children if part is not body]
         tests = [part for part in header if part.kind != "declaration" and not part.bare.target]

@@ -74,7 +74,7 @@ class MemoryPlace:
             yield from step.value.parts if step.value else step.data.parts if step.data else ()
 
     def then(self, *steps: PathStep) -> MemoryPlace:
-        return self if self.vague else replace(self, steps=self.steps + steps)
+        return self if self.vague else MemoryPlace(self.variable, self.steps + steps)
 
     def cut(self, size: int) -> MemoryPlace:
         return MemoryPlace(self.variable, self.steps[:size], True)
@@ -260,7 +260,7 @@ class Places:
         data = None if value else _data_sum(last.value or last.data, by)
         if last.loose and (value is None or value.products) and len(place.steps) > place.start + 1:
             return place.whole()
-        return replace(place, steps=(*place.steps[:-1], replace(last, value=value, data=data)))
+        return MemoryPlace(place.variable, (*place.steps[:-1], replace(last, value=value, data=data)))
 
 
 def _data_sum(one: Value | DataIndex | None, other: Value | DataIndex | None) -> DataIndex | None:

@@ -77,7 +77,8 @@ def _listed(lines: str, *clauses: str) -> set[str]:
 
 def _hidden(unit: Unit, loop: CNode, *clauses: str) -> set[str]:
     """The names that some kinds of clause make private, and the counters, which are so without one."""
-    lines = _openmp_lines(unit, loop)
+    if not (lines := _openmp_lines(unit, loop)):
+        return set()
     names = _listed(lines, *clauses)
     if not re.search(r"\bparallel\b", lines):
         return names

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from ... import limits
 from ..parse.source import Directive
-from ..parse.syntax import LOOPS, CNode, Symbol, assigned
+from ..parse.syntax import LOOPS, CNode, Symbol, assigned, kinds_in
 from ..parse.unit import Problem, Unit, refusal
 from .declarations import is_split
 from .lifting import has_lasting_literal
@@ -304,6 +304,8 @@ def _call_obstacle(unit: Unit, call: CNode) -> str | None:
 
 
 def _too_deep(node: CNode, depth: int) -> CNode | None:
+    if LOOPS.isdisjoint(kinds_in(node)):
+        return None
     depth += node.kind in LOOPS
     if depth > limits.LOOP_DEPTH:
         return node
@@ -311,6 +313,8 @@ def _too_deep(node: CNode, depth: int) -> CNode | None:
 
 
 def _leaving(node: CNode, kinds: frozenset[str]) -> Iterator[CNode]:
+    if kinds.isdisjoint(kinds_in(node)):
+        return
     if node.kind in kinds:
         yield node
     if node.kind in LOOPS:

@@ -34,7 +34,7 @@ class RunningVariables:
     @staticmethod
     def may_have_any(loop: CNode) -> bool:
         """A quick test: whether a loop steps more variables than the loops in it have counters."""
-        nodes = list(loop.walk())
+        nodes = [node for node in loop.walk() if node.kind in ("assign", "unary", "for")]
         steps = sum(bool(node.target and node.target.variable) and _is_step(node) for node in nodes)
         return steps > sum(node.kind == "for" for node in nodes)
 

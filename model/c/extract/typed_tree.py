@@ -213,7 +213,8 @@ class TreeTranslator:
         return self._holes[bisect_left(self._starts, span.start) : bisect_left(self._starts, span.stop)]
 
     def _hole_at(self, offset: int) -> Hole | None:
-        return next(iter(self._holes_in(range(offset, offset + 1))), None)
+        at = bisect_left(self._starts, offset)
+        return self._holes[at] if at < len(self._starts) and self._starts[at] == offset else None
 
 
 def _changes_value(conversion: CNode) -> bool:

@@ -173,6 +173,7 @@ def tokens_of(text: str) -> list[str]:
     ]
 
 
+@lru_cache(maxsize=4096)
 def is_name(token: str) -> bool:
     return re.fullmatch(NAME, token, re.ASCII) is not None
 
