@@ -123,10 +123,10 @@ class IterationSpace(WidgetPane):
         axes, parameters = self._offered
         if (loops := tuple(filter(None, values["axis"]))) != tuple(axes):
             self._loops = loops
-        for name, usual in parameters.items():
-            text = values.get(f"size {name}", [""])[0]
-            if re.fullmatch(r"-?[0-9]{1,18}", text) and int(text) != usual:
-                self._parameters[name] = int(text)
+        texts = {name: values.get(f"size {name}", [""])[0] for name in parameters}
+        sizes = {**parameters, **{n: int(t) for n, t in texts.items() if re.fullmatch(r"-?[0-9]{1,18}", t)}}
+        if sizes != parameters:  # all of them, or one slider would move the others
+            self._parameters |= sizes
         self._looks |= {"colour": values["colour"][0], "arrows": values["arrows"][0]}
         if "turn" in values:
             self._looks["turn"] = int(values["turn"][0])

@@ -18,8 +18,6 @@ PATIENCE = 180  # seconds; only a failing test waits that long
 
 _PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
 _COUNT = "jupyterapp.shell.currentWidget.content.widgets[index].model.executionCount"
-# Firefox's driver cannot emulate media features.
-_NO_EMULATION = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false"},
     "notebook-extension/tracker": {"windowingMode": "none"},
@@ -67,9 +65,7 @@ class Lab:
             notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in cells])
             notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
             nbformat.write(notebook, self.folder / name)
-        self.page = page = self.browser.new_page(
-            viewport={"width": size[0], "height": size[1]}, **_NO_EMULATION
-        )
+        self.page = page = self.browser.new_page(viewport={"width": size[0], "height": size[1]})
         page.set_default_timeout(PATIENCE * 1000)
         if self.browser.browser_type.name == "chromium":
             page.route(lambda url: not url.startswith(self.url), self._refuse)

@@ -17,32 +17,12 @@ from schedtree.model.session import rehearsal
 from schedtree.model.steps.call import Call
 from schedtree.widgets import CodeView, Explorer, HistoryView, IterationSpace, TreeView
 from support import EXAMPLES, ROOT
-from support.lab import PATIENCE
 from support.pages import MARK, Page, awkward_session, many_nests
-
-
-def text(pane):
-    return Page(pane.html).text
-
-
-def press(pane, action):
-    """The first button that does this."""
-    found = next(a for tag, a in Page(pane.html).elements if tag == "button" and a.get("data-do") == action)
-    pane.act(action, found.get("data-value"))
+from support.widgets import press, steps, text, until
 
 
 def panes(explorer):
     return [view for view in vars(explorer).values() if hasattr(view, "act")]
-
-
-def steps(session):
-    return [str(call) for call in session.history.current.calls]
-
-
-async def until(condition):
-    async with asyncio.timeout(PATIENCE):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 @pytest.fixture
@@ -147,7 +127,6 @@ def test_the_plot_shows_before_and_after_and_obeys_its_controls(heat):
     heat.toolbar.act("type", {"step": ["tile t x sizes=4"]})
     assert Page(space.html).values("data-arrows") == ["flow", "flow", "violated"]
     controls = {"axis": ["S0.x", "S0.t", ""], "colour": ["tile"], "arrows": ["none"], "size n": ["5"]}
-    controls["size steps"] = ["8"]
     space.act("set", controls)
     assert (space.plot.axes, space.plot.bounds) == (("x", "t"), [(1, 3), (0, 7)])
     assert Page(space.html).tags.count("circle") == 2 * 3 * 8
