@@ -82,8 +82,10 @@ class Call:
         step, options = self.step, dict(self.options)
         positional: list[object] = []
         named: dict[str, object] = {}
+        may_name_parameters = False
         with isl_errors(f"cannot {self.verb}"):
             for parameter, word in self.arguments():
+                may_name_parameters |= parameter.kind.name in _KINDS_WITH_PARAMETERS
                 try:
                     if parameter.is_repeated and parameter.kind.name == "loop":
                         positional += find_loops(state.tree, word)
@@ -104,7 +106,7 @@ class Call:
                 if result.tree.summary.height > limits.TREE_DEPTH:
                     raise SchedtreeError(f"the tree would nest deeper than the limit of {limits.TREE_DEPTH}")
                 check_anchors(result.root)
-                if step.kinds & _KINDS_WITH_PARAMETERS:
+                if may_name_parameters:
                     _check_parameters(state, result, (*positional, *named.values()))
                 _ = result.verdict
             except SchedtreeError as error:

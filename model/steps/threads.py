@@ -57,7 +57,8 @@ def parallel(
     tag = loop.member.tags.parallel or _inherited(loop, others)
     names = [name for text in (private, firstprivate, lastprivate) if text for name in _items(text)]
     counters = {name for name, _ in tag.shared_counters}
-    own_counters = {each.name for each in all_loops(loop.cursor)} - state.program.arrays.keys()
+    if names:
+        counters |= {each.name for each in all_loops(loop.cursor)} - state.program.arrays.keys()
     tag = replace(
         tag,
         collapse=collapse or tag.collapse,
@@ -77,15 +78,16 @@ def parallel(
         own = each.member.tags.parallel
         root = _tagged(root, each, tag if each == loop else replace(tag, source=own.source if own else None))
     state = state.at(_tagged(root, loop, None) if off else root)
-    arrays = [
-        ArrayName(str(kind_of(ArrayName).read(n, state))) for n in names if n not in counters | own_counters
-    ]
+    arrays = [ArrayName(str(kind_of(ArrayName).read(n, state))) for n in names if n not in counters]
     return _with_private(state, joined[-1], arrays) if arrays else state
 
 
 def _replaced_loops(state: State, loop: Loop) -> list[Loop]:
     """The loops around and inside whose tag gives way: those collapsed with this one, or any `omp for`."""
-    tag, inner = loop.member.tags.parallel, (each for each in all_loops(loop.cursor) if loop.encloses(each))
+    tag = loop.member.tags.parallel
+    if tag is None and not state.program.team:
+        return []
+    inner = (each for each in all_loops(loop.cursor) if loop.encloses(each))
     tagged = (each for each in (*loop.outer_loops, *inner) if each.member.tags.parallel)
     return [each for each in tagged if state.program.team or are_collapsed(tag, each.member.tags.parallel)]
 

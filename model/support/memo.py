@@ -8,6 +8,7 @@ import sys
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import fields
+from inspect import CO_VARARGS
 from operator import is_
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
@@ -54,7 +55,17 @@ def memo(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
             _results_on(value)[lookup] = entry
         return entry[0]
 
-    return lookup  # type: ignore[return-value]
+    @functools.wraps(function)
+    def lookup_alone(value: Any) -> Any:
+        results = value.__dict__.get("_memo")
+        if results is None or (entry := results.get(lookup_alone)) is None:
+            entry = _results_on(value)[lookup_alone] = (function(value),)  # type: ignore[call-arg]
+        return entry[0]
+
+    # Most take one argument, and a step calls them dozens of times.
+    code = function.__code__
+    is_alone = code.co_argcount == 1 and not code.co_flags & CO_VARARGS
+    return lookup_alone if is_alone else lookup
 
 
 def recent_memo(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
