@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 from textual import events
@@ -11,8 +12,10 @@ from textual.app import App
 from textual.binding import BindingType
 
 from ...model.session.answers import OpenOptions
+from ...model.session.finding import FoundFile
 from ...model.session.jobs import Job
 from ...model.session.remote import RemoteHost
+from ...model.session.requests import SERVICE, Request
 from ...model.support.errors import SchedtreeError
 from ..options import Input
 from . import keys
@@ -43,7 +46,7 @@ class ExplorerApp(App[None], inherit_bindings=False):
         self.theme = "ansi-dark" if is_plain else f"schedtree-{theme}"
         self.main = MainScreen(host)
         self.problem = ""  # why the file that was named could not be opened
-        self._file, self._given = file, given
+        self._host, self._file, self._given = host, file, given
 
     def get_default_screen(self) -> MainScreen:
         return self.main
@@ -62,6 +65,8 @@ class ExplorerApp(App[None], inherit_bindings=False):
         is_new = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
         if is_new and isinstance(event, events.Paste) and isinstance(self.focused, Field):
             event.text = UNPRINTABLE.sub(" ", event.text.strip("\r\n"))
+        if is_new:
+            self.main.prompt_line.forget_answer()
         await super().on_event(event)
         if is_new and (widget := self.focused) and widget.check_consume_key("a", "a"):
             taken = asyncio.Event()
@@ -94,18 +99,20 @@ class ExplorerApp(App[None], inherit_bindings=False):
         if self.theme in names:
             self.theme = names[1 - names.index(self.theme)]
 
-    async def action_pick(self, problem: str = "") -> None:
+    async def action_pick(self, problem: str = "", failed: FoundFile | None = None) -> None:
         from .picker import Picker
 
-        def chosen(file: str | None) -> None:
+        def chosen(file: FoundFile | None) -> None:
             if file is not None:
-                self._open(file, Input(cflags=self._given.cflags))
+                self._open(file.path, Input(cflags=file.cflags or self._given.cflags), file.name)
             elif not self.main.bench.is_open:
                 self.exit()
 
-        await self.push_screen(Picker(problem, "close" if self.main.bench.is_open else "quit"), chosen)
+        extensions = partial(self._host.ask_root, Request(SERVICE.extensions))
+        way_out = "close" if self.main.bench.is_open else "quit"
+        await self.push_screen(Picker(extensions, way_out, problem, failed), chosen)
 
-    def _open(self, file: str, given: Input) -> None:
+    def _open(self, file: str, given: Input, name: str = "") -> None:
         is_named = given is self._given
         options = OpenOptions(file, given.cflags, given.scop, given.format, given.scripts, given.steps)
 
@@ -121,6 +128,6 @@ class ExplorerApp(App[None], inherit_bindings=False):
                     self.problem = str(error)
                     self.exit(return_code=error.exit_status)
                 else:
-                    self.call_later(self.action_pick, str(error))
+                    self.call_later(self.action_pick, str(error), FoundFile(name, file, "", given.cflags))
 
         self.main.bench.in_turn(f"opening {os.path.basename(file)}", work)

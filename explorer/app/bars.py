@@ -19,6 +19,7 @@ class StatusBars:
         self.message_bar, self.choice_bar = Bar("message"), Bar("choices")
         self.has_moved_on = False  # whether the user has gone elsewhere since the message
         self._message: list[Spans] = []
+        self._is_faint = False  # a faint message gives way once the user moves on
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -32,7 +33,7 @@ class StatusBars:
     def say(self, text: str, role: str = "", *more: Spans) -> None:
         """Show a message until the next one, the next change or Esc."""
         self._message = [*status.message_lines(text, role), *more] if text else []
-        self.has_moved_on = False
+        self.has_moved_on, self._is_faint = False, role == "faint" and not more
         self.draw()
 
     def say_done(self, what: str, hint: str) -> None:
@@ -41,6 +42,10 @@ class StatusBars:
         self.say(
             f"{what} · {hint}", "faint", *status.verdict_lines(frame) if frame.verdict == "illegal" else ()
         )
+
+    @property
+    def has_message(self) -> bool:
+        return bool(self._message)
 
     @property
     def progress(self) -> Spans:
@@ -52,7 +57,9 @@ class StatusBars:
         bench, outline, (width, height) = self._bench, self._board.outline, self._board.app.size
         if bench.is_open:
             right = status.standing(bench)
-            crumbs = status.breadcrumb(self._file, outline.frame, outline.selection, width - width_of(right))
+            crumbs = status.breadcrumb(
+                self._file, bench.snapshot.function, outline.frame, outline.selection, width - width_of(right)
+            )
             self.title_bar.show(crumbs, right=right)
         lines = self.message_lines()
         is_folded = self.has_moved_on and lines is self._message and not self._board.is_large
@@ -68,7 +75,13 @@ class StatusBars:
             self.hint_bar.show(progress)
         elif question:
             tab = [("Tab", "complete")] if question.complete else []
-            keys = key_hints(("Enter", "go"), *tab, ("Esc", "cancel"))
+            nudge = [("PgUp", "more"), ("PgDn", "less")] if self._prompt.field.can_nudge else tab
+            keys = key_hints(
+                ("Enter", "go"),
+                *nudge,
+                *(tab if nudge != tab and self._board.is_large else ()),
+                ("Esc", "cancel"),
+            )
             self.hint_bar.show([(f" {self._prompt.explanation[0]}", "")], right=keys)
         else:
             room = self._board.app.size.width - width_of(status.ALWAYS)
@@ -91,13 +104,24 @@ class StatusBars:
             return status.message_lines(moves.offer.note, "faint")
         if self._file.journal_problem:
             return [*self._message, *status.message_lines(self._file.journal_problem, "illegal")]
-        if self._message or not bench.is_open or bench.frame.verdict == "legal":
+        if self._board.trials.is_active and (chosen := self._board.trials.chosen):
+            return status.message_lines(chosen[0].title, "faint")
+        if not bench.is_open or (self._message and not (self._is_faint and self.has_moved_on)):
             return self._message
-        return status.verdict_lines(bench.frame)
+        return (
+            self._board.outline.cut_off_notes
+            if bench.frame.verdict == "legal"
+            else status.verdict_lines(bench.frame)
+        )
 
     def _choice_line(self) -> Spans:
         if self._prompt.choices:
             return [(" ", ""), *self._prompt.choices]
         if self._bench.previewed_step and self._bench.preview and self._bench.preview.repairs:
-            return [("   Enter", "key"), (", then", ""), *key_hints(("a", "applies the repair"))]
+            return [
+                ("   Enter", "key @Enter"),
+                (", then ", ""),
+                ("a", "key @Enter @a"),
+                (" applies the repair", "@Enter @a"),
+            ]
         return [(f" {self._prompt.explanation[1]}", "faint")]

@@ -26,7 +26,7 @@ class Dialog(ModalScreen[Result | None], inherit_bindings=False):
 
     def __init__(self, title: str, parts: Sequence[Widget], *hints: tuple[str, str]) -> None:
         super().__init__()
-        self._parts, self._hints = parts, Bar("dialog-hints")
+        self._hints = Bar("dialog-hints")
         self._hints.show(key_hints(*hints))
         self._box = Vertical(*parts, self._hints, classes="box")
         self._box.border_title = Content(printable(title))
@@ -35,7 +35,7 @@ class Dialog(ModalScreen[Result | None], inherit_bindings=False):
         yield self._box
 
     def on_mount(self) -> None:
-        self.set_focus(next(part for part in self._parts if part.can_focus))
+        self.set_focus(next(part for part in self._box.walk_children(Widget) if part.can_focus))
 
     def action_close(self) -> None:
         self.finish(None)

@@ -39,12 +39,17 @@ def _step(key: str, verb: str) -> Command:
     return Command(key, key, lambda s: s.steps.suggest(verb), f"{verb}, with a preview")
 
 
-def _pane(number: int, name: str) -> Command:
-    shown = "1-8" if number == 1 else ""
-    return Command(str(number), shown, lambda s: s.panes.show(name), "a pane by its number", needs_file=False)
+def _pane(name: str) -> Command:
+    return Command(
+        pane_key(name), pane_key(name), lambda s: s.panes.show(name), f"the {name} pane", needs_file=False
+    )
 
 
-PANES = ("tree", "moves", "history", "code", "source", "details", "deps", "plot")
+def pane_key(name: str) -> str:
+    return str((PANES.index(name) + 1) % 10)
+
+
+PANES = ("tree", "moves", "history", "code", "source", "details", "deps", "plot", "asm", "trials")
 
 STEPS = (
     Command("colon", ":", lambda s: s.steps.type_step(), "type a step; Tab completes, ↑ recalls"),
@@ -73,8 +78,12 @@ STEPS = (
 RUNS = (
     Command("V", "V", lambda s: s.runs.start("verify"), "verify: compile, run and compare with the original"),
     Command("T", "T", lambda s: s.runs.start("time"), "time against the original"),
-    Command("F", "F", lambda s: s.runs.start("tune"), "find faster steps, for a minute"),
-    Command("O", "O", lambda s: s.runs.edit_options(), "compiler, flags, threads and sizes for these"),
+    Command("F", "F", lambda s: s.runs.start("tune"), "tune: find faster steps, for a minute"),
+    Command("B", "B", lambda s: s.runs.time_each_step(), "time each step taken, for its share of the gain"),
+    Command(
+        "C", "C", lambda s: s.runs.show_assembly(), "compile: the loop's assembly, and was it vectorized"
+    ),
+    Command("O", "O", lambda s: s.runs.edit_options(), "options: compiler, flags, threads and sizes"),
 )
 FILES: tuple[Key | Command, ...] = (
     Command("S,ctrl+s", "S", lambda s: s.files.export("script"), "save the steps as a script"),
@@ -89,7 +98,7 @@ FILES: tuple[Key | Command, ...] = (
 VIEW: tuple[Key | Command, ...] = (
     Command("tab", "Tab", lambda s: s.panes.cycle(1), "the next pane", needs_file=False),
     Command("shift+tab", "Shift+Tab", lambda s: s.panes.cycle(-1), "the pane before", needs_file=False),
-    *(_pane(number, name) for number, name in enumerate(PANES, 1)),
+    *map(_pane, PANES),
     Command("I", "I", lambda s: s.panes.switch_tree_view(), "the full isl tree, or the compact one"),
     Command("z", "z", lambda s: s.panes.zoom(), "zoom the pane"),
     Command("slash", "/", lambda s: s.search.start(), "find a loop, statement, array, kind or mark"),
@@ -97,7 +106,12 @@ VIEW: tuple[Key | Command, ...] = (
     Command("N", "N", lambda s: s.search.find(-1), "the match before"),
     Command("escape", "Esc", lambda s: s.cancel(), "cancel slow work; back to the tree", needs_file=False),
     Key("ctrl+t", "Ctrl+T", "app.switch_theme", "light or dark"),
-    Command("question_mark,f1", "?", lambda s: s.show_help(), "this help", needs_file=False),
+    Command(
+        "ctrl+p", "Ctrl+P", lambda s: s.show_palette(), "every command and step, by name", needs_file=False
+    ),
+    Command(
+        "question_mark,f1", "?", lambda s: s.show_help(), "help, which can be searched", needs_file=False
+    ),
 )
 ANYWHERE = (*STEPS, *RUNS, *FILES, *VIEW)
 
@@ -110,6 +124,12 @@ LIST = (
     Key("end,G", "End G", "page(1000000)", "the last line"),
     Key("left,h", "← h", "pan(-1)", "scroll left"),
     Key("right,l", "→ l", "pan(1)", "scroll right"),
+)
+TYPING = (
+    Key("tab", "Tab", "complete(1)", "complete a verb, a selector or an option"),
+    Key("pageup,shift+up", "PgUp", "nudge(1)", "raise the number at the cursor; sizes=16|32|64 times each"),
+    Key("pagedown,shift+down", "PgDn", "nudge(-1)", "lower it"),
+    Key("up", "↑", "recall(-1)", "an earlier line"),
 )
 # For a list below a field, which takes the letters.
 PICKING = (
@@ -147,6 +167,9 @@ OWN: dict[str, tuple[Key | Command, ...]] = {
             "compare with the marked point, or the current one",
         ),
     ),
+    "source": (Command("enter", "Enter", lambda s: s.steps.visit_source_line(), "go to this line's region"),),
+    "asm": (Command("e", "e", lambda s: s.runs.switch_compiler(), "another compiler: gcc or clang"),),
+    "trials": (Command("enter", "Enter", lambda s: s.runs.take_trial(), "take these steps"),),
     "plot": (
         Key("left,h", "←↓↑→", "visit(-1, 0)", "go from point to point"),
         Key("right,l", "", "visit(1, 0)", ""),
@@ -161,6 +184,13 @@ OWN: dict[str, tuple[Key | Command, ...]] = {
     ),
 }
 COMMANDS = [key for group in (ANYWHERE, *OWN.values()) for key in group if isinstance(key, Command)]
+
+
+def textual_name(shown: str) -> str | None:
+    """The key that a hint shows. None for a hint that stands for several, such as `↑↓`."""
+    every = (*ANYWHERE, *TYPING, *(key for own in OWN.values() for key in own))
+    names = (key.keys.split(",")[0] for key in every if key.shown == shown)
+    return next(names, shown.lower() if shown.startswith("Ctrl+") or shown[1:].isdecimal() else None)
 
 
 def in_order(built_in: list[BindingType]) -> list[BindingType]:

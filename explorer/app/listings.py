@@ -3,9 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
+
+from textual.binding import BindingType
 
 from ...model.views.data import Frame, Preview, SignedLine
+from . import keys
 from .paint import DIFF_ROLES, Spans, c_spans, printable, sliced
 from .panes import Pane
 
@@ -115,6 +118,8 @@ class Listing(Pane):
 
 
 class SourcePane(Listing):
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.OWN["source"])
+
     def margin(self, piece: LinePiece) -> str:
         return f"{'' if piece.start else piece.line + 1:>{len(str(len(self.lines)))}} "
 

@@ -140,10 +140,35 @@ def wrapped(spans: Spans, width: int) -> list[Spans]:
 
 
 def key_hints(*hints: tuple[str, str]) -> Spans:
-    return [span for key, what in hints for span in ((f" {key}", "key"), (f" {what} ", ""))]
+    """A click on a hint presses its key, which the role `@KEY` names."""
+    return [
+        span
+        for key, what in hints
+        for span in ((f" {key}", f"key {pressing(key)}"), (f" {what} ", pressing(key)))
+    ]
+
+
+def pressing(key: str) -> str:
+    """The role of text that presses a key when it is clicked. A hint for several keys has none."""
+    return "" if " " in key else f"@{key}"
+
+
+def keys_at(spans: Spans, column: int) -> list[str]:
+    """The keys that a click on this column presses, as hints show them."""
+    for text, roles in spans:
+        column -= width_of([(text, roles)])
+        if column < 0:
+            return [role[1:] for role in roles.split() if role.startswith("@")]
+    return []
+
+
+def colour_of(theme: str, role: str) -> Style:
+    """A role's style without the background, for text that Textual paints."""
+    return Style.parse(_ROLES[role][_LOOKS.get(theme, 2)] or "none")
 
 
 @cache
 def _style(theme: str, roles: str) -> Style:
     look = _LOOKS.get(theme, 2)
-    return Style.combine(Style.parse(_ROLES[role][look] or "none") for role in ("plain", *roles.split()))
+    looks = (_ROLES[role][look] for role in ("plain", *roles.split()) if not role.startswith("@"))
+    return Style.combine(Style.parse(each or "none") for each in looks)

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from ...model.session.answers import KeptResult
 from ...model.views.data import Offer, Section
 from ...model.views.history import Entry, HistoryRow, history_rows
 from . import keys
@@ -54,7 +55,8 @@ class MovesPane(Pane):
         longest = max(len(offer.step) for offer in self.offers)
         widest_speed = max(len(offer.speed) for offer in self.offers)
         if longest + widest_speed + 3 > self.line_width:
-            step = _without_statement(step, self.offers[0].step)
+            speed, widest_speed = speed.removesuffix(" faster").removesuffix(" speed"), len("~same")
+            step = without_statement(step, self.offers[0].step)
         step += "" if verdict else "…"
         column = min(longest + 1, _WIDEST_COLUMN)
         note = f"{'':{max(column - len(step), 0)}}  {note}" if column + _LEAST_NOTE < self.line_width else ""
@@ -75,21 +77,23 @@ class HistoryPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.OWN["history"])
     rows: Sequence[HistoryRow] = ()
     marked: int | None = None
-    _badges: Mapping[int, Mapping[type, str]]
+    _results: Mapping[int, Mapping[str, KeptResult]]
 
     @property
     def point(self) -> int:
         return self.rows[self.cursor].number
 
-    def show(self, entries: Sequence[Entry], current: int, badges: Mapping[int, Mapping[type, str]]) -> None:
-        self.rows, self._badges = history_rows(entries, current), badges
+    def show(
+        self, entries: Sequence[Entry], current: int, results: Mapping[int, Mapping[str, KeptResult]]
+    ) -> None:
+        self.rows, self._results = history_rows(entries, current), results
         self.marked = self.marked if (self.marked or 0) < len(entries) else None
         self.set_count(len(self.rows))
         self.place_cursor(next(index for index, row in enumerate(self.rows) if row.is_current))
 
     def spans(self, index: int) -> Spans:
         row = self.rows[index]
-        badges = " ".join(self._badges.get(row.number, {}).values())
+        badges = " ".join(result.badge for result in self._results.get(row.number, {}).values())
         spans = [
             (f"{row.number:{len(str(self.count - 1))}} {row.stem}", "faint"),
             ("◉" if row.is_current else "●" if row.is_taken else "○", "accent" if row.is_taken else "faint"),
@@ -98,7 +102,7 @@ class HistoryPane(Pane):
             (f" {badges}" if badges else "", "key"),
         ]
         fits = width_of(spans) + len(row.step) < self.line_width
-        step = row.step if fits else _without_statement(row.step, row.step)
+        step = row.step if fits else without_statement(row.step, row.step)
         return [*spans, (f" {step}", "strong" if row.is_current else "" if row.is_taken else "faint")]
 
     def gutter_sign(self, index: int) -> tuple[str, str]:
@@ -119,12 +123,19 @@ class SectionsPane(Pane, Page):
         lines: list[Spans] = []
         for heading, body in sections:
             is_wrong = heading.startswith(("Illegal", "False"))
-            lines.append([(heading, "illegal" if is_wrong else "strong accent")])
+            lines.append(
+                [
+                    (
+                        heading,
+                        "illegal" if is_wrong else "strong estimate" if "~" in heading else "strong accent",
+                    )
+                ]
+            )
             lines += [[(f"  {line}", "faint" if line.startswith(" ") else "")] for line in body if line]
         self.show(lines)
 
 
-def _without_statement(step: str, model: str) -> str:
+def without_statement(step: str, model: str) -> str:
     """For narrow panes: `tile S0.i S1.j` as `tile i S1.j`, if S0 is the first statement that `model` names."""
     named = re.search(r" [A-Za-z_]\w*\.", model)
     return step.replace(named[0], " ") if named else step

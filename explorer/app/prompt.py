@@ -9,6 +9,7 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
+from ...model.views.step_text import nudged
 from . import keys
 from .keys import Key
 from .paint import UNPRINTABLE, Spans
@@ -45,9 +46,8 @@ class Prompt(Field):
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings(
         Key("enter", "", "screen.answer", ""),
         Key("escape", "", "screen.close_prompt", ""),
-        Key("tab", "", "complete(1)", ""),
+        *keys.TYPING,
         Key("shift+tab", "", "complete(-1)", ""),
-        Key("up", "", "recall(-1)", ""),
         Key("down", "", "recall(1)", ""),
     )
     question: Question | None = None
@@ -88,6 +88,19 @@ class Prompt(Field):
             elif words:
                 self._choose(before, words, min(direction, 0) % len(words))
 
+    @property
+    def can_nudge(self) -> bool:
+        return nudged(self.value, self.cursor_position, 1)[0] != self.value
+
+    def action_nudge(self, direction: int) -> None:
+        self.value, self.cursor_position = nudged(self.value, self.cursor_position, direction)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_nudge(1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_nudge(-1)
+
     def action_recall(self, direction: int) -> None:
         recalled = self.question.recalled if self.question else []
         if self._recall == len(recalled):
@@ -116,6 +129,7 @@ class PromptLine(Horizontal):
         super().__init__(self._label, self.field, id="prompt-line")
         self._before_opening = on_open
         self.choices: Spans = []  # what Tab would type
+        self._answered: tuple[Question, str] | None = None  # while its work may still fail
 
     @property
     def question(self) -> Question | None:
@@ -152,4 +166,14 @@ class PromptLine(Horizontal):
         if question:
             if text and question.recalled[-1:] != [text]:
                 question.recalled.append(text)
+            self._answered = question, text
             question.submit(text)
+
+    def reopen(self) -> None:
+        """After an answer has failed, so that its correction does not run as hot keys."""
+        if self._answered and not self.question:
+            self.open(*self._answered)
+
+    def forget_answer(self) -> None:
+        """Its work has ended, or the user has gone on."""
+        self._answered = None

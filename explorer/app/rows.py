@@ -11,7 +11,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from . import keys
-from .paint import Spans, strip_of, width_of, wrapped
+from .paint import Spans, keys_at, strip_of, width_of, wrapped
 
 _MARGIN = 2  # lines kept in view around the cursor
 _PAN = 8
@@ -178,15 +178,11 @@ class Page(Rows):
 
 
 class Bar(Widget):
-    """One or a few lines of text that cannot have the focus."""
+    """One or a few lines of text that cannot have the focus. A click on a key's hint presses that key."""
 
     ALLOW_SELECT = False
 
-    def __init__(
-        self,
-        id: str,
-        base: str = "",
-    ) -> None:
+    def __init__(self, id: str, base: str = "") -> None:
         super().__init__(id=id)
         self._base, self._most, self.is_cut = base, 1, False
         self._lines: list[Spans] = []
@@ -209,10 +205,18 @@ class Bar(Widget):
             shown = [part for line in shown for part in wrapped(line, self.size.width or self.app.size.width)]
             self.is_cut = len(shown) > self._most
             if self.is_cut:  # the last line says what to do
-                shown = [*shown[: self._most - 2], [("   … (? shows all of it)", "faint")], shown[-1]]
+                shown = [*shown[: self._most - 2], [("   … (? shows all of it)", "faint @?")], shown[-1]]
             self.styles.height = max(len(shown), 1)
         self._shown = shown
         self.refresh()
+
+    def on_click(self, event: events.Click) -> None:
+        right = self._right if event.y == 0 else []
+        start = self.size.width - width_of(right)
+        line = self._shown[event.y] if event.y < len(self._shown) else []
+        for shown in keys_at(right, event.x - start) if event.x >= start else keys_at(line, event.x):
+            if name := keys.textual_name(shown):
+                self.app.simulate_key(name)
 
     def render_line(self, y: int) -> Strip:
         theme, right = self.app.theme, self._right if y == 0 else []

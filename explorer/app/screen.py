@@ -7,10 +7,11 @@ from textual.screen import Screen
 from textual.timer import Timer
 from textual.widget import Widget
 
-from ...model.session.events import Event, JobFailed, JobStarted, StateChanged
+from ...model.session.events import Event, JobAdvanced, JobFailed, JobStarted, StateChanged
+from ...model.session.experiments import Experiments
 from ...model.session.loaded_file import LoadedFile
 from ...model.session.loop_browser import LoopBrowser
-from ...model.session.remote import RemoteHost
+from ...model.session.remote import ProcessLost, RemoteHost
 from ...model.session.workbench import Workbench
 from ...model.support.errors import SchedtreeError
 from . import keys
@@ -25,8 +26,7 @@ from .controllers.runs import RunController
 from .controllers.search import SearchController
 from .controllers.steps import StepController
 from .controllers.subtrees import SubtreeController
-from .dialogs import Reader
-from .help import help_lines
+from .help import Help, Palette, PaletteEntry
 from .panes import Pane
 from .prompt import PromptLine
 
@@ -52,16 +52,17 @@ class MainScreen(Screen[None], inherit_bindings=False):
         super().__init__()
         self.bench = bench = Workbench(host, preview_delay=SETTLE_SECONDS)
         self.file = file = LoadedFile(bench, host)
+        experiments = Experiments(bench)
         self.board = board = Board()
         self.prompt_line = prompt = PromptLine(on_open=bench.dismiss)
         self.bars = bars = StatusBars(bench, file, board, prompt)
-        self.panes = PaneController(bench, board, bars)
-        self.steps = StepController(bench, file, board, bars, prompt)
+        self.panes = PaneController(bench, experiments, board, bars)
+        self.steps = StepController(bench, experiments, file, board, bars, prompt)
         self.history = HistoryController(bench, board, bars, self.steps)
         self.subtrees = SubtreeController(bench, board, bars, self.steps)
         self.search = SearchController(bench, bars, prompt)
-        self.plot = PlotController(board.plot, prompt, self.panes)
-        self.runs = RunController(bench, board, bars, prompt)
+        self.plot = PlotController(bench, board.plot, prompt, self.panes)
+        self.runs = RunController(bench, experiments, board, bars, prompt, self.panes)
         self.loops = LoopController(LoopBrowser(bench), board, bars, prompt, self.panes)
         self.files = FileController(bench, file, host, board, bars)
         bench.listeners += [
@@ -144,16 +145,34 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """A message that was too long for its bar comes first."""
         message = [*self.bars.message_lines(), []] if self.bars.message_bar.is_cut else []
         steps = self.file.opened.catalogue if self.bench.is_open else {}
-        self.app.push_screen(Reader("Help", [*message, *help_lines(self.board.active.id or "", steps)]))
+        self.app.push_screen(Help(message, self.board.active.id or "", steps))
+
+    async def show_palette(self) -> None:
+        async def chosen(entry: PaletteEntry | None) -> None:
+            if entry is None:
+                return
+            if entry.pane:
+                self.panes.show(entry.pane)
+            if isinstance(entry.job, str):
+                self.steps.start_typing(entry.job)
+            else:
+                await self.app.run_action(entry.job.action, self.board.active)
+
+        steps = self.file.opened.catalogue if self.bench.is_open else {}
+        await self.app.push_screen(Palette(self.board.active.id or "", steps), chosen)
 
     def _on_workbench_event(self, event: Event) -> None:
         match event:
             case StateChanged():
                 self.prompt_line.text_changed()  # a step that is being typed is previewed anew
+            case JobAdvanced() if not self.bench.jobs.has("change"):
+                self.prompt_line.forget_answer()
             case JobStarted():
                 self._spinner = self._spinner or self.set_interval(_TICK_SECONDS, self._spin)
             case JobFailed(SchedtreeError() as error):
                 self.bars.say(str(error), "illegal")
+                if not isinstance(error, ProcessLost):  # its preview would only crash or time out again
+                    self.prompt_line.reopen()
             case JobFailed(error):
                 self.call_later(_raise, error)  # where Textual ends the app and prints it
 

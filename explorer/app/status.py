@@ -11,24 +11,33 @@ from ...model.session.workbench import Workbench
 from ...model.support.refusal import Refusal
 from ...model.views import links
 from ...model.views.data import Consequence, Frame, Preview, Selection
-from .paint import SIGNS, Spans, key_hints, width_of
+from ...model.views.history import step_label
+from .paint import SIGNS, Spans, key_hints, pressing, width_of
 
 _QUIET_SECONDS = 0.25  # quicker work is not announced
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _CONSEQUENCE_ROLES = {"estimate": "estimate", "gain": "legal", "loss": "strong unknown", "note": ""}
 _HINTS = {
-    "tree": (("↑↓", "walk"), ("Enter", "moves"), ("t", "tile"), (":", "step"), ("u", "undo"), ("S", "save"),
-             ("x", "export"), ("V", "verify"), ("T", "time"), ("i", "interchange"), ("p", "parallel"),
-             ("/", "find"), ("Space", "fold"), ("E", "edit"), ("Tab", "pane")),
-    "moves": (("↑↓", "preview"), ("Enter", "take"), ("b", "best first"), ("e", "edit arguments"), ("Esc", "back")),
-    "history": (("Enter", "go"), ("e", "change step"), ("=", "compare"), ("Space", "mark"), ("Esc", "back")),
+    "tree": (("m", "moves"), ("b", "best"), ("t", "tile"), ("u", "undo"), ("T", "time"), ("F", "tune"),
+             ("C", "asm"), (":", "step"), ("S", "save"), ("x", "export"), ("V", "verify"), ("i", "interchange"),
+             ("p", "parallel"), ("I", "isl tree"), ("/", "find"), ("Space", "fold"), ("E", "edit"), ("Tab", "pane")),
+    "source": (("↑↓", "select node"), ("Enter", "its region"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
+    "asm": (("↑↓", "scroll"), ("e", "gcc or clang"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
+    "trials": (("↑↓", "preview"), ("Enter", "take"), ("z", "zoom"), ("Esc", "back")),
+    "moves": (("↑↓", "preview"), ("Enter", "take"), ("b", "best first"), ("e", "edit"), ("Esc", "back")),
+    "history": (("Enter", "go"), ("e", "change step"), ("=", "compare"), ("B", "time each"), ("Space", "mark"),
+                ("Esc", "back")),
     "code": (("↑↓", "select node"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
     "details": (("↑↓", "scroll"), ("c", "copy"), ("z", "zoom"), ("Esc", "back")),
     "plot": (("↑↓←→", "point"), ("+-", "size"), ("e", "axes"), ("Space", "labels"), ("z", "zoom"),
              (", .", "run order"), ("Esc", "back")),
 }  # fmt: skip
-_HINTS |= {"source": _HINTS["code"], "deps": _HINTS["details"]}
-ALWAYS = key_hints(("?", "help"), ("q", "quit"))
+_HINTS |= {"deps": _HINTS["details"]}
+ALWAYS = [
+    ("^P", f"key {pressing('Ctrl+P')}"),
+    (" all ", pressing("Ctrl+P")),
+    *key_hints(("?", "help"), ("q", "quit")),
+]
 
 
 @lru_cache(maxsize=32)
@@ -49,9 +58,10 @@ def standing(bench: Workbench) -> Spans:
     return [(f" {region}", "faint"), place, (f" {SIGNS[verdict]} {verdict} ", f"strong {verdict}")]
 
 
-def breadcrumb(file: LoadedFile, frame: Frame, selection: Selection, width: int) -> Spans:
-    """The file, then each ancestor after its child position. The outer ones give way first."""
+def breadcrumb(file: LoadedFile, function: str, frame: Frame, selection: Selection, width: int) -> Spans:
+    """The file and the function, then each ancestor after its child position. The outer ones give way first."""
     name: Spans = [(f" {PurePath(file.name).name[:30]}{'' if file.is_saved else '*'} ", "strong")]
+    name.append((f"{function[:30]}() " if function else "", "strong"))
     crumbs: list[Spans] = []
     for row in links.ancestors(frame, selection):
         title = ",".join(row.loops) or (row.label.title if len(row.label.title) < 12 else "")
@@ -95,7 +105,7 @@ def preview_lines(
     line = [(" ✓ legal", "legal"), (f", {change}", "")]
     for text, kind in consequences:
         line += [(" · ", "faint"), (text, _CONSEQUENCE_ROLES[kind])]
-    return [[*line, (f" · {preview.step[:200]}" if is_named else "", "faint")]]
+    return [[*line, (f" · {step_label(preview.step)[:200]}" if is_named else "", "faint")]]
 
 
 def progress(job: Job) -> Spans:

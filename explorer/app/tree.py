@@ -38,6 +38,14 @@ class TreePane(Pane):
         lines = self._lines[first * _NOTED_LINES : (last + 1) * _NOTED_LINES]
         return tuple(dict.fromkeys(line.rows[0].positions for line in lines if line.member is not None))
 
+    @property
+    def cut_off_notes(self) -> list[Spans]:
+        """The selected loop's line without its stem, if the pane is too narrow for it."""
+        if self.selection.member is None or width_of(self.spans(self.cursor)) <= self.line_width:
+            return []
+        parts = line_parts(self._lines[self.cursor], self._notes)[1:]
+        return [[(" ", ""), *((part.text, part.role) for part in parts)]]
+
     def show(self, frame: Frame, selection: Selection, changed: frozenset[Positions] = frozenset()) -> None:
         """`changed` are the rows that a preview would change."""
         if not self._lines or frame is not self.frame:

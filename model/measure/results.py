@@ -137,12 +137,22 @@ class Timing(Readable):
 
 
 @dataclass(frozen=True)
+class TimedCandidate:
+    """Steps that the tuner tried, with their best time during the search."""
+
+    steps: tuple[str, ...]
+    seconds: float
+    speedup: float  # over the state that was tuned
+
+
+@dataclass(frozen=True)
 class Tuning(Readable):
     steps: tuple[str, ...]  # to take from the state that was tuned; none if nothing beat it
     timing: Timing | None  # of the winner, measured after the search
     tried: int
     interrupted: bool = False
     notes: tuple[str, ...] = ()
+    candidates: tuple[TimedCandidate, ...] = ()  # the fastest first
 
     @property
     def summary(self) -> str:

@@ -1,17 +1,18 @@
 """The plain data that the service takes and answers with. Nothing here imports isl."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from ..measure.results import Timing, Tuning, Verification
+from ..measure.results import CompiledLoop, Timing, Tuning, Verification
 from ..measure.settings import DEFAULTS, Settings
-from ..views.data import Frame, StepInfo
+from ..views.data import Frame, Selection, StepInfo, Template
 from ..views.export_kind import ExportKind
 from ..views.history import Entry, way_to
 from .records import RecordedCode
 
 RunKind: TypeAlias = Literal["verify", "time", "tune"]
+Route: TypeAlias = str | tuple[str, ...]  # a step, or several; empty for none
 RunResult: TypeAlias = Verification | Timing | Tuning
 
 
@@ -25,6 +26,22 @@ class RunSetup(NamedTuple):
     def __hash__(self) -> int:
         """So that a request that holds it can be kept. The settings' sizes are a dictionary."""
         return hash(self.text)
+
+
+class KeptResult(NamedTuple):
+    """What the history keeps of a run. It is text, so that the journal can hold it."""
+
+    badge: str
+    text: str
+
+
+class CompiledState(NamedTuple):
+    """What a compiler made of a state."""
+
+    command: str
+    assembly: tuple[str, ...]
+    loops: Mapping[Selection, CompiledLoop]
+    other_compilers: tuple[str, ...]
 
 
 class Unfolding(NamedTuple):
@@ -66,6 +83,8 @@ class Snapshot:
     region: int
     regions: tuple[str, ...]
     code: RecordedCode | None  # that the steps were taken on; None if it is as in the last snapshot
+    function: str = ""  # that the region is in, if the file names one
+    region_lines: tuple[range, ...] = ()  # of each region, counted from 1
 
 
 @dataclass(frozen=True)
@@ -84,6 +103,7 @@ class OpenedFile:
 class SubtreeText(NamedTuple):
     yaml: str
     word: str  # the same, quoted as an argument of a step
+    templates: Mapping[str, Template]  # by the kind of node that they put around it
 
 
 def steps_to(entries: Sequence[Entry], point: int) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from ..support.refusal import Refusal
 from ..views.data import Frame
+from ..views.trials import TrialList
 from .answers import RunResult
 
 
@@ -57,6 +58,18 @@ class RunEnded(NamedTuple):
     step: str = ""  # if the result is about the state after this step, which was only previewed
 
 
+class Compiled(NamedTuple):
+    """A compilation to assembly has ended."""
+
+
+class TrialsListed(NamedTuple):
+    trials: TrialList
+
+
+class RunsNoted(NamedTuple):
+    """The run options, or the results beside the history, have changed."""
+
+
 class TurnEnded(NamedTuple):
     """A change has ended, however that went. Panes that had to give way to it can be filled again."""
 
@@ -83,6 +96,9 @@ Event: TypeAlias = (
     | Travelled
     | StepUnfolded
     | RunEnded
+    | Compiled
+    | TrialsListed
+    | RunsNoted
     | TurnEnded
     | JobStarted
     | JobAdvanced

@@ -7,19 +7,27 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import platformdirs
 
 from ..support.errors import SchedtreeError
 from ..support.files import split_location
+from .answers import KeptResult
 from .records import FORMAT, FORMAT_1, RecordedCode, read_record
 
 Steps = Sequence[tuple[int, str]]  # for each point after the start, its parent and its step
+
+
+class RunNotes(NamedTuple):
+    """The run options as they were typed, and what runs found, by point and kind."""
+
+    options: str = ""
+    results: Mapping[tuple[int, str], KeptResult] = {}
 
 
 def state_directory() -> Path:
@@ -39,6 +47,7 @@ class Unfinished:
     steps: Steps
     current: int
     code: RecordedCode  # what the names in the steps mean
+    runs: RunNotes
 
     def discard(self) -> None:
         with suppress(OSError):
@@ -56,17 +65,26 @@ class Journal:
         self._path: Path | None = None
         self._written = 0
         self._code: RecordedCode | None = None  # as last written
+        self._runs = RunNotes()  # the same
 
     @property
     def path(self) -> Path | None:
         """The file, from the first record until it is closed."""
         return self._path
 
-    def record(self, steps: Steps, current: int, code: RecordedCode | None = None) -> None:
-        """Append what is new in `steps`, which is the whole history, and in the record of its code."""
+    def record(
+        self, steps: Steps, current: int, code: RecordedCode | None = None, runs: RunNotes | None = None
+    ) -> None:
+        """Append what is new in `steps`, which is the whole history, in the record of its code, and in `runs`."""
         records: list[object] = [{"from": parent, "step": step} for parent, step in steps[self._written :]]
         if code and code != self._code:
             records.insert(0, {"code": list(code.lines())})
+        runs = runs or self._runs
+        if runs.options != self._runs.options:
+            records.append({"options": runs.options})
+        for (point, kind), result in runs.results.items():
+            if self._runs.results.get((point, kind)) != result:
+                records.append({"ran": point, "kind": kind, **result._asdict()})
         try:
             if self._stream is None:
                 records.insert(0, self._header)
@@ -78,11 +96,12 @@ class Journal:
             raise SchedtreeError(
                 f"cannot keep the journal in {state_directory()}: {error.strerror}; save your steps"
             ) from None
-        self._written, self._code = len(steps), code
+        self._written, self._code, self._runs = len(steps), code, runs
 
     def close(self, *, keep: bool) -> None:
         stream, path = self._stream, self._path
         self._stream, self._path, self._written, self._code = None, None, 0, None
+        self._runs = RunNotes()
         with suppress(OSError):
             if path and not keep:
                 path.unlink()
@@ -123,12 +142,20 @@ def _read(path: Path, stream: BinaryIO) -> Unfinished:
         raise ValueError("another version")
     code = FORMAT_1 if header["journal"] == 1 else RecordedCode()
     steps: list[tuple[int, str]] = []
-    current = 0
+    current, options, results = 0, "", {}
     # Up to the first damaged line, which a crash in the middle of a write leaves.
     with suppress(ValueError, LookupError, TypeError, SchedtreeError):
         for record in map(json.loads, stream):
             if "code" in record:
                 code = read_record(map(str, record["code"]), str(path))
+                continue
+            if "options" in record:
+                options = str(record["options"])
+                continue
+            if "ran" in record:
+                results[int(record["ran"]), str(record["kind"])] = KeptResult(
+                    str(record["badge"]), str(record["text"])
+                )
                 continue
             point = int(record["at" if "at" in record else "from"])
             if not 0 <= point <= len(steps):
@@ -138,7 +165,16 @@ def _read(path: Path, stream: BinaryIO) -> Unfinished:
             current = point if "at" in record else len(steps)
     flags, modified = tuple(map(str, header["cflags"])), path.stat().st_mtime
     return Unfinished(
-        path, modified, flags, header["scop"], header["format"], header["digest"], steps, current, code
+        path,
+        modified,
+        flags,
+        header["scop"],
+        header["format"],
+        header["digest"],
+        steps,
+        current,
+        code,
+        RunNotes(options, results),
     )
 
 

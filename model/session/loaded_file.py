@@ -1,16 +1,18 @@
 """The file behind a workbench: opening and reloading it, watching it, and the journal of its unsaved steps."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
 from ..c.parse.flags import with_paths
 from ..support.errors import SchedtreeError
 from ..support.files import split_location
+from ..views.history import region_entered
 from .answers import OpenedFile, OpenOptions, SavedHistory, steps_to
-from .events import Event, StateChanged
+from .events import Event, RunsNoted, StateChanged
 from .jobs import Job
-from .journal import Journal, Unfinished
+from .journal import Journal, RunNotes, Unfinished
 from .records import RecordedCode
 from .remote import RemoteHost, ServiceProcess
 from .requests import SERVICE, Request
@@ -61,6 +63,8 @@ class LoadedFile:
         if self._has_new_steps:
             return False
         taken = self._bench.taken
+        if taken and region_entered(taken[-1]):  # a look at another region is nothing to save
+            taken.pop()
         return any(steps[: len(taken)] == taken for steps in self._saved.values())
 
     @property
@@ -81,6 +85,11 @@ class LoadedFile:
         await self._load(
             options, SavedHistory(earlier.steps, earlier.current, earlier.code), job, take_scripts=False
         )
+        with suppress(SchedtreeError):  # the steps matter more than the options
+            await self._bench.set_run_options(earlier.runs.options or self._bench.run_setup.text)
+        if earlier.digest == self.opened.digest and not self.opened.lost:  # else they are about other code
+            for (point, kind), result in earlier.runs.results.items():
+                self._bench.results.setdefault(point, {})[kind] = result
         self._has_new_steps = True
         self._record()
         if not (self.opened.lost or self.journal_problem):
@@ -125,6 +134,8 @@ class LoadedFile:
         return SavedHistory(self._bench.steps, self._bench.point, self._code)
 
     def _on_event(self, event: Event) -> None:
+        if isinstance(event, RunsNoted) and self._journal and not self._intended:
+            self._record()
         if not isinstance(event, StateChanged):
             return
         self._code = self._bench.snapshot.code or self._code
@@ -134,7 +145,8 @@ class LoadedFile:
             if self._intended and self._journal:  # it holds steps that this history no longer has
                 self._journal.close(keep=True)
                 self._journal = None
-            self._has_new_steps, self._intended = True, None
+            self._has_new_steps |= not all(region_entered(each.step) for each in self._bench.snapshot.entries)
+            self._intended = None
         if not self.is_saved and not self._intended:
             self._record()
 
@@ -172,7 +184,10 @@ class LoadedFile:
             given.file, flags, given.scop, given.format, self.opened.digest
         )
         try:
-            self._journal.record(*self._history)
+            results = {
+                (at, kind): each for at, some in self._bench.results.items() for kind, each in some.items()
+            }
+            self._journal.record(*self._history, RunNotes(self._bench.run_setup.text, results))
             self.journal_problem = ""
         except SchedtreeError as error:
             self.journal_problem = str(error)

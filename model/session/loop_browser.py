@@ -61,7 +61,7 @@ class LoopBrowser:
         async def work(_: Job) -> None:
             region = await bench.host.ask(Request(SERVICE.region_of, loop))
             if region != bench.snapshot.region:
-                bench.adopt(await bench.host.change(Request(SERVICE.take, [f"region {region}"], False)))
+                bench.adopt(await bench.host.change(Request(SERVICE.visit, region)))
             found = await bench.host.ask(Request(SERVICE.selection_of, bench.point, loop))
             bench.select(links.select(bench.frame, *found))
 

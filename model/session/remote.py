@@ -113,6 +113,15 @@ class RemoteHost:
                 self._abandoned = asyncio.create_task(_abandon(child, call))
                 raise
 
+    async def ask_root(self, request: Request[R]) -> R:
+        """Answer a request that needs no open file."""
+        async with self._lock:
+            child = await _guarded(self.root.clone())
+        try:
+            return await _guarded(child.call_async(request))
+        finally:
+            child.kill()
+
     async def run_apart(self, request: Request[R], job: Job) -> R:
         async with self._lock:
             child = await _guarded((await self._working_process()).clone())

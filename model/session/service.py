@@ -3,13 +3,17 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 
 from ..c.survey.results import SurveyedLoop
 from ..measure.measure import measure
 from ..measure.results import Timing, Verification
 from ..measure.settings import Watch, parse_number, parse_settings
+from ..measure.threads import for_timing
 from ..steps.call import Call, quote, split_words
-from ..steps.selectors import find_loop
+from ..steps.reading import all_formats
+from ..steps.selectors import all_loops, find_loop, selector
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.files import encode, split_location
@@ -17,14 +21,29 @@ from ..support.processes import PARENT
 from ..tree.writer import to_yaml
 from ..views import details, offers
 from ..views.consequences import consequences
-from ..views.data import Chart, Consequence, LoopNotes, Offer, Positions, Preview, Section, Selection
+from ..views.data import (
+    Chart,
+    Consequence,
+    LoopNotes,
+    Offer,
+    Positions,
+    Preview,
+    Section,
+    Selection,
+    SideBySide,
+)
+from ..views.history import region_entered
 from ..views.links import follow
 from ..views.loop_notes import loop_notes
 from ..views.outline import frame_of
 from ..views.preview import comparison, previewed_state
+from ..views.templates import templates_at
+from ..views.trials import Outcome
 from .answers import (
+    CompiledState,
     OpenedFile,
     OpenOptions,
+    Route,
     RunKind,
     RunResult,
     RunSetup,
@@ -37,11 +56,13 @@ from .export import offered_kinds
 from .history import History, HistoryPoint
 from .interruptible import preview_step, take_step
 from .records import RecordedCode
+from .rehearsal import is_repeatable
 from .resume import reopen, take_given
 from .script import Script
 from .session import Session
 
 _SETTING_NAMES = ("compiler", "flags", "threads", "repeats", "timeout", "memory", "budget")
+_WATCH = Watch(lambda text, fraction: PARENT.report(f"{fraction:.0%} {text}"), PARENT)
 
 
 class Service:
@@ -92,10 +113,33 @@ class Service:
         first = self._reported[1] if self._reported[0] is history else 0  # a replayed script can replace it
         frame, self._reported = frame_of(state), (history, len(history))
         entries, titles = history.entries(first), state.document.titles
-        return Snapshot(frame, first, entries, history.current.number, state.region, titles, self._new_code())
+        outlines = state.document.outlines
+        place = outlines[state.region].function, tuple(outline.lines for outline in outlines)
+        return Snapshot(
+            frame, first, entries, history.current.number, state.region, titles, self._new_code(), *place
+        )
 
-    def take(self, steps: Sequence[str], force: bool) -> Snapshot:
-        return self._after(lambda: self.session.apply_all(steps, force=force))
+    def take(self, steps: Sequence[str], force: bool, point: int | None = None) -> Snapshot:
+        """From the current point, or from another. Steps that have been taken there lead to the points they made."""
+
+        def take() -> None:
+            if point is not None:
+                self.session.jump(point)
+            self._take(steps, force)
+
+        return self._after(take)
+
+    def visit(self, region: int) -> Snapshot:
+        """Look at another region. One look after another starts from the same point, so they do not pile up."""
+
+        def look() -> None:
+            here = self.session.history.current
+            if here.parent and not here.children and region_entered(here.step):
+                self.session.jump(here.parent.number)
+            if self.session.state.region != region:
+                self._take([f"region {region}"], force=True)
+
+        return self._after(look)
 
     def branch(self, point: int, steps: Sequence[str]) -> Snapshot:
         """Take steps from a point, and follow them only if that is the current one."""
@@ -125,6 +169,8 @@ class Service:
         return self._after(take)
 
     def amend(self, point: int, step: str) -> Snapshot:
+        if step == self.session.history[point].step:
+            return self.snapshot()
         return self._after(lambda: self.session.amend(point, step))
 
     def undo(self) -> Snapshot:
@@ -147,7 +193,7 @@ class Service:
     def details(self, point: int, selection: Selection, setup: RunSetup) -> tuple[Section, ...]:
         return details.details_of(self._state(point), selection, setup.settings)
 
-    def consequences(self, point: int, other: int, step: str, setup: RunSetup) -> tuple[Consequence, ...]:
+    def consequences(self, point: int, other: int, step: Route, setup: RunSetup) -> tuple[Consequence, ...]:
         """How the state at `other`, or after `step` from there, differs from that at `point`."""
         return consequences(self._state(point), self._state(other, step), setup.settings)
 
@@ -155,7 +201,7 @@ class Service:
         return details.dependences_at(self._state(point), selection)
 
     def loop_notes(
-        self, point: int, step: str, bands: tuple[Positions, ...], setup: RunSetup | None = None
+        self, point: int, step: Route, bands: tuple[Positions, ...], setup: RunSetup | None = None
     ) -> LoopNotes:
         """For the loops of these bands, at a point or after `step` if that is not empty."""
         return loop_notes(self._state(point, step), bands, setup.settings if setup else None)
@@ -166,16 +212,15 @@ class Service:
     def preview_graft(self, point: int, selection: Selection, text: str) -> Preview:
         return self.preview(point, f"graft {Selection(selection.positions).path} {quote(text.rstrip())}")
 
-    def peek(self, point: int, other: int) -> Preview:
-        """Another point of the history, as a preview."""
-        return comparison(f"point {other}", frame_of(self._state(point)), frame_of(self._state(other)))
+    def peek(self, point: int, other: int, steps: Route = ()) -> Preview:
+        """Another point of the history, or the state after some steps from there, as a preview."""
+        title = "; ".join(steps) or f"point {other}"
+        return comparison(title, frame_of(self._state(point)), frame_of(self._state(other, steps)))
 
-    def compare(self, first: int, second: int) -> list[tuple[str, str]]:
-        """The lines of the diff between two points, each with its sign."""
-        from ..views.diff import diff_states
+    def compare(self, first: int, second: int, setup: RunSetup) -> SideBySide:
+        from ..views.side_by_side import side_by_side
 
-        lines = diff_states(self._state(first), self._state(second)).lines()
-        return [(line.sign, line.text) for line in lines]
+        return side_by_side(self._state(first), self._state(second), setup.settings)
 
     def unfolding(self, point: int) -> Unfolding:
         """The step that led to a point, as ordinary steps. Meant for a process of its own."""
@@ -190,8 +235,10 @@ class Service:
         return Unfolding(steps, is_alike and not reasons, summary)
 
     def subtree_text(self, point: int, selection: Selection) -> SubtreeText:
-        text = to_yaml(self._state(point).root.descend(selection.positions).node, loop_names=True)
-        return SubtreeText(text, quote(text.rstrip()))
+        state = self._state(point)
+        cursor = state.root.descend(selection.positions)
+        text = to_yaml(cursor.node, loop_names=True)
+        return SubtreeText(text, quote(text.rstrip()), templates_at(state, cursor))
 
     def chart(self, point: int, selection: Selection, settings: str, step: str) -> Chart:
         """The iteration space at a point, or after `step` if that is not empty."""
@@ -208,6 +255,12 @@ class Service:
         if kind == "script":
             return self.session.script(directory=directory)
         return self.session.export(kind, force)
+
+    def extensions(self) -> frozenset[str]:
+        """Of the files that can be opened. It needs no session."""
+        return frozenset(
+            {".sched", *(each for format in all_formats().values() for each in format.extensions)}
+        )
 
     # The file's loops
 
@@ -244,12 +297,39 @@ class Service:
 
     def run(self, kind: RunKind, point: int, setup: RunSetup, step: str = "") -> RunResult:
         """Meant for a process of its own, whose parent gets the progress and can stop it."""
-        watch = Watch(lambda text, fraction: PARENT.report(f"{fraction:.0%} {text}"), PARENT)
         if kind != "tune":
-            return measure(kind, self._state(point, step), setup.settings, watch)
+            return measure(kind, self._state(point, step), setup.settings, _WATCH)
         from ..tune.tune import tune
 
-        return tune(self._state(point), setup.budget, setup.settings, watch)
+        return tune(self._state(point), setup.budget, setup.settings, _WATCH)
+
+    def time_all(self, point: int, routes: Sequence[Sequence[str]], setup: RunSetup) -> list[Outcome]:
+        """Time the state after each list of steps, all at the same sizes. Meant for a process of its own."""
+        from ..measure.sweep import sweep
+
+        state, settings = self._state(point), setup.settings
+        with suppress(SchedtreeError):  # the sweep reports it
+            settings = for_timing(settings, self._state(point, tuple(routes[-1])))
+        rows = sweep(
+            state, ["{steps}"], {"steps": ["\n".join(route) for route in routes]}, settings, _WATCH
+        ).rows
+        return [row.timing or row.failure for row in rows]
+
+    def compiled(self, point: int, setup: RunSetup, compiler: str | None) -> CompiledState:
+        """Meant for a process of its own."""
+        from ..measure.assembly import compiler_report
+        from ..measure.compilers import other_compilers
+
+        state, settings = (
+            self._state(point),
+            replace(setup.settings, compiler=compiler or setup.settings.compiler),
+        )
+        report = compiler_report(state, settings, _WATCH)
+        loops = {
+            Selection(loop.cursor.child_positions, loop.index): report.loops[selector(loop)]
+            for loop in all_loops(state.root)
+        }
+        return CompiledState(report.command, report.assembly, loops, tuple(other_compilers(settings)))
 
     def keep_result(self, point: int, result: Verification | Timing) -> None:
         """Put a run's result into the history, as `Session.verify` and `Session.time` do."""
@@ -258,11 +338,26 @@ class Service:
         else:
             self.session.history[point].timing = result
 
-    def _state(self, point: int, step: str = "") -> State:
+    def _state(self, point: int, steps: Route = ()) -> State:
         state = self.session.history[point].state
-        if not step:
-            return state
-        return previewed_state(state, step) or take_step(state, Call.parse(step), force=True)
+        if isinstance(steps, str) and steps:
+            return previewed_state(state, steps) or take_step(state, Call.parse(steps), force=True)
+        for step in steps:
+            state = _state_after(state, step)
+        return state
+
+    def _take(self, steps: Sequence[str], force: bool) -> None:
+        for count, step in enumerate(steps):
+            call = Call.parse(step)
+            alike = [
+                replace(call, force=False),
+                *([replace(call, force=True)] if force or call.force else []),
+            ]
+            taken = [child for child in self.session.history.current.children if child.call in alike]
+            if not (taken and is_repeatable(call)):
+                self.session.apply_all(steps[count:], force=force)
+                return
+            self.session.jump(taken[-1].number)
 
     def _new_code(self) -> RecordedCode | None:
         if not self._reports_code or (code := self.session.recorded_code()) == self._reported_code:
@@ -288,3 +383,8 @@ class Service:
                     point.parent.redo = next(reversed(point.parent.children), None)
             history.points, history.current = history.points[:known], before
             raise
+
+
+@lru_cache(maxsize=64)  # the tuner's candidates share their first steps, and several panes ask about each
+def _state_after(state: State, step: str) -> State:
+    return take_step(state, Call.parse(step), force=True)

@@ -13,17 +13,18 @@ from contextlib import nullcontext, suppress
 from typing import Literal, TypeVar, cast
 
 from ..measure.measure import MeasureKind
-from ..measure.results import Tuning
+from ..measure.results import Timing, Tuning, Verification
 from ..support.errors import SchedtreeError
 from ..views import links
 from ..views.data import Consequence, Frame, Preview, Selection
-from ..views.history import Entry
-from .answers import RunKind, RunResult, RunSetup, Snapshot, Unfolding, steps_to
+from ..views.history import Entry, visits
+from .answers import KeptResult, Route, RunKind, RunResult, RunSetup, Snapshot, Unfolding, steps_to
 from .events import (
     ConsequencesFound,
     Event,
     PreviewChanged,
     RunEnded,
+    RunsNoted,
     SelectionChanged,
     StateChanged,
     StepRefused,
@@ -49,7 +50,7 @@ class Workbench:
         """A preview waits for `preview_delay` seconds, so that a held key asks isl nothing."""
         self.host = host
         self.listeners: list[Callable[[Event], None]] = []
-        self.jobs = Jobs(self._emit)
+        self.jobs = Jobs(self.emit)
         self.entries: list[Entry] = []  # the history
         self.selection = Selection()
         self.draft = ""  # the step that is being previewed or taken at the current point
@@ -57,12 +58,15 @@ class Workbench:
         self.consequences: tuple[Consequence, ...] = ()  # of the preview, once they are known
         self.refused: StepRefused | None = None  # the last step that was refused at the current point
         self.run_setup = RunSetup()
-        self.badges: dict[int, dict[type, str]] = {}  # what runs found, by point and kind of result
-        self._previewed = 0, ""  # the point, and the step from there, that the preview's frame shows
+        self.results: dict[int, dict[str, KeptResult]] = {}  # by point, and then "verify" or "time"
+        self._previewed: tuple[int, Route] = (
+            0,
+            "",
+        )  # the point, and the step from there, that the preview's frame shows
         self._preview_delay = preview_delay
         self._answers: OrderedDict[object, object] = OrderedDict()
         self._turn = asyncio.Lock()
-        self._measuring = asyncio.Lock()  # timings must not overlap
+        self.measuring = asyncio.Lock()  # timings must not overlap
 
     # What is shown
 
@@ -98,7 +102,7 @@ class Workbench:
         return self.frame, self.selection
 
     @property
-    def shown_state(self) -> tuple[int, str]:
+    def shown_state(self) -> tuple[int, Route]:
         """Names the shown frame's state to the service: a point, and a step from there or else empty text."""
         return self._previewed if self.preview and self.preview.frame else (self.point, "")
 
@@ -113,7 +117,7 @@ class Workbench:
         previous = self.frame if self.is_open and not is_new_file else None
         if is_rebuilt := snapshot.first_entry == 0:  # so its points are other ones, whatever their numbers
             self.jobs.cancel("run")
-            self.badges, self._answers = {}, OrderedDict()
+            self.results, self._answers = {}, OrderedDict()
         self.jobs.cancel("preview")
         self.snapshot, self.entries[snapshot.first_entry :] = snapshot, snapshot.entries
         step = self.entries[self.point].step if self.draft or (snapshot.entries and not is_rebuilt) else ""
@@ -123,7 +127,7 @@ class Workbench:
             else links.first_loop(self.frame)
         )
         self.draft, self.preview, self.refused = "", None, None
-        self._emit(StateChanged(previous, bool(snapshot.entries), is_rebuilt))
+        self.emit(StateChanged(previous, bool(snapshot.entries), is_rebuilt))
 
     # Looking
 
@@ -131,23 +135,23 @@ class Workbench:
         """Select a node of the current frame, and end the preview."""
         self.selection = selection
         self.dismiss()
-        self._emit(SelectionChanged())
+        self.emit(SelectionChanged())
 
     def propose(self, step: str, point: int | None = None) -> None:
         """Preview a step at the current point, or at another."""
         point = self.point if point is None else point
         self._ask_preview(Request(SERVICE.preview, point, step), step, (point, step))
 
-    def peek(self, point: int) -> None:
-        """Preview another point of the history."""
-        self._ask_preview(Request(SERVICE.peek, self.point, point), f"point {point}", (point, ""))
+    def peek(self, point: int, steps: tuple[str, ...] = ()) -> None:
+        """Preview another point of the history, or the state after some steps from there."""
+        self._ask_preview(Request(SERVICE.peek, self.point, point, steps), f"point {point}", (point, steps))
 
     def dismiss(self) -> None:
         """End the preview."""
         was_shown = self.jobs.cancel("preview") or self.preview
         self.draft, self.preview = "", None
         if was_shown:
-            self._emit(PreviewChanged())
+            self.emit(PreviewChanged())
 
     async def ask(self, request: Request[R]) -> R:
         """For a request whose answer is small, and depends on nothing but its arguments. It is kept."""
@@ -168,7 +172,7 @@ class Workbench:
                 try:
                     await work(job)
                 finally:
-                    self._emit(TurnEnded())
+                    self.emit(TurnEnded())
 
         self.dismiss()
         self.draft = draft
@@ -184,20 +188,42 @@ class Workbench:
                 if error.refusal is None or len(steps) > 1:
                     raise
                 self.refused = StepRefused(steps[0], error.refusal)
-                self._emit(self.refused)
+                self.emit(self.refused)
             else:
-                self._emit(StepsTaken(steps))
+                self.emit(StepsTaken(steps))
                 if self.entries[self.point].step.removeprefix("!").split(" ")[0] in _UNFOLDED:
                     self.unfold(self.point)
 
         self.in_turn(steps[0].split(" ")[0], work, draft=steps[0] if len(steps) == 1 else "")
 
+    def take_from(self, point: int, steps: Sequence[str]) -> None:
+        """Take steps from any point, and go to their end."""
+
+        async def work(_: Job) -> None:
+            await self._change(Request(SERVICE.take, steps, False, point))
+            self.emit(StepsTaken(steps))
+
+        self.in_turn("taking the steps", work)
+
+    def visit(self, region: int, line: int | None = None) -> None:
+        """Look at another region, and select what a line of the source holds. Undo does not leave it again."""
+
+        async def work(_: Job) -> None:
+            await self._change(Request(SERVICE.visit, region))
+            found = None if line is None else links.at_source_line(self.frame, line)
+            self.select(found or links.first_loop(self.frame))
+
+        self.in_turn("opening the region", work)
+
     def travel(self, direction: Literal["undo", "redo"]) -> None:
         async def work(_: Job) -> None:
             before = self.point
+            if direction == "undo" and before in visits(self.entries):
+                self.emit(Travelled(direction, None))
+                return
             await self._change(Request(SERVICE.undo if direction == "undo" else SERVICE.redo))
             step = self.entries[max(before, self.point)].step  # a child's number is above its parent's
-            self._emit(Travelled(direction, None if before == self.point else step))
+            self.emit(Travelled(direction, None if before == self.point else step))
 
         self.in_turn(direction, work)
 
@@ -223,7 +249,7 @@ class Workbench:
                     first = len(self.entries)
                     await self._add_unfolded(point, found)
                     last = len(self.entries)
-            self._emit(StepUnfolded(point, range(first, last), found.summary))
+            self.emit(StepUnfolded(point, range(first, last), found.summary))
 
         self.jobs.launch("run", f"unfolding point {point}", work)
 
@@ -238,9 +264,19 @@ class Workbench:
             if draft and not self.jobs.has("change"):
                 self.propose(draft)
         finally:
-            self._emit(TurnEnded())
+            self.emit(TurnEnded())
 
     # Running
+
+    async def set_run_options(self, text: str) -> None:
+        """From words such as `n=1000 threads=2`."""
+        self.run_setup = await self.ask(Request(SERVICE.read_run_setup, text))
+        self.emit(RunsNoted())
+
+    def note_result(self, point: int, result: Timing | Verification) -> None:
+        kind = "time" if isinstance(result, Timing) else "verify"
+        self.results.setdefault(point, {})[kind] = KeptResult(result.badge, result.summary)
+        self.emit(RunsNoted())
 
     def run(self, kind: RunKind) -> None:
         """Verify, time or tune, once the changes asked for earlier are made. The session stays free meanwhile."""
@@ -258,15 +294,15 @@ class Workbench:
         point, step = self.point, self.draft
 
         async def work(job: Job) -> None:
-            async with self._measuring:
+            async with self.measuring:
                 request = Request(SERVICE.run, kind, point, self.run_setup, step)
-                self._emit(RunEnded(point, await self.host.run_apart(request, job), step))
+                self.emit(RunEnded(point, await self.host.run_apart(request, job), step))
 
         self.jobs.launch("run", f"{_RUNNING[kind]} the preview of {step}", work)
 
     async def _run(self, kind: RunKind, point: int, job: Job) -> None:
         job.keeps_best = kind == "tune"
-        async with self._measuring:
+        async with self.measuring:
             result = await self.host.run_apart(Request(SERVICE.run, kind, point, self.run_setup), job)
         if isinstance(result, Tuning) and result.steps:
             steps = result.steps
@@ -282,15 +318,15 @@ class Workbench:
     async def _report_run(self, point: int, result: RunResult) -> None:
         measured = result.timing if isinstance(result, Tuning) else result
         if measured:
-            self.badges.setdefault(point, {})[type(measured)] = measured.badge
-        self._emit(RunEnded(point, result))
+            self.note_result(point, measured)
+        self.emit(RunEnded(point, result))
         if measured:
             await self.host.ask(Request(SERVICE.keep_result, point, measured))
 
     async def _change(self, request: Request[Snapshot]) -> None:
         self.adopt(await self.host.change(request))
 
-    def _ask_preview(self, request: Request[Preview], title: str, state: tuple[int, str]) -> None:
+    def _ask_preview(self, request: Request[Preview], title: str, state: tuple[int, Route]) -> None:
         async def work(_: Job) -> None:
             if self._preview_delay:
                 await asyncio.sleep(self._preview_delay)
@@ -299,17 +335,17 @@ class Workbench:
             except SchedtreeError as error:
                 self.preview = Preview(title, message=str(error))
             self.consequences = ()
-            self._emit(PreviewChanged())
+            self.emit(PreviewChanged())
             if self.preview and self.preview.frame and self.preview.frame.verdict != "illegal":
                 with suppress(SchedtreeError):  # the preview stands without them
                     question = Request(SERVICE.consequences, self.point, *state, self.run_setup)
                     self.consequences = await self.host.ask(question)
-                    self._emit(ConsequencesFound())
+                    self.emit(ConsequencesFound())
 
         self.jobs.cancel("preview", "views")
-        self.draft = state[1] if state[0] == self.point else ""
+        self.draft = title if state == (self.point, title) else ""
         self.jobs.launch("preview", "previewing", work)
 
-    def _emit(self, event: Event) -> None:
+    def emit(self, event: Event) -> None:
         for listener in self.listeners:
             listener(event)

@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 from ..measure.bench import Bench
 from ..measure.planner import Planner
-from ..measure.results import Timing, Tuning
+from ..measure.results import TimedCandidate, Timing, Tuning
 from ..measure.settings import Cancelled
 from ..measure.trials import TrialTimes
 from ..steps.state import State
@@ -47,6 +47,7 @@ class Tuner(ABC, Generic[Code]):
         self.costs: dict[tuple[str, ...], float] = {(): 1}
         self.codes: dict[tuple[str, ...], Code] = {}
         self._estimates: dict[tuple[str, ...], float | None] = {}
+        self.timed: list[TimedCandidate] = []
         self.failures: list[str] = []
         self.notes: list[str] = []
 
@@ -140,6 +141,7 @@ class Tuner(ABC, Generic[Code]):
         if isinstance(outcome, TrialTimes):
             cost = min(outcome.candidate.seconds) / min(outcome.baseline.seconds)
             candidate.cost = self.costs[candidate.steps] = cost
+            self.timed.append(TimedCandidate(candidate.steps, min(outcome.candidate.seconds), 1 / cost))
         else:
             self.failures.append(str(outcome))
         self.found.record(candidate)
@@ -149,6 +151,7 @@ class Tuner(ABC, Generic[Code]):
     def winner(self, finalists: int) -> Tuning:
         """The search's own times favour the lucky, so the fastest are timed again, and the winner once more."""
         tried, notes = len(self.costs) - 1, self.notes
+        candidates = tuple(sorted(self.timed, key=lambda each: -each.speedup))
         promising = sorted(
             (s for s in self.costs if self.costs[s] * _CLEAR_GAIN < 1), key=self.costs.__getitem__
         )[:finalists]
@@ -160,6 +163,6 @@ class Tuner(ABC, Generic[Code]):
             if fault := self.fault(state):
                 notes.append(f"dropped, as {fault}: {'; '.join(steps)}")
             elif (timing := self.timing(state)).speedup > 1:
-                return Tuning(steps, timing, tried, notes=tuple(notes))
+                return Tuning(steps, timing, tried, notes=tuple(notes), candidates=candidates)
         notes += [f"{len(self.failures)} gave no time; the first: {first}" for first in self.failures[:1]]
-        return Tuning((), None, tried, notes=tuple(notes))
+        return Tuning((), None, tried, notes=tuple(notes), candidates=candidates)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 
 from .data import Frame, ParameterInfo, Selection, StepInfo
 from .links import ancestors, name_for
@@ -43,10 +44,11 @@ def loop_selector(frame: Frame, selection: Selection) -> str:
 
 def suggest(frame: Frame, selection: Selection, step: StepInfo) -> str:
     """A step on the selected loop, with the loops that it most likely goes with."""
-    inner, outer = _inner_loops(frame, selection), _outer_loops(frame, selection)
+    outer = _outer_loops(frame, selection)
+    inner = _inner_loops(frame, selection) or _first_loop_inside(frame, selection)
     placeholders = {
         "{loop}": [selection],
-        "{nest}": [selection, *inner],
+        "{nest}": [selection, *inner] if inner else [*outer[-1:], selection],
         "{pair}": [selection, inner[0]] if inner else [*outer[-1:], selection],
         "{outer}": outer[-1:] or inner[:1],
     }
@@ -113,6 +115,13 @@ def _inner_loops(frame: Frame, selection: Selection) -> list[Selection]:
         found += [Selection(positions, member) for member in range(first, len(row.loops))]
         positions, first = (*positions, 0), 0
     return found
+
+
+def _first_loop_inside(frame: Frame, selection: Selection) -> list[Selection]:
+    """Where other statements stand beside it. Nothing if the selected loop is innermost."""
+    positions, here = selection.positions, frame.row_numbers[selection.positions]
+    below = takewhile(lambda row: row.positions[: len(positions)] == positions, frame.rows[here + 1 :])
+    return next(([Selection(row.positions, 0)] for row in below if row.loops), [])
 
 
 def _sibling_pair(frame: Frame, selection: Selection) -> list[Selection]:

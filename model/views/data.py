@@ -126,6 +126,29 @@ class SignedLine(NamedTuple):
     text: str
 
 
+LinePair: TypeAlias = tuple[SignedLine, SignedLine]
+
+
+class SideBySide(NamedTuple):
+    """Two states, to draw in two columns."""
+
+    estimates: tuple[str, str]  # empty where there is none
+    order: tuple[str, ...]  # whether the instances run in the same order, with a witness if not
+    tree: tuple[LinePair, ...]
+    code: tuple[LinePair, ...]
+
+
+class Template(NamedTuple):
+    """YAML to put around a subtree."""
+
+    head: str
+    indent: str  # of the `child` key that follows it
+
+    def around(self, subtree: str) -> str:
+        below = "".join(f"{self.indent}  {line}\n" for line in subtree.splitlines())
+        return f"{self.head}{self.indent}child:\n{below}" if subtree.strip() else self.head
+
+
 class Consequence(NamedTuple):
     """One thing that a step does, in a few words."""
 
@@ -164,6 +187,7 @@ class ParameterInfo(NamedTuple):
     kind: str
     is_option: bool
     is_repeated: bool
+    is_required: bool
     choices: tuple[str, ...]
 
 

@@ -1,6 +1,6 @@
 """The steps to offer at a selected node."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -26,6 +26,8 @@ def offers_at(state: State, selection: Selection) -> tuple[Offer, ...]:
     target = target_of(state, selection)
     cursor = target.cursor if isinstance(target, Loop) else target
     moves, others = list(moves_at(state, target)), []
+    if isinstance(target, Loop) and target.outer_loops and not target.loops_just_inside:
+        moves += _moves_with_outer(state, target)
     listed = {move.step.partition(" ")[0] for move in moves}
     for step in all_steps().values():
         if step.name in listed or not step.applies_to(cursor):
@@ -47,8 +49,9 @@ def _by_speed(state: State, offers: Sequence[Offer], settings: Settings) -> tupl
         return tuple(offers)
     timed, others = [], []
     for offer in offers:
-        is_move = offer.verdict not in (None, "illegal")
-        if is_move and (after := estimate_of(Call.parse(offer.step).apply(state), settings)):
+        result = None if offer.verdict in (None, "illegal") else Call.parse(offer.step).apply(state)
+        # Where a move takes loops away, isl chooses the order, and the estimate need not be of that order.
+        if result and _depths(result) >= _depths(state) and (after := estimate_of(result, settings)):
             speed = rough_speedup(before.seconds, after.seconds)
             # Differences that the estimate does not claim must not reorder the moves.
             is_same = speed == rough_speedup(before.seconds, before.seconds)
@@ -56,6 +59,12 @@ def _by_speed(state: State, offers: Sequence[Offer], settings: Settings) -> tupl
         else:
             others.append(offer)
     return (*(offer for _, offer in sorted(timed, key=lambda each: each[0])), *others)
+
+
+def _depths(state: State) -> int:
+    """The sum over the statements of the most loops around each."""
+    leaves = sorted(state.root.leaves, key=lambda leaf: leaf.schedule_depth)
+    return sum({name: leaf.schedule_depth for leaf in leaves for name in leaf.statements}.values())
 
 
 def offers_by_speed(state: State, selection: Selection, settings: Settings) -> tuple[Offer, ...]:
@@ -77,13 +86,26 @@ def catalogue() -> dict[str, StepInfo]:
             step.usage,
             step.summary,
             tuple(
-                ParameterInfo(p.name, p.kind.name, p.is_option, p.is_repeated, p.kind.choices)
+                ParameterInfo(p.name, p.kind.name, p.is_option, p.is_repeated, p.is_required, p.kind.choices)
                 for p in step.parameters
             ),
             step.suggestion,
         )
         for name, step in all_steps().items()
     }
+
+
+def _moves_with_outer(state: State, loop: Loop) -> Iterator[Move]:
+    """An innermost loop has no inner loop to swap or tile with, so it gets those moves of the loop around it."""
+    for step in all_steps().values():
+        takes_two = "{pair}" in step.suggestion or "{nest}" in step.suggestion
+        for arguments in (
+            step.candidates(state, loop.outer_loops[-1]) if step.candidates and takes_two else ()
+        ):
+            if selector(loop) in arguments.split():
+                with suppress(SchedtreeError):  # it does not apply here after all
+                    text = f"{step.name} {arguments}"
+                    yield Move(text, Call.parse(text).apply(state).verdict)
 
 
 def _offer(move: Move) -> Offer:

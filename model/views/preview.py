@@ -47,18 +47,18 @@ def comparison(title: str, old: Frame, new: Frame) -> Preview:
     """The new frame, with what differs from the old one marked."""
     changed = frozenset(row.positions for row in changed_rows(old, new))
     # A line that is only indented differently has not changed.
-    lines = _aligned(*([line.text.strip(" {") for line in frame.code] for frame in (old, new)))
+    lines = aligned(*([line.text.strip(" {") for line in frame.code] for frame in (old, new)))
     diff = (SignedLine(sign, (old if sign == "-" else new).code[number].text) for sign, number in lines)
     return Preview(title, new, tuple(diff), changed)
 
 
 def changed_rows(old: Frame, new: Frame) -> list[Row]:
     """The rows of `new` that `old` does not have, or in which it reads differently."""
-    rows = _aligned(*([(row.label, row.statements, row.members) for row in f.rows] for f in (old, new)))
+    rows = aligned(*([(row.label, row.statements, row.members) for row in f.rows] for f in (old, new)))
     return [new.rows[number] for sign, number in rows if sign == "+"]
 
 
-def _aligned(old: Sequence[object], new: Sequence[object]) -> list[tuple[str, int]]:
+def aligned(old: Sequence[object], new: Sequence[object]) -> list[tuple[str, int]]:
     """A diff as pairs of a sign and an index, into `old` for a minus and else into `new`."""
     head, tail = shared_ends(old, new)  # the matcher is slow, so it gets only the part that differs
     found = [(" ", number) for number in range(head)]

@@ -81,6 +81,12 @@ class User:
         return self.bars.message_bar.text
 
     @property
+    def typed(self):
+        """The text of the prompt, or None if it is closed."""
+        prompt = self.main.prompt_line
+        return prompt.field.value if prompt.question else None
+
+    @property
     def steps(self):
         return [entry.step for entry in self.main.bench.entries[1:]]
 

@@ -11,6 +11,7 @@ from pathlib import Path, PurePath
 
 from ....model import limits
 from ....model.session.answers import OpenOptions
+from ....model.session.finding import note_recent
 from ....model.session.jobs import Job
 from ....model.session.journal import Unfinished, unfinished
 from ....model.session.loaded_file import LoadedFile
@@ -26,7 +27,7 @@ from ..board import Board
 from ..dialogs import Choice
 from ..exporting import Export, ExportDialog
 
-_WELCOME = "Walk to a loop with the arrows. Enter lists its moves, and t tiles it."
+_WELCOME = "Walk to a loop with the arrows. b lists the best moves in it, and t tiles it."
 
 
 @dataclass
@@ -41,6 +42,7 @@ class FileController:
     async def open(self, options: OpenOptions, job: Job) -> None:
         await self.file.open(options, job)
         self.paths = {}
+        note_recent(options.file, options.cflags)
         where = split_location(options.file)[1] or ""
         if re.fullmatch("[0-9]{1,9}", where) and (
             found := links.at_source_line(self.bench.frame, int(where) - 1)
@@ -154,6 +156,7 @@ class FileController:
 
     async def _resume(self, journal: Unfinished, job: Job) -> None:
         await self.file.resume(journal, job)
+        self.board.history.repaint()
         self._report("resumed, with the whole history")
 
     def _report(self, success: str) -> None:

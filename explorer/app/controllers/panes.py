@@ -5,13 +5,22 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from ....model.session.events import Event, PreviewChanged, SelectionChanged, StateChanged, TurnEnded
+from ....model.session.events import (
+    Compiled,
+    Event,
+    PreviewChanged,
+    RunsNoted,
+    SelectionChanged,
+    StateChanged,
+    TurnEnded,
+)
+from ....model.session.experiments import Experiments
 from ....model.session.jobs import Job
 from ....model.session.requests import SERVICE, Request
 from ....model.session.workbench import Workbench
 from ....model.support.errors import SchedtreeError
 from ....model.views import links
-from ....model.views.data import Frame, Offer, Section
+from ....model.views.data import Frame, Offer, Section, Selection
 from ..bars import StatusBars
 from ..board import Board
 from ..panes import Pane, SectionsPane
@@ -22,8 +31,8 @@ SETTLE_SECONDS = 0.04  # a held key asks isl nothing
 
 
 class PaneController:
-    def __init__(self, bench: Workbench, board: Board, bars: StatusBars) -> None:
-        self._bench, self._board, self._bars = bench, board, bars
+    def __init__(self, bench: Workbench, experiments: Experiments, board: Board, bars: StatusBars) -> None:
+        self._bench, self._experiments, self._board, self._bars = bench, experiments, board, bars
         for pane in board.panes.values():
             pane.on_move = self._cursor_moved
         board.outline.on_scroll_away = self.fill
@@ -40,6 +49,10 @@ class PaneController:
                     self._board.outline.select(self._bench.selection)
                 self._draw_links()
                 self.fill()
+            case Compiled():
+                self._draw_assembly()
+            case RunsNoted():
+                self._board.history.repaint()
             case TurnEnded():
                 self.fill()
 
@@ -54,6 +67,8 @@ class PaneController:
         bench, board = self._bench, self._board
         if name == "moves" and bench.is_open and board.moves.subject != self._moves_request().key:
             board.moves.show((), None, "…")
+        if name == "asm":
+            bench.dismiss()
         board.focus_pane(name)
 
     def cycle(self, direction: int) -> None:
@@ -94,7 +109,7 @@ class PaneController:
         if self._bench.is_open:
             self._bench.dismiss()
             board.plot.draw()
-            if pane in (board.moves, board.history) and not was_typing:
+            if pane in (board.moves, board.history, board.trials) and not was_typing:
                 self._cursor_moved(pane)
             self.fill()
 
@@ -112,6 +127,8 @@ class PaneController:
             bench.propose(board.moves.offer.step)
         elif pane is board.history and board.history.point != bench.point:
             bench.peek(board.history.point)
+        elif pane is board.trials and (chosen := board.trials.chosen) and chosen[1]:
+            bench.peek(chosen[0].point, chosen[1].steps)
         else:
             bench.dismiss()
             self._bars.draw()
@@ -127,12 +144,15 @@ class PaneController:
         board.longest = max(board.longest, len(frame.rows), len(frame.code))
         board.arrange_panes()
         board.moves.show((), None, "…")
-        board.history.show(bench.entries, bench.point, bench.badges)
+        board.history.show(bench.entries, bench.point, bench.results)
         self._draw_preview()
 
     def _draw_preview(self) -> None:
         """Draw the preview in place of the state, or the state if there is none."""
         bench, board, preview = self._bench, self._board, self._bench.preview
+        if board.is_previewing != bool(preview and preview.frame):
+            board.is_previewing = not board.is_previewing
+            board.arrange_panes()
         if preview and preview.frame:
             folded, board.outline.folded = board.outline.folded, set()
             board.outline.show(*bench.shown, preview.changed)
@@ -164,6 +184,7 @@ class PaneController:
                 Request(SERVICE.details, point, selection, self._bench.run_setup),
             ),
             "plot": self._fill_plot,
+            "asm": self._fill_assembly,
         }
         in_front = [name for name in fillers if name in board.in_front]
         for name in sorted(in_front, key=lambda name: (name == "tree", name != board.active.id)):
@@ -198,6 +219,19 @@ class PaneController:
             self._bars.say("the speed of these moves cannot be estimated", "unknown")
         if moves.is_active:
             moves.call_later(self._cursor_moved, moves)
+
+    async def _fill_assembly(self) -> None:
+        self._experiments.compile()
+        self._draw_assembly()
+
+    def _draw_assembly(self) -> None:
+        frame, selection, pane = self._bench.frame, self._bench.selection, self._board.assembly
+        bands = [row for row in links.ancestors(frame, selection) if row.loops]
+        member = len(bands[-1].loops) - 1 if bands and selection.member is None else selection.member or 0
+        loop = Selection(bands[-1].positions, member) if bands else None
+        pane.placeholder = "compiling…" if self._bench.jobs.has("run") else "C compiles it"
+        subject = f"loop {bands[-1].loops[member]}" if bands else "the region"
+        pane.show_loop(self._experiments.compiled, loop, f"{subject} at point {self._bench.point}")
 
     async def _fill_plot(self) -> None:
         bench, plot = self._bench, self._board.plot

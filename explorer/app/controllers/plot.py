@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from ....model.session.jobs import Job
+from ....model.session.requests import SERVICE, Request
+from ....model.session.workbench import Workbench
 from ..plot import PlotPane
 from ..prompt import PromptLine, Question
 from .panes import PaneController
@@ -11,6 +14,7 @@ _HINT = "[LOOP [LOOP]] [PARAMETER=NUMBER…] [only=STATEMENTS]", "an empty line 
 
 @dataclass
 class PlotController:
+    bench: Workbench
     pane: PlotPane
     prompt: PromptLine
     panes: PaneController
@@ -21,7 +25,7 @@ class PlotController:
             [*chart.loops, *(f"{name}={value}" for name, value in chart.parameters.items())] if chart else []
         )
         only = [word for word in self.pane.settings.split() if word.startswith("only=")]
-        question = Question("plot", self._set, explain=lambda _: _HINT)
+        question = Question("plot", self._submit, explain=lambda _: _HINT)
         self.prompt.open(question, " ".join(values + only) or self.pane.settings)
 
     def grow(self, change: int) -> None:
@@ -32,6 +36,13 @@ class PlotController:
             value = max((int(typed) if typed.isdecimal() else shown) + change, 1)
             words = [*(w for w in words if not w.startswith(f"{name}=")), f"{name}={value}"]
         self._set(" ".join(words))
+
+    def _submit(self, settings: str) -> None:
+        async def work(_: Job) -> None:
+            await self.bench.ask(Request(SERVICE.chart, self.bench.point, self.bench.selection, settings, ""))
+            self.pane.settings = settings
+
+        self.bench.in_turn("plotting", work)
 
     def _set(self, settings: str) -> None:
         self.pane.settings = settings

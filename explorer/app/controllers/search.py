@@ -22,6 +22,9 @@ class SearchController:
         def submit(text: str) -> None:
             self.text = text or self.text
             self.find(1)
+            if text and not links.search(self.bench.frame, text):
+                self.prompt.reopen()
+            self.prompt.forget_answer()
 
         self.prompt.open(Question("find", submit, explain=lambda _: _HINT, recalled=self.earlier))
 

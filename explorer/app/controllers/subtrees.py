@@ -60,7 +60,7 @@ class SubtreeController:
         async def work(_: Job) -> None:
             from ..editor import Editor  # Textual's text area is slow to import
 
-            original = (await self.bench.ask(Request(SERVICE.subtree_text, point, node))).yaml
+            original, _word, templates = await self.bench.ask(Request(SERVICE.subtree_text, point, node))
             if len(original) > limits.EDITED_CHARACTERS:
                 raise SchedtreeError(
                     f"the editor takes up to {limits.EDITED_CHARACTERS} characters; select a smaller subtree, "
@@ -73,7 +73,11 @@ class SubtreeController:
                     self.steps.take([step])
 
             editor = Editor(
-                f"Edit the subtree at {node.path}", original, self.drafts.get(original, original), check
+                f"Edit the subtree at {node.path}",
+                original,
+                self.drafts.get(original, original),
+                check,
+                templates,
             )
             await self.board.app.push_screen(editor, closed)
 

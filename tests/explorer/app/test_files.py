@@ -26,12 +26,13 @@ async def test_a_saved_script_replays_to_the_exported_c(start, gemm, tmp_path):
     assert unfinished(str(gemm)) == []
 
 
-async def test_every_kind_is_exported(start, heat, tmp_path):
-    async with start(heat) as user:
-        for number in range(10):
+async def test_every_kind_is_exported(own_root, heat, tmp_path):
+    async with running(own_root, heat) as user:
+        count = len(user.main.file.opened.kinds)
+        for number in range(count):
             await user.type("x", *["down"] * number, "enter")
             assert user.message.startswith(" ✓ wrote"), user.message
-    assert len(list(tmp_path.glob("heat.*"))) == 11
+    assert len(list(tmp_path.glob("heat.*"))) == count + 1 > 10
     assert (tmp_path / "heat.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -151,7 +152,7 @@ async def test_the_picker_offers_local_files_and_examples(own_root, gemm, tmp_pa
         assert user.main.file.name == "gemm.c"
         await user.step("reverse i")
         await user.type("oheat.s", "enter")
-        assert user.main.file.name == str(EXAMPLES / "heat.sched") and user.steps
+        assert os.path.samefile(user.main.file.name, EXAMPLES / "heat.sched") and user.steps
     assert len(unfinished("gemm.c")) == 1
 
 
@@ -175,3 +176,39 @@ async def test_a_file_named_with_a_function_is_watched(start, gemm):
         gemm.write_text(HEAT + GEMM.replace("[j] = 0", "[j] = 42"))
         await reloaded(user, "reloaded")
         assert "= 42" in user.board.code.text
+
+
+async def test_the_picker_searches_below_the_folder_and_takes_flags(own_root, tmp_path):
+    for folder in "stencils/adi", "utilities":
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "utilities" / "sizes.h").write_text("#define ZERO FIRST\n")
+    (tmp_path / "stencils/adi/adi.c").write_text(
+        "#include <sizes.h>\n" + GEMM.replace("[j] = 0", "[j] = ZERO")
+    )
+    (tmp_path / "stencils" / "wave.cpp").write_text(HEAT)
+    async with running(own_root, None) as user:
+        await user.type("wve")
+        assert "stencils/wave.cpp" in user.screen and "for (int t = 0" in user.screen
+        await user.type("", "ctrl+u", *"stencils/a", "tab")
+        assert user.app.screen.field.value == "stencils/adi/"
+        await user.type("", "ctrl+u", *"adi.c", "enter")
+        await user.until(lambda: "stencils/adi/adi.c -I utilities/" in user.screen)
+        await user.type(" -D FIRST=0", "enter")
+        assert "ZERO" in user.board.code.text
+    async with running(own_root, None) as user:
+        assert "recent -I" in user.screen
+        await user.press("enter")
+        assert "ZERO" in user.board.code.text
+
+
+async def test_a_look_at_another_region_is_nothing_to_undo_or_save(start, gemm):
+    gemm.write_text(GEMM + HEAT)
+    async with start(gemm, (100, 40)) as user:
+        assert "gemm.c gemm()" in user.bars.title_bar.text
+        await user.type("5Gkk", "enter")
+        assert "gemm.c heat()" in user.bars.title_bar.text and user.board.active is user.board.outline
+        await user.press("u")
+        assert "heat()" in user.bars.title_bar.text and "nothing to undo in this region" in user.message
+        await user.press("R", "up", "enter", "R", "down", "enter", "R", "up", "enter")
+        assert user.bench.point == 0 and user.board.history.text == "0 ◉ start\n"
+    assert unfinished(str(gemm)) == []

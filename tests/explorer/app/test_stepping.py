@@ -169,7 +169,7 @@ async def test_verify_and_time_run_beside_the_session(start, gemm):
         await user.type("O", "ctrl+u", *"compiler=no-such-cc", "enter")
         await user.press("V")
         assert "no-such-cc" in user.message
-        await user.step("!interchange S1.k S1.k", "!move S1 to=0")
+        await user.step("!move S1 to=0")
         await user.type("O", "ctrl+u", *"flags=-O0", "enter")
         await user.press("V")
         assert "DIFFERS" in user.board.history.text and "C[" in user.message
@@ -184,3 +184,9 @@ async def test_escape_stops_the_tuner_which_reports_what_it_has(start, gemm):
         await user.press("escape")
         assert "interrupted" in user.message
         assert ("nothing faster" in user.message) == (user.steps == [])
+        trials, row = user.board.trials.chosen
+        assert "candidates" in trials.title and "×" in row.measured
+        await user.press("0")
+        previewed = user.bench.preview.frame.code
+        await user.press("enter")
+        assert user.bench.taken == list(row.steps) and user.bench.frame.code == previewed

@@ -28,7 +28,7 @@ async def test_arrows_and_vi_keys_walk_the_tree(start, gemm):
 
 async def test_the_compact_tree_shows_the_schedule_and_keys_jump_between_loops(start, gemm):
     async with start(gemm, LARGE, steps=("tile i sizes=4", "parallel i_t")) as user:
-        lines = [line.partition(" · ≈")[0] for line in user.board.outline.text.splitlines()]
+        lines = [line.partition(" · ~")[0] for line in user.board.outline.text.splitlines()]
         assert lines[1:] == [
             "└ band i_t = ⌊i/4⌋ [parallel]",
             "  └ band i · parallel",
