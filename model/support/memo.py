@@ -59,13 +59,13 @@ def memo(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
     def lookup_alone(value: Any) -> Any:
         results = value.__dict__.get("_memo")
         if results is None or (entry := results.get(lookup_alone)) is None:
-            entry = _results_on(value)[lookup_alone] = (function(value),)  # type: ignore[call-arg]
+            entry = _results_on(value)[lookup_alone] = (function(value),)
         return entry[0]
 
     # Most take one argument, and a step calls them dozens of times.
     code = function.__code__
     is_alone = code.co_argcount == 1 and not code.co_flags & CO_VARARGS
-    return lookup_alone if is_alone else lookup
+    return lookup_alone if is_alone else lookup  # type: ignore[return-value]
 
 
 def recent_memo(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
