@@ -47,6 +47,7 @@ class CompiledRegion:
         arguments = (
             f"{name}: {library.types[name]}" + (f"[{', '.join(':' * each.rank)}]" if each.rank else "")
             for name, each in library.arguments.items()
+            if each.default is None or not each.is_written  # the others are the region's own temporaries
         )
         return f"<compiled {self._name}({', '.join(arguments)})>"
 

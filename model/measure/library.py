@@ -161,13 +161,10 @@ class RegionLibrary:
                     f"{at}, the C code declares {name} with shape {wanted}, not {array.shape}"
                 )
         if self.interface.reads_sizes:
+            self._require_assumed(self.sizes_of(data))
             return False
         answers, is_proved = self._ask(Question.SUBSCRIPTS, data), self.interface.is_bounded
-        parameters = {str(key[1]): value for key, value in answers.items() if key[0] == "parameter"}
-        if fixed(self._assumed, parameters).is_empty():
-            raise SchedtreeError(
-                f"{params_text(parameters)} is ruled out: the code relies on {self._assumed}"
-            )
+        self._require_assumed({str(key[1]): value for key, value in answers.items() if key[0] == "parameter"})
         for number, use in enumerate(self.interface.uses):
             name, least, most = use.argument.name, answers["least", number], answers["most", number]
             shape = data.arrays[name].shape
@@ -180,6 +177,12 @@ class RegionLibrary:
                     )
                 is_proved = False
         return is_proved
+
+    def _require_assumed(self, parameters: Mapping[str, int]) -> None:
+        if fixed(self._assumed, parameters).is_empty():
+            raise SchedtreeError(
+                f"{params_text(parameters)} is ruled out: the code relies on {self._assumed}"
+            )
 
     def _ask(self, question: Question, data: CheckedData | None) -> dict[tuple[object, ...], int]:
         answers = (ctypes.c_long * len(self._places))(*[-1] * len(self._places))

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from markupsafe import Markup
 
+from ..measure.settings import DEFAULTS
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from .consequences import consequences
@@ -87,5 +88,7 @@ def _tree(state: State, nodes: tuple[Row | Hidden, ...], changed: frozenset[Posi
     picture = inline_svg(tree_dot(nodes, frame.wrong, changed))
     if picture_size(picture)[0] <= _WIDEST_PICTURE:
         return element("figure", picture)
-    notes = loop_notes(state, [node.positions for node in nodes if isinstance(node, Row) and node.loops])
+    notes = loop_notes(
+        state, [node.positions for node in nodes if isinstance(node, Row) and node.loops], DEFAULTS
+    )
     return element("figure", outline_html(frame, nodes, min(changed, default=None), notes, compact=True))

@@ -121,6 +121,13 @@ def explore(lab, explorer):
     explorer.get_by_label("Execution order").fill("0")
     expect(explorer.locator(".st-plots figure").last.locator("circle:not(.st-later)")).to_have_count(1)
 
+    ringed = r"^1: S\d\[i=0, j=0(, k=0)?\]$"
+    expect(explorer.locator(".st-player output")).to_have_text(re.compile(ringed))
+    plot = explorer.locator(".st-plots svg").last
+    width = plot.bounding_box()["width"]
+    explorer.locator(".st-player").get_by_title("Zoom in").click()
+    assert plot.bounding_box()["width"] > 1.2 * width
+
     explorer.get_by_label("m", exact=True).fill("5000")
     expect(explorer.locator(".st-plots")).to_contain_text("only a corner")
 

@@ -58,7 +58,7 @@ class RegionInterface:
     arguments: tuple[Argument, ...]
     uses: tuple[AxisUse, ...]
     is_bounded: bool  # whether `uses` covers all that the region can touch
-    reads_sizes: bool  # whether a size is read from an array
+    reads_sizes: bool  # whether a size is read from an array, or computed from what may be one
 
 
 def interface_of(programs: Sequence[Program], around: Surroundings, dead: Collection[str]) -> RegionInterface:
@@ -86,7 +86,8 @@ def interface_of(programs: Sequence[Program], around: Surroundings, dead: Collec
             uses += [] if variable.is_changed else found
             is_opaque |= len(found) < len(levels)
         is_bounded &= not is_opaque
-    reads_sizes = any(size.is_indirect for size in around.sizes)
+    computed = programs[0].parameters.keys() - {size.parameter for size in around.sizes}
+    reads_sizes = bool(computed) or any(size.is_indirect for size in around.sizes)
     return RegionInterface(tuple(arguments), tuple(uses), is_bounded and not reads_sizes, reads_sizes)
 
 

@@ -134,6 +134,17 @@ def test_subscripts_from_the_data_are_tried_on_copies_first(load):
     assert counts.sum() == 50
 
 
+@pytest.mark.parametrize("bound", ["size[0]", "size[0] * size[1]"])
+def test_a_bound_that_is_read_from_an_array_is_checked_at_each_call(load, bound):
+    session = load(f"void f(const int *size, double *A) {{ for (int i = 0; i < {bound}; i++) A[i] = 1; }}")
+    function, size, a = session.compile(**QUICK), np.array([3, 1], np.int32), np.zeros(4)
+    function(size=size, A=a)
+    assert list(a) == [1, 1, 1, 0]
+    size[0] = 5
+    with pytest.raises(schedtree.SchedtreeError, match="element 4 of A"):
+        function(size=size, A=a)
+
+
 def test_what_was_assumed_is_checked(load):
     function = load("for (int i = 0; i < n; i++) A[i] = 1;").apply("assume 'n >= 4'").compile(**QUICK)
     with pytest.raises(schedtree.SchedtreeError, match="n=3 is ruled out"):
