@@ -16,6 +16,7 @@ _COMMANDS = (
     "deps",
     "diff",
     "explain",
+    "polly",
     "cost",
     "verify",
     "time",

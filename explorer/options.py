@@ -43,12 +43,20 @@ class Input:
     def open_pair(self, first: str, second: str | None) -> tuple[Session, HistoryPoint, Session]:
         """The session of A with its point, and the session of B, which has the steps.
 
-        Without B there is one session, and the point is its start.
+        Without B there is one session, and the point is its start. Without steps too, a file that holds
+        a tool's input and its result gives those two.
         """
+        from ..model.steps.call import Call
+        from ..model.steps.reading import format_of
+
         if first == second == "-":
             raise click.UsageError("only one of A and B can be standard input")
         if second is None:
             session = self.open(first, force=True)
+            if len(session.history) == 1 and format_of(session.state.document).holds_results:
+                if first == "-":
+                    raise click.UsageError("save the log to a file to compare its input and its result")
+                session.apply(Call("use-tree", (session.state.document.name,)), force=True)
             return session, session.history[0], session
         before = replace(self, scripts=(), steps=()).open(first, force=True)
         return before, before.history.current, self.open(second, force=True)

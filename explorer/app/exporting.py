@@ -69,7 +69,8 @@ class ExportDialog(Dialog[Export]):
             self.finish(Export(self._kinds[self.menu.cursor], path))
 
     def action_copy(self) -> None:
-        if (kind := self._kinds[self.menu.cursor]) == "png":
-            self.note.show([(" The clipboard takes only text. Write a PNG to a file:", "unknown")])
+        if (kind := self._kinds[self.menu.cursor]) in ("png", "object"):
+            what = "a PNG" if kind == "png" else "an object"
+            self.note.show([(f" The clipboard takes only text. Write {what} to a file:", "unknown")])
         else:
             self.finish(Export(kind, None))

@@ -17,7 +17,8 @@ def command(first: str, second: str | None, context: int, given: Input, as_json:
     """Compare two trees, their code and their order.
 
     A and B are programs or scripts; -s and -e apply to B. Without B, the program as it was loaded is
-    compared with the result of the steps. Exit status 1 means that the order differs.
+    compared with the result of the steps, or without steps, the input in a log of Polly's with its result.
+    Exit status 1 means that the order differs.
     """
     from ...model.views.diff import diff_states
 

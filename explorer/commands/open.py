@@ -2,25 +2,32 @@ import gc
 import hashlib
 import os
 import sys
+from typing import NoReturn
 
 import click
 
 from ...model.support.errors import SchedtreeError
 from ..options import Input, input_options
 
-
-@click.command("open")
-@click.argument("file", required=False)
-@input_options
-@click.option(
+theme_option = click.option(
     "--theme",
     type=click.Choice(["dark", "light"]),
     default="dark",
     envvar="SCHEDTREE_THEME",
     help="Also from SCHEDTREE_THEME. NO_COLOR turns colour off.",
 )
+
+
+@click.command("open")
+@click.argument("file", required=False)
+@input_options
+@theme_option
 def command(file: str | None, given: Input, theme: str) -> None:
     """Explore a file in the terminal app. This is the default command."""
+    explore(file, given, theme)
+
+
+def explore(file: str | None, given: Input, theme: str) -> NoReturn:
     from ...model.session.remote import RemoteHost, RootProcess
 
     if not sys.stdout.isatty():

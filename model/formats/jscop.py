@@ -23,12 +23,15 @@ from .polly_region import (
     PollyArray,
     PollyRegion,
     PollyStatement,
+    is_copy,
     parse_polly,
     polly_access,
     polly_domain,
     polly_relation,
+    polly_statement,
     program_of,
 )
+from .polly_result import with_result
 from .problem import located
 
 _OWN_REFERENCE = (
@@ -63,21 +66,37 @@ def read_jscop(text: str, name: str) -> Document:
 
 
 def _read(text: str, name: str, _region: int) -> Program:
+    region = region_in(text, name)
+    notes = (_OWN_REFERENCE,) if _has_llvm_names(region.statements) else (_OWN_REFERENCE, _NO_NAMES)
+    with located(name):
+        return program_of(region, name, notes)
+
+
+def packed_result(document: Document, program: Program) -> tuple[Program, Domain] | None:
+    """`program` in the order of the file, if that is Polly's result for it with a packed product."""
+    if not PollyRegion.of(program) or "CopyStmt_" not in document.text or any(map(is_copy, program.by_name)):
+        return None
+    return with_result(program, region_in(document.text, document.name))
+
+
+def _has_llvm_names(statements: tuple[PollyStatement, ...]) -> bool:
+    return any(statement.name.startswith("Stmt_") for statement in statements)
+
+
+def region_in(text: str, name: str) -> PollyRegion:
     document = _json_document(text, name)
     fields = document.fields()
     statements = tuple(map(_statement, document.field("statements").items()))
-    has_llvm_names = any(statement.name.startswith("Stmt_") for statement in statements)
+    has_llvm_names = _has_llvm_names(statements)
     statements = tuple(_with_may_writes(statement, has_llvm_names) for statement in statements)
     context = fields.get("context")
-    region = PollyRegion(
+    return PollyRegion(
         fields["name"].text() if "name" in fields else "",
         parse_polly(isl.Set, context.text(), context.place) if context else ANY_PARAMETERS,
         tuple(map(_array, _listed(fields.get("arrays")))),
         statements,
         fields["location"].text() if "location" in fields else None,
     )
-    with located(name):
-        return program_of(region, name, (_OWN_REFERENCE,) if has_llvm_names else (_OWN_REFERENCE, _NO_NAMES))
 
 
 def _json_document(text: str, name: str) -> Item:
@@ -112,7 +131,7 @@ def _statement(item: Item) -> PollyStatement:
     schedule = item.field("schedule")
     accesses = tuple(_access(access, domain) for access in _listed(item.field("accesses")))
     times = polly_relation(schedule.text(), schedule.place, domain, "the schedule")
-    return PollyStatement(domain, times, accesses, schedule.place)
+    return polly_statement(domain, times, accesses, schedule.place)
 
 
 def _access(item: Item, domain: isl.Set) -> Access:
@@ -158,6 +177,7 @@ def write_jscop(program: Program, tree: Domain) -> str:
             "by position; open the file from -polly-export-jscop, or export openscop"
         )
     with isl_errors("cannot write JSCoP"):
+        _refuse_copies_back(program, region)
         domains = {statement.name: statement.domain for statement in region.statements}
         times = times_by_statement(maps_of(timeline(Cursor(tree))), domains, program.context, "Polly")
         length = max([1, *(part.dim(OUT) for part in times.values())])
@@ -178,6 +198,16 @@ def write_jscop(program: Program, tree: Domain) -> str:
             ],
         }
     return json.dumps(content, indent=3) + "\n"
+
+
+def _refuse_copies_back(program: Program, region: PollyRegion) -> None:
+    own = {access.array for statement in region.statements for access in statement.accesses}
+    for statement in (each for each in program.statements if each.implicit):
+        for array in (a.array for a in statement.accesses or () if a.writes and a.array in own):
+            raise SchedtreeError(
+                f"Polly cannot take the added statement {statement.name}, which copies {array} back; "
+                f"if nothing reads that after the region, start with `assume dead {array}`"
+            )
 
 
 def _context(program: Program, region: PollyRegion) -> str:

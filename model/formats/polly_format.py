@@ -1,9 +1,9 @@
-"""The formats `jscop` and `polly`: the files that Polly exports, and the text that it prints."""
+"""The formats `jscop`, `polly` and `polly-run`: what Polly exports, what it prints, and a record of both."""
 
 from ..ir.document import Document
 from ..ir.program import Program
 from ..tree.nodes import Domain
-from .protocol import ExportRequest, Format, FormatWriter, InputFile
+from .protocol import ExportRequest, Format, FormatWriter, InputFile, SourceOrderFormat
 from .signs import has_key, has_pattern
 
 
@@ -32,10 +32,16 @@ class JscopFormat(Format):
 
         return tree_with_ties(program)
 
+    def own_result(self, document: Document, region: int, program: Program) -> tuple[Program, Domain] | None:
+        from .jscop import packed_result
+
+        return packed_result(document, program)
+
 
 class PollyLogFormat(Format):
     name = "polly"
     rank = 30
+    holds_results = True
 
     def recognises(self, text: str, extension: str) -> bool:
         return has_pattern(
@@ -56,10 +62,33 @@ class PollyLogFormat(Format):
 
         return sections_for(document, program)
 
-    def drop_added_statements(self, program: Program, tree: Domain) -> tuple[Program, Domain]:
-        from .polly_log import without_copies
+    def own_result(self, document: Document, region: int, program: Program) -> tuple[Program, Domain] | None:
+        from .polly_log import logged_result
 
-        return without_copies(program, tree)
+        return logged_result(document, region, program)
 
 
-FORMATS = [JscopFormat(), PollyLogFormat()]
+class PollyRunFormat(SourceOrderFormat):
+    name = "polly-run"
+    rank = 5
+    holds_results = True
+
+    def recognises(self, text: str, extension: str) -> bool:
+        return has_pattern(text, r'\A\s*\{\s*"polly-run"\s*:')
+
+    def read(self, file: InputFile) -> Document:
+        from .polly_run import read_polly_run
+
+        return read_polly_run(file.text, file.name)
+
+    @property
+    def default_export(self) -> str:
+        return JscopFormat.name
+
+    def own_result(self, document: Document, region: int, program: Program) -> tuple[Program, Domain] | None:
+        from .polly_run import recorded_result
+
+        return recorded_result(document, region, program)
+
+
+FORMATS = [JscopFormat(), PollyLogFormat(), PollyRunFormat()]

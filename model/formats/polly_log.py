@@ -1,4 +1,6 @@
-"""Polly's printed output: the regions of -polly-print-scops and the trees of -polly-print-opt-isl."""
+"""Polly's printed output: the regions of -polly-print-scops and -polly-optimized-scops, and the trees of
+-polly-print-opt-isl.
+"""
 
 import re
 from collections.abc import Iterator
@@ -11,25 +13,29 @@ from ..ir.document import Document
 from ..ir.program import Program
 from ..ir.statements import Access, Mode
 from ..support.errors import SchedtreeError
-from ..support.isltools import ANY_PARAMETERS, isl_errors, sets_of, tuple_name, union_of_sets
+from ..support.isltools import ANY_PARAMETERS, isl_errors
 from ..tree.nodes import Domain
 from ..tree.reader import read_yaml
 from .polly_region import (
     PollyArray,
     PollyRegion,
     PollyStatement,
+    is_copy,
     parse_polly,
     polly_access,
     polly_domain,
     polly_relation,
+    polly_statement,
     program_of,
-    with_keywords_renamed,
+    with_readable_names,
 )
+from .polly_result import scheduled_program, with_bare_tree, with_result
 from .problem import located
-from .pruning import only
 from .tree_log import trees_in
 
-SCHEDULED = ", as Polly scheduled it"  # ends the title of a calculated tree
+SCHEDULED = (
+    ", as Polly scheduled it"  # ends the title of a calculated tree, or of a region that is printed with it
+)
 _HEADING = re.compile(
     r"^[ \t]*+(?:Function: (?P<function>.*+)\s++Region: (?P<region>.*)"
     r"|Printing analysis '[^'\n]*+' for region: '(?P<entry>\S++) => (?P<exit>[^'\n]*+)'"
@@ -37,8 +43,10 @@ _HEADING = re.compile(
     r"|(?P<tree>Calculated schedule:))",
     re.MULTILINE,
 )
+_NO_SCHEDULE = re.compile(r"Calculated schedule:[^\n]*\s*n/a")
+_KEPT = "Polly kept the order of the source (`Calculated schedule: n/a`)"
 _MODES = {"ReadAccess": Mode.READ, "MustWriteAccess": Mode.WRITE, "MayWriteAccess": Mode.MAY_WRITE}
-_ARRAY = re.compile(r"(.+?) (MemRef\w*|\w+)((?:\[.*\])?)(?: \[BasePtrOrigin: \w+\])?; // Element size")
+_ARRAY = re.compile(r"(.+?) (MemRef\w*|\w+)((?:\[.*?\])?);?(?: \[BasePtrOrigin: \w+\])?;? // Element size")
 
 
 @dataclass(frozen=True)
@@ -50,16 +58,24 @@ class _LogSection:
     region: str
     text: str
     line: int
+    is_result: bool = False  # of the scheduler
+    is_announced: bool = False  # a heading of -polly-print-scops is above it
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.function, self.region
 
     @property
     def title(self) -> str:
         where = f"{self.function}, {self.region}" if self.function else f"line {self.line}"
-        return where + SCHEDULED if self.is_tree else where
+        return where + SCHEDULED if self.is_result else where
 
 
 def read_polly_log(text: str, name: str) -> Document:
-    sections = list(_sections(text))
+    sections = _sections(text)
     if not sections:
+        if _NO_SCHEDULE.search(text):
+            raise SchedtreeError(f"{_KEPT}, and -polly-print-scops would print the region", name)
         raise SchedtreeError(
             "Polly printed no valid region or schedule here; -polly-process-unprofitable keeps small ones",
             name,
@@ -67,7 +83,31 @@ def read_polly_log(text: str, name: str) -> Document:
     return Document(name, "polly", text, tuple(s.title for s in sections), partial(_read, name, sections))
 
 
-def _sections(text: str) -> Iterator[_LogSection]:
+def printed_regions(text: str) -> dict[tuple[str, str], str]:
+    """The text of each region, by its function and its name."""
+    return {section.key: section.text for section in _cut(text) if not section.is_tree}
+
+
+def printed_region(text: str, name: str) -> PollyRegion:
+    for section in _cut(text):
+        return _region(section, name)
+    raise SchedtreeError("expected a region as Polly prints it", name)
+
+
+def _sections(text: str) -> list[_LogSection]:
+    """Of several prints of one region, all but the first are results.
+
+    A result goes to standard error, so it can overtake the print that has a heading.
+    """
+    sections = [section for section in _cut(text) if not _NO_SCHEDULE.match(section.text.lstrip())]
+    first: dict[tuple[str, str], _LogSection] = {}
+    for section in sorted(sections, key=lambda each: not each.is_announced):
+        if not section.is_tree:
+            first.setdefault(section.key, section)
+    return [replace(each, is_result=first.get(each.key) is not each) for each in sections]
+
+
+def _cut(text: str) -> Iterator[_LogSection]:
     headings = list(_HEADING.finditer(text))
     function = region = ""
     line, position = 1, 0
@@ -82,19 +122,28 @@ def _sections(text: str) -> Iterator[_LogSection]:
             )
             function, region = heading["owner"], f"%{heading['entry'].lstrip('%')}---{leaving}"
         elif not heading["tree"]:
-            yield _LogSection(False, heading["function"].strip(), heading["region"].strip(), body, line)
-        elif not re.match(r"[^\n]*\s*n/a", body):
+            above = headings[index - 1]
+            is_announced = index > 0 and bool(above["owner"]) and not text[above.end() : position].strip()
+            names = heading["function"].strip(), heading["region"].strip()
+            yield _LogSection(False, *names, body, line, is_announced=is_announced)
+        else:
             yield _LogSection(True, function, region, body, line)
+
+
+def _printed_result(sections: list[_LogSection], key: tuple[str, str]) -> _LogSection | None:
+    return next((s for s in reversed(sections) if s.is_result and not s.is_tree and s.key == key), None)
 
 
 def _read(name: str, sections: list[_LogSection], index: int) -> Program:
     section = sections[index]
     with located(f"{name}:{section.line}"), isl_errors("cannot read the region"):
         if not section.is_tree:
+            if not section.is_result and (result := _printed_result(sections, section.key)):
+                return scheduled_program(_region(section, name), _region(result, name), name)
             return program_of(_region(section, name), name)
         tree = _tree(section, name)
         for position, other in enumerate(sections):
-            if not other.is_tree and (other.function, other.region) == (section.function, section.region):
+            if not other.is_result and other.key == section.key:
                 program = _read(name, sections, position)
                 if program.instances.is_equal(tree.instances):
                     note = (
@@ -107,7 +156,7 @@ def _read(name: str, sections: list[_LogSection], index: int) -> Program:
 
 def _tree(section: _LogSection, name: str) -> Domain:
     for excerpt in trees_in("\n" * (section.line - 1) + section.text, name)[:1]:
-        text = re.sub(r"(?m)^(?!\s*mark:).+", lambda line: with_keywords_renamed(line[0]), excerpt.text)
+        text = re.sub(r"(?m)^(?!\s*mark:).+", lambda line: with_readable_names(line[0]), excerpt.text)
         return read_yaml(text, name, excerpt.line)
     raise SchedtreeError("no tree follows `Calculated schedule:`")
 
@@ -171,45 +220,59 @@ def _statement(lines: _LogLines) -> tuple[PollyStatement, str]:
             "Polly printed no schedule; print the regions before it optimises them", lines.place
         )
     schedule = polly_relation(text, lines.place, domain, "the schedule")
-    place, accesses = lines.place, list[Access]()
+    place, accesses, instructions = lines.place, list[Access](), list[str]()
     while True:
         text = lines.take()
         if (kind := text.split()[0]) in _MODES:
             found = re.search(r"\[Reduction Type: ([-+*&|^])\]", text)
             reduction = found[1] if found else None
-            accesses.append(polly_access(lines.take_isl(), lines.place, domain, _MODES[kind], reduction))
+            if not (relation := lines.take_isl()):  # a copy has only a new relation
+                relation = lines.take_isl().removeprefix("new:")
+            accesses.append(polly_access(relation, lines.place, domain, _MODES[kind], reduction))
         elif kind == "new:" and accesses:
             old, relation = accesses.pop(), text.removeprefix("new:").removesuffix(";")
             accesses.append(polly_access(relation, lines.place, domain, old.mode, old.reduction))
         elif text == "Instructions {":
-            while lines.take() != "}":
-                pass
-        elif text == "}" or re.fullmatch(r"\w+", text):
-            return PollyStatement(domain, schedule, tuple(accesses), place), text
+            instructions += iter(lines.take, "}")
+        elif text == "}" or re.fullmatch(r"[\w%]+", text):
+            statement = polly_statement(domain, schedule, tuple(accesses), place)
+            return replace(statement, instructions=tuple(instructions)), text
         else:
             raise SchedtreeError(f"expected an access or the next statement, got {text[:40]!r}", lines.place)
 
 
 def sections_for(document: Document, program: Program) -> list[int]:
-    """The regions of a log that may be about `program`. Computed trees come before printed regions."""
-    titles, origin = document.titles, PollyRegion.of(program)
-    candidates = list(range(len(titles)))
-    if "Calculated schedule:" in document.text:
-        candidates = [i for i in candidates if titles[i].endswith(SCHEDULED)]
-    return [i for i in candidates if origin is None or _title_fits(origin, titles[i])]
+    """The sections of a log that may be a schedule for `program`: trees, else printed results, else regions."""
+    origin = PollyRegion.of(program)
+    fitting = {i: each for i, each in enumerate(_sections(document.text)) if _fits(origin, each)}
+    if trees := [i for i, section in fitting.items() if section.is_tree]:
+        return trees
+    if results := [i for i, section in fitting.items() if section.is_result]:
+        return results
+    if any(section.is_tree and _fits(origin, section) for section in _cut(document.text)):
+        raise SchedtreeError(f"no schedule in it is for this region: {_KEPT}")
+    return list(fitting)
 
 
-def _title_fits(region: PollyRegion, title: str) -> bool:
-    """Whether a title can be this region's. JSCoP names no function, and a bare tree names nothing."""
-    function, _, name = title.removesuffix(SCHEDULED).rpartition(", ")
-    return not function or (name == region.name and region.function in (None, function))
+def _fits(region: PollyRegion | None, section: _LogSection) -> bool:
+    """Whether a section can be about this region. JSCoP names no function, and a bare tree names nothing."""
+    if region is None or not section.function:
+        return True
+    return section.region == region.name and region.function in (None, section.function)
 
 
-def without_copies(program: Program, tree: Domain) -> tuple[Program, Domain]:
-    """Drop the copies that pack a matrix product's operands: the log does not say what they redirect."""
-    parts = sets_of(tree.instances)
-    kept = [part for part in parts if not re.fullmatch(r"CopyStmt_\d+", tuple_name(part))]
-    if len(kept) == len(parts) or not tree.is_plain:
-        return program, tree
-    note = "Polly's copy statements are left out and not checked; the verdict is about the order of the rest."
-    return replace(program, notes=(*program.notes, note)), only(tree, union_of_sets(kept))
+def logged_result(document: Document, index: int, program: Program) -> tuple[Program, Domain] | None:
+    """`program` in the order of a section of the log, if it is a region of Polly's too."""
+    other, sections, name = document.region(index), _sections(document.text), document.name
+    section, source = sections[index], PollyRegion.of(program)
+    if source is None or any(map(is_copy, program.by_name)):
+        return None
+    if source.instances.universe().intersect(other.instances).is_empty():
+        return None
+    if not section.is_tree:
+        return with_result(program, _region(section, name))
+    for printed in (each for each in reversed(sections) if not each.is_tree and each.key == section.key):
+        result = _region(printed, name)
+        if printed.is_result or not (printed.is_announced or result.schedule.is_equal(source.schedule)):
+            return with_result(program, result, other.tree)
+    return with_bare_tree(program, other.tree)

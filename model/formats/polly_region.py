@@ -10,7 +10,7 @@ from ..ir.origin import ProgramOrigin
 from ..ir.program import Array, Program
 from ..ir.statements import Access, Mode, Span, Statement
 from ..support.errors import SchedtreeError
-from ..support.isltools import KEYWORDS, OUT, parse, tuple_name, union_of_maps, union_of_sets
+from ..support.isltools import IN, KEYWORDS, OUT, parse, tuple_name, union_of_maps, union_of_sets
 from ..tree.natural import TreeBuilder
 from .problem import arrays_of, check_statement, located, parameter_set
 
@@ -35,6 +35,9 @@ class PollyStatement:
     schedule: isl.Map
     accesses: tuple[Access, ...]
     place: str  # of the schedule
+    span: Span | None = None
+    excerpt: str = ""  # of the source
+    instructions: tuple[str, ...] = ()  # of LLVM, as -polly-print-instructions lists them
 
     @property
     def name(self) -> str:
@@ -46,6 +49,7 @@ class PollyRegion(ProgramOrigin):
     """The origin of a program from Polly. Everything is in Polly's order, which its importer relies on."""
 
     can_change_accesses = True
+    takes_new_statements = False
 
     name: str
     context: isl.Set
@@ -63,30 +67,47 @@ class PollyRegion(ProgramOrigin):
         return union_of_maps(statement.schedule for statement in self.statements)
 
 
-def with_keywords_renamed(text: str) -> str:
-    """Rename parameters such as `max` to `max_`: isl prints its keywords as names, but cannot read them.
+def is_copy(statement: str) -> bool:
+    """Whether Polly added the statement, to pack an operand of a matrix product."""
+    return re.fullmatch(r"CopyStmt_\d+", statement) is not None
 
-    Another name is safe, because the importer matches parameters by position.
+
+def with_readable_names(text: str) -> str:
+    """Rename what isl prints but cannot read: a parameter `max` to `max_`, and `Stmt_%8` to `Stmt__8`.
+
+    Other names are safe, because the importer matches parameters and statements by position.
     """
+    text = re.sub(r"\bStmt_[\w%]+", lambda name: name[0].replace("%", "_"), text)
     return _KEYWORD_AS_NAME.sub(r"\g<0>_", text)
 
 
 def parse_polly(kind: type[T], text: str, place: str) -> T:
-    return parse(kind, with_keywords_renamed(text), place)
+    return parse(kind, with_readable_names(text), place)
 
 
 def polly_domain(text: str, place: str) -> isl.Set:
     domain = parse_polly(isl.Set, text, place)
     if not tuple_name(domain):
         raise SchedtreeError('a domain names its statement, as in "{ Stmt_body[i0] : 0 <= i0 < 9 }"', place)
-    return domain
+    return domain.flatten().set_tuple_name(tuple_name(domain)) if domain.is_wrapping() else domain
 
 
 def polly_relation(text: str, place: str, domain: isl.Set, what: str) -> isl.Map:
     relation = parse_polly(isl.Map, text, place)
+    if relation.domain_is_wrapping() and (name := relation.get_tuple_name(IN)):
+        relation = relation.flatten_domain().set_tuple_name(IN, name)
     with located(place):
         check_statement(relation, domain, what)
     return relation
+
+
+def polly_statement(
+    domain: isl.Set, schedule: isl.Map, accesses: tuple[Access, ...], place: str
+) -> PollyStatement:
+    """Polly gives a copy more instances than it runs: those that the schedule has are the real ones."""
+    if is_copy(tuple_name(domain)):
+        domain = domain.intersect(schedule.domain())
+    return PollyStatement(domain, schedule, accesses, place)
 
 
 def polly_access(text: str, place: str, domain: isl.Set, mode: Mode, reduction: str | None = None) -> Access:
@@ -104,29 +125,34 @@ def program_of(region: PollyRegion, file: str, notes: tuple[str, ...] = ()) -> P
             raise SchedtreeError(f"two statements are called {statement.name}")
     builder = TreeBuilder(ranks=ranks, places={s.name: s.place for s in region.statements})
     tree = builder.build(region.instances, region.schedule)
-    if builder.broke_ties:
+    if builder.broke_ties and not any(map(is_copy, ranks)):
         notes += (
             "The schedule gives some instances the same time; here they run in the order of the source.",
         )
     statements = tuple(
-        Statement(s.name, s.domain, s.accesses) for s in region.statements if not s.domain.is_empty()
+        Statement(s.name, s.domain, s.accesses, span=s.span, excerpt=s.excerpt)
+        for s in region.statements
+        if not s.domain.is_empty()
     )
     types = {array.name: array.type for array in region.arrays}
     arrays = {name: _described(array, types.get(name)) for name, array in arrays_of(statements).items()}
     name = f"{region.function}, {region.name}" if region.function else file
     context = parameter_set(region.context)
     return Program(
-        name, tree, statements, arrays, context=context, notes=notes, span=_span(region), origin=region
+        name, tree, statements, arrays, context=context, notes=notes, span=span_of(region), origin=region
     )
 
 
 def _described(array: Array, element_type: str | None) -> Array:
-    """The array with its element type, and with a label if it is the storage of a PHI node."""
+    """The array with its element type, and with a label if it is the storage of a PHI node.
+
+    Only the node itself reads that storage, so it is dead after the region.
+    """
     is_phi = not array.rank and array.name.endswith("__phi")
     label = f"{array.name.removesuffix('__phi')} (phi)" if is_phi else None
-    return replace(array, element_type=element_type, label=label)
+    return replace(array, element_type=element_type, label=label, live_out=not is_phi)
 
 
-def _span(region: PollyRegion) -> Span | None:
+def span_of(region: PollyRegion) -> Span | None:
     found = re.fullmatch(r"(.+):([0-9]{1,9})-([0-9]{1,9})", region.location or "")
     return Span(found[1], max(int(found[2]), 1), int(found[3])) if found else None

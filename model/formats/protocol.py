@@ -72,6 +72,7 @@ class Format(Protocol):
     extensions: tuple[str, ...] = ()  # in lower case; they count only if no format recognises the content
     rank: int = 10  # of the formats that recognise a text, the one with the lowest rank reads it
     writer: FormatWriter | None = None
+    holds_results: bool = False  # a file has both a tool's input and its result, which `use-tree` takes
     bare_origin: ProgramOrigin = ProgramOrigin()  # for a region of which only the schedule could be read
 
     def recognises(self, text: str, extension: str) -> bool:
@@ -97,9 +98,9 @@ class Format(Protocol):
         """The order that the file states for `program`, which this format read."""
         return program.tree
 
-    def drop_added_statements(self, program: Program, tree: Domain) -> tuple[Program, Domain]:
-        """Take out of `tree` the statements that this format's tool adds, with a note on `program`."""
-        return program, tree
+    def own_result(self, document: Document, region: int, program: Program) -> tuple[Program, Domain] | None:
+        """The program and tree, if the file is what this format's tool made of `program` and needs special care."""
+        return None
 
 
 class SourceOrderFormat(Format, Protocol):

@@ -42,6 +42,7 @@ class ProgramOrigin:
     declares_storage: ClassVar[bool] = False  # the export can declare new arrays
     tests_at_run_time: ClassVar[bool] = False  # the export tests `Program.tested` before it runs the tree
     has_fixed_parameters: ClassVar[bool] = False  # parameters are variables, so a step cannot add one
+    takes_new_statements: ClassVar[bool] = True  # the export can have statements that steps added
     numbers_statements: ClassVar[bool] = False  # statements have no names in the file, only positions
     can_change_accesses: ClassVar[bool] = False  # an edited copy of the file may redirect accesses
 

@@ -70,10 +70,11 @@ class Statement:
     hidden_counters: tuple[Counter, ...] = ()  # used inside macros, so declared around the body
     implicit: bool = False  # not in the source: a copy, or the last value of a counter
     declares: bool = False  # whether its body has variables of its own, which can hide a parameter
+    excerpt: str = ""  # the source that a compiler made it from, to show in place of a body
 
     @property
     def source_text(self) -> str:
-        return str(self.body or "")
+        return str(self.body or self.excerpt)
 
     @property
     def assignment(self) -> Assignment | None:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import TypeAlias
 
@@ -13,7 +14,18 @@ from ..c.harness.surroundings import Size
 from ..codegen.syntax import Block, Expr, For, If, Run, items_inside
 from ..steps.arguments import parameter_names
 from ..steps.state import State
-from ..support.isltools import CONTEXT, IN, isl_errors, maps_of, points_of, sets_of, tuple_name
+from ..support.isltools import (
+    CONTEXT,
+    IN,
+    SET,
+    isl_errors,
+    maps_of,
+    points_of,
+    sets_of,
+    tuple_name,
+    union_of_sets,
+    value_of,
+)
 from .results import CouldNotCheck, Verification
 from .settings import Watch, params_text
 from .sizes import SizeSpace, fixed
@@ -23,6 +35,7 @@ Lanes: TypeAlias = tuple[tuple[object, int], ...]  # each parallel or vector loo
 
 _WANTED = ([0], [1], [2], [3, 2], [4, 5, 3], [7, 9, 5], [13, 11], [37, 35], [71, 67], [271, 263])
 _ENOUGH_INSTANCES = 250
+_WINDOW, _WINDOW_STARTS = 4, (0, 30, None)  # the second box lies across the edge of the usual tiles
 _OPERATIONS: dict[str, Callable[..., int]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _OPERATIONS |= {"neg": operator.neg, "min": min, "max": max, "?:": lambda test, a, b: a if test else b}
 _OPERATIONS |= {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -56,6 +69,8 @@ def verify_order(state: State, params: Mapping[str, int], watch: Watch) -> Verif
             total += len(trace)
             if len(trace) > _ENOUGH_INSTANCES:
                 break
+    if not done and not sizes and (found := _verify_windows(state, watch)):
+        return found
     if not done:
         raise CouldNotCheck.because(
             f"at {params_text(sizes)} there are more instances or dependences than the limit of {limits.TRACED_POINTS}"
@@ -75,12 +90,60 @@ def verify_order(state: State, params: Mapping[str, int], watch: Watch) -> Verif
     )
 
 
-def _first_fault(state: State, sizes: Mapping[str, int], trace: list[tuple[Instance, Lanes]]) -> str | None:
+def _verify_windows(state: State, watch: Watch) -> Verification | None:
+    """For fixed sizes that are too large: the same check on the tree cut down to small boxes of instances."""
+    total = 0
+    for number, start in enumerate(_WINDOW_STARTS):
+        watch.report("checking the order in a part of the instances", number / len(_WINDOW_STARTS))
+        program = state.program
+        if not (state.tree.is_plain and all(each.domain.is_bounded() for each in program.statements)):
+            return None
+        window = union_of_sets(_box(each.domain, start) for each in program.statements)
+        cut = replace(state, tree=replace(state.tree, instances=state.tree.instances.intersect(window)))
+        try:
+            trace = list(islice(_executed(cut.code.syntax, {}, (), watch), limits.TRACED_POINTS + 1))
+            fault = _first_fault(state, {}, trace, window)
+        except _TooMany:
+            return None
+        if fault:
+            return Verification(False, f"wrong at its fixed sizes: {fault}")
+        total += len(trace)
+    if state.verdict.legal is False:
+        raise CouldNotCheck.because(f"no fault showed in a sample, but the state is {state.verdict.summary}")
+    details = (
+        f"there are too many instances, so loops were generated and interpreted for {total} of them: "
+        "at the start, around 32 and at the end of each coordinate",
+    )
+    order = "and in an order that keeps the dependences" if state.program.has_accesses else ""
+    return Verification(
+        True, f"in a sample at its fixed sizes, every instance runs once {order}".strip(), details
+    )
+
+
+def _box(domain: isl.Set, start: int | None) -> isl.Set:
+    """The instances with a few values of each coordinate: from `start` on, or else the last ones."""
+    box = domain
+    for position in range(0 if domain.is_empty() else domain.n_dim()):
+        last = box.dim_max_val(position).to_python() - _WINDOW + 1
+        first = last if start is None else min(box.dim_min_val(position).to_python() + start, last)
+        narrower = box.lower_bound_val(SET, position, value_of(first))
+        narrower = narrower.upper_bound_val(SET, position, value_of(first + _WINDOW - 1))
+        box = box if narrower.is_empty() else narrower
+    return box
+
+
+def _first_fault(
+    state: State,
+    sizes: Mapping[str, int],
+    trace: list[tuple[Instance, Lanes]],
+    window: isl.UnionSet | None = None,
+) -> str | None:
     program = state.program
+    window = program.instances if window is None else window
     values = fixed(
         isl.Set.universe(isl.Space.create_from_names(CONTEXT, set=[], params=list(sizes)).params()), sizes
     )
-    instances = sets_of(program.instances.intersect_params(values))
+    instances = sets_of(window.intersect_params(values))
     expected = {(tuple_name(some), point) for some in instances for point in _points(some)}
     if len(trace) > limits.TRACED_POINTS:
         raise _TooMany
@@ -93,9 +156,8 @@ def _first_fault(state: State, sizes: Mapping[str, int], trace: list[tuple[Insta
         return f"{_text(min(missing))} never runs"
     if not program.has_accesses:
         return None
-    for pairs in maps_of(
-        dependences_of(program).among(frozenset(program.by_name))[0].intersect_params(values)
-    ):
+    dependences = dependences_of(program).among(frozenset(program.by_name))[0].intersect_params(values)
+    for pairs in maps_of(dependences.intersect_domain(window).intersect_range(window)):
         names, cut = (tuple_name(pairs.domain()), tuple_name(pairs.range())), pairs.dim(IN)
         for point in _points(pairs.wrap()):
             source, sink = (names[0], point[:cut]), (names[1], point[cut:])

@@ -70,6 +70,7 @@ def run(
     megabytes: int,
     watch: Watch,
     environment: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
 ) -> Finished:
     """The command's errors and its temporary files go to `folder`."""
     watch.check()
@@ -81,6 +82,7 @@ def run(
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=errors,
+            cwd=cwd,
             env={**os.environ, "TMPDIR": str(folder), **(environment or {})},
             start_new_session=True,
         ) as child,

@@ -11,12 +11,14 @@ from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.isltools import isl_errors
 from ..views.export_kind import ExportKind
+from .polly_runs import is_own_run
 
 _SCRIPT = ExportKind("script", ".sched", "the steps, to replay", (".sched",))
 PATCH = ExportKind(
     "patch", ".patch", "the change to the file, for `git apply` or `patch -p1`", (".patch", ".diff")
 )
 ASSEMBLY = ExportKind("asm", ".s", "the region's assembly, with the vectorizer's remarks", (".s",))
+OBJECT = ExportKind("object", ".o", "the file compiled by clang and Polly, in this order", (".o",))
 _LOOPS = (
     ExportKind("code", ".code.txt", "the loops alone, as in the code pane"),
     ExportKind("ast", ".ast.txt", "isl's own printout of the loops"),
@@ -40,7 +42,7 @@ def export_kinds() -> dict[str, ExportKind]:
         ExportKind(name, f".out{(*writer.extensions, f'.{name}')[0]}", writer.description, writer.extensions)
         for name, writer in _writers().items()
     )
-    return {kind.name: kind for kind in (*_LOOPS, *written, PATCH, ASSEMBLY, _SCRIPT, *_PICTURES)}
+    return {kind.name: kind for kind in (*_LOOPS, *written, PATCH, ASSEMBLY, OBJECT, _SCRIPT, *_PICTURES)}
 
 
 def offered_kinds(state: State) -> tuple[ExportKind, ...]:
@@ -52,6 +54,7 @@ def offered_kinds(state: State) -> tuple[ExportKind, ...]:
         kinds[name]
         for name in names
         if name not in (PATCH.name, ASSEMBLY.name) or state.program.origin.is_source_code
+        if name != OBJECT.name or is_own_run(state.document)
     )
 
 
@@ -64,6 +67,13 @@ def default_kind(state: State, path: str | PurePath | None = None) -> str:
     return format_of(state.document).default_export
 
 
+def require_legal(state: State, others: Sequence[State]) -> None:
+    for region in (state, *others):
+        if region.verdict.legal is False:
+            which = f"region {region.region}" if state.others else "the state"
+            raise IllegalStep(f"not exported without force: {which} is {region.verdict}", region.verdict)
+
+
 def export_state(state: State, kind: str, force: bool, steps: Sequence[str] = ()) -> str:
     """Write a kind that another tool could run, which is why an illegal state needs `force`."""
     if kind not in export_kinds():
@@ -72,10 +82,8 @@ def export_state(state: State, kind: str, force: bool, steps: Sequence[str] = ()
         )
     writer = _writers().get(kind)
     others = state.others if writer and writer.writes_other_regions else ()
-    for region in () if force else (state, *others):
-        if region.verdict.legal is False:
-            which = f"region {region.region}" if state.others else "the state"
-            raise IllegalStep(f"not exported without force: {which} is {region.verdict}", region.verdict)
+    if not force:
+        require_legal(state, others)
     with isl_errors(f"cannot export as {kind}"):
         if writer is None:
             return state.code.text if kind == "code" else isl_ast(state.program, state.tree)

@@ -35,7 +35,7 @@ from ..tree.lowering import lower
 from ..tree.nodes import Domain
 from ..tree.reader import from_isl, read_yaml
 from ..tree.writer import to_isl
-from .export import ASSEMBLY, PATCH, PICTURES, default_kind, export_state
+from .export import ASSEMBLY, OBJECT, PATCH, PICTURES, default_kind, export_state, require_legal
 from .history import History
 from .interruptible import take_step
 from .matching import record_of
@@ -43,6 +43,7 @@ from .methods import add_method
 from .migration import EARLIER_RULES_NOTE
 from .opening import OpenedProgram, chosen_region, read_program, script_start, start_state
 from .patch import patch_text
+from .polly_runs import command_of
 from .records import RecordedCode
 from .renaming import Renaming
 from .script import ProgramSource, Script, placed, script_text
@@ -291,7 +292,7 @@ class Session(TypedSteps):
         return record_of(self.history[0].state.document, (each.state.region for each in self.history.points))
 
     @overload
-    def export(self, kind: Literal["png"], force: bool = False) -> bytes: ...  # type: ignore[overload-overlap]
+    def export(self, kind: Literal["png", "object"], force: bool = False) -> bytes: ...  # type: ignore[overload-overlap]
     @overload
     def export(self, kind: str | None = None, force: bool = False) -> str: ...
     def export(self, kind: str | None = None, force: bool = False) -> str | bytes:
@@ -311,6 +312,14 @@ class Session(TypedSteps):
 
             export_state(self.state, "c", force)  # it refuses what may not be exported
             return str(compiler_report(self.state))
+        if kind == OBJECT.name:
+            from ..measure.polly_object import compile_object
+
+            if not force:
+                require_legal(self.state, self.state.others)
+            content, notes = compile_object(command_of(self.state.document), self.state, force)
+            self.add_notes(notes)
+            return content
         if kind == "html":
             from ..views.page import page_html
 

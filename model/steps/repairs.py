@@ -141,6 +141,11 @@ def _privatize(trial: _Trial) -> None:
                 trial.take(f"privatize {place} {' '.join(some)}")
     labels = ", ".join(map(program.label, arrays))
     trial.note = f"only anti and output dependences on {labels} are in the way: the storage is reused"
+    if not program.origin.takes_new_statements:
+        added = (s for s in trial.state.program.statements if s.name not in program.by_name)
+        if copied := sorted({a.array for s in added for a in s.accesses or () if a.writes} & set(arrays)):
+            claims = " and ".join(f"`assume dead {array}`" for array in copied)
+            trial.note += f"; the export takes no copy back, so start with {claims} if that is true"
 
 
 def _shift_for_fusion(trial: _Trial) -> None:

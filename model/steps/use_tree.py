@@ -31,7 +31,7 @@ def use_tree(state: State, file: Path, *, scop: Annotated[int, Range(0)] | None 
     )
     format = format_of(document)
     region = matching_region(program, format, document, state.region) if scop is None else scop
-    tree = foreign_tree(program, format, document, region)
-    program, tree = program.origin.adopt_tree(program, tree)
-    program, tree = format.drop_added_statements(program, tree)
+    program, tree = format.own_result(document, region, program) or program.origin.adopt_tree(
+        program, foreign_tree(program, format, document, region)
+    )
     return replace(state, program=program, tree=tree)
