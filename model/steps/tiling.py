@@ -1,5 +1,6 @@
 """Tiling and unrolling. A tile loop counts tiles, and the point loop keeps its name and values."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated
@@ -9,10 +10,11 @@ import islpy as isl
 from .. import limits
 from ..analysis.unrolling import iterations
 from ..support.errors import SchedtreeError
-from ..support.isltools import PARAM, sets_of, value_of
+from ..support.isltools import PARAM, is_whole, sets_of, text_of, value_of
+from ..support.memo import memo
 from ..tree.cursor import Cursor, Loop
 from ..tree.lineage import derived
-from ..tree.nodes import Band, Expansion, Member, Node
+from ..tree.nodes import Band, Expansion, Filter, Member, Node
 from ..tree.tags import Tags
 from .arguments import NumbersOrNames, Range
 from .declaration import Topic
@@ -35,6 +37,7 @@ from .variable_tiles import tile_start, with_tile_start
 TOPIC = Topic(20, "Tiling and unrolling")
 Sizes = Annotated[NumbersOrNames, Range(1, usual=256)]
 Copies = Annotated[int, Range(2, limits.UNROLLED_COPIES, usual=16)]
+_FACTOR = re.compile(r"[*/%]|\bmod\b|\b[0-9]++ *+(?!and\b|or\b)[\w(]")  # in isl's text, as in `8i`
 _MOST_EMPTY_TILES = 64  # between two iterations
 
 
@@ -184,8 +187,24 @@ def _one_each(sizes: NumbersOrNames, loops: tuple[Loop, ...]) -> NumbersOrNames:
     return sizes * len(loops) if len(sizes) == 1 else sizes
 
 
+def _may_have_gaps(loop: Loop) -> bool:
+    """A long stride needs a factor or a divisor, in the instances or in a schedule down to this loop."""
+    above = [cursor.node for cursor in loop.cursor.ancestors]
+    filters = (node.instances for node in above if isinstance(node, Filter) and not is_whole(node.instances))
+    schedules = (each.member.schedule for each in (*loop.outer_loops, loop))
+    domain = loop.cursor.tree.instances
+    return not loop.cursor.tree.is_plain or any(map(_has_factor, (*schedules, *filters, domain)))
+
+
+@memo
+def _has_factor(value: isl.UnionSet | isl.UnionPwAff) -> bool:
+    return _FACTOR.search(text_of(value)) is not None
+
+
 def _without_gaps(loop: Loop, size: int) -> int:
     """The loop's stride, if that is far greater. Both give tiles of one iteration, but it gives no empty ones."""
+    if not _may_have_gaps(loop):
+        return size
     strides = [int(str(points.get_stride(points.n_dim() - 1))) for points in sets_of(loop.values.range())]
     if not strides or strides[0] <= size * _MOST_EMPTY_TILES:
         return size
