@@ -53,7 +53,7 @@ def standing(bench: Workbench) -> Spans:
     """The right end of the title: the region, the place in the history, and the verdict."""
     snapshot, preview = bench.snapshot, bench.preview
     verdict = ((preview and preview.frame) or snapshot.frame).verdict
-    region = f"region {snapshot.region} · " if len(snapshot.regions) > 1 else ""
+    region = f"region {snapshot.region} · " if snapshot.has_other_regions else ""
     place = (" preview ", "chosen") if preview and preview.frame else (f"point {bench.point}", "faint")
     return [(f" {region}", "faint"), place, (f" {SIGNS[verdict]} {verdict} ", f"strong {verdict}")]
 

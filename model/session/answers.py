@@ -81,10 +81,9 @@ class Snapshot:
     entries: list[Entry]  # the history from `first_entry` on; the points before it were in earlier snapshots
     current: int
     region: int
-    regions: tuple[str, ...]
+    has_other_regions: bool
     code: RecordedCode | None  # that the steps were taken on; None if it is as in the last snapshot
     function: str = ""  # that the region is in, if the file names one
-    region_lines: tuple[range, ...] = ()  # of each region, counted from 1
 
 
 @dataclass(frozen=True)

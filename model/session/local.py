@@ -28,7 +28,7 @@ class LocalHost:
         self.is_answering = False  # so a change of the session is ours, and not a cell's
         self._latest: Attempts = {}
 
-    async def ask(self, request: Request[R]) -> R:
+    async def ask(self, request: Request[R], seconds: float | None = None) -> R:
         """A request that meets a slow step changes nothing, and is asked again once that step is worked out."""
         attempts: Attempts = {}
         while True:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from .. import limits
 from ..c.survey.results import SurveyedLoop
 from ..support.errors import SchedtreeError
 from ..views import links
@@ -59,7 +60,7 @@ class LoopBrowser:
             raise SchedtreeError(f"this loop is in no tree: {loop.reason}", loop.location)
 
         async def work(_: Job) -> None:
-            region = await bench.host.ask(Request(SERVICE.region_of, loop))
+            region = await bench.host.ask(Request(SERVICE.region_of, loop), limits.STEP_SECONDS)
             if region != bench.snapshot.region:
                 bench.adopt(await bench.host.change(Request(SERVICE.visit, region)))
             found = await bench.host.ask(Request(SERVICE.selection_of, bench.point, loop))

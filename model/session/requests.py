@@ -59,8 +59,8 @@ class Request(Generic[Answer_co]):
 class Host(Protocol):
     """Where the service runs: `RemoteHost` keeps it in another process, and `LocalHost` in this one."""
 
-    async def ask(self, request: Request[R]) -> R:
-        """Answer a request that leaves the history as it is."""
+    async def ask(self, request: Request[R], seconds: float | None = None) -> R:
+        """Answer a request that leaves the history as it is. `seconds` replaces the host's limit, if it has one."""
 
     async def change(self, request: Request[Snapshot]) -> Snapshot:
         """Change the history. If this is cancelled or fails, the session is as it was."""

@@ -112,11 +112,17 @@ class Service:
         history, state = self.session.history, self.session.state
         first = self._reported[1] if self._reported[0] is history else 0  # a replayed script can replace it
         frame, self._reported = frame_of(state), (history, len(history))
-        entries, titles = history.entries(first), state.document.titles
-        outlines = state.document.outlines
-        place = outlines[state.region].function, tuple(outline.lines for outline in outlines)
+        entries, has_others = history.entries(first), state.document.has_region(1)
+        function = state.document.outline(state.region).function
         return Snapshot(
-            frame, first, entries, history.current.number, state.region, titles, self._new_code(), *place
+            frame,
+            first,
+            entries,
+            history.current.number,
+            state.region,
+            has_others,
+            self._new_code(),
+            function,
         )
 
     def take(self, steps: Sequence[str], force: bool, point: int | None = None) -> Snapshot:
@@ -270,9 +276,16 @@ class Service:
 
         return survey_document(self.session.state.document)
 
+    def region_titles(self) -> tuple[str, ...]:
+        """A snapshot leaves them out, as finding all regions of a large file takes seconds."""
+        return self.session.state.document.titles
+
+    def region_on(self, line: int) -> int | None:
+        """The region that holds a line, counted from 1."""
+        return next(iter(self.session.state.document.regions_on(line)), None)
+
     def region_of(self, loop: SurveyedLoop) -> int:
-        outlines = self.session.state.document.outlines
-        return next(number for number, outline in enumerate(outlines) if loop.line in outline.lines)
+        return self.session.state.document.regions_on(loop.line)[0]
 
     def selection_of(self, point: int, loop: SurveyedLoop) -> Selection:
         """Where a loop of the source is after the steps, or the root if they have left nothing of it."""

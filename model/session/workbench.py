@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from typing import Literal, TypeVar, cast
 
+from .. import limits
 from ..measure.measure import MeasureKind
 from ..measure.results import Timing, Tuning, Verification
 from ..support.errors import SchedtreeError
@@ -204,6 +205,22 @@ class Workbench:
             self.emit(StepsTaken(steps))
 
         self.in_turn("taking the steps", work)
+
+    def list_regions(self, then: Callable[[Sequence[str]], object]) -> None:
+        """Call `then` with the title of each region of the file."""
+
+        async def work(_: Job) -> None:
+            then(await self.host.ask(Request(SERVICE.region_titles), limits.STEP_SECONDS))
+
+        self.in_turn("finding the regions", work)
+
+    def find_region(self, line: int, then: Callable[[int | None], object]) -> None:
+        """Call `then` with the region that holds a line of the source, counted from 0."""
+
+        async def work(_: Job) -> None:
+            then(await self.host.ask(Request(SERVICE.region_on, line + 1), limits.STEP_SECONDS))
+
+        self.in_turn("finding the region", work)
 
     def visit(self, region: int, line: int | None = None) -> None:
         """Look at another region, and select what a line of the source holds. Undo does not leave it again."""

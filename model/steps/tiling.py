@@ -197,7 +197,7 @@ def _may_have_gaps(loop: Loop) -> bool:
 
 
 @memo
-def _has_factor(value: isl.UnionSet | isl.UnionPwAff) -> bool:
+def _has_factor(value: object) -> bool:
     return _FACTOR.search(text_of(value)) is not None
 
 

@@ -48,11 +48,11 @@ class FileController:
             found := links.at_source_line(self.bench.frame, int(where) - 1)
         ):
             self.bench.select(found)
-        taken, regions = len(self.bench.steps), len(self.bench.snapshot.regions)
+        taken = len(self.bench.steps)
         greeting = f"took {plural(taken, 'step')}; u and U go back and forth" if taken else _WELCOME
         self._report(
-            f"The file has {regions} regions; R switches, and L lists their loops. {greeting}"
-            if regions > 1
+            f"The file has several regions; R switches, and L lists their loops. {greeting}"
+            if self.bench.snapshot.has_other_regions
             else greeting
         )
         if earlier := unfinished(options.file):

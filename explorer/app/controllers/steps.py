@@ -137,22 +137,28 @@ class StepController:
             if number is not None and number != snapshot.region:
                 self.bench.visit(number)
 
-        if len(snapshot.regions) == 1:
+        def offer(titles: Sequence[str]) -> None:
+            listed = [f"{number}: {title}" for number, title in enumerate(titles)]
+            text = "The steps on each region are kept, and all go into the exported file."
+            self.board.app.push_screen(Choice("Regions", text, listed, snapshot.region), chosen)
+
+        if snapshot.has_other_regions:
+            self.bench.list_regions(offer)
+        else:
             self.bars.say("the file has only one region")
-            return
-        titles = [f"{number}: {title}" for number, title in enumerate(snapshot.regions)]
-        text = "The steps on each region are kept, and all go into the exported file."
-        self.board.app.push_screen(Choice("Regions", text, titles, snapshot.region), chosen)
 
     def visit_source_line(self) -> None:
-        line, snapshot = self.board.source.line, self.bench.snapshot
-        region = next((at for at, lines in enumerate(snapshot.region_lines) if line + 1 in lines), None)
-        if region is None:
-            self.bars.say("this line is in no region; L lists the file's loops, and why", "unknown")
-            return
-        if region != snapshot.region:
-            self.bench.visit(region, line)
-        self.board.focus_pane("tree")
+        line = self.board.source.line
+
+        def visit(region: int | None) -> None:
+            if region is None:
+                self.bars.say("this line is in no region; L lists the file's loops, and why", "unknown")
+                return
+            if region != self.bench.snapshot.region:
+                self.bench.visit(region, line)
+            self.board.focus_pane("tree")
+
+        self.bench.find_region(line, visit)
 
     def _refused(self) -> StepRefused | None:
         """The illegal step that is being previewed, else the last one that was refused."""
