@@ -2,7 +2,7 @@
 
 from ..model.session.kept_steps import python_cell
 from ..model.views.fragments import coloured, faint, preformatted
-from ..model.views.history import HistoryRow, history_rows
+from ..model.views.history import HistoryRow, history_rows, step_label
 from ..model.views.markup import VERDICTS, Content, element
 from .controls import bar, body, button, cell_button, copy_button
 from .pane import WidgetPane
@@ -45,7 +45,11 @@ class HistoryView(WidgetPane):
         return [
             element("span", faint(f"{row.number:>3} {row.stem}"), class_="st-stem"),
             coloured(colour, sign),
-            element("span", row.step if row.is_taken else faint(row.step), class_="st-step"),
+            element(
+                "span",
+                step_label(row.step) if row.is_taken else faint(step_label(row.step)),
+                class_="st-step",
+            ),
             element("b", " · ".join(measured)),
         ]
 

@@ -23,6 +23,7 @@ from ..model.session.events import (
     StepRefused,
     StepsTaken,
 )
+from ..model.session.experiments import Experiments
 from ..model.session.jobs import Job, running_loop
 from ..model.session.kept_steps import pasted_steps
 from ..model.session.local import LocalHost
@@ -59,6 +60,7 @@ class LinkedViews:
         self.bench = Workbench(self._host)
         self.loops = LoopBrowser(self.bench)
         self.moves = MoveSearch(self.bench, self._host)
+        self.experiments = Experiments(self.bench)
         self.recovery = Recovery(session, self.bench)
         self._run_starter: object = None  # the view that asked for the latest run
         self._previews_run: dict[tuple[State, str], dict[type, MeasureResult]] = {}
