@@ -1,7 +1,6 @@
 """The format `problem`: YAML written by hand."""
 
 from ..ir.document import Document
-from .problem import read_problem
 from .protocol import Format, InputFile
 from .signs import YAML_VALUE, has_key, has_pattern
 
@@ -19,6 +18,8 @@ class ProblemFormat(Format):
         )
 
     def read(self, file: InputFile) -> Document:
+        from .problem import read_problem
+
         return read_problem(file.text, file.name)
 
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from ..ir.document import Document, digest_of
 from ..support.errors import SchedtreeError
 from ..support.files import read_bytes, real_path, write_atomically
-from .journal import state_directory
 
 if TYPE_CHECKING:
     from ..formats.polly_run import PollyRun
@@ -22,10 +21,16 @@ if TYPE_CHECKING:
 _COMMAND = "command.json"
 
 
+def _runs_folder() -> Path:
+    from .journal import state_directory  # few commands need it, and all import this module
+
+    return state_directory() / "polly"
+
+
 def keep_run(command: ClangCommand, run: PollyRun) -> Path:
     """The path of the record. It is the same for the same command, so that scripts find it again."""
     text = json.dumps(asdict(command))
-    folder = state_directory().absolute() / "polly" / digest_of([text])
+    folder = _runs_folder().absolute() / digest_of([text])
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -38,7 +43,7 @@ def keep_run(command: ClangCommand, run: PollyRun) -> Path:
 def is_own_run(document: Document) -> bool:
     if document.format != "polly-run":
         return False
-    return real_path(document.name).parent.parent == real_path(state_directory() / "polly")
+    return real_path(document.name).parent.parent == real_path(_runs_folder())
 
 
 def command_of(document: Document) -> ClangCommand:

@@ -15,11 +15,9 @@ from ..analysis.facts import LoopFacts
 from ..analysis.flags import with_true_flags
 from ..analysis.verdict import IllegalStep, Verdict
 from ..c.parse.flags import with_database
-from ..formats.problem import make_program
 from ..ir import document as ir_document
 from ..ir.document import Document
 from ..ir.program import Program
-from ..measure.measure import measure
 from ..measure.settings import UNWATCHED, Settings, Values, Watch
 from ..steps.call import Call
 from ..steps.moves import Moves, moves_at
@@ -94,6 +92,8 @@ class Session(TypedSteps):
         texts: Mapping[str, str] | None = None,
     ) -> None:
         if not isinstance(schedule, State):
+            from ..formats.problem import make_program
+
             tree = read_yaml(schedule) if isinstance(schedule, str) else from_isl(schedule)
             given = {"reads": reads, "writes": writes, "may_writes": may_writes}
             maps = {key: None if m is None else parse(isl.UnionMap, str(m), key) for key, m in given.items()}
@@ -369,6 +369,8 @@ class Session(TypedSteps):
         self, *, data: Values | None = None, watch: Watch = UNWATCHED, **settings: Unpack[RunKeywords]
     ) -> Verification:
         """Run the original and the current code on random data or on copies of `data`, and compare the results."""
+        from ..measure.measure import measure
+
         point = self.history.current
         point.verification = measure("verify", point.state, Settings(**settings), watch, data)
         self._changed()
@@ -378,6 +380,8 @@ class Session(TypedSteps):
         self, *, data: Values | None = None, watch: Watch = UNWATCHED, **settings: Unpack[RunKeywords]
     ) -> Timing:
         """Time the current code against the original, on copies of `data`, or at `params` and chosen sizes."""
+        from ..measure.measure import measure
+
         point = self.history.current
         point.timing = measure("time", point.state, Settings(**settings), watch, data)
         self._changed()

@@ -1,16 +1,19 @@
 """YAML as people and compilers write it, with the place of every value kept for messages."""
 
+from __future__ import annotations
+
 import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
-
-import yaml
+from typing import TYPE_CHECKING, TypeVar
 
 from .. import limits
 from ..support.errors import SchedtreeError
 from ..support.isltools import parse
+
+if TYPE_CHECKING:  # a session on C code never needs it
+    import yaml
 
 T = TypeVar("T")
 
@@ -44,17 +47,21 @@ class Item:
 
     @property
     def is_list(self) -> bool:
+        import yaml
+
         return isinstance(self.node, yaml.SequenceNode)
 
     @property
     def is_mapping(self) -> bool:
+        import yaml
+
         return isinstance(self.node, yaml.MappingNode)
 
     def error(self, message: str) -> SchedtreeError:
         return SchedtreeError(message, self.place)
 
     def text(self) -> str:
-        if not isinstance(self.node, yaml.ScalarNode):
+        if self.is_list or self.is_mapping:
             raise self.error('expected text in quotes, as in domain: "{ S[i] : 0 <= i < 9 }"')
         return str(self.node.value)
 
@@ -67,17 +74,17 @@ class Item:
     def isl(self, kind: type[T]) -> T:
         return parse(kind, self.text(), self.place)
 
-    def items(self) -> list["Item"]:
-        if not isinstance(self.node, yaml.SequenceNode):
+    def items(self) -> list[Item]:
+        if not self.is_list:
             raise self.error("expected a list")
         return [Item(node, self.file, self.first_line) for node in self.node.value]
 
-    def fields(self) -> dict[str, "Item"]:
+    def fields(self) -> dict[str, Item]:
         return self._fields
 
     @cached_property
-    def _fields(self) -> dict[str, "Item"]:
-        if not isinstance(self.node, yaml.MappingNode):
+    def _fields(self) -> dict[str, Item]:
+        if not self.is_mapping:
             raise self.error("expected lines of the form `key: value`")
         result = {}
         for key_node, value in self.node.value:
@@ -87,15 +94,17 @@ class Item:
             result[key.text()] = Item(value, self.file, self.first_line)
         return result
 
-    def field(self, key: str) -> "Item":
+    def field(self, key: str) -> Item:
         """The value of a key that has to be there."""
         fields = self.fields()
         if key not in fields:
             raise self.error(f"the key {key!r} is missing; there is only {', '.join(fields) or 'nothing'}")
         return fields[key]
 
-    def picked(self, **keys: str) -> "Item":
+    def picked(self, **keys: str) -> Item:
         """A mapping with only these keys, each with the value that the named key has here."""
+        import yaml
+
         fields, start = self.fields(), self.node.start_mark
         pairs = [
             (yaml.ScalarNode("", new, start), fields[old].node) for new, old in keys.items() if old in fields
@@ -105,6 +114,8 @@ class Item:
 
 def read_document(text: str, file: str, first_line: int = 1) -> Item:
     """Parse one YAML document. Adjacent quoted strings, as logs split them, are joined."""
+    import yaml
+
     given, text = text, re.sub(r"(?m)^```\w* *$", "", text)  # a fence, as pasted from a bug report
     text = text.expandtabs()
     if _is_json(text):
@@ -151,6 +162,8 @@ def _quoted(found: re.Match[str]) -> str:
 
 def _check_shape(text: str, file: str, first_line: int) -> None:
     """libyaml overflows the stack on deep nesting, and aliases can make a small file endless."""
+    import yaml
+
     depth = 0
     for event in yaml.parse(text, yaml.CBaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
