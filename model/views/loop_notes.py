@@ -17,6 +17,7 @@ from ..tree.cursor import Loop
 from .costs import cost_note, estimate_of
 from .data import LoopNote, LoopNotes, Positions, Selection
 
+_MOST_STATEMENTS = 200  # in a nest; finding the cause among a thousand takes seconds
 _CONFLICTS_READ = 200
 _ARRAYS_NAMED = 3
 
@@ -36,6 +37,8 @@ def loop_notes(state: State, nodes: Iterable[Positions], settings: Settings | No
 
 def obstacle_of(program: Program, loop: Loop) -> str:
     """In a few words, what keeps a loop from being parallel, and the step that ends that. Empty if nothing does."""
+    if len((*loop.outer_loops, loop)[0].cursor.statements) > _MOST_STATEMENTS:
+        return ""
     if not are_known(program, loop.cursor) or (crossing := crossing_at(program, loop)[0]).is_parallel:
         return ""
     by_array: dict[str, list[Conflict]] = {}

@@ -65,12 +65,16 @@ def _new_frame(state: State) -> Frame:
 
 
 def label_of(program: Program, cursor: Cursor) -> Label:
+    return row_of(program, cursor).label
+
+
+def _label(program: Program, cursor: Cursor, members: tuple[MemberInfo, ...]) -> Label:
     node = cursor.node
     match node:
         case Band():
             title = ", ".join(map(_loop_title, cursor.loops)) or "(no members)"
             return Label(
-                "band", title, tuple(_band_facts(program, cursor, node)), tuple(false_claims(program, cursor))
+                "band", title, tuple(_band_facts(program, cursor, node, members)), tuple(false_claims(program, cursor))
             )
         case Domain():
             return Label("domain", _names(names_of(node.instances)))
@@ -96,10 +100,11 @@ def label_of(program: Program, cursor: Cursor) -> Label:
 
 
 def row_of(program: Program, cursor: Cursor) -> Row:
-    loops = cursor.loops
+    if not (loops := cursor.loops):
+        return Row(cursor.child_positions, _label(program, cursor, ()), cursor.statements)
     names = tuple(loop.name for loop in loops)
     aliases = tuple((loop.index, *alias) for loop in loops for alias in loop.member.aliases)
-    is_known = bool(loops) and are_known(program, cursor)
+    is_known = are_known(program, cursor)
     members = tuple(
         MemberInfo(
             formula_of(program, loop),
@@ -108,7 +113,7 @@ def row_of(program: Program, cursor: Cursor) -> Row:
         )
         for loop in loops
     )
-    return Row(cursor.child_positions, label_of(program, cursor), cursor.statements, names, aliases, members)
+    return Row(cursor.child_positions, _label(program, cursor, members), cursor.statements, names, aliases, members)
 
 
 def outline_text(state: State, width: int = 110, compact: bool = False) -> str:
@@ -216,7 +221,7 @@ def _loop_title(loop: Loop) -> str:
     return f"{loop.name} [{' '.join(tags)}]" if (tags := _tags(loop)) else loop.name
 
 
-def _band_facts(program: Program, cursor: Cursor, band: Band) -> Iterator[str]:
+def _band_facts(program: Program, cursor: Cursor, band: Band, members: tuple[MemberInfo, ...]) -> Iterator[str]:
     flags = true_flags(program, cursor)
     if flags is None:
         if band.permutable:
@@ -226,7 +231,7 @@ def _band_facts(program: Program, cursor: Cursor, band: Band) -> Iterator[str]:
     else:
         if flags.permutable and len(band.members) > 1:
             yield "permutable"
-        if free := [loop.name for loop in cursor.loops if crossing_at(program, loop)[0].is_parallel]:
+        if free := [each.name for each, info in zip(band.members, members, strict=True) if info.parallel]:
             yield f"{', '.join(free)} parallel"
     if band.options is not None:
         yield "options"

@@ -34,9 +34,8 @@ class SubtreeController:
         return Selection(self.bench.selection.positions)
 
     def yank(self) -> None:
-        point, frame, node = self.bench.point, self.bench.frame, self._node
-
         async def work(_: Job) -> None:
+            point, frame, node = self.bench.point, self.bench.frame, self._node
             text = await self.bench.ask(Request(SERVICE.subtree_text, point, node))
             self.yanked = YankedSubtree(frame, node.path, text.word)
             self.board.app.copy_to_clipboard(text.yaml)
@@ -52,13 +51,13 @@ class SubtreeController:
             self.steps.type_step(f"graft {self._node.path} {source}")
 
     def edit(self) -> None:
-        point, node = self.bench.point, self._node
-
-        async def check(text: str) -> Preview:
-            return await self.bench.host.ask(Request(SERVICE.preview_graft, point, node, text))
-
         async def work(_: Job) -> None:
             from ..editor import Editor  # Textual's text area is slow to import
+
+            point, node = self.bench.point, self._node  # only now, after the steps that were typed ahead
+
+            async def check(text: str) -> Preview:
+                return await self.bench.host.ask(Request(SERVICE.preview_graft, point, node, text))
 
             original, _word, templates = await self.bench.ask(Request(SERVICE.subtree_text, point, node))
             if len(original) > limits.EDITED_CHARACTERS:

@@ -75,3 +75,9 @@ async def test_the_editor_hands_its_text_to_the_user_s_own(start, heat, tmp_path
         assert "for (int x = t + 1" in user.screen
         await user.press("ctrl+s")
         assert user.board.code.text == schedtree.load(heat).apply("skew x t").code()
+
+
+async def test_the_editor_opens_after_the_keys_typed_before_it(start, heat):
+    async with start(heat, steps=("tile x",)) as user:
+        await user.type("uE")
+        assert "x_t" not in user.app.screen.area.text
