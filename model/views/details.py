@@ -38,7 +38,8 @@ def details_of(state: State, selection: Selection, settings: Settings = DEFAULTS
             )
         for loop in [target] if isinstance(target, Loop) else cursor.loops:
             heading, *lines = loop_lines(LoopFacts(program, loop))
-            lines[:0] = filter(None, [obstacle_of(program, loop)])
+            if ": " in (obstacle := obstacle_of(program, loop)):  # it names a remedy, which the facts do not
+                lines.insert(0, obstacle)
             sections.append(Section(f"Loop {heading}", _listed([line.strip() for line in lines] or [""])))
         if isinstance(cursor.node, Leaf):
             known = (program.by_name[name] for name in cursor.statements if name in program.by_name)

@@ -76,6 +76,10 @@ def follow(old: Frame, selection: Selection, new: Frame, step: str = "") -> Sele
     named = [found for found in re.findall(r"(\w+)\.(\w+)", step[:500]) if found[0] in old.statements]
     if named and not any(statement in old.row(selection).statements for statement, _ in named):
         selection = _loop_named(old.rows_by_statement.get(named[0][0], []), *named[0]) or selection
+    for word in () if named else step[:500].split()[1:2]:  # a loop's name alone
+        rows = [each for each in old.rows if word in each.loops]
+        if len(rows) == 1 and set(rows[0].statements).isdisjoint(old.row(selection).statements):
+            selection = Selection(rows[0].positions, rows[0].loops.index(word))
     row, moved = old.row(selection), named[-1][0] if named else None
     if not row.positions:
         return Selection()

@@ -74,7 +74,10 @@ def _label(program: Program, cursor: Cursor, members: tuple[MemberInfo, ...]) ->
         case Band():
             title = ", ".join(map(_loop_title, cursor.loops)) or "(no members)"
             return Label(
-                "band", title, tuple(_band_facts(program, cursor, node, members)), tuple(false_claims(program, cursor))
+                "band",
+                title,
+                tuple(_band_facts(program, cursor, node, members)),
+                tuple(false_claims(program, cursor)),
             )
         case Domain():
             return Label("domain", _names(names_of(node.instances)))
@@ -113,7 +116,9 @@ def row_of(program: Program, cursor: Cursor) -> Row:
         )
         for loop in loops
     )
-    return Row(cursor.child_positions, _label(program, cursor, members), cursor.statements, names, aliases, members)
+    return Row(
+        cursor.child_positions, _label(program, cursor, members), cursor.statements, names, aliases, members
+    )
 
 
 def outline_text(state: State, width: int = 110, compact: bool = False) -> str:
@@ -221,7 +226,9 @@ def _loop_title(loop: Loop) -> str:
     return f"{loop.name} [{' '.join(tags)}]" if (tags := _tags(loop)) else loop.name
 
 
-def _band_facts(program: Program, cursor: Cursor, band: Band, members: tuple[MemberInfo, ...]) -> Iterator[str]:
+def _band_facts(
+    program: Program, cursor: Cursor, band: Band, members: tuple[MemberInfo, ...]
+) -> Iterator[str]:
     flags = true_flags(program, cursor)
     if flags is None:
         if band.permutable:

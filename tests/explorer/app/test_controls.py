@@ -63,6 +63,8 @@ async def test_the_cursor_goes_with_the_statement_that_a_step_names(start, gemm)
         assert (user.loop, user.bench.frame.row(user.bench.selection).statements) == ("j", ("S1",))
         await user.step("reverse S0.j")
         assert user.bench.frame.row(user.bench.selection).statements == ("S0",)
+        await user.step("tile k")
+        assert user.loop == "k"
 
 
 async def test_hot_keys_propose_moves_that_are_listed(start, gemm):

@@ -26,6 +26,9 @@ SCREENS = {
 async def test_the_main_screens(start, heat, size):
     screens = []
     async with start(heat, size) as user:
+        # Estimates differ between machines. There are none for a size that the program lacks.
+        await user.bench.set_run_options("absent=1")
+        await user.press("I", "I", "escape")
         for name, keys in list(SCREENS.items())[: None if size == SMALL else 5]:
             await user.press(*keys)
             screens.append(f"=== {name}\n{user.screen}")

@@ -22,6 +22,9 @@ async def test_the_app_tells_why_gemm_is_slow_what_helps_and_that_it_was_vectori
         await user.press("enter")
         assert "S1" in user.bench.frame.row(user.bench.selection).statements
         assert "✓ vectorized" in user.screen and "mul" in user.board.assembly.text
+        heading = user.board.assembly.text.splitlines()[0]
+        await user.press("9", "e")
+        assert user.board.assembly.text.splitlines()[0] != heading or "no other compiler" in user.message
 
 
 async def test_keys_nudge_the_number_at_the_cursor(start, heat):
