@@ -154,12 +154,13 @@ def _compiled(
     loop: Loop, instructions: list[_Instruction], remarks: list[tuple[LineOwner, str]]
 ) -> CompiledLoop:
     statements = set(loop.cursor.statements)
-    names = {loop.name, *(inner.name for inner in loop.inner_loops)}
+    inner_loops = [other for other in all_loops(loop.cursor) if other.depth > loop.depth]
+    names = {loop.name, *(inner.name for inner in inner_loops)}
 
     def is_inside(owner: LineOwner) -> bool:
         return owner.statement in statements and (owner.loop is None or owner.loop in names)
 
-    deeper = {name for inner in loop.inner_loops for name in inner.cursor.statements}
+    deeper = {name for inner in inner_loops for name in inner.cursor.statements}
     inside = [(owner, text) for owner, text in remarks if is_inside(owner)]
     own = (
         text

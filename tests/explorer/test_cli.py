@@ -24,7 +24,7 @@ def run(*args):
 def test_show():
     result = run("show", GEMM, "-e", "tile i")
     assert result.exit_code == 0
-    assert "band i_t · i_t parallel" in result.stdout and "\nlegal\n" in result.stdout
+    assert "band i_t = ⌊i/32⌋ · parallel" in result.stdout and "\nlegal\n" in result.stdout
     assert result.stdout.endswith(schedtree.load(GEMM).tile("i").code())
 
 

@@ -46,7 +46,9 @@ class Barriers:
         """Why a pragma makes a statement stay whole."""
         if node in self.marked and self.marked[node].problem:
             return self.marked[node].problem
-        if any(line.begin == node.begin for line in self._on_loops):
+        # Where a macro stands for a compiler's own hint, clang puts that around the loop, which is judged next.
+        is_hinted = node.kind == "attributed" and node.children[-1].begin > node.begin
+        if not is_hinted and any(line.begin == node.begin for line in self._on_loops):
             return "a macro holds it with its OpenMP pragma"
         return f"it is under {name_of(pragma)}" if (pragma := self.pragma_on(node)) else None
 

@@ -46,7 +46,7 @@ class _Survey:
         data, begin = with_inclusions(data, self.origin.inclusions), self.origin.begin
         probes = encode("{" + "".join(f"{p.text};" for p in program.parameters.values()) + "}\n")
         if self.origin.is_body:  # the region has to stay inside its loop, whose counter it may use
-            probes = b"if (0) " + probes + b"else "
+            probes = b"if (0) " + probes + b"else\n"
         if self.origin.open_group:  # the region starts inside an `#if` that may be false
             probes = b"#endif\n" + probes + encode(f"\n#if {self.origin.open_group}\n")
         self.source, opening = CSource(data, name), None

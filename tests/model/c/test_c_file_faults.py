@@ -30,7 +30,7 @@ def test_an_array_declared_in_a_parallel_loop_is_not_shared(tmp_path):
 
 @pytest.mark.parametrize("top", ["double next(void);", "int count; double next(void) { return count++; }"])
 def test_no_interchange_around_a_call_that_writes_a_global(tmp_path, top):
-    with pytest.raises(schedtree.IllegalStep, match="next"):
+    with pytest.raises(schedtree.IllegalStep, match="count" if "count" in top else "next"):
         load(tmp_path, grid("A[i][j] = next();", top)).apply("interchange i j")
 
 

@@ -67,7 +67,7 @@ def test_every_loop_is_listed_once_with_a_reason():
         ("search", 14, "s", "line 16: a region cannot return"),
         ("search", 15, "t", ""),
         ("search", 19, "off", "`#if 0` (line 18)"),
-        ("search", 2, "h", "included file"),
+        ("search", 21, "h", ""),
         ("search", 22, "idle", "no statement that has an effect"),
         ("search", 23, None, "inside an expression"),
         ("broken", 26, "b", "line 26: use of undeclared identifier 'missing'"),
@@ -76,8 +76,11 @@ def test_every_loop_is_listed_once_with_a_reason():
     assert [(loop.function, loop.line, loop.counter) for loop in loops] == [each[:3] for each in expected]
     for loop, (*_, words) in zip(loops, expected, strict=True):
         assert words in loop.reason and "\n" not in loop.reason and bool(loop.parallel) != bool(words)
-    assert [loop.counter for loop in loops if loop.in_tree] == ["i", "j", "e", "t"]
-    assert [loop.file for loop in loops if loop.file != "k.c"] == ["body.h"]
+    assert [loop.counter for loop in loops if loop.in_tree] == ["i", "j", "e", "t", "h"]
+    Path("body.h").write_text("#define ANY\nfor (int h = 0; h < n; h++) a[h] = 2;\n")
+    assert [(loop.file, loop.line) for loop in survey(AWKWARD) if "included file" in loop.reason] == [
+        ("body.h", 2)
+    ]
 
 
 def test_each_line_opens_a_region_that_has_the_loop():

@@ -151,7 +151,8 @@ def test_an_access_outside_the_data_is_blamed_on_its_own_side(tmp_path, monkeypa
 
 
 def test_a_region_that_is_the_body_of_a_loop(tmp_path):
-    loop = "for (int i = 0; i < n; i += (int)A[i])\n  for (int j = 1; j < i; j++) A[j] += A[j - 1];"
+    loop = "for (int i = 0; i < n; i += (int)A[i])\n#pragma scop\n"
+    loop += "  for (int j = 1; j < i; j++) A[j] += A[j - 1];\n#pragma endscop\n"
     session = load(tmp_path, f"void f(int n, double *A) {{ {loop} }}")
     assert "i=5" in session.verify(**QUICK, params={"i": 5}).summary
 

@@ -198,6 +198,8 @@ def _branches(trial, hashes):
     """Which code the calls ran: the first three have separate arrays and real sizes, three later ones overlap."""
     if isinstance(hashes, str) or not trial.program.is_marked:
         return
+    if MARKER not in trial.exported.partition("Transformed by")[2]:
+        return  # the first statement kept its text, and the marker with it
     for kind, calls in ("ordinary", hashes[:3]), ("overlapping", hashes[7:10]):
         for each in calls:
             if each != "skipped":

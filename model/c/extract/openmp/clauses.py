@@ -71,6 +71,8 @@ def pragma_of(unit: Unit, loop: CNode) -> LoopPragma | None:
         pragma.lines, pragma.form, pragma.nowait = lines[-2:], ["parallel", *pragma.form], False
         pragma.problem = pragma.problem or _read(unit, pragma, lines[-2].words[3:])
         guard = guard if guard == guard_of(unit, lines[-2], loop.begin) else None
+    if guard is None and len(own) == 1 and words == ("simd",) and unit.source.raw[own[0].begin] != "#":
+        guard = ""  # a macro that picks this or a compiler's own hint, as in schedtree's exports
     if len(own) > 1 or guard is None:
         pragma.problem = "other flags choose another pragma for it"
     elif unclear := sorted(
