@@ -22,17 +22,19 @@ def can_be_private(program: Program, loop: Loop, array: str) -> bool:
         return False
     iteration = crossing_at(program, loop)[1].values
     try:
-        needed_from_before(program, loop.cursor.tree, array, iteration)
+        needed_from_before(program, loop.cursor.tree, array, iteration, explain=False)
         needed_afterwards(program, loop.cursor.tree, array, iteration)
     except SchedtreeError:
         return False
     return True
 
 
-def needed_from_before(program: Program, tree: Domain, array: str, iteration: isl.UnionMap) -> isl.UnionMap:
+def needed_from_before(
+    program: Program, tree: Domain, array: str, iteration: isl.UnionMap, *, explain: bool = True
+) -> isl.UnionMap:
     """From an iteration to the variable, if it reads a value from before the loop.
 
-    Raises if a value passes from one iteration to another.
+    Raises if a value passes from one iteration to another; with `explain`, the message has an example.
     """
     label = program.label(array)
     everywhere = Uses.of(accesses_to(program, array))
@@ -52,10 +54,10 @@ def needed_from_before(program: Program, tree: Domain, array: str, iteration: is
     )
     crossing = foreign.intersect_domain(inside) if can_copy else foreign
     if _any(program, crossing):
-        witness = "\n  ".join(dependence_witness(program, crossing).lines)
+        witness = "\n  ".join(dependence_witness(program, crossing).lines if explain else ())
         raise SchedtreeError(f"an iteration reads a value of {label} that it has not written\n  {witness}")
     if not can_copy and _any(program, reads.intersect_domain(unwritten)):
-        example = instance_witness(program, unwritten).lines[0]
+        example = instance_witness(program, unwritten).lines[0] if explain else ""
         raise SchedtreeError(f"an iteration reads a value of {label} from before the region\n  {example}")
     incoming = reads.intersect_domain(unwritten.union(foreign.range())).apply_domain(iteration)
     return incoming if _any(program, incoming) else NO_PAIRS

@@ -14,6 +14,7 @@ from ..support.isltools import PARAM, is_whole, sets_of, text_of, value_of
 from ..support.memo import memo
 from ..tree.cursor import Cursor, Loop
 from ..tree.lineage import derived
+from ..tree.nests import in_nest
 from ..tree.nodes import Band, Expansion, Filter, Member, Node
 from ..tree.tags import Tags
 from .arguments import NumbersOrNames, Range
@@ -192,7 +193,7 @@ def _may_have_gaps(loop: Loop) -> bool:
     above = [cursor.node for cursor in loop.cursor.ancestors]
     filters = (node.instances for node in above if isinstance(node, Filter) and not is_whole(node.instances))
     schedules = (each.member.schedule for each in (*loop.outer_loops, loop))
-    domain = loop.cursor.tree.instances
+    domain = in_nest(loop.cursor)[0].tree.instances
     return not loop.cursor.tree.is_plain or any(map(_has_factor, (*schedules, *filters, domain)))
 
 
@@ -248,7 +249,7 @@ def _tiled(loops: list[Loop], numbers: list[Member]) -> tuple[Cursor, list[Loop]
 
 def _nth_loop(top: Cursor, count: int) -> Loop:
     first = top.loops[0]
-    return [first, *first.inner_loops][count]
+    return first.inner_loops[count - 1] if count else first
 
 
 def _strided(loop: Loop, factor: int) -> tuple[Member, Member]:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from inspect import CO_VARARGS
 from operator import is_
-from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple, cast
 
 Args = TypeVarTuple("Args")
 T = TypeVar("T")
@@ -40,32 +40,40 @@ class _Results(dict[object, tuple[Any, ...]]):
         return _Results, ()  # identities mean nothing in another process
 
 
+_NO_RESULTS = _Results()
+
+
 def memo(function: Callable[[*Args], R]) -> Callable[[*Args], R]:
     """Keep a function's latest result on its first argument, so that both are freed together.
 
     The result is reused for as long as the other arguments are the same objects.
     """
 
-    @functools.wraps(function)
-    def lookup(value: Any, *others: Any) -> Any:
-        results = value.__dict__.get("_memo")
-        entry = results.get(lookup) if results else None
-        if entry is None or (others and not all(map(is_, entry[1:], others))):
-            entry = (function(value, *others), *others)  # type: ignore[call-arg]
-            _results_on(value)[lookup] = entry
+    compute: Callable[..., object] = function
+
+    # A step looks up several results for each nest, so the usual numbers of arguments are spelled out.
+    def of_one(value: Any) -> Any:
+        entry = value.__dict__.get("_memo", _NO_RESULTS).get(of_one)
+        if entry is None:
+            entry = _results_on(value)[of_one] = (compute(value),)
         return entry[0]
 
-    @functools.wraps(function)
-    def lookup_alone(value: Any) -> Any:
-        results = value.__dict__.get("_memo")
-        if results is None or (entry := results.get(lookup_alone)) is None:
-            entry = _results_on(value)[lookup_alone] = (function(value),)
+    def of_two(value: Any, other: Any) -> Any:
+        entry = value.__dict__.get("_memo", _NO_RESULTS).get(of_two)
+        if entry is None or entry[1] is not other:
+            entry = _results_on(value)[of_two] = (compute(value, other), other)
         return entry[0]
 
-    # Most take one argument, and a step calls them dozens of times.
+    def of_more(value: Any, *others: Any) -> Any:
+        entry = value.__dict__.get("_memo", _NO_RESULTS).get(of_more)
+        if entry is None or not all(map(is_, entry[1:], others)):
+            entry = _results_on(value)[of_more] = (compute(value, *others), *others)
+        return entry[0]
+
     code = function.__code__
-    is_alone = code.co_argcount == 1 and not code.co_flags & CO_VARARGS
-    return lookup_alone if is_alone else lookup  # type: ignore[return-value]
+    count = 0 if code.co_flags & CO_VARARGS or function.__defaults__ else code.co_argcount
+    lookup: Any = of_one if count == 1 else of_two if count == 2 else of_more
+    return cast("Callable[[*Args], R]", functools.wraps(function)(lookup))
 
 
 def recent_memo(function: Callable[[*Args], R]) -> Callable[[*Args], R]:

@@ -51,7 +51,7 @@ def is_tied(schedule: isl.UnionPwAff, ties: Sequence[isl.UnionPwAff]) -> bool:
     for each in ties:
         if each is schedule:
             return True
-    link = _usable_derivation(schedule, ties)
+    link = _usable_derivation(schedule, ties) if ties else None
     return link is not None and is_tied(link.source, ties)
 
 
