@@ -32,7 +32,7 @@ class LostBounds(SchedtreeError):
 
 
 @dataclass(frozen=True)
-class _Test:
+class _LoopGuard:
     """A guard in terms of the generated loops."""
 
     value: Expr
@@ -46,7 +46,7 @@ class _Test:
 class _Part(NamedTuple):
     """Code that does nothing if one of the tests fails, and takes for granted that they all hold."""
 
-    tests: tuple[_Test, ...]
+    tests: tuple[_LoopGuard, ...]
     item: Item
 
 
@@ -120,8 +120,8 @@ def _part(item: Item) -> _Part:
 
 def _loop_part(original: For, parts: list[_Part]) -> _Part:
     loop, written = original, _written(original)
-    hoisted: list[_Test] = []
-    absorbed: list[_Test] = []
+    hoisted: list[_LoopGuard] = []
+    absorbed: list[_LoopGuard] = []
     for test in _common(parts):
         is_fixed = written.isdisjoint(test.variables) and not mentions(test.value, loop.variable)
         if test.reads_element and not {*hoisted, *absorbed}.issuperset(_before(test, parts[0])):
@@ -138,7 +138,7 @@ def _loop_part(original: For, parts: list[_Part]) -> _Part:
     return _Part(tuple(hoisted), loop)
 
 
-def _absorbing(loop: For, test: _Test, written: set[str]) -> For | None:
+def _absorbing(loop: For, test: _LoopGuard, written: set[str]) -> For | None:
     """The loop with a header that makes the test needless."""
     variable, rising = loop.variable, loop.step > 0
     # Such a loop is entered only where its statement runs.
@@ -187,7 +187,7 @@ def _on_stride(loop: For, origin: Expr, stride: Expr) -> Expr:
     return Op("+" if loop.step > 0 else "-", (loop.start, rest))
 
 
-def _compared(test: _Test, variable: str) -> tuple[str, Expr] | None:
+def _compared(test: _LoopGuard, variable: str) -> tuple[str, Expr] | None:
     match test.value:
         case Op("<" | "<=" | ">" | ">=" as op, (left, bound)) if left == variable:
             return None if mentions(bound, variable) else (op, bound)
@@ -225,7 +225,7 @@ def _reaches(loop: For, source: DataLoop) -> bool:
     return any(abs(abs(end) - abs(source.start or 0)) < _FAR for end in ends)
 
 
-def _grouped(parts: Sequence[_Part], known: Sequence[_Test]) -> Block:
+def _grouped(parts: Sequence[_Part], known: Sequence[_LoopGuard]) -> Block:
     """Neighbours share an `if` until one of them changes what it tests. The `known` tests hold at the start."""
     block: list[Item] = []
     at = 0
@@ -247,20 +247,20 @@ def _grouped(parts: Sequence[_Part], known: Sequence[_Test]) -> Block:
     return tuple(block)
 
 
-def _first_open(part: _Part, known: Sequence[_Test]) -> _Test | None:
+def _first_open(part: _Part, known: Sequence[_LoopGuard]) -> _LoopGuard | None:
     return next((test for test in part.tests if test not in known), None)
 
 
-def _common(parts: Sequence[_Part]) -> list[_Test]:
+def _common(parts: Sequence[_Part]) -> list[_LoopGuard]:
     """The tests that all parts have."""
     return [test for test in (parts[0].tests if parts else ()) if all(test in part.tests for part in parts)]
 
 
-def _before(test: _Test, part: _Part) -> tuple[_Test, ...]:
+def _before(test: _LoopGuard, part: _Part) -> tuple[_LoopGuard, ...]:
     return part.tests[: part.tests.index(test)]
 
 
-def _of_variables(tests: list[_Test]) -> tuple[_Test, ...]:
+def _of_variables(tests: list[_LoopGuard]) -> tuple[_LoopGuard, ...]:
     """Those that are safe to make anywhere."""
     return tuple(test for test in tests if not test.reads_element)
 
@@ -270,14 +270,14 @@ def _written(item: Item) -> set[str]:
     return {access.array for statement in statements for access in statement.accesses or () if access.writes}
 
 
-def _tests(run: Run) -> tuple[_Test, ...]:
+def _tests(run: Run) -> tuple[_LoopGuard, ...]:
     tests = []
     for guard in guards_of(run.body):
         references = [hole for hole in guard.test.holes if isinstance(hole, Reference)]
         variables = frozenset(reference.name for reference in references)
         is_signed = all(reference.type.signed for reference in references)
         reads_element = any(map(run.generated_subscripts, references))
-        tests.append(_Test(_value(guard.test, run), guard.loop, variables, is_signed, reads_element))
+        tests.append(_LoopGuard(_value(guard.test, run), guard.loop, variables, is_signed, reads_element))
     return tuple(tests)
 
 

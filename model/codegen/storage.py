@@ -71,7 +71,7 @@ def shared_layout(program: Program, array: str) -> BufferLayout:
 
 
 @dataclass(frozen=True)
-class Placement:
+class MarkedSchedule:
     """A schedule with a mark wherever temporaries have to be declared."""
 
     schedule: isl.Schedule
@@ -79,7 +79,7 @@ class Placement:
     layouts: dict[tuple[str, Positions], BufferLayout]  # by the array and the leaf that uses it
 
 
-def place(program: Program, tree: Domain, arrays: Iterable[str], rest: LoopType) -> Placement:
+def place(program: Program, tree: Domain, arrays: Iterable[str], rest: LoopType) -> MarkedSchedule:
     """`tree` has to be plain."""
     buffers: dict[str, tuple[Buffer, ...]] = {}
     layouts: dict[tuple[str, Positions], BufferLayout] = {}
@@ -97,7 +97,7 @@ def place(program: Program, tree: Domain, arrays: Iterable[str], rest: LoopType)
             buffers[name] = (*buffers.get(name, ()), layout.buffer)
     marked = _with_marks(Cursor(tree), marks)
     assert isinstance(marked, Domain)
-    return Placement(_grouped(lower(marked, rest), buffers), buffers, layouts)
+    return MarkedSchedule(_grouped(lower(marked, rest), buffers), buffers, layouts)
 
 
 def _lifetimes(program: Program, array: str, leaves: list[Cursor]) -> list[tuple[list[Cursor], isl.Map]]:

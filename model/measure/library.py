@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..c.harness.interface import Argument
-from ..c.harness.library import Question
+from ..c.harness.library import LibraryQuery
 from ..support.errors import SchedtreeError
 from ..support.words import plural
 from .bench import Bench
@@ -52,7 +52,7 @@ class RegionLibrary:
         self._assumed = subject.state.program.context
         self._sizes = [size.name for size in subject.surroundings.sizes if size.parameter]
         self._enter = ctypes.CDLL(str(bench.link(self.driver, "-shared", "-fPIC"))).schedtree_enter
-        types = self._ask(Question.TYPES, None)
+        types = self._ask(LibraryQuery.TYPES, None)
         self.types = {name: _dtype(name, types["kind", name], types["size", name]) for name in self.arguments}
         self._remembered = tuple[object, bool]((None, False))  # the last shapes and integers, and their check
 
@@ -150,7 +150,7 @@ class RegionLibrary:
     def _check_shapes(self, data: CheckedData) -> bool:
         """Whether all that the region touches is proved to lie in the arrays."""
         at = f"at {params_text(self.sizes_of(data))}"
-        declared = self._ask(Question.LENGTHS, data)
+        declared = self._ask(LibraryQuery.LENGTHS, data)
         for name, array in data.arrays.items():
             lengths = [declared.get(("length", name, axis), -1) for axis in range(array.ndim)]
             wanted = tuple(
@@ -163,7 +163,7 @@ class RegionLibrary:
         if self.interface.reads_sizes:
             self._require_assumed(self.sizes_of(data))
             return False
-        answers, is_proved = self._ask(Question.SUBSCRIPTS, data), self.interface.is_bounded
+        answers, is_proved = self._ask(LibraryQuery.SUBSCRIPTS, data), self.interface.is_bounded
         self._require_assumed({str(key[1]): value for key, value in answers.items() if key[0] == "parameter"})
         for number, use in enumerate(self.interface.uses):
             name, least, most = use.argument.name, answers["least", number], answers["most", number]
@@ -184,7 +184,7 @@ class RegionLibrary:
                 f"{params_text(parameters)} is ruled out: the code relies on {self._assumed}"
             )
 
-    def _ask(self, question: Question, data: CheckedData | None) -> dict[tuple[object, ...], int]:
+    def _ask(self, question: LibraryQuery, data: CheckedData | None) -> dict[tuple[object, ...], int]:
         answers = (ctypes.c_long * len(self._places))(*[-1] * len(self._places))
         self._call(data, question, answers)
         return {key: answers[place] for key, place in self._places.items()}

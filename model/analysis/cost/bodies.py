@@ -16,7 +16,7 @@ Motion: TypeAlias = Literal["fixed", "unit", "strided"]
 ElementKey: TypeAlias = tuple[str, Point]  # an array and the subscripts
 
 
-class Touch(NamedTuple):
+class CopyAccess(NamedTuple):
     """One access of one copy, in a typical iteration."""
 
     use: ArrayUse
@@ -31,7 +31,7 @@ class Touch(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class UnrolledCopy:
     placement: Placement
-    touches: dict[int, Touch]  # by the position of the access; reads come first
+    touches: dict[int, CopyAccess]  # by the position of the access; reads come first
 
 
 class LoopBody:
@@ -48,7 +48,9 @@ class LoopBody:
         self.copies = [copy for placement in placements for copy in _copies_of(placement)]
         self.touches = [touch for copy in self.copies for touch in copy.touches.values()]
         self.written = {touch.element for touch in self.touches if touch.use.writes}
-        self.in_memory: dict[ElementKey, Touch] = {}  # the first access to each element that is no scalar
+        self.in_memory: dict[
+            ElementKey, CopyAccess
+        ] = {}  # the first access to each element that is no scalar
         for touch in self.touches:
             if touch.use.array in layouts:
                 self.in_memory.setdefault(touch.element, touch)
@@ -59,7 +61,7 @@ class LoopBody:
         """Whether the loop has the tag."""
         return bool(self.loop and self.loop.member.tags.vectorize)
 
-    def _motion(self, touch: Touch) -> Motion:
+    def _motion(self, touch: CopyAccess) -> Motion:
         array, subscripts = touch.element
         shape = self.layouts[array].shape
         moving = [at for at, by in enumerate(touch.shift) if by and shape[at] > 1]
@@ -79,7 +81,7 @@ def _copies_of(placement: Placement) -> Iterator[UnrolledCopy]:
     uses = sorted(placement.uses.items(), key=lambda pair: pair[1].writes)
     shifts = {at: tuple(map(sub, use.element(following), use.element(first))) for at, use in uses}
     for instance in placement.copies:
-        touches = {at: Touch(use, (use.array, use.element(instance)), shifts[at]) for at, use in uses}
+        touches = {at: CopyAccess(use, (use.array, use.element(instance)), shifts[at]) for at, use in uses}
         yield UnrolledCopy(placement, touches)
 
 

@@ -3,20 +3,20 @@
 from typing import NamedTuple
 
 from .arithmetic import recipe_of
-from .bodies import ElementKey, LoopBody, Touch
+from .bodies import CopyAccess, ElementKey, LoopBody
 
 _ROUNDS = 3  # chains are found that reach back up to this many iterations
 
 
 class Chain(NamedTuple):
     cycles: float  # that each iteration adds to it
-    read: Touch  # an access that it goes through
+    read: CopyAccess  # an access that it goes through
 
 
 def longest_chain(body: LoopBody) -> Chain | None:
     assignments = _assignments(body) if body.trips > 1 else []
     ready: dict[ElementKey, int] = {}
-    rounds: list[list[tuple[int, Touch]]] = []
+    rounds: list[list[tuple[int, CopyAccess]]] = []
     for turn in range(2 * _ROUNDS):
         rounds.append([])
         for target, sources in assignments:
@@ -28,7 +28,7 @@ def longest_chain(body: LoopBody) -> Chain | None:
     return max(chains, key=lambda chain: chain.cycles, default=None)
 
 
-def _assignments(body: LoopBody) -> list[tuple[Touch, list[tuple[Touch, int]]]]:
+def _assignments(body: LoopBody) -> list[tuple[CopyAccess, list[tuple[CopyAccess, int]]]]:
     """Each write in order, with its reads of arrays that the body writes, and the cycles from each."""
     arrays, found = {array for array, _ in body.written}, []
     for copy in body.copies:
@@ -40,5 +40,5 @@ def _assignments(body: LoopBody) -> list[tuple[Touch, list[tuple[Touch, int]]]]:
     return found
 
 
-def _may_wait(read: Touch, written: set[str]) -> bool:
+def _may_wait(read: CopyAccess, written: set[str]) -> bool:
     return read.use.array in written and not read.use.is_irregular

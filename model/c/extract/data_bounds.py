@@ -20,7 +20,7 @@ from .entry import may_change
 from .headers import DataHeader, stands_alone
 from .lifting import has_loop
 from .loops import Header
-from .scope import CScope, Formula, Guard, Term, varies
+from .scope import CScope, Formula, GuardDraft, Term, varies
 from .typed_tree import value_type
 
 
@@ -41,7 +41,7 @@ class DataBounds(DataBranches):
         running = self._variable(node, "running", FLAG, scope) if breaks or retested else None
         if running:
             items.append(self._set(running, scope, "1"))
-            guards.append(Guard(running))
+            guards.append(GuardDraft(running))
         inner, body = found.iterations.scope.under(*guards), list[Item]()
         if running and retested:
             assert header.test
@@ -68,7 +68,7 @@ class DataBounds(DataBranches):
 
     def _bounds(
         self, node: CNode, counter: Symbol, found: DataHeader, scope: CScope
-    ) -> tuple[list[Item], list[Guard], tuple[Term, Term | None]]:
+    ) -> tuple[list[Item], list[GuardDraft], tuple[Term, Term | None]]:
         """The statements that store the start and the bound, the guards, and terms for the two."""
         items: list[Item] = []
         own, rising = (
@@ -82,19 +82,19 @@ class DataBounds(DataBranches):
                 self._require_text(start, node)
             first = self._variable(node, f"{counter.name}_first", counter.type, scope)
             items.append(self._set(first, scope, start))
-            guards.append(Guard((">=" if rising else "<=", own, first), loop))
+            guards.append(GuardDraft((">=" if rising else "<=", own, first), loop))
             start = first
         if found.bound:
             operator, bound = found.bound
             self._require_text(bound, node)
             end = self._variable(node, f"{counter.name}_bound", bound.type, scope)
             items.append(self._set(end, scope.forgetting(assigned(node)), bound))
-            guards.append(Guard((operator, own, end), None if found.is_bounded else loop))
+            guards.append(GuardDraft((operator, own, end), None if found.is_bounded else loop))
         if (stride := found.stride) is not None:
             is_regular = isinstance(start, isl.PwAff) and not varies(start) and not varies(stride)
             spacing = stride.drop_dims(IN, 0, scope.depth) if is_regular else None
             spaced = DataLoop(counter.name, spacing=spacing) if is_regular else None
-            guards.append(Guard(("==", ("%", ("-", own, start), stride), 0), spaced))
+            guards.append(GuardDraft(("==", ("%", ("-", own, start), stride), 0), spaced))
         return items, guards, (start, end)
 
     def _require_fixed_bound(

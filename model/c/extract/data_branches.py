@@ -23,7 +23,7 @@ from .headers import stands_alone
 from .lifting import has_loop
 from .places import MemoryPlace
 from .regions import Region
-from .scope import CScope, Guard, Running, Term
+from .scope import CScope, GuardDraft, Running, Term
 
 FLAG = CType("integer", "int", "int", 32, signed=True)
 
@@ -54,7 +54,9 @@ class DataBranches(Control):
         flag = self._variable(node, "holds", FLAG, scope)
         test, scopes = self._test(flag, condition, scope)
         items: list[Item] = [test]
-        for branch, side, guard in zip(branches, scopes, (Guard(flag), Guard(("==", flag, 0))), strict=False):
+        for branch, side, guard in zip(
+            branches, scopes, (GuardDraft(flag), GuardDraft(("==", flag, 0))), strict=False
+        ):
             items += self._statement(branch, side.under(guard)).items
         if not leaves:
             require_loop(items, "its condition is not affine")
@@ -88,7 +90,7 @@ class DataBranches(Control):
                 is_default = any(label not in values for label in own)
                 others = [" || !(0", *matches(labels), ")"] if is_default else []
                 items.append(self._set(active, outside, active, *matches(own), *others))
-                items += self._sequence(statements, outside.under(Guard(active))).items
+                items += self._sequence(statements, outside.under(GuardDraft(active))).items
         if not jumps(node):
             require_loop(items, "it is a switch")
         return Modelled(items, outside)
@@ -109,7 +111,7 @@ class DataBranches(Control):
         going = self._variable(loop, "going", FLAG, scope)
         with self._jumping({**exits, "continue": going}):
             head = self._sequence(body[:first], scope)
-            rest = self._sequence(body[first:], head.after.under(Guard(going)))
+            rest = self._sequence(body[first:], head.after.under(GuardDraft(going)))
         return [*head.items, self._set(going, head.after, "1"), *rest.items]
 
     @contextmanager

@@ -26,7 +26,7 @@ from .openmp.clauses import LoopPragma
 from .polynomials import Value, repeated
 from .regions import Region
 from .running import RunningVariables, pending, trips
-from .scope import CScope, Expected, Formula, Guard, KnownValue, Running, as_number, number
+from .scope import CScope, Expected, Formula, GuardDraft, KnownValue, Running, as_number, number
 
 
 class DataLoops(DataBounds):
@@ -215,7 +215,7 @@ class DataLoops(DataBounds):
         if iterations is None:
             return None
         running = self._variable(node, "running", FLAG, scope)
-        inner = iterations.scope.under(Guard(running, DataLoop("t")))
+        inner = iterations.scope.under(GuardDraft(running, DataLoop("t")))
         self._note_late_start(scope, inner)
         test: list[Item] = []
         if header.test and node.kind != "do":

@@ -68,7 +68,7 @@ Term: TypeAlias = "Symbol | isl.PwAff | Counter | int | tuple[str, Term, Term]"
 
 
 @dataclass(frozen=True, eq=False)
-class Guard:
+class GuardDraft:
     """A test that depends on data, and that has to hold for some code to run."""
 
     test: Term
@@ -87,7 +87,7 @@ class CScope:
     known: Mapping[Symbol, Fact] = field(default_factory=dict)
     certain: bool = True  # False: only some points of `where` get here, depending on data
     entered: isl.Set | None = None  # in a loop's test: where the loop is started
-    guards: tuple[Guard, ...] = ()
+    guards: tuple[GuardDraft, ...] = ()
     conditions: tuple[
         tuple[CNode, CScope, bool], ...
     ] = ()  # on data, inside its statement, with their outcomes
@@ -102,7 +102,7 @@ class CScope:
     def perhaps(self) -> CScope:
         return replace(self, certain=False)
 
-    def under(self, *guards: Guard) -> CScope:
+    def under(self, *guards: GuardDraft) -> CScope:
         return replace(self, certain=False, guards=(*self.guards, *guards)) if guards else self
 
     @property

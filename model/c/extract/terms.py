@@ -26,7 +26,7 @@ from ..parse.syntax import CNode, Symbol
 from .drafts import Setting
 from .effects import Touch
 from .polynomials import Value
-from .scope import Guard, Running, Term, as_number, deepened
+from .scope import GuardDraft, Running, Term, as_number, deepened
 from .typed_tree import value_type
 
 
@@ -38,7 +38,7 @@ class TermSpeller:
     ) -> None:
         self._space, self._accesses, self._temporaries = space, accesses, temporaries
 
-    def guarded(self, guards: Sequence[Guard], body: Expression) -> Expression:
+    def guarded(self, guards: Sequence[GuardDraft], body: Expression) -> Expression:
         for guard in reversed(guards):
             body = Guarded.of(self._term(guard.test), body, guard.loop)
         return body

@@ -2,7 +2,7 @@
 
 Its one entry is `int schedtree_enter(char **slots, int mode, long *answers)`. Slot 0 holds the lengths of all axes,
 and each further slot points to one argument. A mode from 0 up runs that version, and gives whether it fell back to
-the original code. The modes of `Question` fill `answers` instead.
+the original code. The modes of `LibraryQuery` fill `answers` instead.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ _ROW_TABLE = """static void *schedtree_rows(char *data, long rows, long bytes) {
 }"""
 
 
-class Question(IntEnum):
+class LibraryQuery(IntEnum):
     TYPES = -3  # the kind and the size of each argument's elements; no slot is read
     LENGTHS = -2  # the declared lengths of axes; no array is read
     SUBSCRIPTS = -1  # the values of the parameters, and the least and greatest subscript of each `AxisUse`
@@ -76,8 +76,8 @@ class LibraryWriter(DriverWriter):
         yield exchange(0)
         yield from self._declarations()
         yield from self._describe_types(own)
-        yield f"if (schedtree_mode < {Question.SUBSCRIPTS}) return 0;"
-        yield f"if (schedtree_mode == {Question.SUBSCRIPTS}) {{"
+        yield f"if (schedtree_mode < {LibraryQuery.SUBSCRIPTS}) return 0;"
+        yield f"if (schedtree_mode == {LibraryQuery.SUBSCRIPTS}) {{"
         yield from self._describe_subscripts()
         yield "} else {"
         if self._threads > 1:
@@ -93,7 +93,7 @@ class LibraryWriter(DriverWriter):
         """In the function's own order, because a type can depend on an earlier variable."""
         arguments, has_data = (
             {a.name: a for a in self._interface.arguments},
-            f"schedtree_mode != {Question.TYPES}",
+            f"schedtree_mode != {LibraryQuery.TYPES}",
         )
         for at, length in enumerate(self._length_variables):
             yield f"long {length.name} = {has_data} ? ((long *)schedtree_slots[0])[{at}] : 1;"
@@ -103,7 +103,7 @@ class LibraryWriter(DriverWriter):
             if argument is None:
                 value = "0"
             elif argument.has_row_table:
-                table = f"schedtree_mode >= {Question.SUBSCRIPTS} ? {self._row_table(argument, variable.type)} : 0"
+                table = f"schedtree_mode >= {LibraryQuery.SUBSCRIPTS} ? {self._row_table(argument, variable.type)} : 0"
                 yield f"void *schedtree_table_{name} = {table};"
                 value = f"schedtree_table_{name}"
             elif argument.rank:
@@ -121,10 +121,10 @@ class LibraryWriter(DriverWriter):
     def _describe_types(self, arguments: Iterable[Argument]) -> Iterator[str]:
         for each in arguments:
             name, element = each.name, each.name + "[0]" * each.rank
-            yield f"if (schedtree_mode == {Question.TYPES}) {{"
+            yield f"if (schedtree_mode == {LibraryQuery.TYPES}) {{"
             yield f"{self._answer('kind', name)} = SCHEDTREE_KIND({element});"
             yield f"{self._answer('size', name)} = sizeof({element});"
-            yield f"}} else if (schedtree_mode == {Question.LENGTHS}) {{"
+            yield f"}} else if (schedtree_mode == {LibraryQuery.LENGTHS}) {{"
             for axis, level in enumerate(each.levels):
                 whole = name + "[0]" * axis
                 if declared := whole if level == "array" else each.variable.array_type if not axis else None:
@@ -153,7 +153,7 @@ class LibraryWriter(DriverWriter):
         yield f"static {_EXCHANGE} {{ if (schedtree_is_over) {{"
         yield from (self._copy_out(each) for each in shared if each.is_written and _is_copied(each))
         yield "return; }"
-        yield f"if (schedtree_mode != {Question.TYPES}) {{"
+        yield f"if (schedtree_mode != {LibraryQuery.TYPES}) {{"
         for each in shared:
             name, slot = each.name, self._slots[each.name]
             if each.has_row_table:
@@ -161,7 +161,7 @@ class LibraryWriter(DriverWriter):
             elif not _is_copied(each):
                 yield f"{name} = (void *){slot};"
             else:
-                is_checked = f"schedtree_mode > {Question.LENGTHS}" if each.rank else "1"
+                is_checked = f"schedtree_mode > {LibraryQuery.LENGTHS}" if each.rank else "1"
                 yield f"if ({is_checked}) __builtin_memcpy((void *)&{name}, {slot}, sizeof {name});"
         yield "}"
         yield from self._describe_types(shared)
@@ -169,7 +169,7 @@ class LibraryWriter(DriverWriter):
 
     def _point_to_rows(self, argument: Argument) -> Iterator[str]:
         name, names = argument.name, [each.name for each in self._length_variables]
-        yield f"if (schedtree_mode > {Question.LENGTHS}) {{ static void *schedtree_table;"
+        yield f"if (schedtree_mode > {LibraryQuery.LENGTHS}) {{ static void *schedtree_table;"
         yield from (
             f"long {n} = ((long *)schedtree_slots[0])[{names.index(n)}];" for n in self._lengths[name]
         )
