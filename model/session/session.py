@@ -490,4 +490,5 @@ def _take(state: State, step: str | Call, force: bool) -> tuple[Call, State]:
     """The step as it is recorded, with `!` exactly if it needs one, and the state that it leads to."""
     call = Call.parse(step) if isinstance(step, str) else step
     result = take_step(state, call, force or call.force)
-    return replace(call, force=result.verdict.legal is False), result
+    is_illegal = result.verdict.legal is False
+    return call if call.force == is_illegal else replace(call, force=is_illegal), result
