@@ -11,6 +11,7 @@ from ..options import Input, echo_json, input_options, json_option
 def command(file: str, given: Input, relations: bool, as_json: bool) -> None:
     """Print the dependences, and what is true of each loop."""
     from ...model.analysis.flags import false_claims
+    from ...model.support.words import plural
     from ...model.views import report
 
     session = given.open(file)
@@ -30,12 +31,14 @@ def command(file: str, given: Input, relations: bool, as_json: bool) -> None:
             }
         )
         return
-    count = f"{len(dependences)} dependence{'s' * (len(dependences) != 1)}"
+    count = plural(len(dependences), "dependence")
     click.echo(
         count if session.program.has_accesses else "the dependences are unknown: the file has no accesses"
     )
     for dependence in dependences:
-        click.echo(f"  {report.dependence_line(dependence)}" + f"\n    {dependence.relation}" * relations)
+        click.echo(f"  {report.dependence_line(dependence)}")
+        if relations:
+            click.echo(f"    {dependence.relation}")
     for facts in loops:
         click.echo("\n".join(["", *report.loop_lines(facts)]))
     for path, claim in claims:

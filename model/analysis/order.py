@@ -26,7 +26,7 @@ class Order:
 
     @property
     def lines(self) -> list[str]:
-        return [self.summary, *[f"  {self.reason}"] * bool(self.reason)]
+        return [self.summary, f"  {self.reason}"] if self.reason else [self.summary]
 
 
 def compare_order(first: Domain, second: Domain, context: isl.Set) -> Order:

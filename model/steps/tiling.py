@@ -12,6 +12,7 @@ from ..analysis.unrolling import iterations
 from ..support.errors import SchedtreeError
 from ..support.isltools import PARAM, is_whole, sets_of, text_of, value_of
 from ..support.memo import memo
+from ..support.words import plural
 from ..tree.cursor import Cursor, Loop
 from ..tree.lineage import derived
 from ..tree.nests import in_nest
@@ -179,10 +180,11 @@ def _tiled_by(state: State, loops: list[Loop], sizes: NumbersOrNames) -> tuple[S
 
 def _one_each(sizes: NumbersOrNames, loops: tuple[Loop, ...]) -> NumbersOrNames:
     if len(sizes) not in (1, len(loops)):
-        count = f"{len(loops)} {{}}{'s' * (len(loops) != 1)}"
         whole_band = list(loops) == loops[0].cursor.loops
         given = (
-            f"the band has {count.format('member')}" if whole_band else f"you named {count.format('loop')}"
+            f"the band has {plural(len(loops), 'member')}"
+            if whole_band
+            else f"you named {plural(len(loops), 'loop')}"
         )
         raise SchedtreeError(f"there are {len(sizes)} sizes, but {given}")
     return sizes * len(loops) if len(sizes) == 1 else sizes

@@ -142,9 +142,10 @@ def _rows(root: Cursor) -> Iterator[_Row]:
                 )
                 continue
             case Band():
-                heading += " permutable" * node.permutable + (
-                    f" options {_short(node.options)}" if node.options is not None else ""
-                )
+                if node.permutable:
+                    heading += " permutable"
+                if node.options is not None:
+                    heading += f" options {_short(node.options)}"
                 details = [_member(member, cursor.names_below) for member in node.members]
             case Mark():
                 heading += f" {node.name}"
@@ -167,8 +168,11 @@ def _rows(root: Cursor) -> Iterator[_Row]:
 def _member(member: Member, statements: frozenset[str]) -> tuple[str, str]:
     """Other names for loops show in the code; they are no change to the schedule."""
     pieces = [p for p in pieces_of(member.schedule) if tuple_name(p.get_domain_space()) in statements]
-    words = [*member.tags.words, *[member.loop_type] * (member.loop_type != "default")]
-    words += ["coincident"] * member.coincident
+    words = list(member.tags.words)
+    if member.loop_type != "default":
+        words.append(member.loop_type)
+    if member.coincident:
+        words.append("coincident")
     flags = f" [{' '.join(words)}]" if words else ""
     return "; ".join(map(_key, pieces)) + flags, f"{member.name}{flags}: {'; '.join(map(_short, pieces))}"
 

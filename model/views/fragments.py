@@ -108,7 +108,8 @@ def highlighted(lines: tuple[str, ...]) -> list[Markup]:
     for _, token, text in CLexer().get_tokens_unprocessed("".join(f"{line}\n" for line in lines)):
         colour = next((colour for kind, colour in _TOKENS.items() if token in kind), None)
         for number, part in enumerate(text.split("\n")):
-            found += [[]] * bool(number)
+            if number:
+                found.append([])
             found[-1].append(coloured(colour, part) if colour and part else part)
     return [joined(parts) for parts in found[: len(lines)]]
 
@@ -139,7 +140,8 @@ def near_changes(lines: Sequence[SignedLine], context: int = 12, most: int = 400
     near = {n for at in changed for n in range(max(at - context, 0), min(at + context + 1, len(lines)))}
     found, last = [], -1
     for number in [*sorted(near)[:most], len(lines)]:
-        found += [SignedLine(" ", f"// … {number - last - 1} more lines")] * (number > last + 1)
+        if number > last + 1:
+            found.append(SignedLine(" ", f"// … {number - last - 1} more lines"))
         found += lines[number : number + 1]
         last = number
     return found

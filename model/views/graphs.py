@@ -44,7 +44,9 @@ def tree_dot(
         name, path = numbers[node.positions], Selection(node.positions).path
         is_wrong, is_new = node.positions in marked, node.positions in changed
         if isinstance(node, Hidden):
-            label = label_font(f"{'✗ ' * is_wrong}{node.count} more…", color=RED if is_wrong else FAINT)
+            label = label_font(
+                f"{'✗ ' if is_wrong else ''}{node.count} more…", color=RED if is_wrong else FAINT
+            )
             graph.node(
                 name, f"<{label}>", id=f"+{path}", style="rounded,dashed,filled", fillcolor="#80808001"
             )
@@ -95,12 +97,13 @@ def _formulas(row: Row) -> tuple[str, ...]:
 def _node_label(
     label: Label, path: str, formulas: tuple[str, ...], wrong: bool, is_new: bool, code_lines: int
 ) -> str:
-    kind = label_font("✗ " * wrong + "+ " * is_new + label.kind, color=RED if wrong else FAINT)
+    signs = ("✗ " if wrong else "") + ("+ " if is_new else "")
+    kind = label_font(signs + label.kind, color=RED if wrong else FAINT)
     heading = [f"<td>{kind}<b> </b></td>"]  # text of one style gets another baseline than bold text
     if loops := len(formulas):
         # The title has a part for each loop, with its tags.
         for member, title in enumerate(label.title.split(", ", loops - 1)):
-            text = f"<b>{label_text(shortened(title, 40) + ',' * (member < loops - 1))}</b>"
+            text = f"<b>{label_text(shortened(title, 40) + (',' if member < loops - 1 else ''))}</b>"
             heading.append(f'<td id="{path}:{member}" title=" " bgcolor="#80808001">{text}</td>')
     elif label.title.strip():
         heading.append(f"<td><b>{label_text(shortened(label.title, 40))}</b></td>")
@@ -133,7 +136,7 @@ def label_table(lines: list[str], align: str = "center") -> str:
 
 
 def label_font(text: str, color: str = "black", face: str = "", size: int = 12) -> str:
-    family = f' face="{face}"' * bool(face)
+    family = f' face="{face}"' if face else ""
     return f'<font color="{color}"{family} point-size="{size}">{label_text(text)}</font>'
 
 

@@ -206,7 +206,7 @@ def _axes(plot: Plot, canvas: _Canvas) -> Iterator[Markup]:
             x, y = canvas.at([*base[:axis], value, *base[axis + 1 :]])
             return x, y + (canvas.cell / 2 if len(base) == 1 else 0)
 
-        (x1, y1), (x2, y2) = along(low - 0.5 * (axis > 0 or not is_solid)), along(high + 0.5)
+        (x1, y1), (x2, y2) = along(low - 0.5 if axis > 0 or not is_solid else low), along(high + 0.5)
         yield element("path", d=f"M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}", stroke=GREY)
         upright = axis == 0 and len(plot.axes) > 1
         dx, dy, anchor = (

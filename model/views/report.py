@@ -53,7 +53,9 @@ def dependence_line(dependence: Dependence) -> str:
     words = [str(dependence), *([f"distance {dependence.distance}"] if dependence.distance != "()" else [])]
     if dependence.source_span and dependence.sink_span:
         words.append(f"{_place(dependence.source_span)} -> {_place(dependence.sink_span)}")
-    return ", ".join(words + ["conservative"] * dependence.conservative)
+    if dependence.conservative:
+        words.append("conservative")
+    return ", ".join(words)
 
 
 def loop_data(facts: LoopFacts) -> dict[str, object]:

@@ -105,7 +105,8 @@ def _as_written(symbol: Symbol, unit: Unit) -> Declarator | None:
         pointee = symbol.type.innermost
         while pointee.kind == "pointer" and pointee.target:
             pointee = pointee.target
-        element = f"{'const ' * pointee.const}{'volatile ' * pointee.volatile}{element} {stars}"
+        qualifiers = ("const " if pointee.const else "") + ("volatile " if pointee.volatile else "")
+        element = f"{qualifiers}{element} {stars}"
     alignment = alignments[0] if symbol.attributes else ""
     return Declarator(element, symbol.name, tuple(readable(" ".join(size)) for size in sizes), alignment)
 

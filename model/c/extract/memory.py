@@ -76,7 +76,7 @@ class Store:
         shapes = self.place.key[1]
         steps = [at for at, shape in enumerate(shapes) if shape == INDEX]
         return [
-            position + self.added * (position > self.first)
+            position + self.added if position > self.first else position
             for position, at in enumerate(steps)
             if all(_is_arrow(use.place, at) for use in self.uses)
         ]

@@ -92,7 +92,8 @@ class Overlap:
             place = store.place
             if not (store.is_written or store in self._tested) or place.variable in self._memory.temporaries:
                 continue
-            position = store.first + store.added * (place.key[1][place.start :][:1] == (INDEX,)) - 1
+            starts_with_index = place.key[1][place.start :][:1] == (INDEX,)
+            position = store.first + (store.added if starts_with_index else 0) - 1
             for at in range(place.start, len(place.steps)):
                 position += place.steps[at].shape == INDEX
                 if (
