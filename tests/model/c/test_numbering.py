@@ -22,8 +22,9 @@ void last(int n, double *a) { for (int i = 0; i < n; i++) a[i] = 5; }
 
 
 @pytest.fixture
-def modelled(monkeypatch):
+def modelled(monkeypatch, tmp_path):
     """The names of the functions that have been modelled."""
+    monkeypatch.chdir(tmp_path)
     Path("k.c").write_text(SOURCE)
     names, model_region = set(), file.model_region
     monkeypatch.setattr(file, "model_region", lambda *given: names.add(given[-1]) or model_region(*given))
