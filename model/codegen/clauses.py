@@ -30,8 +30,11 @@ def collapsed_loops(loop: For, may_join: Callable[[For], bool]) -> list[For]:
     return found
 
 
-def private_clauses(program: Program, loop: For, plain: Collection[str]) -> list[str] | None:
-    """None if a variable has become part of a larger array. `plain` are the temporaries that have not."""
+def private_clauses(program: Program, loop: For, plain: Collection[str]) -> dict[str, str] | None:
+    """The text of each clause by its name, or None if a variable has become part of a larger array.
+
+    `plain` are the temporaries that have not.
+    """
     used = {a.array for run in runs(loop.body) if run.statement for a in run.statement.accesses or ()}
     lists: dict[str, dict[str, None]] = {}
     for private in (each for tag in loop.tags.stated if tag.source for each in tag.source.privates):
@@ -41,7 +44,7 @@ def private_clauses(program: Program, loop: For, plain: Collection[str]) -> list
         if any(name not in plain for name in temporaries):
             return None
         lists.setdefault(private.clause, {})[next(iter(temporaries), private.variable)] = None
-    return [f"{clause}({', '.join(names)})" for clause, names in lists.items()]
+    return {clause: f"{clause}({', '.join(names)})" for clause, names in lists.items()}
 
 
 def team_clauses(tag: Parallel, has_lanes: bool) -> list[str]:

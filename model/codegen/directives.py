@@ -131,7 +131,7 @@ class _Directives:
             result = self._hinted(finished, "simd")
         elif threads or lanes:
             clauses = [f"collapse({len(joined)})"] if joined[1:] else []
-            clauses += (each for each in privates or () if threads or not each.startswith("firstprivate"))
+            clauses += (text for name, text in (privates or {}).items() if threads or name != "firstprivate")
             clauses += vectorize.others if vectorize and lanes else ()
             clauses += [f"safelen({vectorize.safelen})"] if vectorize and lanes and vectorize.safelen else []
             starting = team_clauses(parallel, lanes) if parallel and threads else []
