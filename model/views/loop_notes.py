@@ -13,7 +13,9 @@ from ..ir.statements import NO_ALIAS
 from ..measure.settings import Settings
 from ..steps.state import State
 from ..support.isltools import isl_errors
+from ..support.memo import memo
 from ..tree.cursor import Loop
+from ..tree.nests import Nest, in_nest
 from .costs import cost_note, estimate_of
 from .data import LoopNote, LoopNotes, Positions, Selection
 
@@ -27,12 +29,26 @@ def loop_notes(state: State, nodes: Iterable[Positions], settings: Settings | No
     root, estimate = state.root, estimate_of(state, settings) if settings else None
     with isl_errors("cannot describe the loops"):
         return {
-            Selection(positions, loop.index): LoopNote(
-                obstacle_of(state.program, loop), cost_note(estimate, loop)
-            )
+            Selection(positions, loop.index): LoopNote(_kept_obstacle(state, loop), cost_note(estimate, loop))
             for positions in nodes
             for loop in root.descend(positions).loops
         }
+
+
+def _kept_obstacle(state: State, loop: Loop) -> str:
+    """All legal trees have the same dataflow, so a step on one nest leaves the notes of the others as they are."""
+    if not state.verdict.legal:
+        return obstacle_of(state.program, loop)
+    nest, inside = in_nest(loop.cursor)
+    known, key = _obstacles(nest, state.program), Selection(inside.child_positions, loop.index)
+    if key not in known:
+        known[key] = obstacle_of(state.program, loop)
+    return known[key]
+
+
+@memo
+def _obstacles(nest: Nest, program: Program) -> dict[Selection, str]:
+    return {}
 
 
 def obstacle_of(program: Program, loop: Loop) -> str:
