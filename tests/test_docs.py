@@ -10,6 +10,7 @@ import pytest
 
 from schedtree.model import limits
 from support import EXAMPLES, ROOT
+from support.polly import POLLY_IS_MISSING
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -32,6 +33,8 @@ def test_console_sessions(checkout, page):
     for command, _, shown in commands:
         if command.startswith("cd "):
             os.chdir(command.removeprefix("cd "))
+            continue
+        if command.startswith("schedtree polly") and POLLY_IS_MISSING:
             continue
         result = subprocess.run(
             command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--clang", metavar="PROGRAM", help="By default clang, else the newest of clang-19 to clang-22.")
 @click.option("--scop", type=click.IntRange(min=0), metavar="N", help="Which region, from 0.")
 @click.option("--from-input", is_flag=True, help="Start at Polly's input, and not at its result.")
-@click.option("--unsimplified", is_flag=True, help="Run Polly without Simplify, OpTree and DeLICM.")
+@click.option("--unsimplified", is_flag=True, help="Run Polly without Simplify and OpTree.")
 @click.option(
     "-s", "--script", "scripts", multiple=True, metavar="SCRIPT", help="Take its steps on the input."
 )

@@ -97,14 +97,16 @@ def printed_region(text: str, name: str) -> PollyRegion:
 def _sections(text: str) -> list[_LogSection]:
     """Of several prints of one region, all but the first are results.
 
-    A result goes to standard error, so it can overtake the print that has a heading.
+    A result goes to standard error, so it can overtake the print that has a heading. It is then listed last.
     """
     sections = [section for section in _cut(text) if not _NO_SCHEDULE.match(section.text.lstrip())]
     first: dict[tuple[str, str], _LogSection] = {}
     for section in sorted(sections, key=lambda each: not each.is_announced):
         if not section.is_tree:
             first.setdefault(section.key, section)
-    return [replace(each, is_result=first.get(each.key) is not each) for each in sections]
+    early = [each for each in sections if not each.is_tree and each.line < first[each.key].line]
+    ordered = [each for each in sections if each not in early] + early
+    return [replace(each, is_result=first.get(each.key) is not each) for each in ordered]
 
 
 def _cut(text: str) -> Iterator[_LogSection]:
@@ -192,10 +194,14 @@ class _LogLines:
 
 def _region(section: _LogSection, name: str) -> PollyRegion:
     lines = _LogLines(section, name)
-    context, arrays = ANY_PARAMETERS, []
+    context, assumed, arrays = ANY_PARAMETERS, ANY_PARAMETERS, []
     while (text := lines.take()) != "Statements {":
         if text == "Context:":
             context = parse_polly(isl.Set, lines.take_isl(), lines.place)
+        elif text == "Assumed Context:":
+            stated = parse_polly(isl.Set, lines.take_isl(), lines.place)
+            # It is false for a region that Polly has given up, and under that every order would be legal.
+            assumed = assumed if stated.intersect(context).is_empty() else stated
         elif text == "Arrays {":
             while (text := lines.take()) != "}":
                 if not (found := _ARRAY.match(text)):
@@ -207,7 +213,9 @@ def _region(section: _LogSection, name: str) -> PollyRegion:
     while text != "}":
         statement, text = _statement(lines)
         statements.append(statement)
-    return PollyRegion(section.region, context, tuple(arrays), tuple(statements), function=section.function)
+    return PollyRegion(
+        section.region, context, tuple(arrays), tuple(statements), function=section.function, assumed=assumed
+    )
 
 
 def _statement(lines: _LogLines) -> tuple[PollyStatement, str]:
@@ -265,8 +273,10 @@ def logged_result(document: Document, index: int, program: Program) -> tuple[Pro
     """`program` in the order of a section of the log, if it is a region of Polly's too."""
     other, sections, name = document.region(index), _sections(document.text), document.name
     section, source = sections[index], PollyRegion.of(program)
-    if source is None or any(map(is_copy, program.by_name)):
+    if source is None:
         return None
+    if any(map(is_copy, program.by_name)):
+        raise SchedtreeError("this region is Polly's result already; -polly-print-scops prints its input")
     if source.instances.universe().intersect(other.instances).is_empty():
         return None
     if not section.is_tree:

@@ -10,7 +10,16 @@ from ..ir.origin import ProgramOrigin
 from ..ir.program import Array, Program
 from ..ir.statements import Access, Mode, Span, Statement
 from ..support.errors import SchedtreeError
-from ..support.isltools import IN, KEYWORDS, OUT, parse, tuple_name, union_of_maps, union_of_sets
+from ..support.isltools import (
+    ANY_PARAMETERS,
+    IN,
+    KEYWORDS,
+    OUT,
+    parse,
+    tuple_name,
+    union_of_maps,
+    union_of_sets,
+)
 from ..tree.natural import TreeBuilder
 from .problem import arrays_of, check_statement, located, parameter_set
 
@@ -57,6 +66,7 @@ class PollyRegion(ProgramOrigin):
     statements: tuple[PollyStatement, ...]
     location: str | None = None
     function: str | None = None
+    assumed: isl.Set = ANY_PARAMETERS  # Polly tests it at run time; JSCoP leaves it out
 
     @property
     def instances(self) -> isl.UnionSet:
@@ -139,7 +149,14 @@ def program_of(region: PollyRegion, file: str, notes: tuple[str, ...] = ()) -> P
     name = f"{region.function}, {region.name}" if region.function else file
     context = parameter_set(region.context)
     return Program(
-        name, tree, statements, arrays, context=context, notes=notes, span=span_of(region), origin=region
+        name,
+        tree,
+        statements,
+        arrays,
+        context=context,
+        notes=notes,
+        span=span_of(region),
+        origin=region,
     )
 
 

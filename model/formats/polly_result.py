@@ -35,7 +35,12 @@ def as_scheduled(source: PollyRegion, result: PollyRegion) -> PollyRegion:
         if (old := before.get(statement.name)) is None or not _has_same_instances(old, statement):
             raise SchedtreeError(f"the result is for another region: its {statement.name} differs")
         statements.append(replace(old, accesses=statement.accesses))
-    return replace(source, statements=tuple(statements), arrays=result.arrays)
+    return replace(
+        source,
+        statements=tuple(statements),
+        arrays=result.arrays,
+        assumed=source.assumed.intersect(result.assumed),
+    )
 
 
 def has_same_accesses(one: PollyRegion, other: PollyRegion) -> bool:
@@ -63,6 +68,8 @@ def with_result(program: Program, result: PollyRegion, tree: Domain | None = Non
     if not has_same_accesses(source, region := as_scheduled(source, plain)):
         changed = program_of(region, program.name, (*program.notes, _SIMPLIFIED))
         program = replace(changed, context=program.context, assumed=program.assumed)
+    if not program.tested.is_subset(result.assumed):
+        program = replace(program, tested=program.tested.intersect(result.assumed))
     if len(plain.statements) < len(result.statements):
         program = replace(program, notes=(*program.notes, _COPIES_CHECKED))
     return program, without_copies(tree) if tree else natural_tree(region.instances, plain.schedule)

@@ -102,7 +102,7 @@ def _read(name: str, regions: list[RecordedRegion], index: int) -> Program:
             region = as_scheduled(region, unpacked(printed_region(recorded.printed, name), region))
         statements = tuple(_described(each, recorded.sources.get(each.name)) for each in region.statements)
         program = program_of(replace(region, statements=statements, function=recorded.function), name)
-        return replace(program, name=recorded.title)
+        return replace(program, name=recorded.title, tested=region.assumed)
 
 
 def _described(statement: PollyStatement, source: StatementSource | None) -> PollyStatement:

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
+from math import prod
 from typing import TypeAlias
 
 import islpy as isl
@@ -51,6 +52,8 @@ class _TooMany(Exception):
 def verify_order(state: State, params: Mapping[str, int], watch: Watch) -> Verification:
     space = SizeSpace(tuple(Size(n, n, n) for n in parameter_names(state)), state.program.valid_parameters)
     given = space.given(params)
+    if not space.sizes and _is_large(state) and (found := _verify_windows(state, watch)):
+        return found
     done: list[dict[str, int]] = []
     total = 0
     with isl_errors("cannot verify"):
@@ -88,6 +91,17 @@ def verify_order(state: State, params: Mapping[str, int], watch: Watch) -> Verif
     return Verification(
         True, f"every instance runs once {order}, at {where}", details, state.program.has_accesses
     )
+
+
+def _is_large(state: State) -> bool:
+    """Whether the boxes around the statements, which have no parameters, hold too many instances to trace."""
+    domains = [each.domain for each in state.program.statements if each.domain.is_bounded()]
+    extents = (
+        [int((each.dim_max_val(at) - each.dim_min_val(at)).to_python()) + 1 for at in range(each.n_dim())]
+        for each in domains
+        if not each.is_empty()
+    )
+    return sum(map(prod, extents)) > limits.TRACED_POINTS
 
 
 def _verify_windows(state: State, watch: Watch) -> Verification | None:

@@ -17,7 +17,7 @@ from .process import run
 from .settings import UNWATCHED, Watch
 
 OLDEST, NEWEST = 19, 22
-UNSIMPLIFIED = ("-polly-enable-simplify=0", "-polly-enable-optree=0", "-polly-enable-delicm=0")
+UNSIMPLIFIED = ("-polly-enable-simplify=0", "-polly-enable-optree=0")
 _SECONDS = 600
 _ALWAYS = ("-fno-discard-value-names", "-fno-crash-diagnostics", "-Qunused-arguments")
 
@@ -46,6 +46,11 @@ class ClangCommand:
     @property
     def imports_before_simplifying(self) -> bool:
         """Whether Polly reads JSCoP before Simplify, OpTree and DeLICM, and not after them."""
+        return self.version >= 22
+
+    @property
+    def crashes_on_arrays(self) -> bool:
+        """Whether the importer aborts on the `arrays` of a JSCoP file, even those that Polly exported."""
         return self.version >= 22
 
 

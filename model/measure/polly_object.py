@@ -1,5 +1,6 @@
 """Compiles a file to an object, with Polly generating its regions in the order of our trees."""
 
+import json
 import re
 from dataclasses import replace
 
@@ -16,12 +17,14 @@ from ..tree.cursor import Cursor
 from ..tree.nodes import Domain
 from ..tree.timeline import timeline
 from .polly_clang import UNSIMPLIFIED, ClangCommand, PollyClang
+from .polly_order import completed
 from .process import scratch_folder
 
 _EARLY_IMPORT = (
-    "LLVM 22 imports a schedule before Simplify, OpTree and DeLICM, and this one needs them. "
-    "Work on the region without them: pass --unsimplified, best with `-- -mllvm -polly-position=early`"
+    "LLVM 22 imports a schedule before Simplify and OpTree, and this one needs what they do; "
+    "with --unsimplified you work on the region without them"
 )
+_AFTER_EARLY_IMPORT = ("-polly-enable-optree=0", "-polly-enable-delicm=0")
 _BLOCK_ACCESS = (
     "Polly's importer rejects a memset, memcpy or specially aligned access that depends on a parameter, even "
     "an unchanged one. `-- -mllvm -disable-loop-idiom-all` keeps clang from turning loops into such calls"
@@ -35,16 +38,18 @@ def compile_object(command: ClangCommand, state: State, force: bool) -> tuple[by
     exports them all.
     """
     options = ["-polly-optimizer=none", "-polly-enable-prune-unprofitable=0", "-polly-import-jscop-dir=."]
-    options += UNSIMPLIFIED if command.imports_before_simplifying else ()
+    # Where the import comes first, the files carry DeLICM's accesses, and Simplify can still run after it.
+    is_early = command.imports_before_simplifying
+    exporting, importing = (UNSIMPLIFIED, _AFTER_EARLY_IMPORT) if is_early else ((), ())
     states = {each.region: each for each in (state, *state.others)}
     document, notes = state.document, list[str]()
     with scratch_folder() as scratch, isl_errors("cannot hand the schedule to Polly"):
         clang = PollyClang(command, scratch)
         # Polly generates no code for an imported order unless it is asked to look for parallel loops.
         # That would go by the old accesses, so new ones need the option that also finds more regions.
-        is_remapped = any(_has_new_accesses(each.program) for each in states.values())
+        is_remapped = is_early or any(_has_new_accesses(each.program) for each in states.values())
         options.append("-polly-process-unprofitable" if is_remapped else "-polly-ast-detect-parallel")
-        clang.analyse([*options, "-polly-export"])
+        clang.analyse([*options, *exporting, "-polly-export"])
         exported = list(clang.exported())
         for number, title in enumerate(document.titles):
             original = document.region(number)
@@ -61,8 +66,10 @@ def compile_object(command: ClangCommand, state: State, force: bool) -> tuple[by
                 if number == state.region or not is_pollys:
                     raise SchedtreeError(f"cannot compile region {number} ({title}): {error}") from None
                 notes.append(f"Region {number} ({title}) keeps the order of the source: {error}")
+        for file, _, _ in exported if command.crashes_on_arrays else ():
+            file.write_text(json.dumps(json.loads(file.read_text()) | {"arrays": []}))
         edited = {document.outline(number).function for number in states}
-        notes += _import(clang, options, edited)
+        notes += _import(clang, [*options, *importing], edited)
         return (scratch / "output.o").read_bytes(), notes
 
 
@@ -107,16 +114,20 @@ def _jscop_for(
     """The file for the region that the importer sees. If that is not ours, the tree is checked against it."""
     ours = PollyRegion.of(program)
     assert ours
+    known = {access.array for statement in ours.statements for access in statement.accesses}
+    if command.crashes_on_arrays and (new := sorted(program.arrays.keys() - known)):
+        raise SchedtreeError(
+            f"the importer of LLVM 22 crashes on a list of arrays, so it cannot create {new[0]}"
+        )
     if _is_same(ours, target):
         scalars = tuple(array for array in ours.arrays if not array.sizes)
         origin = replace(ours, name=target.name, arrays=target.arrays + scalars)
         return write_jscop(replace(program, origin=origin), tree)
     theirs = program_of(target, target.name)
-    is_comparable = theirs.instances.is_equal(program.instances) and not _has_new_accesses(program)
-    if is_comparable and (
-        verdict_of(theirs, tree).legal or (force and verdict_of(program, tree).legal is False)
-    ):
-        return write_jscop(theirs, tree)
+    if program.instances.is_subset(theirs.instances) and not _has_new_accesses(program):
+        theirs, whole = replace(theirs, tested=program.tested), completed(tree, theirs)
+        if verdict_of(theirs, whole).legal or (force and verdict_of(program, tree).legal is False):
+            return write_jscop(theirs, whole)
     if command.imports_before_simplifying and not set(UNSIMPLIFIED) <= set(command.flags):
         raise SchedtreeError(_EARLY_IMPORT)
     raise SchedtreeError(

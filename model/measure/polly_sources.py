@@ -19,6 +19,11 @@ def shown_path(file: str) -> str:
     return os.path.relpath(file) if Path(file).is_relative_to(Path.cwd()) else file
 
 
+def _goes_on(line: str) -> bool:
+    """Whether a line starts an assignment that it does not end."""
+    return "=" in line and not re.search(r"[;{}#]|//|/\*|^(?:if|while|else)\b", line)
+
+
 class StatementFinder:
     def __init__(self, function: IrFunction) -> None:
         self._function = function
@@ -70,10 +75,14 @@ class StatementFinder:
         return list(filter(None, map(self._function.place_of, instructions)))
 
     def _extent(self, place: SourcePlace) -> range:
-        """From a place to the line that ends its statement."""
-        following = self._lines(place.file)[place.line - 1 :][:_LONGEST_STATEMENT]
-        length = next((count for count, line in enumerate(following, 1) if ";" in line), 1)
-        return range(place.line, place.line + length)
+        """The lines of the statement at a place, as far as their ends show."""
+        lines, first = self._lines(place.file), place.line
+        while (
+            place.line - first < _LONGEST_STATEMENT and 1 < first <= len(lines) and _goes_on(lines[first - 2])
+        ):
+            first -= 1
+        following = lines[place.line - 1 :][:_LONGEST_STATEMENT]
+        return range(first, place.line + next((n for n, line in enumerate(following, 1) if ";" in line), 1))
 
     def _lines(self, file: str) -> list[str]:
         if file not in self._texts:

@@ -6,10 +6,17 @@ import subprocess
 
 import pytest
 
-_MISSING = not (shutil.which("opt-19") and shutil.which("clang-19"))
-needs_polly = pytest.mark.skipif(
-    _MISSING and not os.environ.get("CI"), reason="needs clang-19, llvm-19 and libpolly-19-dev"
-)
+POLLY_IS_MISSING = not (shutil.which("opt-19") and shutil.which("clang-19")) and not os.environ.get("CI")
+needs_polly = pytest.mark.skipif(POLLY_IS_MISSING, reason="needs clang-19, llvm-19 and libpolly-19-dev")
+
+# Debian keeps each release in a folder of its own.
+NEWEST_CLANG = shutil.which("clang-22") or shutil.which("/usr/lib/llvm-22/bin/clang")
+CLANGS = [
+    pytest.param("clang-19", marks=needs_polly, id="19"),
+    pytest.param(
+        NEWEST_CLANG, marks=pytest.mark.skipif(not NEWEST_CLANG, reason="needs clang-22 with Polly"), id="22"
+    ),
+]
 
 
 def run(*command):
