@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from .model.measure.results import Verification as Verification
     from .model.measure.settings import Watch as Watch
     from .model.measure.shares import loops as loops
+    from .model.session.loading import load as load
     from .model.session.session import Session as Session
-    from .model.session.session import load as load
     from .model.steps.moves import Move as Move
     from .model.steps.registry import step as step
     from .model.steps.state import State as State
@@ -51,7 +51,7 @@ _HOMES = {
     "Watch": "model.measure.settings",
     "Verdict": "model.analysis.verdict",
     "Witness": "model.analysis.witness",
-    "load": "model.session.session",
+    "load": "model.session.loading",
     "loops": "model.measure.shares",
     "step": "model.steps.registry",
 }

@@ -29,7 +29,7 @@ class Input:
 
     def open(self, file: str, *, force: bool = False) -> Session:
         """Open the file and take the steps. `force` lets every step leave an illegal state."""
-        from ..model.session.session import open_file
+        from ..model.session.loading import open_file
 
         session, script = open_file(file, self.cflags, self.scop, self.format)
         if script:

@@ -14,7 +14,8 @@ import traitlets
 from anywidget import AnyWidget
 
 from ..model.measure.measure import MeasureKind
-from ..model.session.session import Session, load
+from ..model.session.loading import load
+from ..model.session.session import Session
 from ..model.steps.state import State
 from ..model.support.errors import SchedtreeError
 from ..model.views.data import Selection

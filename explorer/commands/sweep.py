@@ -24,9 +24,9 @@ def command(
     For example: schedtree sweep gemm.c -e 'tile i j sizes={a},{b}' --over a=16,32 --over b=64,256
     """
     from ...model.measure.table import new_figure, plot_format
+    from ...model.session.loading import open_file
     from ...model.session.resume import steps_for_today
     from ...model.session.script import Script
-    from ...model.session.session import open_file
 
     values = dict(map(_values, over))
     if plot:

@@ -1,7 +1,7 @@
 """The kinds of export, and a state written as one of them."""
 
-from collections.abc import Sequence
-from pathlib import PurePath
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path, PurePath
 
 from ..analysis.verdict import IllegalStep
 from ..codegen.isl_ast import isl_ast
@@ -11,7 +11,10 @@ from ..steps.state import State
 from ..support.errors import SchedtreeError
 from ..support.isltools import isl_errors
 from ..views.export_kind import ExportKind
-from .polly_runs import is_own_run
+from .history import HistoryPoint
+from .patch import patch_text
+from .polly_runs import command_of, is_own_run
+from .script import ProgramSource
 
 _SCRIPT = ExportKind("script", ".sched", "the steps, to replay", (".sched",))
 PATCH = ExportKind(
@@ -72,6 +75,47 @@ def require_legal(state: State, others: Sequence[State]) -> None:
         if region.verdict.legal is False:
             which = f"region {region.region}" if state.others else "the state"
             raise IllegalStep(f"not exported without force: {which} is {region.verdict}", region.verdict)
+
+
+def export_point(
+    point: HistoryPoint,
+    kind: str,
+    force: bool,
+    source: ProgramSource | None,
+    preface: str,
+    add_notes: Callable[[Iterable[str]], None],
+) -> str | bytes:
+    """Write a point of the history as any kind but a script. `preface` is the comment before its steps."""
+    state = point.state
+    # Steps hold absolute paths, which a file for others should not.
+    steps = [str(call.relative_to(Path())) for call in point.calls]
+    if kind == PATCH.name:
+        changed = export_state(state, "c", force, steps)
+        return patch_text(source.path if source else None, state.document.text, changed)
+    if kind == ASSEMBLY.name:
+        from ..measure.assembly import compiler_report
+
+        export_state(state, "c", force)  # it refuses what may not be exported
+        return str(compiler_report(state))
+    if kind == OBJECT.name:
+        from ..measure.polly_object import compile_object
+
+        if not force:
+            require_legal(state, state.others)
+        content, notes = compile_object(command_of(state.document), state, force)
+        add_notes(notes)
+        return content
+    if kind == "html":
+        from ..views.page import page_html
+
+        return page_html(
+            [each.state for each in point.way], steps, [preface, *(c.comment for c in point.calls)]
+        )
+    if kind in PICTURES:
+        from ..views.pictures import picture_of
+
+        return picture_of(state, kind)
+    return export_state(state, kind, force, steps)
 
 
 def export_state(state: State, kind: str, force: bool, steps: Sequence[str] = ()) -> str:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from ..steps.call import Call
 from ..support.errors import SchedtreeError
 from .journal import Steps
+from .loading import session_of
 from .migration import document_for
 from .opening import OpenedProgram, chosen_region, read_program
 from .records import RecordedCode
 from .renaming import Renaming
 from .script import Script, placed
-from .session import Session, session_at, session_of
+from .session import Session, session_at
 
 Progress = Callable[[str], None]
 

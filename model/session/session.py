@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,6 @@ from ..analysis.dataflow import Dependence, accesses_to, direct_dependences
 from ..analysis.facts import LoopFacts
 from ..analysis.flags import with_true_flags
 from ..analysis.verdict import IllegalStep, Verdict
-from ..c.parse.flags import with_database
 from ..ir import document as ir_document
 from ..ir.document import Document
 from ..ir.program import Program
@@ -33,15 +32,13 @@ from ..tree.lowering import lower
 from ..tree.nodes import Domain
 from ..tree.reader import from_isl, read_yaml
 from ..tree.writer import to_isl
-from .export import ASSEMBLY, OBJECT, PATCH, PICTURES, default_kind, export_state, require_legal
+from .export import default_kind, export_point
 from .history import History
 from .interruptible import take_step
 from .matching import record_of
 from .methods import add_method
 from .migration import EARLIER_RULES_NOTE
-from .opening import OpenedProgram, chosen_region, read_program, script_start, start_state
-from .patch import patch_text
-from .polly_runs import command_of
+from .opening import script_start, start_state
 from .records import RecordedCode
 from .renaming import Renaming
 from .script import ProgramSource, Script, placed, script_text
@@ -301,36 +298,7 @@ class Session(TypedSteps):
         kind = kind or default_kind(self.state)
         if kind == "script":
             return self.script()
-        point = self.history.current
-        # Steps hold absolute paths, which a file for others should not.
-        steps = [str(call.relative_to(Path())) for call in point.calls]
-        if kind == PATCH.name:
-            changed = export_state(self.state, "c", force, steps)
-            return patch_text(self.source.path if self.source else None, self.state.document.text, changed)
-        if kind == ASSEMBLY.name:
-            from ..measure.assembly import compiler_report
-
-            export_state(self.state, "c", force)  # it refuses what may not be exported
-            return str(compiler_report(self.state))
-        if kind == OBJECT.name:
-            from ..measure.polly_object import compile_object
-
-            if not force:
-                require_legal(self.state, self.state.others)
-            content, notes = compile_object(command_of(self.state.document), self.state, force)
-            self.add_notes(notes)
-            return content
-        if kind == "html":
-            from ..views.page import page_html
-
-            return page_html(
-                [each.state for each in point.way], steps, [self._preface, *(c.comment for c in point.calls)]
-            )
-        if kind in PICTURES:
-            from ..views.pictures import picture_of
-
-            return picture_of(self.state, kind)
-        return export_state(self.state, kind, force, steps)
+        return export_point(self.history.current, kind, force, self.source, self._preface, self.add_notes)
 
     def save(self, path: str | Path, kind: str | None = None, force: bool = False) -> None:
         """Export to a file, by default in the kind that its extension names. The write is atomic."""
@@ -444,39 +412,6 @@ class Session(TypedSteps):
 
 
 watch_steps(partial(add_method, Session))
-
-
-def load(
-    path: str | Path,
-    cflags: Sequence[str] = (),
-    scop: int | None = None,
-    format: str | None = None,
-    compile_commands: str | Path | None = None,
-) -> Session:
-    """Open a program in any supported format, or a script with a `load` line, whose steps are then taken.
-
-    `cflags` are -I, -D, -U and -std= flags. `scop` chooses among a file's regions, from 0, and so does a path
-    of the form FILE:FUNCTION or FILE:LINE. The path `-` is standard input. `compile_commands` is the project's
-    compilation database or its folder, or "none"; by default it is looked for around the file.
-    """
-    session, script = open_file(path, with_database(cflags, compile_commands), scop, format)
-    return session.replay(script) if script else session
-
-
-def open_file(
-    path: str | Path, cflags: Sequence[str] = (), scop: int | None = None, format: str | None = None
-) -> tuple[Session, Script | None]:
-    """As `load`, but a script's steps are left for the caller to take."""
-    opened = read_program(path, cflags, scop, format)
-    return session_of(opened), opened.script
-
-
-def session_of(opened: OpenedProgram) -> Session:
-    """A session in the region that the file's script, if any, starts in."""
-    document, source, script = opened
-    if script:
-        return session_at(source, *script_start(script, document, source, None, may_reread=True))
-    return session_at(source, document, chosen_region(source, document) or 0)
 
 
 def session_at(source: ProgramSource, document: Document, region: int) -> Session:
