@@ -185,7 +185,7 @@ class Speller:
         """A macro can use its argument twice, so several accesses may share one piece of text."""
         found: dict[int, list[tuple[int, Hole]]] = {}
         for position, (touch, _) in enumerate(accesses):
-            if hole := self._reference(touch):
+            if (hole := self._reference(touch)) and not self._gives_type(hole):
                 found.setdefault(hole.begin, []).append((position, hole))
         holes = {}
         for begin, uses in found.items():
@@ -197,6 +197,12 @@ class Speller:
             if same or widest.part.name in self._temporaries.values():
                 holes[begin] = replace(widest, part=replace(widest.part, accesses=positions))
         return holes
+
+    def _gives_type(self, hole: Hole) -> bool:
+        """Whether it is the operand of `decltype`, which tells a variable from an element."""
+        source = self._source
+        before, after = source.index(hole.begin) - 2, source.index(hole.end)
+        return source.token(before) == "decltype" and source.token(after) == ")"
 
     def _reference(self, touch: Touch) -> Hole | None:
         node, source = touch.node, self._source

@@ -43,6 +43,8 @@ class Usage:
         # Each use by name, with the innermost `for` that has just given the variable its value.
         self._uses: dict[Symbol, list[tuple[int, CNode | None]]] = {}
         self._visit(function, {})
+        if unit.is_cpp:
+            self._keep_declared_types()
 
     def is_shared(self, variable: Symbol) -> bool:
         """Whether it can be reached other than by its name in this function."""
@@ -102,6 +104,17 @@ class Usage:
         uses = self._uses.get(variable, [])
         inside = uses[bisect_left(uses, begin, key=_first) : bisect_left(uses, end, key=_first)]
         return any(loop is None or loop.begin < begin for _, loop in inside)
+
+    def _keep_declared_types(self) -> None:
+        """`decltype(t)` would be another type if `t` became an element, so such a variable counts as escaped."""
+        tokens = self._source.between(self.function.begin, self.function.end)
+        if "decltype" in self._macros.bodies(tokens):
+            names = set(tokens)
+        else:
+            names = {tokens[at + 2] for at, token in enumerate(tokens[:-2]) if token == "decltype"}
+        for variable in (each for each in self._changes if each.name in names):
+            self.escaped.add(variable)
+            self.escapes.setdefault(variable, []).append(variable.at)
 
     def _may_change_unseen(self, variable: Symbol) -> bool:
         """Through a pointer, or in text that another -D could bring back."""

@@ -102,7 +102,8 @@ class Symbol:
 
     @property
     def spelling(self) -> str:
-        return self.qualifier + self.name
+        text = self.qualifier + self.name
+        return f"({text})" if "," in self.qualifier else text  # it may become a macro's argument
 
     original: Symbol | None = None  # the variable of which this is an OpenMP loop's private copy
 

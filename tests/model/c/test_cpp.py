@@ -1,5 +1,6 @@
 """C++ regions: what is modelled, what stays in order, and that exports compute what the original does."""
 
+import contextlib
 import shutil
 import subprocess
 from pathlib import Path
@@ -23,9 +24,9 @@ STEPS = {
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
 
 
-def printed(source, compiler, folder):
+def printed(source, compiler, folder, *flags):
     subprocess.run(
-        [compiler, "-std=c++17", "-D_GLIBCXX_ASSERTIONS", source, "-o", folder / "run"], check=True
+        [compiler, "-std=c++17", "-D_GLIBCXX_ASSERTIONS", *flags, source, "-o", folder / "run"], check=True
     )
     return subprocess.check_output([folder / "run"], text=True)
 
@@ -48,6 +49,24 @@ def test_exports_print_the_same_with_equal_arguments_and_other_instances(tmp_pat
     expected = printed(KERNELS, "g++", tmp_path)
     for compiler in filter(shutil.which, ("g++", "clang++", "clang++-19")):
         assert printed(path, compiler, tmp_path) == expected
+
+
+@needs_compiler
+def test_exports_find_the_same_names_types_and_ranges(tmp_path):
+    original = KERNELS.with_name("lookup.cpp")
+    path = Path(shutil.copy(original, tmp_path))
+    loops = "own statics hidden_method hidden_member overloaded compared moved_range inner_type outer_type"
+    for function in loops.split():
+        session = schedtree.load(f"{path}:{function}")
+        for step in ("privatize i t", "distribute i", "reverse i", "tile i sizes=2"):
+            with contextlib.suppress(schedtree.SchedtreeError):  # to refuse a step is right too
+                session.apply(step)
+        before = path.read_text()
+        path.write_text(session.export("c"))
+        assert path.read_text() != before
+    expected = printed(original, "g++", tmp_path, "-DMODE=1")
+    for compiler in filter(shutil.which, ("g++", "clang++", "clang++-19")):
+        assert printed(path, compiler, tmp_path, "-DMODE=1") == expected
 
 
 @needs_compiler

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from .. import libclang as clang
 from ..source import header_source
 from ..syntax import CNode, Symbol
 from . import kinds
+
+_HIDING = (kinds.FIELD, kinds.VARIABLE, kinds.METHOD, kinds.FUNCTION_TEMPLATE)
 
 
 def has_c_linkage(function: clang.CXCursor) -> bool:
@@ -28,7 +31,7 @@ def is_plain_number(symbol: Symbol) -> bool:
     if symbol.type.kind != "integer" or not symbol.type.const or symbol.type.volatile:
         return False
     text = clang.source_text(clang.definition(symbol.handle)) or clang.source_text(symbol.handle)
-    return re.search(r"=[\d\s()*+-]+$", text) is not None
+    return re.search(rf"\b{re.escape(symbol.name)}\s*=[\d\s()*+-]+$", text) is not None
 
 
 def is_copied(value: CNode) -> bool:
@@ -63,6 +66,15 @@ def member_names(record: clang.CXType) -> list[str | None]:
     if template.kind < 40 and any(part.kind == kinds.BASE for part in clang.children(template)):
         names.append(None)
     return names
+
+
+def hidden_names(record: clang.CXType) -> Iterator[tuple[clang.CXCursor, set[str]]]:
+    """Each base of a class, with the names that the classes between them declare anew."""
+    parts = clang.children(clang.type_declaration(record))
+    own = {clang.name(part) for part in parts if part.kind in _HIDING}
+    for base in (clang.canonical_type(clang.cursor_type(part)) for part in parts if part.kind == kinds.BASE):
+        yield clang.type_declaration(base), own
+        yield from ((further, own | names) for further, names in hidden_names(base))
 
 
 def sees_originals(closure: CNode, function: CNode) -> bool:

@@ -15,8 +15,8 @@ from . import facts, kinds, nodes
 from .calls import CallLowering
 from .cpp_types import CppTypes, pointer_to
 from .library import Library
-from .members import access_to, may_be_accessor
-from .names import is_instance, qualifier_of, scope_of
+from .members import access_to, has_other_twin, may_be_accessor
+from .names import is_instance, qualifier_of, scope_of, spelled_scope
 from .nodes import address_of, changeable, followed, unknown, unspelled_name
 from .ranges import counted
 
@@ -59,6 +59,7 @@ class CppConverter(Converter):
         self._lambdas: dict[CNode, bool] = {}  # whether each sees the very variables of its function
         self._methods: dict[int, dict[int, clang.CXCursor]] = {}  # of each class, those that are called
         self._accesses: dict[Symbol, MemberAccess] = {}
+        self._hidden: dict[int, set[str]] = {}  # of each class, the names that a derived class declares anew
 
     def functions(self, unit: clang.CXCursor) -> list[CNode]:
         """A template counts as the first instance that the file's code leads to."""
@@ -96,12 +97,14 @@ class CppConverter(Converter):
         if field not in self._accesses:
             record = clang.semantic_parent(field.handle)
             methods = {c.a: c for c in clang.children(record)} | self._methods.get(record.a, {})
-            defined = (clang.definition(method) for method in methods.values() if may_be_accessor(method))
+            visible = (c for c in methods.values() if clang.name(c) not in self._hidden.get(record.a, ()))
+            defined = (clang.definition(method) for method in visible if may_be_accessor(method))
             short = (
                 c
                 for c in defined
                 if self.has_body(c)
                 and re.fullmatch(rf"[^;#]*\b{re.escape(field.name)}\b[^;#]*;[\s;]*}}", clang.source_text(c))
+                and not has_other_twin(c)
             )
             self._accesses[field] = access_to(field, [(cursor, self.function(cursor)) for cursor in short])
         return self._accesses[field]
@@ -345,8 +348,15 @@ class CppConverter(Converter):
         """The members of a base count as the class's own, unless a name is there twice."""
         operand = conversion.children[0]
         real = clang.canonical_type(clang.cursor_type(clang.children(conversion.handle)[0]))
-        names = facts.member_names(clang.pointee_type(real) if real.kind == kinds.POINTER_TYPE else real)
-        if None in names or len(set(names)) < len(names):
+        record = clang.pointee_type(real) if real.kind == kinds.POINTER_TYPE else real
+        names = facts.member_names(record)
+        is_unclear = None in names or len(set(names)) < len(names)
+        for base, hidden in facts.hidden_names(record):
+            is_unclear |= not hidden.isdisjoint(map(clang.name, clang.fields(clang.cursor_type(base))))
+            if not hidden <= self._hidden.setdefault(base.a, set()):
+                self._hidden[base.a] |= hidden
+                self._accesses.clear()
+        if is_unclear:
             return unknown(conversion, "a base class", [operand])
         return operand
 
@@ -366,6 +376,6 @@ class CppConverter(Converter):
                 self._methods.setdefault(clang.semantic_parent(cursor).a, {})[cursor.a] = cursor
         elif symbol.kind in ("static", "enumerator") and self._is_qualified(symbol.name):
             is_local = scope_of(cursor).kind in kinds.FUNCTIONS
-            symbol.qualifier = "" if is_local else f"::{qualifier_of(cursor)}"
+            symbol.qualifier = "" if is_local else spelled_scope(cursor)
         elif symbol.kind == "field" and clang.access(cursor) > kinds.PUBLIC:
             symbol.access = MemberAccess(owner=clang.semantic_parent(cursor).a)

@@ -22,7 +22,8 @@ def access_to(field: Symbol, methods: list[tuple[clang.CXCursor, CNode]]) -> Mem
         is_address = result.kind == "unary" and result.operator == "&" and result.is_implied
         result = result.children[0].bare if is_address else result
         returned = clang.canonical_type(clang.result_type(clang.cursor_type(cursor)))
-        gives_same = is_address or clang.text(clang.type_spelling(returned)) == field.type.canonical
+        is_copy = clang.text(clang.type_spelling(returned)) == field.type.canonical
+        gives_same = is_address or (is_copy and field.type.kind != "struct")  # its parts would lie elsewhere
         if not formal and _is_own(result, field) and gives_same and not value and name.isidentifier():
             value = f".{name}()"
         elif is_address and _is_first_element(result, field, formal) and not (first or value):
@@ -41,6 +42,24 @@ def may_be_accessor(method: clang.CXCursor) -> bool:
         method.kind == kinds.METHOD and not clang.is_virtual(method) and not clang.is_static_method(method)
     )
     return bool(is_plain and clang.access(method) == kinds.PUBLIC)
+
+
+def has_other_twin(method: clang.CXCursor) -> bool:
+    """Whether an overload that differs in `const` does something else, so that a call might reach that."""
+    pattern = clang.template_of(method)
+    method = clang.canonical_cursor(pattern if pattern.kind == kinds.METHOD else method)
+    return any(
+        other.kind == kinds.METHOD
+        and clang.name(other) == clang.name(method)
+        and clang.argument_count(other) == clang.argument_count(method)
+        and clang.is_const_method(other) != clang.is_const_method(method)
+        and _body_words(other) != _body_words(method)
+        for other in clang.children(clang.semantic_parent(method))
+    )
+
+
+def _body_words(method: clang.CXCursor) -> str:
+    return "".join(clang.source_text(clang.definition(method)).partition("{")[2].split())
 
 
 def _is_own(node: CNode, field: Symbol) -> bool:

@@ -52,6 +52,21 @@ def qualifier_of(declaration: object) -> str:
     return "".join(f"{clang.name(scope)}::" for scope in scopes if not clang.is_unnamed(scope))
 
 
+def spelled_scope(declaration: object) -> str:
+    """What code has to put before the name, such as `::solver::Traits<double>::`."""
+    scopes = scopes_around(declaration)
+    instances = [at for at, scope in enumerate(scopes) if clang.template_argument_count(scope) > 0]
+    if not instances or any(scope.kind in kinds.FUNCTIONS for scope in scopes):
+        return f"::{qualifier_of(declaration)}"
+    instance, *inner = scopes[instances[-1] :]
+    rest = "".join(f"{clang.name(scope)}::" for scope in inner if not clang.is_unnamed(scope))
+    if clang.access(declaration) > kinds.PUBLIC:
+        # Only the class itself can name it, and its other instances must not name this one's.
+        return f"{clang.name(instance)}::{rest}"
+    spelling = clang.text(clang.type_spelling(clang.canonical_type(clang.cursor_type(instance))))
+    return f"::{spelling.replace('(anonymous namespace)::', '')}::{rest}"
+
+
 def is_instance(function: clang.CXCursor) -> bool:
     """Whether the compiler made it from a template, so that its text is also that of other functions."""
     pattern = clang.definition(clang.template_of(function))

@@ -26,7 +26,7 @@ def counted(loop: CNode, variable: CNode, source: CNode, body: CNode, library: L
     if source.type.library_class in ("vector", "array", "span"):
         element = library.element_type(source.bare)
         data, size = library.data(source, element), library.size(copied(source))
-    elif source.type.clang_kind == "ConstantArray" and source.type.target:
+    elif source.type.clang_kind == "ConstantArray" and source.type.target and not _may_move(source, body):
         element = source.type.target
         data = implied("convert", source, pointer_to(element), source)
         size = implied("sizeof", source, SIZE, copied(source), operator="length")
@@ -49,4 +49,22 @@ def counted(loop: CNode, variable: CNode, source: CNode, body: CNode, library: L
     header = implied("declaration", start, NO_TYPE, first)
     return replace(
         loop, kind="for", operator="range", children=[header, test, step, replace(block, is_implied=True)]
+    )
+
+
+def _may_move(array: CNode, body: CNode) -> bool:
+    """Whether the body may change a pointer on the way to the array. The loop would stay with the old array.
+
+    A container needs no such care: its size is read through the same pointers, and has to stay as it is.
+    """
+    pointers = [
+        node
+        for node in array.walk()
+        if node.type.kind == "pointer" and is_place(node) and not node.type.is_reference
+    ]
+    is_own = all(p.variable and p.variable.kind != "static" and not p.variable.is_captured for p in pointers)
+    return bool(pointers) and any(
+        (node.target and node.target.type.kind in ("pointer", "struct"))
+        or (node.kind in ("call", "unknown") and not is_own)
+        for node in body.walk()
     )
