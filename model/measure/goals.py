@@ -9,10 +9,19 @@ import islpy as isl
 
 from ..steps.selectors import all_loops
 from ..steps.state import State
-from ..support.isltools import ANY_PARAMETERS, IN, OUT, SET, maps_of, sets_of, tuple_name, union_all
+from ..support.isltools import (
+    ANY_PARAMETERS,
+    IN,
+    OUT,
+    SET,
+    maps_of,
+    sets_of,
+    tuple_name,
+    union_all,
+    with_parameters,
+)
 from ..tree.cursor import Cursor, Loop
 from ..tree.nests import Nest, nests_of
-from .sizes import fixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +31,7 @@ class RunGoal:
     is_essential: bool = False  # it holds even for sizes that the user chose
 
     def is_met_at(self, values: Mapping[str, int]) -> bool:
-        return not fixed(self.parameters, values).is_empty()
+        return not with_parameters(self.parameters, values).is_empty()
 
 
 def goals_of(original: State, state: State, reachable: isl.Set) -> list[RunGoal]:

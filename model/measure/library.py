@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from ..c.harness.interface import Argument
 from ..c.harness.library import LibraryQuery
 from ..support.errors import SchedtreeError
+from ..support.isltools import with_parameters
 from ..support.words import plural
 from .bench import Bench
 from .settings import Values, params_text
-from .sizes import fixed
 from .subject import Subject
 
 _KINDS = {1: "i", 2: "u", 3: "b", 4: "f", 5: "c"}  # from the numbers of runtime.h to NumPy's letters
@@ -179,7 +179,7 @@ class RegionLibrary:
         return is_proved
 
     def _require_assumed(self, parameters: Mapping[str, int]) -> None:
-        if fixed(self._assumed, parameters).is_empty():
+        if with_parameters(self._assumed, parameters).is_empty():
             raise SchedtreeError(
                 f"{params_text(parameters)} is ruled out: the code relies on {self._assumed}"
             )

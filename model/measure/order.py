@@ -26,10 +26,11 @@ from ..support.isltools import (
     tuple_name,
     union_of_sets,
     value_of,
+    with_parameters,
 )
 from .results import CouldNotCheck, Verification
 from .settings import Watch, params_text
-from .sizes import SizeSpace, fixed
+from .sizes import SizeSpace
 
 Instance: TypeAlias = tuple[str, tuple[int, ...]]
 Lanes: TypeAlias = tuple[tuple[object, int], ...]  # each parallel or vector loop around, and its iteration
@@ -154,7 +155,7 @@ def _first_fault(
 ) -> str | None:
     program = state.program
     window = program.instances if window is None else window
-    values = fixed(
+    values = with_parameters(
         isl.Set.universe(isl.Space.create_from_names(CONTEXT, set=[], params=list(sizes)).params()), sizes
     )
     instances = sets_of(window.intersect_params(values))

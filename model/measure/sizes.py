@@ -8,7 +8,7 @@ import islpy as isl
 
 from ..c.harness.surroundings import Size
 from ..support.errors import SchedtreeError
-from ..support.isltools import PARAM, SET, value_of
+from ..support.isltools import PARAM, SET, value_of, with_parameters
 from .settings import params_text
 
 Sizes = dict[str, int]  # by name, in the order of the region's sizes
@@ -69,7 +69,7 @@ class SizeSpace:
 
     def within(self, chosen: Mapping[str, int]) -> isl.Set:
         """The valid parameter values that agree with some sizes."""
-        return fixed(
+        return with_parameters(
             self.valid, {s.parameter: chosen[s.name] for s in self.sizes if s.parameter and s.name in chosen}
         )
 
@@ -101,14 +101,6 @@ class SizeSpace:
             if not side.is_empty():
                 return int(end(0).to_python())
         return value
-
-
-def fixed(points: isl.Set, parameters: Mapping[str, int]) -> isl.Set:
-    """The set with these values for those of the parameters that it has."""
-    for name, value in parameters.items():
-        if (at := points.find_dim_by_name(PARAM, name)) >= 0:
-            points = points.fix_val(PARAM, at, value_of(value))
-    return points
 
 
 def _is_constant(size: Size) -> bool:

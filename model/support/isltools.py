@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import TypeVar
@@ -16,6 +16,7 @@ from .memo import memo, own_fields, remember
 
 T = TypeVar("T")
 Joinable = TypeVar("Joinable", isl.UnionSet, isl.UnionMap, isl.Map, isl.Set)
+Shape = TypeVar("Shape", isl.Set, isl.Map)
 Points = TypeVar("Points", isl.UnionSet, isl.Map, isl.Set)
 
 CONTEXT = isl.DEFAULT_CONTEXT
@@ -245,6 +246,14 @@ def union_of_maps(maps: Iterable[isl.Map]) -> isl.UnionMap:
 def value_of(number: int) -> isl.Val:
     """Through text, because isl's integer constructor takes only a C long."""
     return isl.Val.read_from_str(CONTEXT, str(number))
+
+
+def with_parameters(shape: Shape, values: Mapping[str, int]) -> Shape:
+    """The set or map with these values for those of the parameters that it has."""
+    for name, value in values.items():
+        if (at := shape.find_dim_by_name(PARAM, name)) >= 0:
+            shape = shape.fix_val(PARAM, at, value_of(value))
+    return shape
 
 
 def fields_to_pickle(value: object) -> dict[str, object]:

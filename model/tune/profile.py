@@ -12,10 +12,9 @@ from ..analysis.dataflow import accesses_to
 from ..analysis.facts import LoopFacts, Stride
 from ..ir.program import Program
 from ..ir.statements import Statement
-from ..measure.sizes import fixed
 from ..steps.selectors import find_loop
 from ..steps.state import State
-from ..support.isltools import SET
+from ..support.isltools import SET, with_parameters
 from ..support.memo import memo
 
 _HOT, _WARM = 0.05, 2e-4  # shares of the busiest statement's instances
@@ -114,7 +113,7 @@ def _facts_by_selector(_: State) -> dict[str, LoopFacts]:
 
 
 def _lengths(domain: isl.Set, parameters: Mapping[str, int]) -> list[int]:
-    domain = fixed(domain, parameters)
+    domain = with_parameters(domain, parameters)
     if domain.is_empty():
         return [0]
     spans = (domain.dim_max_val(at).sub(domain.dim_min_val(at)) for at in range(domain.dim(SET)))

@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from math import prod
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import islpy as isl
 
-from ...support.isltools import PARAM, SET, value_of
+from ...support.isltools import PARAM, SET, Shape, value_of, with_parameters
 
 Point: TypeAlias = tuple[int, ...]
 Box: TypeAlias = tuple[tuple[int, int], ...]  # the least and the greatest value of each coordinate
-Shape = TypeVar("Shape", isl.Set, isl.Map)
 
 _GAUSS = 0.2113  # two samples this far from the ends give the mean of any cubic
 _SAMPLED_DIMENSIONS = 4
@@ -19,11 +18,7 @@ _SAMPLED_DIMENSIONS = 4
 
 def at_sizes(shape: Shape, parameters: Mapping[str, int]) -> Shape:
     """The set or map for these values, without parameters."""
-    count = shape.dim(PARAM)
-    for at in range(count):
-        if (name := shape.get_dim_name(PARAM, at) or "") in parameters:
-            shape = shape.fix_val(PARAM, at, value_of(parameters[name]))
-    return shape.project_out(PARAM, 0, count)
+    return with_parameters(shape, parameters).project_out(PARAM, 0, shape.dim(PARAM))
 
 
 def span_of(points: isl.Set, at: int) -> tuple[int, int]:
