@@ -67,7 +67,9 @@ def command(
     compiler = ClangCommand.find(source, flags, clang)
     with watched() as watch:
         run = record_run(compiler, watch)
-    _echo_rejected(run)
+    rejections = list(map(str, run.rejected))
+    for rejection in rejections:
+        click.echo(rejection, err=True)
     if not run.regions:
         raise SchedtreeError(
             "Polly found no region; `-- -mllvm -polly-process-unprofitable` keeps small ones", source
@@ -90,16 +92,9 @@ def command(
         _echo_state(session)
     if output:
         session.save(output, None if Path(output).suffix else "object", force)
-    for note in session.notes:
+    for note in (each for each in session.notes if each not in rejections):
         click.echo(f"note: {note}", err=True)
     raise SystemExit(session.verdict.legal is False and not force)
-
-
-def _echo_rejected(run: PollyRun) -> None:
-    for loop in run.rejected:
-        click.echo(f"{loop.place}: Polly rejected this loop of {loop.function}", err=True)
-        for reason in loop.reasons or ["it gave no reason"]:
-            click.echo(f"  {reason}", err=True)
 
 
 def _echo_regions(run: PollyRun, current: int) -> None:

@@ -53,11 +53,17 @@ class RejectedLoop:
     place: str
     reasons: list[str]
 
+    def __str__(self) -> str:
+        heading = f"{self.place}: Polly rejected this loop of {self.function}"
+        return "\n  ".join([heading, *(self.reasons or ["it gave no reason"])])
+
 
 @dataclass(frozen=True)
 class PollyRun:
     regions: list[RecordedRegion]
     rejected: list[RejectedLoop]
+    source_name: str
+    source_text: str
 
     @property
     def text(self) -> str:
@@ -73,7 +79,8 @@ class PollyRun:
                 )
                 for each in data["regions"]
             ]
-            return PollyRun(regions, [RejectedLoop(**each) for each in data["rejected"]])
+            rejected = [RejectedLoop(**each) for each in data["rejected"]]
+            return PollyRun(regions, rejected, data["source_name"], data["source_text"])
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise SchedtreeError(
                 f"the record is damaged ({error}); run `schedtree polly` again", name
@@ -81,10 +88,11 @@ class PollyRun:
 
 
 def read_polly_run(text: str, name: str) -> Document:
-    regions = PollyRun.parse(text, name).regions
-    if not regions:
+    run = PollyRun.parse(text, name)
+    if not run.regions:
         raise SchedtreeError("Polly found no region in this run", name)
-    return Document(name, "polly-run", text, (), partial(_read, name, regions), partial(_outlines, regions))
+    read, outlines = partial(_read, name, run), partial(_outlines, run.regions)
+    return Document(name, "polly-run", text, (), read, outlines, source=(run.source_name, run.source_text))
 
 
 def _outlines(regions: list[RecordedRegion], _query: OutlineQuery) -> tuple[RegionOutline, ...]:
@@ -94,15 +102,16 @@ def _outlines(regions: list[RecordedRegion], _query: OutlineQuery) -> tuple[Regi
     )
 
 
-def _read(name: str, regions: list[RecordedRegion], index: int) -> Program:
-    recorded = regions[index]
+def _read(name: str, run: PollyRun, index: int) -> Program:
+    recorded = run.regions[index]
     with located(name), isl_errors("cannot read the region"):
         region = region_in(recorded.jscop, name)
         if recorded.printed:  # which also has the types of scalars, may-writes and reductions
             region = as_scheduled(region, unpacked(printed_region(recorded.printed, name), region))
         statements = tuple(_described(each, recorded.sources.get(each.name)) for each in region.statements)
         program = program_of(replace(region, statements=statements, function=recorded.function), name)
-        return replace(program, name=recorded.title, tested=region.assumed)
+        notes = (*program.notes, *(str(loop) for loop in run.rejected if loop.function == recorded.function))
+        return replace(program, notes=notes, name=recorded.title, tested=region.assumed)
 
 
 def _described(statement: PollyStatement, source: StatementSource | None) -> PollyStatement:

@@ -48,6 +48,7 @@ class Document:
     read_outlines: Callable[[OutlineQuery], tuple[RegionOutline, ...]] | None = None
     rules: int = NEWEST_RULES
     reread: Callable[[int], Document] | None = None  # by other rules, if they matter; has to pickle
+    source: tuple[str, str] | None = None  # the name and text to show, if the file is a record about another
     _regions: dict[int, Program] = field(default_factory=dict, repr=False)
     _outlines: dict[OutlineQuery, tuple[RegionOutline, ...]] = field(default_factory=dict, repr=False)
     _by_rules: dict[int, Document] = field(default_factory=dict, repr=False)
@@ -60,6 +61,11 @@ class Document:
         if index not in self._regions:
             self._regions[index] = self.read_region(index)
         return self._regions[index]
+
+    @property
+    def shown(self) -> tuple[str, str]:
+        """The name and the text of what the user sees as the source."""
+        return self.source or (self.name, self.text)
 
     def has_region(self, index: int) -> bool:
         if self.read_outlines is None:

@@ -10,6 +10,7 @@ import yaml
 from ..formats.polly_log import printed_region, printed_regions
 from ..formats.polly_region import PollyRegion, span_of
 from ..formats.polly_run import PollyRun, RecordedRegion, RejectedLoop
+from ..support.files import read_named_file
 from .llvm_ir import IrFunction, NaturalLoop, functions_in
 from .polly_clang import ClangCommand, PollyClang
 from .polly_sources import StatementFinder, shown_path
@@ -33,6 +34,7 @@ class _Rejection(NamedTuple):
 
 def record_run(command: ClangCommand, watch: Watch = UNWATCHED) -> PollyRun:
     """Polly prints a region only after scheduling it, so its input comes from a run without the scheduler."""
+    source = read_named_file(Path(command.folder, command.source)).decode(errors="replace")
     with scratch_folder() as scratch:
         watch.report("compiling", 0)
         clang = PollyClang(command, scratch, "-g", watch=watch)
@@ -56,6 +58,8 @@ def record_run(command: ClangCommand, watch: Watch = UNWATCHED) -> PollyRun:
     return PollyRun(
         sorted(regions, key=lambda each: (each.first_line, each.function)),
         [loop for _, loop in sorted((pair for some in rejected for pair in some), key=lambda pair: pair[0])],
+        command.source,
+        source,
     )
 
 

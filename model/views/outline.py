@@ -198,15 +198,17 @@ def _kept_rows(top: Node, program: Program, instances: object) -> list[Row]:
 
 @memo
 def _source(document: Document) -> tuple[str, ...]:
-    return tuple(re.split(r"\r\n?|\n", document.text.rstrip("\r\n"))) if document.text else ()
+    _, text = document.shown
+    return tuple(re.split(r"\r\n?|\n", text.rstrip("\r\n"))) if text else ()
 
 
 @memo
 def _statements(program: Program, document: Document) -> dict[str, StatementInfo]:
     found, count = {}, len(_source(document))
+    file = PurePath(document.shown[0]).name
     for statement in program.statements:
         span = statement.span
-        is_here = span and not statement.implicit and PurePath(span.file).name == PurePath(document.name).name
+        is_here = span and not statement.implicit and PurePath(span.file).name == file
         lines = range(span.line - 1, min(span.last_line, count)) if span and is_here else ()
         arrays = dict.fromkeys(program.label(a.array) for a in statement.accesses or () if not a.callee)
         found[statement.name] = StatementInfo(tuple(lines), tuple(arrays))

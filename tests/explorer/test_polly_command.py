@@ -13,6 +13,7 @@ from schedtree.model.measure.polly_capture import record_run
 from schedtree.model.measure.polly_clang import ClangCommand
 from schedtree.model.session.export import offered_kinds
 from schedtree.model.session.polly_runs import keep_run, result_steps
+from schedtree.model.views.outline import frame_of
 from support.polly import CLANGS, NEWEST_CLANG, needs_polly, run
 
 KERNELS = """\
@@ -99,6 +100,10 @@ def test_the_history_has_input_and_result_and_only_our_own_record_compiles(tmp_p
     opened = schedtree.load(path, scop=start).apply_all(steps)
     assert (opened.state.region, len(opened.loops()), len(opened.state.others)) == (0, 4, 1)
     assert opened.undo() and [each.loop.name for each in opened.loops()] == ["row", "column"]
+    frame = frame_of(opened.state)
+    (statement,) = frame.statements.values()
+    assert [frame.source[line].split()[0] for line in statement.lines] == ["A[row][column]", "+"]
+    assert "Polly rejected this loop" in opened.notes[0]
     with pytest.raises(schedtree.IllegalStep, match=r"my kernels\.c:8"):
         opened.apply("reverse row")
     assert "object" in [kind.name for kind in offered_kinds(opened.state)]
@@ -134,6 +139,7 @@ def test_llvm_22_takes_an_order_that_needs_the_passes_after_its_import():
     ("arguments", "message"),
     [
         (["my kernels.c"], "'real.h' file not found"),
+        (["absent.c"], "absent.c"),
         (["main.c"], "Polly found no region"),
         (["main.c", "-o", "main.c"], "would destroy"),
         (["main.c", "--clang", "gcc"], "'gcc' is not clang 19 or later"),
