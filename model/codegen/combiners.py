@@ -1,7 +1,12 @@
 """C text that starts and merges the partial results of a reduction."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 from ..ir.reductions import is_flag
 from ..ir.types import ValueType
+
+Piece = TypeVar("Piece")
 
 
 def has_builtin_clause(operator: str, own: ValueType) -> bool:
@@ -32,15 +37,17 @@ def identity(operator: str, own: ValueType, spelling: str) -> str:
     return {"*": "1", "&&": "1", "&": f"({spelling})-1"}.get(operator, "0")
 
 
-def merged(operator: str, total: str, part: str, spelling: str) -> str:
-    """The value of two results together. `spelling` is their type."""
+def merged(operator: str, total: Sequence[Piece], part: str, spelling: str) -> tuple[str | Piece, ...]:
+    """The value of two results together, as pieces of text around those of `total`. `spelling` is their type."""
     if is_flag(operator):
-        return f"{part} == ({spelling})({operator[1:]}) ? {part} : {total}"
+        return (f"{part} == ({spelling})({operator[1:]}) ? {part} : ", *total)
     if operator.endswith(("min", "max")):
-        test = f"{part} {'>' if operator.endswith('max') else '<'} {total}"
-        test += f" || __builtin_isnan({total})" if operator.startswith("f") else ""
-        return f"{test} ? {part} : {total}"
-    return f"{total} {operator} {part}"
+        test: tuple[str | Piece, ...] = (f"{part} {'>' if operator.endswith('max') else '<'} ", *total)
+        or_missing: tuple[str | Piece, ...] = (
+            (" || __builtin_isnan(", *total, ")") if operator.startswith("f") else ()
+        )
+        return (*test, *or_missing, f" ? {part} : ", *total)
+    return (*total, f" {operator} {part}")
 
 
 def declaration(name: str, operator: str, own: ValueType, variable: str) -> str:
@@ -49,7 +56,7 @@ def declaration(name: str, operator: str, own: ValueType, variable: str) -> str:
     It does not start from `omp_orig`, which clang reads while another thread may be merging into it.
     """
     start = identity(operator, own, "__typeof__(omp_out)")
-    value = merged(operator, "omp_out", "omp_in", "__typeof__(omp_out)")
+    value = "".join(merged(operator, ["omp_out"], "omp_in", "__typeof__(omp_out)"))
     if operator == "||":
         value = f"omp_out == {start} ? omp_in : {value}"
     if operator in ("&&", "||", "fmin", "fmax"):

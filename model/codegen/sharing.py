@@ -302,10 +302,7 @@ def _merge(
     operator: str, target: TextPieces, part: str, spelling: str, start: str
 ) -> Iterator[str | Expression]:
     yield from (f"if ({part} != {start}) ", *target, " = ")
-    first, *others = merged(operator, "\0", part, spelling).split("\0")
-    yield first
-    for text in others:
-        yield from (*target, text)
+    yield from merged(operator, target, part, spelling)
     yield ";"
 
 
