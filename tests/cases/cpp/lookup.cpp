@@ -99,6 +99,34 @@ void outer_type() {
   }
 }
 
+struct Cell {
+  double x;
+  unsigned flags : 3;
+  Cell &operator=(const Cell &) = delete;
+} cells[8] = {{1, 2}, {3, 4}};
+inline Cell copy_of(int i) { return cells[i]; }
+void part_of_result() {
+  for (int i = 0; i < 8; i++) {
+    const double &x = copy_of(i).x;
+    A[i] = x;
+  }
+}
+
+void bit_field() {
+  for (int i = 0; i < 8; i++) {
+    const unsigned &flags = cells[i].flags;
+    cells[i].flags = 1;
+    A[i] = flags;
+  }
+}
+
+void unassignable() {
+  for (int i = 0; i < 8; i++) {
+    Cell cell = cells[i];
+    A[i] = cell.x;
+  }
+}
+
 void show() {
   for (int i = 0; i < 16; i++) {
     printf("%g %g %g, ", A[i], B[i], Traits<int, 2>::table[i]);
@@ -122,4 +150,7 @@ int main() {
   moved_range(), show();
   inner_type(), show();
   outer_type(), show();
+  part_of_result(), show();
+  bit_field(), show();
+  unassignable(), show();
 }

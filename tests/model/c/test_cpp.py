@@ -56,7 +56,7 @@ def test_exports_find_the_same_names_types_and_ranges(tmp_path):
     original = KERNELS.with_name("lookup.cpp")
     path = Path(shutil.copy(original, tmp_path))
     loops = "own statics hidden_method hidden_member overloaded compared moved_range inner_type outer_type"
-    for function in loops.split():
+    for function in (*loops.split(), "part_of_result", "bit_field", "unassignable"):
         session = schedtree.load(f"{path}:{function}")
         for step in ("privatize i t", "distribute i", "reverse i", "tile i sizes=2"):
             with contextlib.suppress(schedtree.SchedtreeError):  # to refuse a step is right too
@@ -122,6 +122,14 @@ def test_a_flag_an_extension_or_a_headers_content_chooses_the_language():
 def test_a_template_without_an_instance_says_so():
     loop = first_loop("template <class T> void k(T *a) { for (int i = 0; i < 9; i++) a[i] = 0; }")
     assert "instantiates" in loop.reason
+
+
+def test_the_test_for_an_instance_has_its_values_and_tells_it_from_the_others(tmp_path):
+    path = tmp_path / "values.cpp"
+    body = "void k(int *a) { for (int i = 0; i < 9; i++) a[i] = 0; }\nvoid use(int *a) { k<%s>(a); }"
+    path.write_text("template <bool F, unsigned char C> " + body % "true, 200")
+    assert "(F == true && C == 200u)" in schedtree.load(path).apply("reverse i").export("c")
+    assert not first_loop("template <auto N> " + body % "4").in_tree  # `N == 4` holds for 4u too
 
 
 def test_explicit_instantiations_count_without_leaving_errors(tmp_path):

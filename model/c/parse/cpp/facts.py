@@ -77,6 +77,35 @@ def hidden_names(record: clang.CXType) -> Iterator[tuple[clang.CXCursor, set[str
         yield from ((further, own | names) for further, names in hidden_names(base))
 
 
+def has_address(node: CNode) -> bool:
+    """Whether `&` gives what a reference to this is bound to. A reference can also keep a temporary alive."""
+    node = node.bare
+    if node.kind == "member" and (symbol := node.symbol):
+        is_result = symbol.access and symbol.access.container and node.type.kind != "array"
+        if is_result or clang.is_bit_field(symbol.handle):
+            return False
+    if node.kind in ("member", "subscript"):
+        holder = node.children[0].bare
+        is_implied_address = holder.is_implied and holder.operator == "&"
+        if is_implied_address:
+            return has_address(holder.children[0])
+        return holder.type.kind == "pointer" or has_address(holder)
+    return node.kind == "name" or (node.kind == "unary" and node.operator in ("*", "part"))
+
+
+def forbids_assignment(c_type: clang.CXType) -> bool:
+    """Whether plain data, or a member of it, declares an `operator=` that is not the default one."""
+    c_type = clang.canonical_type(c_type)
+    if c_type.kind != kinds.RECORD_TYPE:
+        return False
+    record = clang.type_declaration(c_type)
+    template = clang.template_of(record)
+    parts = clang.children(template if template.kind < 40 else record)
+    return any(clang.name(part) == "operator=" and not clang.is_defaulted(part) for part in parts) or any(
+        forbids_assignment(clang.cursor_type(field)) for field in clang.fields(c_type)
+    )
+
+
 def sees_originals(closure: CNode, function: CNode) -> bool:
     """Whether each variable that a lambda captures is bound by reference, or never changes."""
     listed = clang.source_text(closure.handle).partition("]")[0][1:].replace(" ", "").split(",")

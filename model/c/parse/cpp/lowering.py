@@ -279,11 +279,15 @@ class CppConverter(Converter):
             return replace(node, operator="", children=node.children[:-1])
         if symbol.type.is_reference:
             value = address_of(value)
-            symbol.must_stay = value.is_implied and value.children[0].kind in ("list", "unknown")
+            symbol.must_stay = (
+                value.is_implied and value.operator == "&" and not facts.has_address(value.children[0])
+            )
         elif symbol.type.innermost.runs_code and value.bare.kind != "unknown":
             value = unknown(value, f"the constructor of {symbol.type.innermost.spelling}", [value])
         elif symbol.kind == "static" and any(n.kind == "call" or n.variable for n in value.walk()):
             value = unknown(value, f"the first use of the static {symbol.name}", [value])
+        if symbol.type.kind == "struct" and not symbol.type.library_class:
+            symbol.must_stay |= facts.forbids_assignment(clang.cursor_type(node.handle))
         if value.bare in self._lambdas:
             self._calls.lambdas[
                 clang.type_declaration(clang.canonical_type(clang.cursor_type(node.handle))).a

@@ -99,12 +99,20 @@ def _arguments(instance: clang.CXCursor, function: clang.CXCursor) -> Iterator[T
         kind, value = clang.template_argument_kind(instance, at), "("
         if kind == kinds.TYPE_ARGUMENT:
             value = clang.text(clang.type_spelling(clang.template_argument_type(instance, at)))
-        elif kind == kinds.INTEGER_ARGUMENT and holds != kinds.ENUM_TYPE:
-            value = str(clang.template_argument_value(instance, at))
+        elif kind == kinds.INTEGER_ARGUMENT and holds not in (kinds.ENUM_TYPE, kinds.AUTO_TYPE):
+            value = _integer_text(clang.template_argument_value(instance, at), holds)
         # A class of the user's may not be declared yet where the template stands.
         is_known = kind != kinds.TYPE_ARGUMENT or _is_standard(clang.template_argument_type(instance, at))
         is_usable = name.isidentifier() and is_known and "(" not in value
         yield TemplateArgument(name, value, kind == kinds.TYPE_ARGUMENT) if is_usable else None
+
+
+def _integer_text(value: int, type_kind: int) -> str:
+    """libclang reads each integer argument as signed, so `true` comes as -1."""
+    if type_kind == kinds.BOOL_TYPE:
+        return "true" if value else "false"
+    bits = kinds.UNSIGNED_BITS.get(type_kind)
+    return f"{value + (1 << bits)}u" if bits and value < 0 else str(value)
 
 
 def _parameters(template: clang.CXCursor) -> list[tuple[str, int]]:
