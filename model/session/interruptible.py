@@ -19,7 +19,7 @@ from typing import TypeAlias
 
 from ..analysis.verdict import Verdict
 from ..steps.call import Call
-from ..steps.refusal import refusal
+from ..steps.refusal import needs_force, refusal
 from ..steps.registry import all_steps
 from ..steps.state import State
 from ..support.channel import Disconnected
@@ -47,7 +47,7 @@ def take_step(state: State, call: Call, force: bool) -> State:
     result = attempt.state_after(state, call)
     if attempt.number:
         _REHEARSER.note_result(result, attempt.number)
-    if result.verdict.legal is False and not force:
+    if needs_force(call, result) and not force:
         raise refusal(state, call, result.verdict)
     return result
 

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 from ..analysis.verdict import IllegalStep
 from ..steps.call import Call
 from ..steps.declaration import Step
-from ..steps.refusal import refusal
+from ..steps.refusal import needs_force, refusal
 from ..steps.state import State
 from ..support.channel import Disconnected
 from ..support.processes import ChildProcess
@@ -48,7 +48,7 @@ class Attempt:
     def of(state: State, call: Call, *, explain: bool, draw: bool) -> Attempt:
         """Take the step here. `explain` asks for the refusal if it is illegal, and `draw` for the frame too."""
         result = call.apply(state)
-        is_refused = result.verdict.legal is False and (explain or draw)
+        is_refused = needs_force(call, result) and (explain or draw)
         refused = refusal(state, call, result.verdict) if is_refused else None
         change = FrameChange.between(frame_of(state), frame_of(result)) if draw else None
         return Attempt(result, refused, refused.refusal if refused else None, change)

@@ -19,6 +19,11 @@ from .state import State
 _MOST_PAIRS = 3  # of arrays that a message names one by one
 
 
+def needs_force(call: Call, result: State) -> bool:
+    """Whether a step leads to an illegal state. Going to a region changes nothing, whatever its verdict."""
+    return result.verdict.legal is False and call.step.effect != "switch-region"
+
+
 def refusal(state: State, call: Call, verdict: Verdict) -> IllegalStep:
     """The error that refuses `call`, with its repairs. `verdict` is that of the state it would lead to."""
     assert verdict.violation and verdict.witness
