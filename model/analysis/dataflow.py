@@ -129,19 +129,37 @@ def _through(program: Program, array: str) -> list[Dependence]:
         uses, tree = Uses.of(accesses_to(program, array)), program.tree
         known[array] = []
         if not uses.writes.is_empty():
-            info = (
-                isl.UnionAccessInfo.from_sink(uses.writes)
-                .set_may_source(uses.reads)
-                .set_kill(uses.must_writes)
-            )
-            flows = {
-                "flow": uses.sources(uses.reads, tree),
-                "anti": _flow(info, uses.all, tree),
-                "output": uses.sources(uses.writes, tree),
-            }
-            for kind, flow in flows.items():
-                known[array] += _listed(program, kind, array, flow.get_may_dependence())
+            for kind, pairs in _direct_pairs(uses, tree).items():
+                known[array] += _listed(program, kind, array, pairs)
     return known[array]
+
+
+def _direct_pairs(uses: Uses, tree: Domain) -> dict[str, isl.UnionMap]:
+    info = isl.UnionAccessInfo.from_sink(uses.writes).set_may_source(uses.reads).set_kill(uses.must_writes)
+    try:
+        return {
+            "flow": uses.sources(uses.reads, tree).get_may_dependence(),
+            "anti": _flow(info, uses.all, tree).get_may_dependence(),
+            "output": uses.sources(uses.writes, tree).get_may_dependence(),
+        }
+    except isl.Error:  # isl's dataflow analysis fails on some strided loops; this way is slower
+        times = union_of_maps(_times(tree).values()).intersect_domain(uses.all.domain())
+        order = times.lex_lt_union_map(times)
+
+    def before(first: isl.UnionMap, second: isl.UnionMap) -> isl.UnionMap:
+        """From `[instance -> element]` to the later uses of that element."""
+        pairs = order.product(uses.all.range().identity())
+        return pairs.intersect_domain(first.wrap()).intersect_range(second.wrap())
+
+    def direct(sources: isl.UnionMap, sinks: isl.UnionMap) -> isl.UnionMap:
+        killed = before(sources, uses.must_writes).apply_range(before(uses.must_writes, sinks))
+        return before(sources, sinks).subtract(killed).factor_domain()
+
+    return {
+        "flow": direct(uses.writes, uses.reads),
+        "anti": direct(uses.reads, uses.writes),
+        "output": direct(uses.writes, uses.writes),
+    }
 
 
 def _listed(program: Program, kind: str, array: str | None, pairs: isl.UnionMap) -> list[Dependence]:
