@@ -27,6 +27,7 @@ VIEW_SECONDS = 20  # in the terminal app, for a preview or the content of a pane
 STEP_SECONDS = 600  # in the terminal app
 EDITED_CHARACTERS = 30_000  # of a subtree in the terminal app's editor
 TEMPORARY_BYTES = 2**32
+VARIABLE_TILE_STRIDE = 65_536
 PROJECT_BYTES = 2**32
 PROJECT_FILES = 500_000
 SWEEP_ROWS = 10_000

@@ -11,6 +11,7 @@ from functools import reduce
 
 import islpy as isl
 
+from .. import limits
 from ..codegen.storage import users_of_temporaries
 from ..ir.expressions import Constant, Counter, Expression, Operation
 from ..ir.guards import DataLoop, Guarded
@@ -18,7 +19,7 @@ from ..ir.program import Program
 from ..ir.statements import Mode, Statement
 from ..ir.types import INDEX, INT
 from ..support.errors import SchedtreeError
-from ..support.isltools import IN, OUT, SET, maps_of, sets_of, union_all, union_of_maps
+from ..support.isltools import IN, OUT, SET, maps_of, sets_of, union_all, union_of_maps, value_of
 from ..tree.cursor import Loop
 from ..tree.nodes import Domain, Member
 from .arguments import parameter_names
@@ -86,6 +87,12 @@ class _Grid:
     """Tiles of `size` values, of which the first starts at the first value that the loop ever has."""
 
     def __init__(self, loop: Loop, size: str, values: isl.Set) -> None:
+        stride = values.get_stride(0)
+        if stride.gt(value_of(limits.VARIABLE_TILE_STRIDE)):
+            raise SchedtreeError(
+                f"{loop.name} goes in steps of {stride}, so a variable size would walk through too many "
+                "empty tiles; give a number"
+            )
         self._is_descending, values = loop.member.descending, values.remove_divs()
         if not values.is_bounded():
             raise SchedtreeError(f"{loop.name} has no known bounds, which a variable size takes")
