@@ -46,6 +46,7 @@ class Array:
         None  # in C++: `element` for a driver, which may name private members
     )
     declared_sizes: frozenset[int] = frozenset()  # the dimensions whose lengths `sizeof` can tell
+    is_unshared: bool = False  # a local variable that no other thread can reach
 
 
 @dataclass(frozen=True)

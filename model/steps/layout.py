@@ -51,6 +51,7 @@ def pack(
     if not place.intersect_domain(elements.range()).is_injective():
         raise SchedtreeError("the layout puts two elements in one place")
     redirection.require_safe_to_copy(program, accesses, uses.all.range())
+    redirection.require_surely_written(program, array, uses, uses.writes.range())
     tile = scope_at(program, cursor)[1].prefix_schedule
     if old.value_type.kind == "aggregate" and depth + place.dim(OUT) == 0:
         raise SchedtreeError(
@@ -139,6 +140,7 @@ def remap(
             state, accesses, places, wanted or array, moves_live_data=not live_in.union(live_out).is_empty()
         )
     redirection.require_safe_to_copy(program, accesses, live_in.union(live_out))
+    redirection.require_surely_written(program, array, uses, live_out)
     name = redirection.new_name(state, check_name(wanted) if wanted and wanted != array else f"{array}_r")
     new = replace(redirection.temporary_like(old, name, cells.dim(OUT)), padding=pad)
     changed = redirection.redirected(accesses, name, lambda _, chosen: places[chosen])

@@ -105,6 +105,17 @@ def require_safe_to_copy(
         )
 
 
+def require_surely_written(program: Program, array: str, uses: Uses, copied: isl.UnionSet) -> None:
+    """What the original may leave alone can be read-only, or in use by another thread of the caller."""
+    unsure = copied.subtract(uses.must_writes.range()).intersect_params(program.valid_parameters)
+    old = array_of(program, array)
+    if program.origin.declares_storage and not (old.temporary or old.is_unshared or unsure.is_empty()):
+        raise SchedtreeError(
+            f"{program.label(array)} is written only under a condition on data, but a copy would always be "
+            "written back"
+        )
+
+
 def array_of(program: Program, name: str) -> Array:
     return program.arrays.get(name) or Array(name, accesses_to(program, name)[0][1].relation.dim(OUT))
 

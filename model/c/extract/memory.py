@@ -22,6 +22,7 @@ from .effects import ORDER, RegionFacts, Touch
 from .parameters import has_huge_numbers, isl_name
 from .places import INDEX, LOAD, Key, MemoryPlace, spelled
 from .polynomials import Value
+from .pragmas import lines_in
 from .scans import Scans
 from .scope import coordinate, number
 from .strides import find_strides
@@ -204,7 +205,17 @@ class Memory:
             value_type=value_type(place.type),
             declared_sizes=frozenset() if store.added else _declared_sizes(place, numbers),
             path=element(_by_names(place)) if self._context.unit.is_cpp else None,
+            is_unshared=not (
+                place.start or self._context.usage.is_shared(place.variable) or self._may_be_in_team
+            ),
         )
+
+    @cached_property
+    def _may_be_in_team(self) -> bool:
+        """Whether the function has an OpenMP directive before the region, whose threads may share its locals."""
+        context = self._context
+        lines = lines_in(context.unit, context.usage.function.begin, context.invariants.statements[0].begin)
+        return any("omp" in line.words[:2] for line in lines)
 
     def _flat_index(self, store: Store, dimensions: list[str | int]) -> list[str | int]:
         """C for the one subscript that the source has in place of these."""
