@@ -123,6 +123,7 @@ class Checks:
     strides: tuple[StrideCheck, ...]
     scanned: ScanChecks
     target: tuple[str, ...]  # constant tests for the integer types that differ between machines
+    has_chosen_types: bool = False  # other flags may make a real type an integer
 
     def texts(self) -> Iterator[str]:
         """The pieces of C by which the tests name memory and macros."""
@@ -178,6 +179,7 @@ class COrigin(ProgramOrigin):
     open_group: str = ""  # the condition of an `#if` that starts before the region and ends after its pragma
     is_threaded: bool = False  # whether the source has an OpenMP loop with threads in the region
     inclusions: tuple[Inclusion, ...] = ()  # the offsets count their text
+    unread_threads: tuple[int, ...] = ()  # the loops whose pragma for threads is no tag
     has_jumps: bool = False  # whether its function has a label or a `case`
     is_cpp: bool = False
     instance: str = ""  # in a template, the constant test for the arguments that were modelled

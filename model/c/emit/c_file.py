@@ -18,10 +18,11 @@ from ...tree.naming import fresh_name
 from ...tree.nodes import Domain
 from ..inclusions import places_of, with_inclusions
 from ..origin import COrigin, MacroTest, SourcePart, c_origin
-from .changes import ChangedParts, changed_parts
+from .changes import ChangedParts, changed_parts, loses_threads
 from .code import Code, code_of_nests
 from .line_marks import ELSEWHERE, SOURCE, LineMarks, LineOwner, directive
 from .printer import Printer, comment
+from .real_types import real_tests
 from .runtime_scans import SCAN_HELPERS, SCAN_NEEDS
 from .runtime_tests import RuntimeTests
 from .serial_loops import without_races
@@ -238,6 +239,9 @@ class _RegionWriter:
 
     def _guarded(self, change: ChangedParts, begin: int, end: int) -> list[_Piece]:
         """The new code for the text from `begin` to `end`, under the `#if` that it needs."""
+        if loses_threads(self._origin, change):
+            notice = "/* Not rewritten: these steps are of format 1, and would drop an OpenMP pragma. */"
+            return [(0, notice), *self._marker, self._kept(begin, end)]
         rewritten = self._rewritten(change, is_whole=(begin, end) == (self._origin.begin, self._origin.end))
         if not (conditions := self._origin.checks.conditions):
             return rewritten
@@ -262,6 +266,8 @@ class _RegionWriter:
         # A driver has the flags that the file was loaded with, and makes variables of the sizes.
         macros = origin.checks.macros if self._fallback is None else ()
         target = [*origin.checks.target, *([_WIDE_LONG] if tests.loop_type == "long" else [])]
+        if origin.checks.has_chosen_types and self._fallback is None:
+            target += real_tests(program, change.nests)
         conditions = [*dict.fromkeys(target), *map(self._macro_test, macros), *tests.conditions]
         self._used |= printer.used_helpers | tests.used_helpers | {test.helper for test in macros}
         vote = Vote(program, code.nests, conditions)

@@ -10,8 +10,9 @@ from ...codegen.storage import users_of_temporaries
 from ...ir.program import Program
 from ...support.isltools import names_of, restricted, union_all
 from ...tree import nodes
+from ...tree.cursor import Cursor
 from ...tree.nests import Nest, nests_of
-from ..origin import SourcePart, c_origin
+from ..origin import COrigin, SourcePart, c_origin
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,21 @@ def changed_parts(original: Program, program: Program, tree: nodes.Domain) -> li
         if is_generated:
             found.append(ChangedParts(parts[first:last], _nests(tree, branches, start, end)))
     return found
+
+
+def loses_threads(origin: COrigin, change: ChangedParts) -> bool:
+    """Whether a part has a pragma for threads that the model lacks, and no `parallel` loop in its place."""
+    marked = [
+        part for part in change.parts if any(part.begin <= at < part.end for at in origin.unread_threads)
+    ]
+    cursors = (cursor for nest in change.nests for cursor in Cursor(nest.tree).walk()) if marked else ()
+    threaded = {
+        name
+        for cursor in cursors
+        if any(loop.member.tags.parallel for loop in cursor.loops)
+        for name in cursor.statements
+    }
+    return any(threaded.isdisjoint(part.statements) for part in marked)
 
 
 def _branches(tree: nodes.Domain) -> tuple[nodes.Filter, ...] | None:

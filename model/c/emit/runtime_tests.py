@@ -18,7 +18,7 @@ from ...codegen.syntax import Block, Declare, Expr, Op, all_items, runs
 from ...ir.program import Program
 from ...ir.statements import NO_ALIAS
 from ...support.errors import SchedtreeError
-from ...support.isltools import ANY_PARAMETERS, PARAM, SET, value_of
+from ...support.isltools import ANY_PARAMETERS, PARAM, SET, union_all, value_of
 from ...tree.naming import fresh_name
 from ..origin import Checks, IndexTerm, ScannedCells, Stretch
 from .printer import loop_type
@@ -31,6 +31,7 @@ _BITS_FOR_INT = 24
 _FEW_PAIRS = 3  # more overlap tests than this go by names for the ranges
 _AND, _RELATION, _OPERAND = 6, 11, 15  # the printer's precedences, plus one
 _EXACT = 1 << 53  # a double holds all integers up to this
+_BYTES_FOR_32_BITS = 1 << 30  # of a temporary, so that its size with padding does not wrap there
 _LOADED = Interval(-(1 << 32), 1 << 32)  # what a scan can find
 
 
@@ -59,6 +60,7 @@ class RuntimeTests:
         # Scanned values exist only after the plain tests, and such pairs are few.
         self._names_ranges = len(self._plain_pairs) > _FEW_PAIRS and not checks.scanned.values
         self._extents = {each: _stretch(each) for each in chain(self._tables, *self._pairs)}
+        self._unused = _unused_when(self._plain_pairs, self._extents)
         tests = [
             *_holds(rest),
             *self._flats(),
@@ -68,6 +70,7 @@ class RuntimeTests:
         ]
         tests += [*self._overlaps(), *self._heap_sizes(block)]
         values = [value for test in (*tests, *self._extents.values()) for value, _ in test.values]
+        values += self._unused.values()
         names = {name for value in values for name in names_in(value)}
         self._scans = [scan for scan in checks.scanned.values if names & {scan.least, scan.most}]
         self._scanned = {name: _LOADED for scan in self._scans for name in (scan.least, scan.most)}
@@ -164,7 +167,7 @@ class RuntimeTests:
                 len(fixed) == len(buffer.sizes) and not array.inner_sizes and array.value_type.is_number
             )
             if is_on_heap(self._program, buffer) and not (
-                is_known and 16 * prod(fixed) <= limits.TEMPORARY_BYTES
+                is_known and 16 * prod(fixed) <= _BYTES_FOR_32_BITS
             ):
                 written = [
                     f"(double)sizeof({array.element_type})",
@@ -173,7 +176,8 @@ class RuntimeTests:
                 factors = [text.replace("{", "{{").replace("}", "}}") for text in written] + ["{}"] * len(
                     buffer.sizes
                 )
-                form = f"{' * '.join(factors)} <= {limits.TEMPORARY_BYTES}.0"
+                most = f"(sizeof(void *) < 8 ? {_BYTES_FOR_32_BITS}.0 : {limits.TEMPORARY_BYTES}.0)"
+                form = f"{' * '.join(factors)} <= {most}"
                 yield _Test(form, tuple((size, _OPERAND) for size in buffer.sizes))
 
     def _rows(self) -> Iterator[_Test]:
@@ -198,7 +202,13 @@ class RuntimeTests:
                 spread = _spread((IndexTerm(stretch.indices, ()), *stretch.terms))
                 yield _Test(f"{spread.form} <= {_EXACT}.0", spread.values)
         if not self._names_ranges:
-            yield from (self._apart(one.pointer, one, other) for one, other in self._plain_pairs)
+            for one, other in self._plain_pairs:
+                test = self._apart(one.pointer, one, other)
+                unused = dict.fromkeys(
+                    self._unused[x.pointer] for x in (one, other) if x.pointer in self._unused
+                )
+                form = f"({'{} || ' * len(unused)}{test.form})" if unused else test.form
+                yield _Test(form, (*((each, _AND) for each in unused), *test.values))
 
     def _named_overlaps(self) -> Iterator[str]:
         """Statements that name the bytes behind each pointer once, and then compare the names."""
@@ -211,6 +221,9 @@ class RuntimeTests:
             )
             names[stretch.pointer] = name
             yield f"{self._helper(helper)}({name}, {stretch.pointer}, {self._text(self._extents[stretch])});"
+        for pointer in (pointer for pointer in names if pointer in self._unused):
+            name = names[pointer]
+            yield f"if ({self._printer.expression(self._unused[pointer])}) {name}[0] = {name}[1] = 0;"
         others: dict[str, dict[str, None]] = {}
         for one, other in self._plain_pairs:
             others.setdefault(names[one.pointer], {})[names[other.pointer]] = None
@@ -277,6 +290,28 @@ def _arrays_that_matter(program: Program, checks: Checks, block: Block) -> froze
         return None
     accesses = (access for run in runs(block) if run.statement for access in run.statement.accesses or ())
     return checks.constants | checks.counters | {access.array for access in accesses}
+
+
+def _unused_when(
+    pairs: Sequence[tuple[Stretch, Stretch]], extents: Mapping[Stretch, _Test]
+) -> dict[str, Expr]:
+    """For each pointer that a flag switches off while others are used, the condition for that."""
+    sizes = {name for extent in extents.values() for value, _ in extent.values for name in names_in(value)}
+    used: dict[str, isl.Set] = {}
+    always = {stretch.pointer for stretch in chain(*pairs) if stretch.indices is None}
+    for stretch in dict.fromkeys(chain(*pairs)):
+        if stretch.indices is not None:
+            where = stretch.indices.params()
+            for position in reversed(range(where.dim(PARAM))):
+                if where.get_dim_name(PARAM, position) in sizes:
+                    where = where.project_out(PARAM, position, 1)
+            used[stretch.pointer] = where.remove_divs().union(used.get(stretch.pointer, where.remove_divs()))
+    runs_at_all = union_all(used.values(), ANY_PARAMETERS.complement()).coalesce()
+    return {
+        pointer: expression_of(where.gist(runs_at_all).union(where).complement().coalesce())
+        for pointer, where in used.items()
+        if pointer not in always and not runs_at_all.is_subset(where)
+    }
 
 
 def _stretch(stretch: Stretch) -> _Test:

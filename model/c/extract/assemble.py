@@ -21,6 +21,7 @@ from ..parse.unit import Problem, Unit, refusal
 from .accesses import AccessBuilder, reading_constants
 from .calls import Calls
 from .choices import FlagChoices
+from .conditionals import has_chosen_types
 from .control import Control
 from .data_loops import DataLoops
 from .declarations import bracketed
@@ -34,6 +35,7 @@ from .loops import Loops
 from .memory import Memory, Store
 from .notes import notes_on
 from .openmp.tagging import RegionPragmas
+from .openmp.variables import clause_reads
 from .overlap import Overlap
 from .parameters import Invariant, Parameters, isl_name, parameter_names
 from .pragmas import name_of
@@ -95,7 +97,7 @@ class _Assembly:
         with_sure_writes(self._items, self._is_live_out)
         self._temporaries |= self._pragmas.privatize(self._items, self._temporaries)
         self._drafts = list(drafts_in(self._items))
-        reads = self._parameter_reads()
+        reads = [*self._parameter_reads(), *clause_reads(context, region)]
         self._memory = Memory(context, self._drafts, reads, self._temporaries)
         self._overlap = Overlap(context, self._memory)
         self._accesses = AccessBuilder(self._memory, self._overlap, self._drafts)
@@ -144,7 +146,8 @@ class _Assembly:
             choices.macro_tests,
             tuple(self._memory.stride_checks),
             self._overlap.scanned,
-            target_tests([*self._context.values.types.values(), *(node.type for node in stored)]),
+            target_tests(self._context.unit, self._context.values.types.values(), stored),
+            not self._context.unit.is_cpp and has_chosen_types(self._context.unit),
         )
         return Program(
             name,

@@ -11,6 +11,7 @@ from ..parse.source import CSource, tokens_of
 from ..parse.syntax import LOOPS, CNode, assigned
 from ..parse.unit import Unit
 from .declarations import declarator, is_split
+from .openmp.clauses import pragma_of
 from .openmp.guards import guard_of
 from .openmp.placement import marked_loops
 from .pragmas import start_with_pragmas
@@ -53,10 +54,17 @@ def origin_of(
         tuple(loop_lines),
         (guard_of(unit, lines[0], start) or "") if (lines := open_group(unit, region)) else "",
         any(pragma.has_threads for pragma in marked_loops(unit, region.statements).values()),
+        unread_threads=() if unit.rules.reads_openmp else _thread_pragmas(unit, region),
         has_jumps=any(node.kind in ("label", "case") for node in region.function.walk()),
         is_cpp=unit.is_cpp,
         instance=" && ".join(each.test for each in unit.template_arguments(region.function) or ()),
     )
+
+
+def _thread_pragmas(unit: Unit, region: Region) -> tuple[int, ...]:
+    """Where the loops start that a pragma divides among threads."""
+    loops = (node for statement in region.statements for node in statement.walk() if node.kind == "for")
+    return tuple(loop.begin for loop in loops if (pragma := pragma_of(unit, loop)) and pragma.has_threads)
 
 
 def _groups(

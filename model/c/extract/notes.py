@@ -42,7 +42,10 @@ def notes_on(
         yield f"exported C keeps the original code as long as a call or a pointer may change {name}"
     lines = lines_in(unit, bounds.first, bounds.last)
     if not unit.rules.reads_openmp and any(pragma_kind(line) is PragmaKind.OPENMP_LOOP for line in lines):
-        yield "the region's OpenMP pragmas on loops are not carried over; `parallel` and `vectorize` add new ones"
+        yield (
+            "the region's OpenMP pragmas on loops are not carried over; `parallel` and `vectorize` add new ones, "
+            "and a nest that would lose its threads keeps its text"
+        )
     for line in (line for line in lines if pragma_kind(line) is PragmaKind.HINT):
         if not any(draft.begin < line.begin < draft.end for draft in names):
             yield f"{unit.source.place(line.begin)}: the hint {name_of(line)} is not put on the rewritten loops"

@@ -18,6 +18,7 @@ from ..parse.syntax import CNode, CType
 _USUAL, _SMALL = (8, 1 << 20), (8, 100)
 # A constraint that holds whenever the parameters are this small is left to the exported test alone.
 _MODEST = 1 << 24
+_MOST_DIVISIONS = 2  # with more of them in a condition, isl can take for ever to negate it
 _WIDE = CType("integer", "long long", "long long", 64, signed=True)
 
 
@@ -139,6 +140,8 @@ class Parameters:
 
     def is_usual(self, condition: isl.Set) -> bool:
         """Whether it holds for all ordinary sizes, as when it only says that loops are not empty."""
+        if any(piece.dim(isl.dim_type.div) > _MOST_DIVISIONS for piece in condition.get_basic_sets()):
+            return False
         return self.usual(parameter_names(condition)).is_subset(condition)
 
     def simplified(self, points: isl.Set) -> isl.Set:

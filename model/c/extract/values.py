@@ -27,6 +27,7 @@ from .scope import (
     parameter,
     varies,
 )
+from .targets import char_behind
 from .understood import CUSTOMARY
 
 _COMPARISONS = {"<": "lt_set", "<=": "le_set", ">": "gt_set", ">=": "ge_set", "==": "eq_set", "!=": "ne_set"}
@@ -108,6 +109,8 @@ class Values:
         found = self._value(node, scope)
         if found is not None:
             self.types |= {each.spelling: each for each in (node.type, node.bare.type)}
+            if char := char_behind(self._unit, node.bare):
+                self.types[char.spelling] = char
         return found
 
     def _value(self, node: CNode, scope: CScope) -> Value | None:

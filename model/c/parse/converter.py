@@ -61,7 +61,8 @@ KINDS = {
 _BINARY = " .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
 _UNARY = ("", "x++", "x--", "++x", "--x", "&", "*", "+", "-", "~", "!", "part", "part", "+", "")
 _SYMBOLS: dict[int, Any] = {6: "field", 7: "enumerator", 8: "function", 9: "local", 10: "argument"}
-FUNCTION, _TYPE_NAME, _UNEXPOSED, _COMPOUND_LITERAL, _EXTENSION = 8, 43, 100, 118, 13
+FUNCTION, VARIABLE, _TYPE_NAME, _UNEXPOSED, _COMPOUND_LITERAL, _EXTENSION = 8, 9, 43, 100, 118, 13
+CHARACTER = 110
 _MACRO_BIT = 1 << 31
 
 

@@ -14,7 +14,7 @@ from typing import Any, cast
 from ... import limits
 from ...support.errors import SchedtreeError
 from . import libclang as clang
-from .converter import FUNCTION, KINDS, Converter
+from .converter import CHARACTER, FUNCTION, KINDS, VARIABLE, Converter
 from .cpp import kinds
 from .cpp.instances import uses_of_instances
 from .cpp.lowering import CppConverter
@@ -241,6 +241,19 @@ class Unit:
         """Cursors for where it is declared and defined."""
         return [symbol.handle, clang.definition(symbol.handle)]
 
+    def global_variable(self, name: str, offset: int) -> Symbol | None:
+        """The variable of this name that is declared at file scope before an offset."""
+        visible = (cursor for cursor in self._globals.get(name, ()) if self.is_visible(cursor, offset))
+        return next((self._converter.convert(cursor, 0).symbol for cursor in visible), None)
+
+    @cached_property
+    def _globals(self) -> dict[str, list[clang.CXCursor]]:
+        found: dict[str, list[clang.CXCursor]] = {}
+        for cursor in clang.children(clang.unit_cursor(self._unit)):
+            if cursor.kind == VARIABLE:
+                found.setdefault(clang.text(clang.spelling(cursor)), []).append(cursor)
+        return found
+
     def position(self, declaration: object) -> FilePosition:
         return _place(clang.location(declaration))
 
@@ -290,6 +303,10 @@ class Unit:
         value: int | None = read(result) if clang.result_kind(result) == 1 else None
         clang.dispose_result(result)
         return value
+
+    def is_character(self, node: CNode) -> bool:
+        """Whether it is a literal such as `'a'`."""
+        return node.kind == "integer" and not node.is_implied and cast(Any, node.handle).kind == CHARACTER
 
     def spelled_at(self, node: CNode) -> FilePosition:
         """The file and offset of a node's first token, which can be in a `#define`."""

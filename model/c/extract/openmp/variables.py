@@ -5,12 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import islpy as isl
+
+from ....ir.statements import Mode
 from ...parse.syntax import CNode, Symbol
 from ..control import Temporary
 from ..declarations import declarator
 from ..drafts import Item, LoopDraft, drafts_in
-from ..effects import RegionFacts
+from ..effects import RegionFacts, Touch
+from ..places import MemoryPlace
+from ..pragmas import clause_names, lines_in
 from ..privates import ValueReads, is_read_later
+from ..regions import Region
 from ..spelling import is_spelled
 from ..understood import unlisted_attribute
 from .clauses import LoopPragma, clauses_in, openmp_lines
@@ -129,3 +135,23 @@ def _rename(items: Sequence[Item], variable: Symbol, copy: Symbol) -> None:
         ]
         if draft.last_value and draft.last_value[0] is variable:
             draft.last_value = copy, draft.last_value[1]
+
+
+def clause_reads(facts: RegionFacts, region: Region) -> list[Touch]:
+    """The variables in clauses such as `if` that a call or a pointer could change. They count as bounds do."""
+    unit, bounds = facts.unit, region.bounds
+    lines = lines_in(unit, bounds.first, bounds.last) if unit.rules.reads_openmp and region.statements else ()
+    names = {name for line in lines if "omp" in line.words[:2] for name in clause_names(unit, line)}
+    if not names:
+        return []
+    arguments = (node.symbol for node in region.function.children if node.kind == "argument" and node.symbol)
+    own = {each.name: each for each in (*arguments, *declared_around(region.function, region.statements[0]))}
+    found = (own.get(name) or unit.global_variable(name, bounds.begin) for name in sorted(names))
+    return [
+        Touch(MemoryPlace(variable), Mode.READ, isl.Set("{ [] }"))
+        for variable in found
+        if variable
+        and variable.is_variable
+        and variable.type.kind != "array"
+        and facts.usage.is_shared(variable)
+    ]
