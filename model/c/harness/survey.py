@@ -161,7 +161,9 @@ class _Survey:
 
     def _name(self, symbol: Symbol) -> str:
         """What only callees use is described at the end of the file, outside all namespaces."""
-        return symbol.spelling if symbol in self.used else qualifier_of(symbol.handle) + symbol.name
+        if symbol in self.used or "<" in symbol.qualifier:  # a template's arguments cannot be left out
+            return symbol.spelling
+        return qualifier_of(symbol.handle) + symbol.name
 
     def _variable(self, symbol: Symbol) -> OuterVariable:
         c_type = symbol.type

@@ -84,6 +84,17 @@ def test_verify_makes_up_objects_and_sees_a_forced_step(tmp_path):
     assert "(*this).v.data()[" in str(session.verify(params={"v_size": 100}))
 
 
+@needs_compiler
+def test_verify_compares_a_static_member_of_a_template_that_only_a_callee_names(tmp_path):
+    path = tmp_path / "last.cpp"
+    path.write_text("""template <class T, int N> struct Log { static inline T last; };
+inline void note(double x) { Log<double, 2>::last = x; }
+void k(int n, double *a) { for (int i = 0; i < n; i++) note(++a[i]); }
+""")
+    session = schedtree.load(path).apply("reverse i", force=True)
+    assert "Log<double, 2>::last" in session.verify(params={"n": 9}, flags="-O0").summary
+
+
 @pytest.mark.parametrize(
     ("before", "body"),
     [
