@@ -1,14 +1,12 @@
 """Gives each iteration of a loop its own copy of a variable."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import islpy as isl
 
 from ..analysis.dependences import dependences_of
 from ..analysis.privacy import needed_afterwards, needed_from_before
 from ..analysis.scope import crossing_at
-from ..analysis.walk import obstacles_to_concurrency
 from ..analysis.witness import causes
 from ..ir.program import Program
 from ..ir.statements import Statement
@@ -40,38 +38,11 @@ def privatize(state: State, loop: Loop, *arrays: ArrayName) -> State:
     return state
 
 
-class Privatization(NamedTuple):
-    """A state in which `loop` may run in parallel, because each iteration has its own `arrays`."""
-
-    state: State
-    loop: Loop
-    arrays: tuple[str, ...]
-
-
-def privatized_for_concurrency(state: State, loop: Loop) -> Privatization | None:
-    """Privatize all that keeps a loop's iterations from running at the same time. None if that cannot be done.
-
-    A loop that is parallel as it stands gives its own state, and no arrays.
-    """
-    arrays = tuple(arrays_behind(state.program, _obstacles(state, loop)))
-    try:
-        state = privatize(state, loop, *map(ArrayName, arrays))
-    except SchedtreeError:
-        return None
-    loop = _found_in(state.tree, loop)
-    is_parallel = _obstacles(state, loop).intersect_params(state.program.valid_parameters).is_empty()
-    return Privatization(state, loop, arrays) if is_parallel else None
-
-
 def arrays_behind(program: Program, pairs: isl.UnionMap) -> list[str]:
     """The arrays that cause these dependences. A reduction that may be reordered counts only if nothing else does."""
     conflicts = [conflict for conflict, _ in causes(program, pairs)]
     binding = [conflict for conflict in conflicts if not dependences_of(program).commutes(conflict)]
     return sorted({conflict.first.array for conflict in binding or conflicts})
-
-
-def _obstacles(state: State, loop: Loop) -> isl.UnionMap:
-    return obstacles_to_concurrency(crossing_at(state.program, loop)[0])
 
 
 def _found_in(tree: Domain, loop: Loop) -> Loop:

@@ -5,8 +5,6 @@ from pathlib import Path
 import pytest
 
 import schedtree
-from schedtree.model.steps.privatize import privatized_for_concurrency
-from schedtree.model.steps.selectors import find_loop
 from support.c_files import function, load
 
 REACH = Path(__file__).parents[2] / "cases" / "reach"
@@ -78,13 +76,15 @@ def test_one_repair_privatizes_everything(name, loop, arrays):
     session = schedtree.load(REACH / name)
     repair = refused(session, f"parallel {loop}").repairs[0]
     assert repair == (f"privatize S0.{loop} {' '.join(arrays)}", f"parallel {loop}")
-    assert privatized_for_concurrency(session.state, find_loop(session.state.tree, loop)).arrays == arrays
+    assert session.apply_all(repair).verdict.legal
 
 
 def test_a_value_that_passes_between_iterations_is_not_private(tmp_path):
     region = "for (int k = 0; k < n; k++) { if (B[k] > 0) t = B[k]; A[k] = t; }"
-    state = load(tmp_path, function(region, SCATTER, before="double t = 0;")).state
-    assert privatized_for_concurrency(state, find_loop(state.tree, "k")) is None
+    session = load(tmp_path, function(region, SCATTER, before="double t = 0;"))
+    assert not any(
+        "privatize" in step for repair in refused(session, "parallel k").repairs for step in repair
+    )
 
 
 def test_a_reduction_beside_a_private_scalar_is_named(tmp_path):
