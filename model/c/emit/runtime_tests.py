@@ -136,8 +136,8 @@ class RuntimeTests:
 
     def _range_tests(self, known: Ranges, ranges: Ranges) -> Iterator[_Test]:
         for name, (least, most, _) in ranges.items():
-            sides = [f"{{0}} >= {least}"] * (least > known[name].least)
-            sides += [f"{{0}} <= {most}"] * (most < known[name].most)
+            sides = [f"{{0}} >= {least}"] if least > known[name].least else []
+            sides += [f"{{0}} <= {most}"] if most < known[name].most else []
             if len(sides) == 2 and most == -least and most > 1 and most & (most - 1) == 0:
                 yield _Test(f"{self._helper('small')}({{}}, {most.bit_length() - 1})", ((name, 0),))
             elif sides:

@@ -56,6 +56,10 @@ def has_huge_numbers(value: isl.Set | isl.PwAff) -> bool:
     return re.search(r"\d{19}", str(value)) is not None
 
 
+def is_hard_to_negate(points: isl.Set) -> bool:
+    return any(piece.dim(isl.dim_type.div) > _MOST_DIVISIONS for piece in points.get_basic_sets())
+
+
 def box(bounds: Iterable[tuple[str, int, int]]) -> isl.Set:
     return _box(tuple(bounds))
 
@@ -140,7 +144,7 @@ class Parameters:
 
     def is_usual(self, condition: isl.Set) -> bool:
         """Whether it holds for all ordinary sizes, as when it only says that loops are not empty."""
-        if any(piece.dim(isl.dim_type.div) > _MOST_DIVISIONS for piece in condition.get_basic_sets()):
+        if is_hard_to_negate(condition):
             return False
         return self.usual(parameter_names(condition)).is_subset(condition)
 

@@ -13,7 +13,7 @@ from ...tree.naming import fresh_name
 from ..origin import ScannedCells, ValueScan
 from .data_indices import DataIndex
 from .effects import RegionFacts, Touch
-from .parameters import isl_name, parameter_names
+from .parameters import is_hard_to_negate, isl_name, parameter_names
 from .places import INDEX, Key, MemoryPlace, spelled
 from .polynomials import Value, multiply
 from .scope import coordinate, number, parameter, varies
@@ -40,6 +40,8 @@ class Scans:
         if loops >= max(touch.where.dim(SET) for touch in self._touches):
             return None
         points, sure = _elements(wanted), _elements(reads)
+        if is_hard_to_negate(points) or is_hard_to_negate(sure):
+            return None
         if not points.is_bounded() or not self._parameters.is_impossible(points.subtract(sure)):
             return None
         # Outside the relied values, the tests before the scan fail.

@@ -139,7 +139,7 @@ def test_dependences_of_strided_loops_that_isl_fails_on(tmp_path):
 def test_a_size_under_conditions_on_several_remainders_loads(tmp_path):
     region = """for (int j = 1; j <= 1024; j++) {
       int q = j % 128 + 1, r = 3 * j % 128 + 1, s = 5 * j % 32 + 1;
-      if (q >= a && q <= b) if (r >= c && r <= d) if (s >= e && s <= f) A[0] += A[s - *start];
+      if (q >= a && q <= b) if (r >= c && r <= d) if (s >= e && s <= f) A[0] += A[s - start[0]];
     }"""
-    text = function(region, "int a, int b, int c, int d, int e, int f, int *start, double *restrict A")
-    assert "start" not in load(tmp_path, text).state.program.parameters
+    text = function(region, "int a, int b, int c, int d, int e, int f, int *start, double *A")
+    assert set(load(tmp_path, text).state.program.parameters) == set("abcdef")
