@@ -20,6 +20,7 @@ from ..ir.program import Program
 from ..measure.settings import UNWATCHED, Settings, Values, Watch
 from ..steps.call import Call
 from ..steps.moves import Moves, moves_at
+from ..steps.refusal import needs_force
 from ..steps.registry import all_steps, watch_steps
 from ..steps.selectors import all_loops, find_loop, find_node, require_of_tree, resolve
 from ..steps.state import State
@@ -425,5 +426,5 @@ def _take(state: State, step: str | Call, force: bool) -> tuple[Call, State]:
     """The step as it is recorded, with `!` exactly if it needs one, and the state that it leads to."""
     call = Call.parse(step) if isinstance(step, str) else step
     result = take_step(state, call, force or call.force)
-    is_illegal = result.verdict.legal is False
+    is_illegal = needs_force(call, result)
     return call if call.force == is_illegal else replace(call, force=is_illegal), result

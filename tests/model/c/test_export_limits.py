@@ -83,6 +83,7 @@ def test_going_to_a_region_with_a_race_is_not_refused(tmp_path):
     )
     session.apply("region 1")
     assert session.state.region == 1 and session.verdict.legal is False
+    assert "!region" not in session.script()
 
 
 @pytest.mark.parametrize("count", [1, 4])
