@@ -1,17 +1,22 @@
 """Writes an update of a reduction under `omp atomic`."""
 
 from ..ir.expressions import Assignment, Expression, Opaque, Operation
+from ..ir.program import Program
 from ..ir.reductions import Update, is_flag, spelled_nodes
 from ..ir.wrapping import wrapping
 from .footprints import UpdateInLoop
 
 
-def atomic_update(use: UpdateInLoop) -> Expression | None:
+def atomic_update(program: Program, use: UpdateInLoop) -> Expression | None:
     """The update in a form that `omp atomic` takes, under that directive. None if it has none."""
-    run, _, update = use
+    run, access, update = use
     assert run.body and run.statement
     if not isinstance(update.node, Assignment) or update.node not in spelled_nodes(run.body):
         return None
+    if any(isinstance(each, Operation) and update.node in each.operands for each in spelled_nodes(run.body)):
+        return None  # no directive can stand inside parentheses
+    if access.array in program.arrays and program.arrays[access.array].is_packed:
+        return None  # clang would call libatomic, which the program may not link
     node: Expression = update.node
     if is_flag(update.operator):
         directive = "#pragma omp atomic write"

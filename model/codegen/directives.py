@@ -10,6 +10,7 @@ from ..analysis.scope import crossing_at
 from ..analysis.walk import has_fixed_clauses
 from ..analysis.witness import causes
 from ..ir.program import Program
+from ..ir.reductions import updates_of
 from ..ir.statements import Access
 from ..tree.cursor import Cursor, Loop
 from ..tree.naming import fresh_name
@@ -90,7 +91,8 @@ class _Directives:
         assert tag
         found, stated = self._reductions(loop), _stated_reductions(loop)
         reductions = frozenset(stated) if has_fixed_clauses(program, tag) else found.union(stated)
-        variables = {array: array for array in reductions if self._is_scalar(array)} | dict(self.stand_ins)
+        named = (array for array in reductions if self._is_scalar(array) and _is_updated_by_name(loop, array))
+        variables = {array: array for array in named} | dict(self.stand_ins)
         listed = [(operator, variables[array]) for array, operator in stated.items() if array in variables]
         planned = reductions - self.locked - self.copied - (stated.keys() & variables.keys())
         privates = private_clauses(program, loop, self.plain)
@@ -233,6 +235,13 @@ def _stated_reductions(loop: For) -> dict[str, str]:
 
 def _is_only_updated(loop: For, array: str) -> bool:
     return all(access.reduction for access in _accesses(loop) if access.array == array)
+
+
+def _is_updated_by_name(loop: For, variable: str) -> bool:
+    """A clause gives the name a copy for each thread. A pointer to the variable still leads to the shared one."""
+    found = (pair for run in runs(loop.body) if run.statement for pair in updates_of(run.statement))
+    updates = (update for access, update in found if access.array == variable)
+    return not any(place.operands for update in updates for place in (update.target, *update.sources))
 
 
 def _accesses(loop: For) -> Iterator[Access]:

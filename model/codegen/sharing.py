@@ -149,7 +149,7 @@ class _Planner:
 
     def _lock(self) -> set[int]:
         """Make the updates atomic. If one cannot be, give the runs that have to be critical sections."""
-        atomic = [atomic_update(use) for use in self._locked]
+        atomic = [atomic_update(self._program, use) for use in self._locked]
         for (run, _, update), new in zip(self._locked, atomic, strict=True):
             if new and all(atomic):
                 self._change(run, update.node, new)
@@ -200,7 +200,10 @@ class _Planner:
 
     def _inspected(self, array: Array, uses: Sequence[UpdateInLoop]) -> bool:
         """Copy the range that a first run of the loop finds, unless it is large beside the number of updates."""
-        (spelling, start), atomic = part_type(array, uses), [atomic_update(use) for use in uses]
+        (spelling, start), atomic = (
+            part_type(array, uses),
+            [atomic_update(self._program, use) for use in uses],
+        )
         is_possible = (
             self._threads and array.rank == 1 and not array.temporary and all(map(target_places, uses))
         )

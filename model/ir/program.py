@@ -40,6 +40,8 @@ class Array:
     live_out: bool = True  # whether code after the region can read it
     value_type: ValueType = UNKNOWN_TYPE  # of an element
     alignment: str = ""  # C for the bytes that its declaration asks for. Only its speed depends on that
+    is_packed: bool = False  # its elements lie in a struct that may not align them
+    has_const_member: bool = False  # so an element cannot be assigned
     is_local: bool = False  # a temporary that the source declares, and not a step
     is_control: bool = False  # a temporary that holds a condition or a bound for guards
     path: tuple[str | int, ...] | None = (

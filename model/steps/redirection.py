@@ -72,6 +72,8 @@ def require_movable(program: Program, accesses: Sequence[tuple[Statement, Access
             raise SchedtreeError(
                 f"{label} is volatile or _Atomic, so each access has to go to {label} itself"
             )
+        if array_of(program, access.array).has_const_member:
+            raise SchedtreeError(f"{label} has a const member, so no copy of it can be assigned")
         if array_of(program, access.array).is_control:
             raise SchedtreeError(
                 f"{label} holds a condition or a bound, which generated code keeps by itself"

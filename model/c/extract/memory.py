@@ -203,6 +203,8 @@ class Memory:
             element(place),
             live_out=live_out,
             value_type=value_type(place.type),
+            is_packed=place.variable.type.is_packed or any(step.type.is_packed for step in place.steps),
+            has_const_member=place.type.has_const_member,
             declared_sizes=frozenset() if store.added else _declared_sizes(place, numbers),
             path=element(_by_names(place)) if self._context.unit.is_cpp else None,
             is_unshared=not (
@@ -242,7 +244,8 @@ class Memory:
             all(step.shape in (INDEX, LOAD) for step in place.steps) and variable.type.derivations == count
         )
         written = specifiers(variable, self._context.unit) if is_plain else None
-        if written and not any(map(self._context.usage.declares, written.split())):
+        is_const_hidden = place.type.const and bool(place.type.declarations)  # it may be in a typedef
+        if written and not is_const_hidden and not any(map(self._context.usage.declares, written.split())):
             return written
         return f"__typeof__((void)0, {text_of(place, len(place.steps))})"
 

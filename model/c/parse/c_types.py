@@ -59,6 +59,7 @@ class Types:
         if real.kind == _RECORD:
             is_union = clang.type_declaration(real).kind == UNION
             facts["has_const_member"] = _has_const_member(real)
+            facts["is_packed"] = "packed" in facts["attributes"] or _is_packed(real)
             return CType("union" if is_union else "struct", spelling, canonical, **facts)
         return CType("float" if real.kind in _FLOATS else "other", spelling, canonical, **facts)
 
@@ -74,9 +75,21 @@ def _declarations(written: clang.CXType) -> tuple[tuple[clang.CXCursor, ...], cl
     return tuple(found), written
 
 
+def _fields(record: clang.CXType) -> list[clang.CXCursor]:
+    return [child for child in clang.children(clang.type_declaration(record)) if child.kind == _FIELD]
+
+
+def _is_packed(record: clang.CXType) -> bool:
+    """Whether it is aligned less than one of its members, as under `#pragma pack`."""
+    own = clang.alignment_of(record)  # negative if the type is incomplete
+    return own > 0 and any(
+        "packed" in clang.attributes(field) or clang.alignment_of(clang.cursor_type(field)) > own
+        for field in _fields(record)
+    )
+
+
 def _has_const_member(record: clang.CXType) -> bool:
-    fields = (child for child in clang.children(clang.type_declaration(record)) if child.kind == _FIELD)
-    for field in fields:
+    for field in _fields(record):
         real = clang.canonical_type(clang.cursor_type(field))
         while real.kind in _ARRAYS and not clang.is_const(real):
             real = clang.element_type(real)

@@ -26,6 +26,7 @@ class CType:
     const: bool = False
     restrict: bool = False
     has_const_member: bool = False
+    is_packed: bool = False  # a struct or union that may not align its members
     derivations: int = 0  # the `*` and `[]` that the declarator itself spells
     clang_kind: str = "Void"  # clang's name for the kind of type, such as `Vector` or `Atomic`
     attributes: frozenset[str] = frozenset()  # of its typedefs, struct or union
