@@ -17,6 +17,7 @@ from ..tree.naming import fresh_name
 from ..tree.nests import Nest
 from ..tree.tags import Parallel, are_collapsed
 from .clauses import collapsed_loops, private_clauses, schedule_clause, team_clauses
+from .combiners import has_builtin_clause
 from .expressions import has_branches
 from .generate import taken_names
 from .guards import counted_by
@@ -93,8 +94,9 @@ class _Directives:
         reductions = frozenset(stated) if has_fixed_clauses(program, tag) else found.union(stated)
         named = (array for array in reductions if self._is_scalar(array) and _is_updated_by_name(loop, array))
         variables = {array: array for array in named} | dict(self.stand_ins)
-        listed = [(operator, variables[array]) for array, operator in stated.items() if array in variables]
-        planned = reductions - self.locked - self.copied - (stated.keys() & variables.keys())
+        as_stated = [array for array in stated if array in variables and self._keeps_clause(loop, array)]
+        listed = [(stated[array], variables[array]) for array in as_stated]
+        planned = reductions - self.locked - self.copied - {*as_stated}
         privates = private_clauses(program, loop, self.plain)
         can_run = privates is not None and all(
             _is_only_updated(loop, array) for array in planned & stated.keys()
@@ -151,6 +153,12 @@ class _Directives:
             )
             result = sharing.around(replace(finished, pragma=directive), starting, guard)
         return Commented(f"Left to the compiler to vectorize: {obstacle}.", (result,)) if obstacle else result
+
+    def _keeps_clause(self, loop: For, array: str) -> bool:
+        """Whether a stated reduction is written as it stands. One that a step adds must not change the result."""
+        is_from_source = self.program.team is not None or any(tag.source for tag in loop.tags.stated)
+        operator = _stated_reductions(loop)[array].replace("-", "+")
+        return is_from_source or has_builtin_clause(operator, self.program.arrays[array].value_type)
 
     def _obstacle_to_tag(self, loop: For, elements: frozenset[str], unlisted: frozenset[str]) -> str | None:
         """Why a loop with a `vectorize` tag gets no `simd`. `unlisted` are reductions that have no clause."""

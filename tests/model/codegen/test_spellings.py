@@ -36,6 +36,8 @@ def program(region, top=""):
         (f"{POINTED} ADD(v[i]);", "parallel i"),
         (f"{POINTED} if (v[i] > 5) *p = 7;", "parallel i"),
         (f"{LOOP} if (v[i] & 1) (h[v[i]]++);", "parallel i"),
+        (f"{LOOP} s = v[i] > 99 || s;", "parallel i reduction=||:s"),
+        ("s = 5;\nfor (int i = 40; i < n; i++) s = v[i] < 99 && s;", "parallel i reduction=&&:s"),
         (f"{LOOP} h[i] = v[i];", "pack /0 v"),
     ],
 )
