@@ -42,6 +42,44 @@ def leaking_privates(
             yield loop.begin, f"{name} is linear in this OpenMP loop, but the loop does not step it"
 
 
+def private_objects(unit: Unit, function: CNode, statements: Sequence[CNode]) -> Iterator[tuple[int, str]]:
+    """The members, references and objects of C++ that a clause copies. The model cannot tell copy from original."""
+    if not unit.is_cpp or not statements:
+        return
+    inside = [node for statement in statements for node in statement.walk()]
+    begin, end = statements[0].begin, statements[-1].end
+    around = [node for node in function.walk() if 0 <= node.begin <= begin and end <= node.end]
+    members = {node.symbol.name for node in inside if node.symbol and _is_own_member(node)}
+    loops = [node for node in inside if node.kind == "for"]
+    for at, statement in {node.begin: node for node in (*around, *loops)}.items():
+        if not (lines := _openmp_lines(unit, statement)):
+            continue
+        changing = _listed(lines, "private", "lastprivate", "linear")
+        copied = changing | _listed(lines, "firstprivate")
+        reduced = re.findall(r"\w+", " ".join(re.findall(r"\breduction \([^:]*:([^)]*)", lines)))
+        for name in sorted(members & {*copied, *reduced}):
+            yield at, f"the member {name} is private to each thread here; use a local variable"
+        if statement not in loops:
+            continue
+        copied |= _hidden(unit, statement, "private", "firstprivate")
+        for variable in dict.fromkeys(node.variable for node in statement.walk()):
+            if variable and variable.name in copied and not at <= variable.at < statement.end:
+                held = variable.type.target if variable.type.is_reference else variable.type.innermost
+                if held is None or not (variable.type.is_reference or held.runs_code):
+                    continue
+                is_only_read = held.const and variable.name not in changing
+                if not is_only_read or (held.runs_code and not held.library_class):
+                    yield (
+                        at,
+                        f"this OpenMP loop copies the object {variable.name}; declare one inside the loop",
+                    )
+
+
+def _is_own_member(node: CNode) -> bool:
+    holder = node.children[0].variable if node.kind == "member" and node.children else None
+    return holder is not None and holder.is_implied
+
+
 def is_read_later(unit: Unit, usage: Usage, function: CNode, loop: CNode, variable: Symbol) -> bool:
     """Whether other code may read the value that a loop leaves in a variable."""
     if not usage.is_read_after(variable, loop.begin, loop.end) and not usage.repeats(loop.begin, variable):
@@ -94,11 +132,10 @@ def _changed(loop: CNode) -> list[Symbol]:
     """What is declared outside the loop, and assigned in it or possibly changed through its address."""
     inside = list(loop.walk())
     own = {node.symbol for node in inside if node.kind == "variable"}
-    named: list[Symbol | None] = [
-        node.variable for node in inside if node.variable and node.type.kind == "array"
-    ]
+    named: list[Symbol | None] = []
     for node in inside:
         part = node.target or (node.children[0] if node.kind == "unary" and node.operator == "&" else None)
+        part = node if node.type.kind == "array" else part
         while part and part.bare.kind == "member" and part.bare.children[0].type.kind != "pointer":
             part = part.bare.children[0]
         named += [part.variable] if part else []

@@ -14,7 +14,7 @@ from .declarations import is_split
 from .lifting import has_lasting_literal
 from .openmp.placement import last_in_group, marked_loops, team_obstacles
 from .pragmas import lost_lines, outer_claims, start_with_pragmas
-from .privates import leaking_privates
+from .privates import leaking_privates, private_objects
 from .understood import ASSUMPTIONS, BOUND_TO_FRAME, FLOATING_POINT_STATE, is_pure, returns
 from .usage import Usage
 
@@ -178,6 +178,7 @@ def _obstacles(unit: Unit, usage: Usage, region: Region) -> Iterator[tuple[int, 
     if "__COUNTER__" in (*tokens, *unit.macros.bodies(tokens)):
         yield first, "__COUNTER__ would count each copy of the region's code"
     yield from leaking_privates(unit, usage, region.function, statements)
+    yield from private_objects(unit, region.function, statements)
     reported: set[Symbol] = set()
     for statement in statements:
         if has_lasting_literal(statement):

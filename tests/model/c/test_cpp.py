@@ -166,3 +166,32 @@ template class Row<long, 7>;
         session = schedtree.load(f"{path}:{function}").apply("reverse i")
         assert f"if constexpr ({test})" in session.export("c")
         assert not session.program.notes
+
+
+@pytest.mark.parametrize(
+    ("clause", "body", "cause"),
+    [
+        ("private(t)", "t[i] = a[i];", "the member t"),
+        ("firstprivate(r)", "r[i] = a[i];", "copies the object r"),
+        ("firstprivate(o)", "a[i] = o.x;", "copies the object o"),
+        ("firstprivate(s)", "s.v[i] = a[i];", "s is private"),
+        ("firstprivate(c)", "a[i] = c;", None),
+    ],
+)
+def test_a_threads_copy_is_not_taken_for_the_original(clause, body, cause):
+    loop = first_loop(f"""struct O {{ int x; O(const O &); }}; struct S {{ int v[9]; }};
+struct G {{ int t[9]; int k(int *a, int (&r)[9], const int &c, O o, S s) {{
+#pragma omp parallel for {clause}
+for (int i = 0; i < 9; i++) {body}
+return s.v[0]; }} }};""")
+    assert loop.in_tree == (cause is None)
+    assert cause is None or cause in loop.reason
+
+
+def test_a_region_does_not_use_a_member_that_is_private_around_it():
+    loop = first_loop("""struct G { int t[3]; void k(int *a) {
+#pragma omp parallel private(t)
+{ t[0] = t[1] = t[2] = 1;
+#pragma omp for
+for (int i = 0; i < 3; i++) a[i] = t[i]; } } };""")
+    assert "the member t" in loop.reason
