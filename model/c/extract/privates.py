@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from ..parse.cpp.nodes import LAMBDA
 from ..parse.syntax import LOOPS, CNode, Symbol, assigned, jumps, operands
 from ..parse.unit import Unit
 from .pragmas import lines_before
@@ -43,7 +44,7 @@ def leaking_privates(
 
 
 def private_objects(unit: Unit, function: CNode, statements: Sequence[CNode]) -> Iterator[tuple[int, str]]:
-    """The members, references and objects of C++ that a clause copies. The model cannot tell copy from original."""
+    """What a clause copies in C++, where the model cannot tell the copy from the original."""
     if not unit.is_cpp or not statements:
         return
     inside = [node for statement in statements for node in statement.walk()]
@@ -51,6 +52,8 @@ def private_objects(unit: Unit, function: CNode, statements: Sequence[CNode]) ->
     around = [node for node in function.walk() if 0 <= node.begin <= begin and end <= node.end]
     members = {node.symbol.name for node in inside if node.symbol and _is_own_member(node)}
     loops = [node for node in inside if node.kind == "for"]
+    has_calls = any(node.kind == "call" for node in inside)
+    lambdas = [node for node in function.walk() if node.operator == LAMBDA] if has_calls else []
     for at, statement in {node.begin: node for node in (*around, *loops)}.items():
         if not (lines := _openmp_lines(unit, statement)):
             continue
@@ -59,20 +62,30 @@ def private_objects(unit: Unit, function: CNode, statements: Sequence[CNode]) ->
         reduced = re.findall(r"\w+", " ".join(re.findall(r"\breduction \([^:]*:([^)]*)", lines)))
         for name in sorted(members & {*copied, *reduced}):
             yield at, f"the member {name} is private to each thread here; use a local variable"
+        copies_all = not _listed(lines, "default").isdisjoint(("private", "firstprivate"))
+        captured = (node.variable for closure in lambdas if closure.end <= at for node in closure.walk())
+        for variable in dict.fromkeys(each for each in captured if each and each.is_captured):
+            if copies_all or variable.name in {*copied, *reduced}:
+                yield at, f"{variable.name} is private to each thread here, but a lambda uses the original"
         if statement not in loops:
             continue
         copied |= _hidden(unit, statement, "private", "firstprivate")
-        for variable in dict.fromkeys(node.variable for node in statement.walk()):
-            if variable and variable.name in copied and not at <= variable.at < statement.end:
-                held = variable.type.target if variable.type.is_reference else variable.type.innermost
-                if held is None or not (variable.type.is_reference or held.runs_code):
-                    continue
-                is_only_read = held.const and variable.name not in changing
-                if not is_only_read or (held.runs_code and not held.library_class):
-                    yield (
-                        at,
-                        f"this OpenMP loop copies the object {variable.name}; declare one inside the loop",
-                    )
+        for variable in dict.fromkeys(node.variable for node in statement.walk() if node.variable):
+            is_copied = variable.name in copied and not at <= variable.at < statement.end
+            if is_copied and _copy_differs(unit, statement, variable, variable.name in changing):
+                yield at, f"this OpenMP loop copies the object {variable.name}; declare one inside the loop"
+
+
+def _copy_differs(unit: Unit, loop: CNode, variable: Symbol, starts_anew: bool) -> bool:
+    """Whether it matters that a loop uses a copy, beyond what is seen for the variables of C."""
+    held = (variable.type.target if variable.type.is_reference else None) or variable.type
+    held = held.innermost if held.kind == "array" else held
+    if variable.type.is_reference or held.runs_code:
+        return starts_anew or not held.const or (held.runs_code and not held.library_class)
+    # A private complex number starts as zero.
+    return (
+        starts_anew and held.library_class == "complex" and ValueReads(unit, variable).in_order(loop.children)
+    )
 
 
 def _is_own_member(node: CNode) -> bool:

@@ -195,3 +195,28 @@ def test_a_region_does_not_use_a_member_that_is_private_around_it():
 #pragma omp for
 for (int i = 0; i < 3; i++) a[i] = t[i]; } } };""")
     assert "the member t" in loop.reason
+
+
+def test_a_lambda_does_not_see_a_threads_copy():
+    code = """void k(double *a, double *b, int c) { auto f = [&](int i) { return a[i]; };
+#pragma omp parallel firstprivate(%s) num_threads(1)
+{ for (int i = 0; i < 4; i++) b[i + 1] = f(i); } }"""
+    assert first_loop(code % "c").in_tree
+    assert "a lambda uses the original" in first_loop(code % "a").reason
+
+
+def test_a_private_complex_number_is_assigned_before_it_is_read():
+    code = """#include <complex>
+void k(std::complex<double> *a, std::complex<double> z) {
+#pragma omp parallel for private(z)
+for (int i = 0; i < 4; i++) { %s a[i] += z; } }"""
+    assert first_loop(code % "z = a[i];").in_tree
+    assert "copies the object z" in first_loop(code % "").reason
+
+
+@pytest.mark.parametrize("space", [" ", "\n\t"])
+def test_a_pointer_that_is_captured_by_value_may_not_change(space):
+    code = """void k(double *a, double *p, double *q) { auto f = [&,%sp](int i) { return p[i]; }; %s
+for (int i = 0; i < 3; i++) a[i + 1] = f(i); }"""
+    assert first_loop(code % (space, "")).parallel
+    assert not first_loop(code % (space, "p = q;")).parallel

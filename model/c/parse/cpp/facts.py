@@ -108,7 +108,7 @@ def forbids_assignment(c_type: clang.CXType) -> bool:
 
 def sees_originals(closure: CNode, function: CNode) -> bool:
     """Whether each variable that a lambda captures is bound by reference, or never changes."""
-    listed = clang.source_text(closure.handle).partition("]")[0][1:].replace(" ", "").split(",")
+    listed = "".join(clang.source_text(closure.handle).partition("]")[0][1:].split()).split(",")
     taken = [child for child in closure.children if child.kind != "block value"]
     outside = [
         node for node in function.walk() if node not in taken and (node.target or node.operator == "&")
