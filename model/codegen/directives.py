@@ -156,7 +156,8 @@ class _Directives:
 
     def _keeps_clause(self, loop: For, array: str) -> bool:
         """Whether a stated reduction is written as it stands. One that a step adds must not change the result."""
-        is_from_source = self.program.team is not None or any(tag.source for tag in loop.tags.stated)
+        clauses = (each for tag in loop.tags.stated for each in tag.reductions if each.array == array)
+        is_from_source = not all(each.is_added for each in clauses)
         operator = _stated_reductions(loop)[array].replace("-", "+")
         return is_from_source or has_builtin_clause(operator, self.program.arrays[array].value_type)
 

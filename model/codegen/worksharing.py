@@ -129,9 +129,11 @@ def with_source_iterations(program: Program, nest: Nest, block: Block) -> Block:
 def with_singles(block: Block, guard: str) -> Block:
     """Give one thread the code that is in no `omp for`, as where a loop has one iteration."""
     result: list[Item] = []
-    for is_shared_out, items in groupby(block, lambda item: any(map(_is_worksharing, all_items((item,))))):
-        if not is_shared_out:
-            result.append(Team(tuple(items), "single", guard))
+    for is_shared_out, group in groupby(block, lambda item: any(map(_is_worksharing, all_items((item,))))):
+        items = tuple(group)
+        # Lines without a statement declare a reduction, which the loop after them has to see.
+        if not is_shared_out and any(runs(items)):
+            result.append(Team(items, "single", guard))
             continue
         for item in items:
             result.append(

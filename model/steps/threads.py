@@ -169,12 +169,26 @@ def _reductions(state: State, loop: Loop, text: str | None, tag: Parallel) -> tu
         array = str(kind_of(ArrayName).read(name, state))
         if {access.reduction for access in accesses if access.array == array} != {operator}:
             raise SchedtreeError(f"reduction: the loop does not just accumulate into {name} with {operator}")
-        if state.program.team and (state.program.arrays[array].rank or state.program.arrays[array].label):
-            raise SchedtreeError(
-                f"reduction: an `omp for` can only reduce into a plain variable, and {name} is none"
-            )
-        found.append(ClauseReduction(operator, array))
-    return tuple(each for each in dict.fromkeys(found) if each not in tag.reductions)
+        if all(each.array != array for each in tag.reductions):
+            found.append(ClauseReduction(operator, array, is_added=True))
+            _require_place_for_reduction(state, loop, found[-1])
+    return tuple(dict.fromkeys(found))
+
+
+def _require_place_for_reduction(state: State, loop: Loop, reduction: ClauseReduction) -> None:
+    team, array = state.program.team, state.program.arrays[reduction.array]
+    name = state.program.label(array.name)
+    if team and (array.rank or array.label):
+        raise SchedtreeError(
+            f"reduction: an `omp for` can only reduce into a plain variable, and {name} is none"
+        )
+    privates = (each for tag in loop.member.tags.stated if tag.source for each in tag.source.privates)
+    if (team and array.name in team.per_thread) or any(array.name in each.arrays for each in privates):
+        raise SchedtreeError(f"reduction: {name} is private here, and only a shared variable can be reduced")
+    if team and reduction.operator == "||" and array.value_type.bits > 1:
+        raise SchedtreeError(
+            f"reduction: an `omp for` with || would change {name} even if it never runs; make {name} a bool"
+        )
 
 
 def _schedule(state: State, text: str) -> str:

@@ -25,6 +25,7 @@ class ClauseReduction:
 
     operator: str
     array: str
+    is_added: bool = False  # by a step, so the source does not ask for OpenMP's own operator
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ int main(void) {
 """
 LOOP = "for (int i = 0; i < n; i++)"
 POINTED = f"unsigned *p = &s;\n{LOOP}"
+NEVER = "for (int i = 40; i < n; i++)"
+IN_TEAM = "#pragma omp parallel\n{{\n{}\n#pragma scop\n#pragma omp for\n{}\n#pragma endscop\n}}"
 
 
 def program(region, top=""):
@@ -38,6 +40,7 @@ def program(region, top=""):
         (f"{LOOP} if (v[i] & 1) (h[v[i]]++);", "parallel i"),
         (f"{LOOP} s = v[i] > 99 || s;", "parallel i reduction=||:s"),
         ("s = 5;\nfor (int i = 40; i < n; i++) s = v[i] < 99 && s;", "parallel i reduction=&&:s"),
+        (f"s = 5;\n#pragma omp parallel for\n{NEVER} s = v[i] > 99 || s;", "parallel i reduction=||:s"),
         (f"{LOOP} h[i] = v[i];", "pack /0 v"),
     ],
 )
@@ -67,3 +70,27 @@ def test_a_struct_with_a_const_member_is_not_copied(tmp_path):
     top = "struct id { const int n; } ids[40]; static int of(struct id id) { return id.n; }"
     with pytest.raises(schedtree.SchedtreeError, match="const member"):
         load(tmp_path, program(f"{LOOP} h[i] = of(ids[i]);", top)).apply("pack /0 ids")
+
+
+def unmarked(body):
+    return f"{TOP}void kernel(int n, int *v, int *h) {{\nint s = 5;\n{body}\nh[39] = s;\n}}{MAIN}"
+
+
+def test_a_reduction_that_is_added_to_an_omp_for_keeps_the_result(tmp_path):
+    text = unmarked(IN_TEAM.format("", f"{NEVER} s = v[i] < 99 && s;"))
+    exported = load(tmp_path, text).apply("parallel i reduction=&&:s").export("c")
+    assert output_of(tmp_path, exported, "-fopenmp") == output_of(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("body", "clause", "cause"),
+    [
+        (f"#pragma omp for\n{LOOP} s += v[i];", "+:s", "s is private"),
+        (IN_TEAM.format("int own = 0;", f"{LOOP} own += v[i];"), "+:own", "own is private"),
+        (f"int t = 0;\n#pragma omp parallel for firstprivate(t)\n{LOOP} t += v[i];", "+:t", "t is private"),
+        (IN_TEAM.format("", f"{LOOP} s = v[i] > 99 || s;"), "||:s", "make s a bool"),
+    ],
+)
+def test_a_reduction_that_openmp_cannot_express_is_refused(tmp_path, body, clause, cause):
+    with pytest.raises(schedtree.SchedtreeError, match=cause):
+        load(tmp_path, unmarked(body)).apply(f"parallel S0.i reduction={clause}")
