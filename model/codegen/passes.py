@@ -7,6 +7,7 @@ from .allocation import with_allocations
 from .directives import with_directives
 from .guards import has_guards, with_guards_placed
 from .registers import with_registers
+from .reversed_sums import with_reversed_sums_kept_scalar
 from .scopes import with_scopes
 from .sharing import with_wrapping
 from .storage import users_of_temporaries
@@ -38,7 +39,7 @@ def lowered(
     if reordered:
         block = with_wrapping(program, block, reordered)
     if optimize:
-        block = with_registers(program, block)
+        block = with_registers(program, with_reversed_sums_kept_scalar(program, block))
     if _needs_scopes(program):
         block = with_scopes(program, block, loop_type)
     return with_allocations(program, block) if users_of_temporaries(program) else block

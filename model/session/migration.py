@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from ..ir.document import Document
 from ..steps.call import Call
 from ..steps.state import State
 from ..support.errors import SchedtreeError
 from .matching import find_region, region_record
-from .records import RecordedCode
+from .records import RecordedCode, RegionRecord
 from .renaming import region_number
 
 EARLIER_RULES_NOTE = (
@@ -34,10 +35,16 @@ def document_for(code: RecordedCode, document: Document, start: int, calls: Sequ
     with suppress(SchedtreeError):
         numbers = [find_region(record, earlier) for record in code.regions] or numbers
         if _have_same_outlines(earlier, document) and all(
-            region_record(earlier, number) == region_record(document, number) for number in numbers
+            _numbering(earlier, number) == _numbering(document, number) for number in numbers
         ):
             return document
     return earlier
+
+
+def _numbering(document: Document, number: int) -> RegionRecord:
+    """A region's record without the arrays that statements write, which later rules may know better."""
+    record = region_record(document, number)
+    return replace(record, statements=tuple(replace(each, writes="") for each in record.statements))
 
 
 def _have_same_outlines(earlier: Document, document: Document) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.c_files import function, load
+from support.c_files import function, load, output_of
 
 ARGUMENTS = "int n, int p, int q, double A[restrict 8][64], double *restrict B, double *restrict C"
 HELPERS = """
@@ -58,3 +58,16 @@ def test_other_loops_get_no_promise_and_say_why(tmp_path, body, reason):
 def test_an_outer_loop_is_checked_over_its_inner_iterations(tmp_path, inner, is_safe):
     code = exported(tmp_path, f"for (int k = 1; k < 8; k++) {inner}", "vectorize j")
     assert ("#pragma omp simd" in code) is is_safe
+
+
+@pytest.mark.parametrize("steps", [["unroll i factor=2"], ["unroll i factor=2", "tile i sizes=16"]])
+def test_a_sum_that_runs_backwards_survives_gcc(tmp_path, steps):
+    region = "for (int i = 128; i > 0; i--) s += A[i];"
+    text = function(region, "void", "double s = 1;", '__builtin_printf("%g", s);', "float A[160];")
+    text += "int main(void) { for (volatile int i = 0; i < 160; i++) A[i] = i; kernel(); }"
+    code = load(tmp_path, text).apply_all(steps).export("c")
+    assert output_of(tmp_path, code, "-O2") == output_of(tmp_path, code, "-O3") == "8257"
+
+
+def test_a_sum_that_runs_forwards_is_left_to_the_compiler(tmp_path):
+    assert "asm" not in exported(tmp_path, "B[0] += C[j];", "unroll j factor=2")

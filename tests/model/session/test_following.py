@@ -299,3 +299,12 @@ def test_a_loop_of_links_is_an_error_and_stays(output):
     assert result.exit_code == 2 and "symbolic links" in result.stderr and link.is_symlink()
     with pytest.raises(schedtree.SchedtreeError, match="symbolic links"):
         schedtree.load("k.c").use_tree(f"{link}/../{link}/a.st")
+
+
+def test_a_script_written_by_hand_gets_todays_model_where_the_numbering_is_the_same(tmp_path):
+    loop = "for (int i = 0; i < n; i++) { a[i] = 1; __builtin_memset(b + i, 0, sizeof *b); }"
+    (tmp_path / "k.c").write_text(
+        f"void f(int n, int *a, int *b) {{\n#pragma scop\n{loop}\n#pragma endscop\n}}"
+    )
+    (tmp_path / "k.sched").write_text("load k.c\nreverse i\n")
+    assert schedtree.load(tmp_path / "k.sched").verdict.legal

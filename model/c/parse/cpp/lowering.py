@@ -30,10 +30,6 @@ _WORDS = {
     223: "catch",
     224: "try",
 }
-# Not generic, not mutable, with no new variable among its captures, and with a result that is plain to see.
-_SIMPLE_LAMBDA = re.compile(
-    r"\[\s*=?[\w\s&,]*\]\s*(?:\((?:(?!auto)[^=])*\))?\s*(?:->(?:(?!auto)[\w\s:*])*(?:&\s*)?)?"
-)
 _HOLDERS = kinds.CLASSES | {kinds.NAMESPACE, kinds.LINKAGE, kinds.UNEXPOSED_DECLARATION, kinds.FRIEND}
 
 
