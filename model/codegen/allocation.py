@@ -1,6 +1,7 @@
 """The pass that puts each temporary's buffer on the stack or on the heap."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from math import prod
 
 from ..ir.program import Program
@@ -17,6 +18,7 @@ from .syntax import (
     Positions,
     Release,
     opened,
+    runs,
     shared_positions,
     with_blocks,
     with_items,
@@ -33,12 +35,17 @@ def with_allocations(program: Program, block: Block) -> Block:
         if not isinstance(item, Declare):
             return item
         before, after = allocations(program, item.buffers, shared_positions(item.body))
+        accesses = (a for run in runs(item.body) if run.statement for a in run.statement.accesses or ())
+        read = {access.array for access in accesses if not access.writes}
+        before = tuple(replace(each, is_unread=each.buffer.array not in read) for each in before)
         return Braces((*before, *opened(item.body), *after))
 
     return with_items(block, allocated)
 
 
-def allocations(program: Program, buffers: Iterable[Buffer], positions: Positions) -> tuple[Block, Block]:
+def allocations(
+    program: Program, buffers: Iterable[Buffer], positions: Positions
+) -> tuple[tuple[Allocate, ...], Block]:
     """What has to come before the code that uses these buffers, and what after it."""
     before = tuple(_allocation(program, buffer, positions) for buffer in buffers)
     after = tuple(

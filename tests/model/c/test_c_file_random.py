@@ -1,4 +1,6 @@
+import os
 import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -81,7 +83,8 @@ def test_a_race_is_found_even_if_the_result_is_right(folder):
     assert (finding.trial.seed, finding.kind) == (0, "the export races")
 
 
-def test_a_saved_reproduction_runs_by_itself(folder, tmp_path):
+def test_a_saved_reproduction_runs_by_itself(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     [finding] = findings_of([exported_as(0, "P[0]++;")], "gcc", folder)
     save(finding, tmp_path)
     assert subprocess.run(["sh", tmp_path / "run.sh"]).returncode == 0  # it exports anew, and rightly
