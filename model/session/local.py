@@ -7,6 +7,7 @@ from typing import TypeVar
 from ..steps.call import Call
 from ..steps.state import State
 from ..support.processes import ChildProcess
+from ..views.preview import previewed_state
 from .answers import Snapshot
 from .interruptible import Attempts, SlowStep, deferring_slow_steps, reporting_a_crash
 from .jobs import Job, running_loop
@@ -51,7 +52,7 @@ class LocalHost:
         session, call = self.service.session, Call.parse(step)
         if attempt := self._latest.get((session.state, call)):
             return attempt.state_after(session.state, call)
-        return session.preview(call)
+        return previewed_state(session.state, step) or session.preview(call)
 
     def _answer(self, request: Request[R], attempts: Attempts) -> R:
         self.is_answering = True
